@@ -15,6 +15,8 @@ const (
 	AuditInterval = time.Second
 	// auditSlice is how many frontends one audit reads, which bounds how long it keeps the loop.
 	auditSlice = 32
+	// drainSlice is how many more it reads to count draining connections. A node's drain can touch thousands.
+	drainSlice = 64
 )
 
 // Damage is a kind of change that somebody else made to our state.
@@ -45,7 +47,7 @@ type Findings struct {
 // slice has everything of its kind checked: a flush is repaired at the next audit.
 func (d *Dataplane) Audit(ctx context.Context, now time.Time) (Findings, error) {
 	var found Findings
-	found.Redo = d.servers.Draining(now)
+	found.Redo = d.servers.Draining(now, drainSlice)
 	keys := slices.Concat(found.Redo, d.nextSlice())
 	changed, err := d.rules.Check(ctx, keys)
 	if changed {

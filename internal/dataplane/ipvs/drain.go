@@ -14,8 +14,9 @@ const drainPoll = 5 * time.Second
 // drain is the real servers of one virtual server that stay, at weight 0, only
 // for the sake of their open connections.
 type drain struct {
-	leaving map[netip.AddrPort]leaving
-	due     time.Time // when to look again
+	leaving  map[netip.AddrPort]leaving
+	poll     time.Time // when to count their connections again
+	deadline time.Time // the earliest of theirs, or zero
 }
 
 type leaving struct {
@@ -48,8 +49,8 @@ func (d *drain) keep(addr netip.AddrPort, l leaving) {
 		d.leaving = map[netip.AddrPort]leaving{}
 	}
 	d.leaving[addr] = l
-	if !l.deadline.IsZero() && l.deadline.Before(d.due) {
-		d.due = l.deadline
+	if !l.deadline.IsZero() && (d.deadline.IsZero() || l.deadline.Before(d.deadline)) {
+		d.deadline = l.deadline
 	}
 }
 
@@ -63,7 +64,7 @@ func (t *Table) retire(s *server, backends plan.Backends, now time.Time) (first 
 		}
 	}
 
-	next := drain{due: now.Add(drainPoll)}
+	next := drain{poll: now.Add(drainPoll)}
 	for addr := range s.weights {
 		b, listed := backends.Find(addr)
 		if listed && (b.Role.Active() || drains && b.Role.Eligible()) {
@@ -89,13 +90,18 @@ func (t *Table) retire(s *server, backends plan.Backends, now time.Time) (first 
 	return first
 }
 
-// Draining returns the virtual servers that may have a real server to let go.
-// A Check and then a Sync of each does that.
-func (t *Table) Draining(now time.Time) []plan.Key {
+// Draining returns the virtual servers that may have a real server to let go: all whose
+// time is up, and at most polls of the others. A Check and then a Sync of each does that.
+func (t *Table) Draining(now time.Time, polls int) []plan.Key {
 	var keys []plan.Key
 	for key, d := range t.draining {
-		if t.servers[key] != nil && !now.Before(d.due) {
+		switch {
+		case t.servers[key] == nil:
+		case !d.deadline.IsZero() && !now.Before(d.deadline):
 			keys = append(keys, key)
+		case polls > 0 && !now.Before(d.poll):
+			keys = append(keys, key)
+			polls--
 		}
 	}
 	return keys

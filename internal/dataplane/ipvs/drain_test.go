@@ -1,0 +1,29 @@
+package ipvs_test
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+)
+
+func TestPollsOfDrainsAreBoundedAndDeadlinesAreNot(t *testing.T) {
+	const frontends, polls, grace = 10, 3, time.Minute
+	table, begun := ipvs.NewTable(fake.New().Parts().Servers, grace), time.Unix(0, 0)
+	for port := range uint16(frontends) {
+		key := plan.Key{AddrPort: netip.AddrPortFrom(netip.MustParseAddr("10.96.0.9"), 80+port), Protocol: plan.TCP}
+		for _, backends := range []plan.Backends{{{Addr: netip.MustParseAddrPort("10.244.0.9:80"), Role: plan.RoleLastResort}}, nil} {
+			if err := table.Sync(&plan.Frontend{Key: key, Service: &plan.Service{}, Backends: backends}, begun); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	for after, want := range map[time.Duration]int{time.Second: 0, grace - time.Second: polls, grace: frontends} {
+		if got := len(table.Draining(begun.Add(after), polls)); got != want {
+			t.Errorf("after %s, %d are due, want %d", after, got, want)
+		}
+	}
+}
