@@ -24,10 +24,14 @@ func await(check func() error) error {
 }
 
 func (b *bench) awaitPod(at netip.AddrPort, pod *lab.Pod) error {
+	return awaitReply(func() (lab.Reply, error) { return b.client.Ask(lab.TCP, at, lab.Within(probeTimeout)) }, pod)
+}
+
+func awaitReply(ask func() (lab.Reply, error), pod *lab.Pod) error {
 	return await(func() error {
-		reply, err := b.client.Ask(lab.TCP, at, lab.Within(probeTimeout))
+		reply, err := ask()
 		if err == nil && reply.Pod != pod.Name {
-			err = fmt.Errorf("%s answers at %s", reply.Pod, at)
+			err = fmt.Errorf("%s answers, not %s", reply.Pod, pod.Name)
 		}
 		return err
 	})
@@ -44,7 +48,7 @@ func (b *bench) timeLocalChanges(agent *lab.Agent, r *result) error {
 // timeSwaps replaces a Service's only endpoint again and again, in five rounds.
 func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times, cpu *sample) error {
 	const rounds = 5
-	service, at := b.newProbe(corev1.ServiceTypeClusterIP)
+	service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 	if err := errors.Join(b.Cluster.CreateService(b.ctx, service), b.Cluster.SetEndpoints(b.ctx, service, pods[0].Ready()),
 		b.awaitPod(at, pods[0]), awaitQuiet(agent)); err != nil {
 		return err
@@ -70,7 +74,7 @@ func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times, c
 
 func (b *bench) timeNewServices(_ *lab.Agent, r *result) error {
 	for range r.changes / 4 {
-		service, at := b.newProbe(corev1.ServiceTypeClusterIP)
+		service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 		if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[0].Ready()); err != nil {
 			return err
 		}
@@ -90,7 +94,7 @@ func (b *bench) timeNewServices(_ *lab.Agent, r *result) error {
 func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	service, _ := b.newProbe(corev1.ServiceTypeLoadBalancer)
+	service, _ := b.newProbe(corev1.ServiceTypeLoadBalancer, lab.TCP)
 	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 	vip, err := b.NewVIP()
 	changes := make(chan lab.RouteChange, 16)
@@ -133,29 +137,6 @@ func (b *bench) awaitStatus(at netip.AddrPort, status int) error {
 		}
 		return err
 	})
-}
-
-// timePackets makes one connection after another from a pod to each sampled ClusterIP in turn.
-func (b *bench) timePackets(_ *lab.Agent, r *result) error {
-	const batches, each = 7, 200
-	targets := b.sampled()
-	for range batches {
-		begun := time.Now()
-		for i := range each {
-			opened := time.Now()
-			conn, err := b.client.Open(lab.TCP, targets[i%len(targets)])
-			if err != nil {
-				return err
-			}
-			r.latency.since(opened)
-			_, err = conn.Ask()
-			if err = errors.Join(err, conn.Reset()); err != nil {
-				return err
-			}
-		}
-		r.connectionRate.add(each / time.Since(begun).Seconds())
-	}
-	return nil
 }
 
 func (b *bench) timeIdling(agent *lab.Agent, r *result) error {

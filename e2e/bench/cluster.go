@@ -63,8 +63,8 @@ func balancerIP(i int) netip.AddrPort {
 	return netip.AddrPortFrom(nth("198.18.0.1", i/balancerEvery), lab.ServicePort)
 }
 
-func (b *bench) newService(kind corev1.ServiceType, at netip.Addr) *corev1.Service {
-	service := b.NewService(kind, lab.TCP)
+func (b *bench) newService(kind corev1.ServiceType, protocol lab.Protocol, at netip.Addr) *corev1.Service {
+	service := b.NewService(kind, protocol)
 	service.Spec.IPFamilyPolicy, service.Spec.IPFamilies, service.Spec.ClusterIP = nil, []lab.Family{lab.IPv4}, at.String()
 	if kind == corev1.ServiceTypeLoadBalancer {
 		service.Spec.AllocateLoadBalancerNodePorts = new(false)
@@ -73,10 +73,10 @@ func (b *bench) newService(kind corev1.ServiceType, at netip.Addr) *corev1.Servi
 }
 
 // newProbe returns a Service outside the population, for one measurement.
-func (b *bench) newProbe(kind corev1.ServiceType) (*corev1.Service, netip.AddrPort) {
+func (b *bench) newProbe(kind corev1.ServiceType, protocol lab.Protocol) (*corev1.Service, netip.AddrPort) {
 	b.probes++
 	at := nth("10.96.240.0", b.probes)
-	return b.newService(kind, at), netip.AddrPortFrom(at, lab.ServicePort)
+	return b.newService(kind, protocol, at), netip.AddrPortFrom(at, lab.ServicePort)
 }
 
 // imaginary returns endpoints that no packet is sent to.
@@ -95,7 +95,7 @@ func (b *bench) grow(size int) error {
 	return lab.Each(size-from, func(i int) error {
 		i += from
 		kind := map[bool]corev1.ServiceType{true: corev1.ServiceTypeLoadBalancer, false: corev1.ServiceTypeClusterIP}[i%balancerEvery == balancerEvery-1]
-		service := b.newService(kind, clusterIP(i).Addr())
+		service := b.newService(kind, lab.TCP, clusterIP(i).Addr())
 		slice := lab.NewSlice(service, lab.IPv4, b.near[0].Ready(), b.far[0].Ready(), b.far[1].Ready(), b.far[2].Ready(), b.far[3].Ready())
 		if i%sampleEvery != sampleEvery-1 {
 			slice.Endpoints = imaginary(i*endpointsEach, endpointsEach)

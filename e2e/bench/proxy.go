@@ -34,6 +34,8 @@ type result struct {
 	remote, local, created         sample
 	cpuPerChange, idle             sample
 	connectionRate, latency        sample
+	relativeRate, relativeLatency  sample // as multiples of a control's
+	earlyFlow, movedFlow           sample
 	kernelWrites, floor            sample
 	routeGone, healthFailing       sample
 }
@@ -78,7 +80,7 @@ func (b *bench) run(p proxy) (r *result, err error) {
 	}()
 	steps := []func(*lab.Agent, *result) error{b.timeRemoteChanges, b.timePackets}
 	if p == fairlead {
-		steps = append(steps, b.timeLocalChanges, b.timeNewServices, b.timeWithdrawals, b.timeIdling)
+		steps = append(steps, b.timeLocalChanges, b.timeNewServices, b.timeFlows, b.timeWithdrawals, b.timeIdling)
 	}
 	progress("%s at %d Services: changes and packets", p.name, b.size)
 	for _, step := range steps {

@@ -34,6 +34,7 @@ func seconds(value float64) string {
 
 func mebibytes(value float64) string { return fmt.Sprintf("%.1f MiB", value) }
 func perSecond(value float64) string { return fmt.Sprintf("%.0f/s", value) }
+func multiple(value float64) string  { return fmt.Sprintf("%.2f", value) }
 func percent(value float64) string   { return fmt.Sprintf("%.1f%%", value) }
 
 func row(cells ...string) { fmt.Println("|", strings.Join(cells, " | "), "|") }
@@ -63,9 +64,15 @@ var (
 	latency   = figure{"Time to connect", func(r *result) sample { return r.latency }, seconds}
 	rate      = figure{"Connections, one at a time", func(r *result) sample { return r.connectionRate }, perSecond}
 
-	shared = []figure{coldStart, remote, cpu, memory, inUse, latency, rate}
+	relativeLatency = figure{"Time to connect, in times the control's", func(r *result) sample { return r.relativeLatency }, multiple}
+	relativeRate    = figure{"Connections, in times the control's", func(r *result) sample { return r.relativeRate }, multiple}
+
+	shared = []figure{coldStart, remote, cpu, memory, inUse, latency, relativeLatency, rate, relativeRate}
 	ours   = []figure{
 		local, created,
+		{"A UDP flow older than its Service", func(r *result) sample { return r.earlyFlow }, seconds},
+		{"A UDP flow whose pod is replaced", func(r *result) sample { return r.movedFlow }, seconds},
+		{"Either UDP flow, the slowest", func(r *result) sample { return sample{slices.Concat(r.earlyFlow, r.movedFlow).quantile(1)} }, seconds},
 		{"Until the route is gone, 99th percentile", func(r *result) sample { return worst(r.routeGone) }, seconds},
 		{"Until the health port says 503, 99th percentile", func(r *result) sample { return worst(r.healthFailing) }, seconds},
 		{"Until the route is gone, the slowest", func(r *result) sample { return sample{r.routeGone.quantile(1)} }, seconds},
@@ -85,10 +92,10 @@ func printComparison(us *result, rivals []*result) {
 	for _, f := range shared {
 		first, second, own := f.of(rivals[0]).median(), f.of(rivals[1]).median(), f.of(us).median()
 		ratio := min(first, second) / own
-		if f.title == rate.title {
+		if f.title == rate.title || f.title == relativeRate.title {
 			ratio = own / max(first, second)
 		}
-		row(f.title, f.cell(us), f.cell(rivals[0]), f.cell(rivals[1]), fmt.Sprintf("%.1f times as good", ratio))
+		row(f.title, f.cell(us), f.cell(rivals[0]), f.cell(rivals[1]), fmt.Sprintf("%.3g times as good", ratio))
 	}
 	fmt.Println("\nIn an emulated guest, starting a process is very slow. That counts against kube-proxy, which starts some for each change.")
 	table("A cold start's kernel writes", "Fairlead", "A bare loop", "Ratio")

@@ -86,7 +86,7 @@ func (b *bench) countWork() (err error) {
 	}
 	idle := passesDuring(b.makeNoise)
 
-	service, _ := b.newProbe(corev1.ServiceTypeClusterIP)
+	service, _ := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 	slice := func(i int) *discoveryv1.EndpointSlice {
 		slice := lab.NewSlice(service, lab.IPv4)
 		slice.Name, slice.Endpoints = fmt.Sprint(slice.Name, "-", i), imaginary(i*100, 100)
