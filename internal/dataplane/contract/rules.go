@@ -70,8 +70,12 @@ func testCollisions(t *testing.T, k nft.Kernel, s sample) {
 	} {
 		first, second := pair[0], pair[1]
 		expect(t, k.Replace(ctx, settings, first), nil)
-		// Linux 6.1 takes a range that overlaps for one that it has, and adds nothing.
-		if err := k.Change(nil, second); second[0].Set == nft.Detours {
+		if err := k.Change(nil, second); err == nil && second[0].Set == nft.Admitted {
+			// Linux 6.1 takes a range that overlaps for one that it has. Then it must have added nothing.
+			expect(t, k.Change(first, nil), nil)
+			holdsElements(t, k, second, false)
+			expect(t, k.Change(nil, first), nil)
+		} else {
 			refused(t, "adding what collides", err)
 		}
 		// One transaction can swap them, in either direction.
