@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -145,7 +146,7 @@ func TestMasqueradingAvoidsTheNodePorts(tt *testing.T) {
 	}
 }
 
-// Nobody can wait 15 minutes, so it reads the timers, and then shows that they are the ones that count.
+// It reads the timers, and then shows that they are the ones that count. TestLongSoak does the waiting.
 func TestIdleConnectionOutlastsTheFirstKeepalive(tt *testing.T) {
 	const keepalive = 7200
 	t := begin(tt)
@@ -184,4 +185,17 @@ func TestIdleConnectionOutlastsTheFirstKeepalive(tt *testing.T) {
 		t.Error("a connection outlived its IPVS timeout, so the timers prove nothing")
 	}
 	t.stillReaches(pooled, far)
+}
+
+// This is a limit that docs/limits.md states. IPVS finds a reply's connection by the client and the pod alone.
+func TestOnePortToOnePodThroughTwoVIPsCollides(tt *testing.T) {
+	t := begin(tt)
+	pod := t.Pod(dc.Nodes[0])
+	kept, masqueraded := t.steered(newLoadBalancer(local), pod.Ready()), t.steered(newLoadBalancer(cluster), pod.Ready())
+	older, _ := t.open(dc.Client, lab.TCP, kept.front(lab.IPv4))
+	_, err := dc.Client.Ask(lab.TCP, masqueraded.front(lab.IPv4), lab.FromPort(older.LocalAddr().Port()))
+	t.Must(err)
+	if _, err := older.Ask(); !errors.Is(err, lab.ErrTimeout) {
+		t.Errorf("the older connection got %v, want it to stall", err)
+	}
 }

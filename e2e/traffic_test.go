@@ -47,7 +47,8 @@ func (t test) fails(client *lab.Host, protocol lab.Protocol, to netip.AddrPort, 
 // open returns a connection that has had its first answer, and who gave it.
 func (t test) open(client *lab.Host, protocol lab.Protocol, to netip.AddrPort, options ...lab.DialOption) (*lab.Conn, string) {
 	t.Helper()
-	conn, err := client.Open(protocol, to, options...)
+	// A port of its own: IPVS would confuse it with a later connection from that port to another frontend.
+	conn, err := client.Open(protocol, to, append([]lab.DialOption{lab.FromPort(0)}, options...)...)
 	t.Must(err)
 	t.Defer(conn.Close)
 	reply, err := conn.Ask()

@@ -40,12 +40,13 @@ const (
 type DialOption func(*dialSettings)
 
 type dialSettings struct {
+	bound   bool
 	port    uint16
 	timeout time.Duration
 }
 
-// FromPort fixes the source port.
-func FromPort(port uint16) DialOption { return func(s *dialSettings) { s.port = port } }
+// FromPort fixes the source port. With 0 the kernel picks one, and gives it to no other connection meanwhile.
+func FromPort(port uint16) DialOption { return func(s *dialSettings) { s.bound, s.port = true, port } }
 
 // Within replaces the 5 s that connecting, and then each answer, may take.
 func Within(timeout time.Duration) DialOption { return func(s *dialSettings) { s.timeout = timeout } }
@@ -81,7 +82,7 @@ func (s dialSettings) dial(protocol Protocol, to netip.AddrPort) (net.Conn, erro
 		// Nothing is sent, so a timeout could only catch a busy machine.
 		network, dialer.LocalAddr, dialer.Timeout = "udp", &net.UDPAddr{Port: int(s.port)}, 0
 	case TCP:
-		if s.port != 0 {
+		if s.bound {
 			dialer.LocalAddr, dialer.Control = &net.TCPAddr{Port: int(s.port)}, reuseAddress
 		}
 	default:
