@@ -31,6 +31,9 @@ type soak struct {
 	usage  [][3]int // of the last node's agent, which is never killed
 }
 
+// unwiped is the node whose state no fault removes, so that connections can idle there for the whole run.
+func unwiped() *lab.Node { return dc.Nodes[1] }
+
 func TestLongSoak(tt *testing.T) {
 	flags := []string{"--bgp-graceful-restart", fmt.Sprint("--profiling-port=", profilingPort)}
 	s := &soak{test: begin(tt, flags...), random: rand.New(rand.NewPCG(*seed, 1)), flags: flags, held: map[*lab.Node]*lab.Conn{}}
@@ -47,6 +50,7 @@ func TestLongSoak(tt *testing.T) {
 	for _, node := range dc.Nodes {
 		s.held[node], _ = s.open(node.Host, lab.TCP, s.stable.clusterIP(lab.IPv4))
 	}
+	survived := s.idle(unwiped())
 	churn := s.newChurn(*seed)
 	stop := churn.start()
 
@@ -65,6 +69,7 @@ func TestLongSoak(tt *testing.T) {
 	for _, stream := range streams {
 		s.lossless(stream)
 	}
+	survived()
 	s.levelsOff()
 	churn.finish()
 	for _, node := range dc.Nodes {
@@ -83,12 +88,32 @@ func (s *soak) stream(from *lab.Host, to netip.AddrPort) *lab.Stream {
 	})
 }
 
+// idle opens connections that send nothing, not even a keepalive, until the function that it returns is called.
+func (s *soak) idle(node *lab.Node) (survived func()) {
+	begun, pod, conns := time.Now(), s.Pod(node), map[trip]*lab.Conn{}
+	for _, family := range lab.Families {
+		for _, way := range []trip{
+			{pod.Host, s.stable.clusterIP(family)}, {node.Host, s.stable.front(family)}, {dc.Client, s.stable.nodePort(node, family, lab.TCP)},
+		} {
+			conns[way], _ = s.open(way.from, lab.TCP, way.to)
+		}
+	}
+	return func() {
+		s.Logf("%d connections have idled for %s", len(conns), time.Since(begun).Round(time.Second))
+		for way, conn := range conns {
+			if _, err := conn.Ask(); err != nil {
+				s.Errorf("the idle connection from %s to %s: %v", way.from.Name, way.to, err)
+			}
+		}
+	}
+}
+
 // strike makes one fault, waits until it is over, and returns its name.
 func (s *soak) strike(node *lab.Node) string {
 	pause := func() { time.Sleep(time.Duration(s.random.Int64N(int64(3 * time.Second)))) }
 	wipes := []string{"nft flush ruleset", "ipvsadm --clear", "ip link del kube-ipvs0"}
 	switch kind := s.random.IntN(9); {
-	case kind < len(wipes):
+	case kind < len(wipes) && node != unwiped():
 		s.wipe(node, wipes[kind])
 		return wipes[kind]
 	case kind < 6 && node != dc.Nodes[len(dc.Nodes)-1]:
