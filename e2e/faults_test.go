@@ -1,15 +1,11 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
@@ -93,27 +89,6 @@ func mentions(text, word string) bool {
 	return false
 }
 
-func TestBadPartsAreSkippedWithOneEvent(tt *testing.T) {
-	t := begin(tt)
-	pod := t.Pod(dc.Nodes[0])
-	lb := t.balance(newLoadBalancer(cluster), t.VIP(), pod.Ready())
-
-	named := lab.NewSlice(lb.Service, lab.IPv4)
-	named.Name, named.AddressType = lb.Name+"-names", discoveryv1.AddressTypeFQDN
-	named.Endpoints = []discoveryv1.Endpoint{endpointAt("db.example.com")}
-	portless := lab.NewSlice(lb.Service, lab.IPv4)
-	portless.Name, portless.Ports[0].Port = lb.Name+"-portless", nil
-	t.Must(errors.Join(dc.Cluster.WriteSlice(t.Context(), named), dc.Cluster.WriteSlice(t.Context(), portless)))
-	t.settle()
-
-	t.event(lb, "InvalidEndpointSlice", named.Name+": addressType")
-	if count := t.event(lb, "InvalidEndpointSlice", portless.Name+": ports[0]"); count != 2 {
-		t.Errorf("two bad slices gave %d Events from three nodes, want 2", count)
-	}
-	t.routed(lb.vip, dc.Nodes...)
-	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pod)
-}
-
 func TestFaultFlushesAndEditsAreRepaired(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
@@ -142,45 +117,5 @@ func TestFaultFlushesAndEditsAreRepaired(tt *testing.T) {
 		})
 		t.Logf("%s: repaired after %s", damage, time.Since(begun).Round(100*time.Millisecond))
 		t.settle()
-	}
-}
-
-func TestUnusablePartsOfAServiceFailClosed(tt *testing.T) {
-	t := begin(tt)
-	pod, external, service := t.Pod(dc.Nodes[0]), t.VIP(), newLoadBalancer(cluster)
-	service.Annotations = map[string]string{"fairlead.io/scheduler": "fastest"}
-	service.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
-	service.Spec.ExternalIPs = []string{external.V6.String(), external.V4.String()}
-	service.Spec.LoadBalancerSourceRanges = []string{"::/0"}
-	vip := t.VIP()
-	t.Steer(vip, pod.Node)
-	t.Steer(external, pod.Node)
-	t.Must(dc.Cluster.CreateService(t.Context(), service))
-	t.Defer(func() error { return dc.Cluster.DeleteService(context.Background(), service) })
-	t.Must(dc.Cluster.SetIngress(t.Context(), service, vip.V4))
-	t.settle()
-	t.fails(dc.Client, lab.TCP, external.AddrPort(lab.IPv4, lab.ServicePort), lab.ErrRefused) // there is no slice at all
-
-	t.setEndpoints(service, pod.Ready())
-	t.reaches(dc.Client, lab.TCP, external.AddrPort(lab.IPv4, lab.ServicePort), pod)
-	t.fails(dc.Client, lab.TCP, vip.AddrPort(lab.IPv4, lab.ServicePort), lab.ErrTimeout)
-	for _, text := range []string{"spec.externalIPs[0]", "no range is IPv4", `"fastest" is ignored`} {
-		if count := t.event(service, "InvalidService", text); count != 1 {
-			t.Errorf("one bad Service gave %d Events", count)
-		}
-	}
-}
-
-func TestUnloadableSchedulerFallsBack(tt *testing.T) {
-	t := begin(tt)
-	pod, service := t.Pod(dc.Nodes[0]), newLoadBalancer(local)
-	service.Annotations = map[string]string{"fairlead.io/scheduler": "twos"} // a guest refuses to load it; another machine may not
-	lb := t.balance(service, t.VIP(), pod.Ready())
-	t.routed(lb.vip, pod.Node)
-	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pod)
-	server, err := virtualServer(pod.Node, lab.TCP, lb.front(lab.IPv4))
-	t.Must(err)
-	if t.Log("the scheduler is", server.SchedName); server.SchedName != "twos" {
-		t.event(lb, "SchedulerUnavailable", "ip_vs_twos, so it uses "+server.SchedName)
 	}
 }

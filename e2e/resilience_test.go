@@ -276,7 +276,10 @@ func TestFaultHugeServiceIsRefused(tt *testing.T) {
 		service.Spec.ExternalIPs = append(service.Spec.ExternalIPs, fmt.Sprintf("198.19.%d.%d", i/256, i%256))
 		service.Spec.LoadBalancerSourceRanges = append(service.Spec.LoadBalancerSourceRanges, fmt.Sprintf("198.%d.%d.0/24", 48+i/256, i%256))
 	}
+	bystander := t.steered(newLoadBalancer(cluster), pod.Ready())
+	stream := t.streamTo(bystander.front(lab.IPv4))
 	lb := t.steered(service, pod.Ready())
+	t.lossless(stream)
 	for _, text := range []string{"spec.externalIPs: all 3000 are skipped", "loadBalancerSourceRanges: all 3000", "at most 4096 bytes"} {
 		t.event(service, "InvalidService", text)
 	}
