@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -127,4 +129,16 @@ func TestNoSourceIsAPodWhenNothingSaysSo(tt *testing.T) {
 	t.seenAs(client.Host, lab.TCP, lb.clusterIP(lab.IPv4), client.V4)
 	t.fails(client.Host, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)
 	t.reaches(node.Host, lab.TCP, lb.front(lab.IPv4), far)
+}
+
+func TestKubeadmsConfigurationLoads(tt *testing.T) {
+	t := begin(tt)
+	node := dc.Nodes[0]
+	text := t.shell(node.Host, "kubeadm config print init-defaults --component-configs KubeProxyConfiguration 2>/dev/null")
+	file := filepath.Join(t.TempDir(), "kubeadm.yaml")
+	t.Must(os.WriteFile(file, []byte(text), 0o600))
+	t.settle()
+	t.shows(func() (string, error) {
+		return node.Fairlead("run", "--dry-run", "--config", file, "--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", node.Name)
+	}, `"ignored":["bindAddress"]`, "nothing was changed", "!WITH FAIRLEAD")
 }

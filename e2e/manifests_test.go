@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -116,4 +117,15 @@ func TestDaemonSetServesTraffic(tt *testing.T) {
 			t.Errorf("the agent lacks a permission:\n%s", agent.Log())
 		}
 	}
+}
+
+func TestRenderedManifestIsAccepted(tt *testing.T) {
+	t := begin(tt)
+	t.install()
+	file := filepath.Join(t.TempDir(), "install.yaml")
+	t.shell(dc.Balancer, `../manifests/render.sh r.example/f:v1 --cluster-cidr=10.0.0.0/8,fd00::/8 "--kubeconfig=it's #1" >`+file)
+	t.shows(func() (string, error) {
+		return dc.Cluster.Kubectl(context.Background(), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", file,
+			"-o", "jsonpath={range ..containers[*]}{.image} {.args} {end}{..initContainers[*].image}")
+	}, `r.example/f:v1 ["run","--cluster-cidr=10.0.0.0/8,fd00::/8","--kubeconfig=it's #1"] r.example/f:v1 ["allocator"`, "] r.example/f:v1")
 }

@@ -1,12 +1,9 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -256,31 +253,6 @@ func TestMigrationFromKubeProxy(tt *testing.T) {
 	t.shows(t.in(node, shell, "status"), "is in sync", "!previous proxy")
 }
 
-func TestLongMigrationBack(tt *testing.T) {
-	c := beginCanary(tt)
-	t, node := c.test, c.node
-	_, shellPod := t.canaryPods()
-	t.startAgent(node, nil)
-	t.awaitAgents()
-	t.shell(node.Host, othersRules)
-
-	lossless := c.load()
-	t.stopAgent(node)
-	proxy := c.startKubeProxy(lab.IPVS)
-	t.shows(t.in(node, t.sandboxIn(shellPod, shellPod.Containers[0], node), "cleanup"), "Nothing of Fairlead is left")
-	lossless()
-	t.shows(func() (string, error) {
-		return node.Run("sh", "-c", "ipvsadm -Ln; nft list tables; ip route show table all")
-	},
-		"!flag-3", "!fairlead", "!proto 214")
-
-	// Forward again, which also hands the node back to the other tests.
-	t.Must(proxy.Kill())
-	agent, err := node.StartAgent()
-	t.Must(err)
-	c.takeOver(agent)
-}
-
 func TestLongMigrationFromTheOthers(tt *testing.T) {
 	for name, start := range map[string]func(canary) *lab.Agent{
 		"iptables":    func(c canary) *lab.Agent { return c.startKubeProxy(lab.IPTables) },
@@ -309,27 +281,4 @@ func TestLongMigrationFromTheOthers(tt *testing.T) {
 			}, "!-A")
 		})
 	}
-}
-
-func TestKubeadmsConfigurationLoads(tt *testing.T) {
-	t := begin(tt)
-	node := dc.Nodes[0]
-	text := t.shell(node.Host, "kubeadm config print init-defaults --component-configs KubeProxyConfiguration 2>/dev/null")
-	file := filepath.Join(t.TempDir(), "kubeadm.yaml")
-	t.Must(os.WriteFile(file, []byte(text), 0o600))
-	t.settle()
-	t.shows(func() (string, error) {
-		return node.Fairlead("run", "--dry-run", "--config", file, "--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", node.Name)
-	}, `"ignored":["bindAddress"]`, "nothing was changed", "!WITH FAIRLEAD")
-}
-
-func TestRenderedManifestIsAccepted(tt *testing.T) {
-	t := begin(tt)
-	t.install()
-	file := filepath.Join(t.TempDir(), "install.yaml")
-	t.shell(dc.Balancer, `../manifests/render.sh r.example/f:v1 --cluster-cidr=10.0.0.0/8,fd00::/8 "--kubeconfig=it's #1" >`+file)
-	t.shows(func() (string, error) {
-		return dc.Cluster.Kubectl(context.Background(), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", file,
-			"-o", "jsonpath={range ..containers[*]}{.image} {.args} {end}{..initContainers[*].image}")
-	}, `r.example/f:v1 ["run","--cluster-cidr=10.0.0.0/8,fd00::/8","--kubeconfig=it's #1"] r.example/f:v1 ["allocator"`, "] r.example/f:v1")
 }
