@@ -46,9 +46,9 @@ type Findings struct {
 // no events. Things are seldom lost one at a time, so anything missing from the
 // slice has everything of its kind checked: a flush is repaired at the next audit.
 func (d *Dataplane) Audit(ctx context.Context, now time.Time) (Findings, error) {
-	var found Findings
-	found.Redo = d.servers.Draining(now, drainSlice)
-	keys := slices.Concat(found.Redo, d.nextSlice())
+	expired, polled := d.servers.Draining(now, drainSlice)
+	found := Findings{Redo: slices.Concat(expired, polled)}
+	keys := slices.Concat(polled, d.nextSlice())
 	changed, err := d.rules.Check(ctx, keys)
 	if changed {
 		found.Damage = append(found.Damage, RulesGone)

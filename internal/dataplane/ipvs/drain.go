@@ -90,19 +90,17 @@ func (t *Table) retire(s *server, backends plan.Backends, now time.Time) (first 
 	return first
 }
 
-// Draining returns the virtual servers that may have a real server to let go: all whose
-// time is up, and at most polls of the others. A Check and then a Sync of each does that.
-func (t *Table) Draining(now time.Time, polls int) []plan.Key {
-	var keys []plan.Key
+// Draining returns the virtual servers that may have a real server to let go. A Sync does that for
+// the expired ones. The polled ones, of which there are at most polls, need a Check first.
+func (t *Table) Draining(now time.Time, polls int) (expired, polled []plan.Key) {
 	for key, d := range t.draining {
 		switch {
 		case t.servers[key] == nil:
 		case !d.deadline.IsZero() && !now.Before(d.deadline):
-			keys = append(keys, key)
-		case polls > 0 && !now.Before(d.poll):
-			keys = append(keys, key)
-			polls--
+			expired = append(expired, key)
+		case len(polled) < polls && !now.Before(d.poll):
+			polled = append(polled, key)
 		}
 	}
-	return keys
+	return expired, polled
 }

@@ -21,9 +21,10 @@ func TestPollsOfDrainsAreBoundedAndDeadlinesAreNot(t *testing.T) {
 			}
 		}
 	}
-	for after, want := range map[time.Duration]int{time.Second: 0, grace - time.Second: polls, grace: frontends} {
-		if got := len(table.Draining(begun.Add(after), polls)); got != want {
-			t.Errorf("after %s, %d are due, want %d", after, got, want)
+	for after, want := range map[time.Duration][2]int{time.Second: {0, 0}, grace - time.Second: {0, polls}, grace: {frontends, 0}} {
+		expired, polled := table.Draining(begun.Add(after), polls)
+		if got := [2]int{len(expired), len(polled)}; got != want {
+			t.Errorf("after %s, %v are expired and polled, want %v", after, got, want)
 		}
 	}
 }
