@@ -72,22 +72,24 @@ func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times, c
 	return errors.Join(b.Cluster.DeleteService(b.ctx, service), awaitQuiet(agent))
 }
 
-func (b *bench) timeNewServices(_ *lab.Agent, r *result) error {
+func (b *bench) timeNewServices(agent *lab.Agent, r *result) error {
+	var made []*corev1.Service
 	for range r.changes / 4 {
 		service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 		if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[0].Ready()); err != nil {
 			return err
 		}
 		begun := time.Now()
-		if err := errors.Join(b.Cluster.CreateService(b.ctx, service), b.awaitPod(at, b.far[0])); err != nil {
+		err := b.Cluster.CreateService(b.ctx, service)
+		r.createCall.since(begun)
+		if err = errors.Join(err, b.awaitPod(at, b.far[0])); err != nil {
 			return err
 		}
 		r.created.since(begun)
-		if err := b.Cluster.DeleteService(b.ctx, service); err != nil {
-			return err
-		}
+		made = append(made, service)
 	}
-	return nil
+	// Only now, so that no removal is timed with the next Service.
+	return errors.Join(lab.Each(len(made), func(i int) error { return b.Cluster.DeleteService(b.ctx, made[i]) }), awaitQuiet(agent))
 }
 
 // timeWithdrawals takes a Local Service's only endpoint away. The audit runs meanwhile, as it always does.

@@ -35,6 +35,7 @@ type result struct {
 	cpuPerChange, idle             sample
 	connectionRate, latency        sample
 	relativeRate, relativeLatency  sample // as multiples of a control's
+	createCall                     sample // the API server's part of created
 	earlyFlow, movedFlow           sample
 	kernelWrites, floor            sample
 	routeGone, healthFailing       sample

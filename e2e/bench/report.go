@@ -37,6 +37,13 @@ func perSecond(value float64) string { return fmt.Sprintf("%.0f/s", value) }
 func multiple(value float64) string  { return fmt.Sprintf("%.2f", value) }
 func percent(value float64) string   { return fmt.Sprintf("%.1f%%", value) }
 
+func times(ratio float64) string {
+	if ratio >= 10 {
+		return fmt.Sprintf("%.0f", ratio)
+	}
+	return multiple(ratio)
+}
+
 func row(cells ...string) { fmt.Println("|", strings.Join(cells, " | "), "|") }
 
 func table(titles ...string) {
@@ -64,12 +71,13 @@ var (
 	latency   = figure{"Time to connect", func(r *result) sample { return r.latency }, seconds}
 	rate      = figure{"Connections, one at a time", func(r *result) sample { return r.connectionRate }, perSecond}
 
-	relativeLatency = figure{"Time to connect, in times the control's", func(r *result) sample { return r.relativeLatency }, multiple}
-	relativeRate    = figure{"Connections, in times the control's", func(r *result) sample { return r.relativeRate }, multiple}
+	relativeLatency = figure{"Time to connect, as a multiple of the control's", func(r *result) sample { return r.relativeLatency }, multiple}
+	relativeRate    = figure{"Connections, as a multiple of the control's", func(r *result) sample { return r.relativeRate }, multiple}
 
 	shared = []figure{coldStart, remote, cpu, memory, inUse, latency, relativeLatency, rate, relativeRate}
 	ours   = []figure{
 		local, created,
+		{"Of that, the API call", func(r *result) sample { return r.createCall }, seconds},
 		{"A UDP flow older than its Service", func(r *result) sample { return r.earlyFlow }, seconds},
 		{"A UDP flow whose pod is replaced", func(r *result) sample { return r.movedFlow }, seconds},
 		{"Either UDP flow, the slowest", func(r *result) sample { return sample{slices.Concat(r.earlyFlow, r.movedFlow).quantile(1)} }, seconds},
@@ -95,7 +103,7 @@ func printComparison(us *result, rivals []*result) {
 		if f.title == rate.title || f.title == relativeRate.title {
 			ratio = own / max(first, second)
 		}
-		row(f.title, f.cell(us), f.cell(rivals[0]), f.cell(rivals[1]), fmt.Sprintf("%.3g times as good", ratio))
+		row(f.title, f.cell(us), f.cell(rivals[0]), f.cell(rivals[1]), times(ratio)+" times as good")
 	}
 	fmt.Println("\nIn an emulated guest, starting a process is very slow. That counts against kube-proxy, which starts some for each change.")
 	table("A cold start's kernel writes", "Fairlead", "A bare loop", "Ratio")

@@ -104,7 +104,36 @@ func (b *bench) countWork() (err error) {
 	row("IPVS and route writes of a restart", fmt.Sprint(restart.IPVSWrites+restart.RouteWrites))
 	row("Writes when one of a Service's 5,000 endpoints terminates", fmt.Sprint(writes))
 	row("Passes for 50 changes to a headless Service and 50 Node heartbeats", fmt.Sprint(len(idle)))
-	return errors.Join(err, b.Cluster.DeleteService(b.ctx, service))
+	if err = errors.Join(err, b.Cluster.DeleteService(b.ctx, service)); err != nil {
+		return err
+	}
+	return b.timeRepairs(agent)
+}
+
+// timeRepairs runs from the end of each command until all is served again.
+func (b *bench) timeRepairs(agent *lab.Agent) error {
+	table("Repair at "+fmt.Sprint(b.size)+" Services", "Time")
+	for _, damage := range []string{"nft flush ruleset", "ip link del kube-ipvs0", "ipvsadm --clear"} {
+		if err := awaitQuiet(agent); err != nil {
+			return err
+		}
+		before := len(lines(agent.Process, "Applied a pass"))
+		if _, err := b.node.Run("sh", "-c", damage); err != nil {
+			return err
+		}
+		begun := time.Now()
+		// Packets alone would not do: a pod reaches a ClusterIP without the rules.
+		if err := errors.Join(await(func() error {
+			if len(lines(agent.Process, "Applied a pass")) == before {
+				return fmt.Errorf("%q is not repaired", damage)
+			}
+			return nil
+		}), b.awaitServed()); err != nil {
+			return err
+		}
+		row("`"+damage+"`", seconds(time.Since(begun).Seconds()))
+	}
+	return nil
 }
 
 func (b *bench) makeNoise() error {
