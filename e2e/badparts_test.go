@@ -95,6 +95,11 @@ func TestWrongFamilyAndBadCIDRAreSkipped(tt *testing.T) {
 	t.fails(dc.Client, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)
 	t.fails(dc.Balancer, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)
 	t.reaches(node.Host, lab.TCP, lb.clusterIP(lab.IPv4), pod)
+
+	t.update(service, func(s *corev1.Service) {
+		s.Spec.LoadBalancerSourceRanges = []string{lab.Single(dc.Balancer.V4).String()}
+	})
+	t.reaches(dc.Balancer, lab.TCP, lb.front(lab.IPv4), pod)
 }
 
 func TestBadPartsAreSkippedWithOneEvent(tt *testing.T) {
@@ -105,7 +110,8 @@ func TestBadPartsAreSkippedWithOneEvent(tt *testing.T) {
 	named := lab.NewSlice(lb.Service, lab.IPv4)
 	named.Name, named.AddressType = lb.Name+"-names", discoveryv1.AddressTypeFQDN
 	named.Endpoints = []discoveryv1.Endpoint{endpointAt("db.example.com")}
-	portless := lab.NewSlice(lb.Service, lab.IPv4)
+	other := t.Pod(dc.Nodes[0])
+	portless := lab.NewSlice(lb.Service, lab.IPv4, other.Ready())
 	portless.Name, portless.Ports[0].Port = lb.Name+"-portless", nil
 	t.Must(errors.Join(dc.Cluster.WriteSlice(t.Context(), named), dc.Cluster.WriteSlice(t.Context(), portless)))
 	t.settle()
@@ -116,6 +122,7 @@ func TestBadPartsAreSkippedWithOneEvent(tt *testing.T) {
 	}
 	t.routed(lb.vip, dc.Nodes...)
 	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pod)
+	t.reaches(dc.Client, lab.UDP, lb.front(lab.IPv4), pod, other) // only the TCP port has no number
 }
 
 func TestUnusablePartsOfAServiceFailClosed(tt *testing.T) {

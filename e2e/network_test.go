@@ -146,7 +146,7 @@ func TestMasqueradingAvoidsTheNodePorts(tt *testing.T) {
 	}
 }
 
-// It reads the timers, and then shows that they are the ones that count. TestLongSoak does the waiting.
+// It reads the timers, and then shows that they are the ones that count. "make soak" does the waiting.
 func TestIdleConnectionOutlastsTheFirstKeepalive(tt *testing.T) {
 	const keepalive = 7200
 	t := begin(tt)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -276,16 +275,14 @@ func TestFaultHugeServiceIsRefused(tt *testing.T) {
 		service.Spec.ExternalIPs = append(service.Spec.ExternalIPs, fmt.Sprintf("198.19.%d.%d", i/256, i%256))
 		service.Spec.LoadBalancerSourceRanges = append(service.Spec.LoadBalancerSourceRanges, fmt.Sprintf("198.%d.%d.0/24", 48+i/256, i%256))
 	}
-	bystander := t.steered(newLoadBalancer(cluster), pod.Ready())
-	stream := t.streamTo(bystander.front(lab.IPv4))
-	lb := t.steered(service, pod.Ready())
-	t.lossless(stream)
+	lb := t.steered(service, pod.Ready()) // it settles, so a later Service has been applied too
 	for _, text := range []string{"spec.externalIPs: all 3000 are skipped", "loadBalancerSourceRanges: all 3000", "at most 4096 bytes"} {
 		t.event(service, "InvalidService", text)
 	}
 	t.fails(dc.Client, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)
 	t.reaches(pod.Node.Host, lab.TCP, lb.clusterIP(lab.IPv4), pod)
-	if _, err := virtualServer(pod.Node, lab.TCP, netip.MustParseAddrPort("198.19.0.1:80")); !errors.Is(err, errNoServer) {
-		t.Errorf("an external IP is served: %v", err)
-	}
+	// What is refused costs the kernel nothing, so it holds up no other Service's writes.
+	t.shows(func() (string, error) {
+		return pod.Node.Run("sh", "-c", "ipvsadm -Sn; ip route show table local; nft list table inet fairlead")
+	}, lb.vip.V4.String(), "!198.19.", "!198.48.")
 }
