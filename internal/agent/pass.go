@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 
@@ -51,11 +52,7 @@ func (a *Agent) pass(ctx context.Context, redo []plan.Key) {
 
 // apply writes the frontends in delta, and reports whether it learnt something that changes the plan.
 func (a *Agent) apply(ctx context.Context, delta plan.Delta) (replan bool) {
-	changes := make([]dataplane.Change, 0, len(delta.Frontends))
-	for key := range delta.Frontends {
-		changes = append(changes, dataplane.Change{Key: key, Frontend: a.planner.Frontend(key)})
-	}
-	work := a.Dataplane.Apply(ctx, a.node(), changes, a.Now(), func(key plan.Key, err error) {
+	work := a.Dataplane.Apply(ctx, a.node(), a.changes(maps.Keys(delta.Frontends)), a.Now(), func(key plan.Key, err error) {
 		a.Health.Beat()
 		if err == nil {
 			a.recovered(key)
@@ -80,6 +77,14 @@ func (a *Agent) apply(ctx context.Context, delta plan.Delta) (replan bool) {
 		zap.Int("failing", len(a.failing)), zap.Int("ipvsWrites", work.IPVSWrites), zap.Int("routeWrites", work.RouteWrites),
 		zap.Duration("writing", work.Took))
 	return replan
+}
+
+func (a *Agent) changes(keys iter.Seq[plan.Key]) []dataplane.Change {
+	var changes []dataplane.Change
+	for key := range keys {
+		changes = append(changes, dataplane.Change{Key: key, Frontend: a.planner.Frontend(key)})
+	}
+	return changes
 }
 
 // errReplanning marks a failure that the next pass plans around, and reports in its own words.

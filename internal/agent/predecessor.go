@@ -52,11 +52,7 @@ func (a *Agent) adopt() (dataplane.Adopted, error) {
 // connection. The first pass then takes them all over in one transaction.
 func (a *Agent) stage(ctx context.Context) {
 	a.planner.Settle()
-	var changes []dataplane.Change
-	for key := range a.planner.Keys() {
-		changes = append(changes, dataplane.Change{Key: key, Frontend: a.planner.Frontend(key)})
-	}
 	node := a.node()
 	node.Rules.Yield = true
-	a.Dataplane.Apply(ctx, node, changes, a.Now(), func(plan.Key, error) {}) // the first pass meets any failure again
+	a.Dataplane.Apply(ctx, node, a.changes(a.planner.Keys()), a.Now(), func(plan.Key, error) {}) // the first pass meets any failure again
 }
