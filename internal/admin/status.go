@@ -82,7 +82,7 @@ func (s *Server) status(ctx context.Context) Status {
 	case !summary.RulesLoaded:
 		status.Reason = "the nftables rules are not loaded"
 	case len(summary.Failing) > 0:
-		status.Reason = "the kernel refuses some frontends"
+		status.Reason = "some frontends cannot be programmed"
 	case age > staleAfter:
 		status.Reason = fmt.Sprintf("the API server has been out of reach for %s; see the agent's log", age.Round(time.Second))
 	}

@@ -47,7 +47,7 @@ func (a *Agent) writeProblems(key plan.Key) []plan.Problem {
 		return nil
 	}
 	return []plan.Problem{f.Service.Problem(plan.Faultf(plan.ProgrammingFailed,
-		"node %s cannot program %s %s and keeps trying: %v; see the node's kernel log and the agent's",
+		"node %s cannot program %s %s and keeps trying: %v; see \"fairlead status\" and the logs on that node",
 		a.config.Plan.NodeName, f.Kind, key, failure.err))}
 }
 

@@ -123,7 +123,7 @@ func (d *Dataplane) Clear() (conntrack.Stale, error) {
 		}
 	}
 	if left := found.Unrecorded; len(left) > 0 {
-		err = errors.Join(err, fmt.Errorf("%d virtual servers, such as %s, have Fairlead's flag but no route or record; "+
+		err = errors.Join(err, fmt.Errorf("virtual servers with Fairlead's flag but no route or record are left (%d, such as %s); "+
 			"run cleanup with the host's /run/fairlead, or delete them with ipvsadm -D", len(left), left[0]))
 	}
 	return stale, err

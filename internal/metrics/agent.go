@@ -27,7 +27,7 @@ var (
 	advertised = gauge("fairlead_routes_advertised", "VIPs that are offered to the peers.", "reason")
 	withheld   = gauge("fairlead_routes_withheld", "VIPs that are not.", "reason")
 	services   = gauge("fairlead_services", "Services that this node proxies.")
-	failing    = gauge("fairlead_services_failing", "Services with a frontend that the kernel refuses.")
+	failing    = gauge("fairlead_services_failing", "Services with a frontend that cannot be programmed.")
 	problems   = gauge("fairlead_problems", "Standing problems, each of which is also an Event.")
 	repairs    = counter("fairlead_audit_repairs_total", "Changes by others to Fairlead's state in the kernel that the audit found.", "kind")
 
