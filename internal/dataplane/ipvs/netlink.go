@@ -75,7 +75,9 @@ func (n *Netlink) SetTimeouts(t Timeouts) error {
 }
 
 // Servers implements [Kernel].
-func (n *Netlink) Servers() ([]Server, error) {
+func (n *Netlink) Servers() ([]Server, error) { return gather(n.dump) }
+
+func (n *Netlink) dump() ([]Server, error) {
 	services, err := n.list()
 	var servers []Server
 	for _, s := range services {
