@@ -14,6 +14,35 @@ import (
 
 const probeTimeout = time.Second
 
+// timing is how long changes took to show, and how long each one's API call took.
+// The call does not wait for the proxy, so it shows the machine's speed at that moment.
+type timing struct{ whole, call sample }
+
+func (t *timing) add(begun, written, shown time.Time) {
+	t.whole.add(shown.Sub(begun).Seconds())
+	t.call.add(written.Sub(begun).Seconds())
+}
+
+// time times a write, and the wait until it shows.
+func (t *timing) time(write, wait func() error) error {
+	begun := time.Now()
+	if err := write(); err != nil {
+		return err
+	}
+	written := time.Now()
+	err := wait()
+	t.add(begun, written, time.Now())
+	return err
+}
+
+// relative gives each change as a multiple of its API call.
+func (t *timing) relative() (s sample) {
+	for i, whole := range t.whole {
+		s.add(whole / t.call[i])
+	}
+	return s
+}
+
 // await polls as fast as it can at first. Later the pauses are a twentieth of the time so far, and so is the error.
 func await(check func() error) error {
 	for begun := time.Now(); ; time.Sleep(time.Since(begun) / 20) {
@@ -46,7 +75,7 @@ func (b *bench) timeLocalChanges(agent *lab.Agent, r *result) error {
 }
 
 // timeSwaps replaces a Service's only endpoint again and again, in five rounds.
-func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times, cpu *sample) error {
+func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times *timing, cpu *sample) error {
 	const rounds = 5
 	service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 	if err := errors.Join(b.Cluster.CreateService(b.ctx, service), b.Cluster.SetEndpoints(b.ctx, service, pods[0].Ready()),
@@ -56,9 +85,8 @@ func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times, c
 	for range rounds {
 		before, err := agent.Usage()
 		for i := 0; i < r.changes/rounds && err == nil; i++ {
-			pod, begun := pods[(len(*times)+1)%2], time.Now()
-			err = errors.Join(b.Cluster.SetEndpoints(b.ctx, service, pod.Ready()), b.awaitPod(at, pod))
-			times.since(begun)
+			pod := pods[(len(times.whole)+1)%2]
+			err = times.time(func() error { return b.Cluster.SetEndpoints(b.ctx, service, pod.Ready()) }, func() error { return b.awaitPod(at, pod) })
 		}
 		if err == nil && r.proxy != fairlead {
 			err = awaitQuiet(agent) // its sync goes on after the packet
@@ -79,13 +107,9 @@ func (b *bench) timeNewServices(agent *lab.Agent, r *result) error {
 		if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[0].Ready()); err != nil {
 			return err
 		}
-		begun := time.Now()
-		err := b.Cluster.CreateService(b.ctx, service)
-		r.createCall.since(begun)
-		if err = errors.Join(err, b.awaitPod(at, b.far[0])); err != nil {
+		if err := r.created.time(func() error { return b.Cluster.CreateService(b.ctx, service) }, func() error { return b.awaitPod(at, b.far[0]) }); err != nil {
 			return err
 		}
-		r.created.since(begun)
 		made = append(made, service)
 	}
 	// Only now, so that no removal is timed with the next Service.
@@ -114,7 +138,9 @@ func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 		if i%2 == 1 {
 			endpoint, status = b.near[0].NotReady(), 503
 		}
-		if err := errors.Join(b.Cluster.SetEndpoints(ctx, service, endpoint), b.awaitStatus(port, status)); err != nil {
+		err := b.Cluster.SetEndpoints(ctx, service, endpoint)
+		written := time.Now()
+		if err = errors.Join(err, b.awaitStatus(port, status)); err != nil {
 			return err
 		}
 		answered := time.Now()
@@ -123,8 +149,8 @@ func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 			return errors.New("the router did not follow")
 		case change := <-changes:
 			if change.Deleted {
-				r.routeGone.add(change.At.Sub(begun).Seconds())
-				r.healthFailing.add(answered.Sub(begun).Seconds())
+				r.routeGone.add(begun, written, change.At)
+				r.healthFailing.add(begun, written, answered)
 			}
 		}
 	}

@@ -20,7 +20,7 @@ type proxy struct {
 }
 
 var (
-	fairlead = proxy{"Fairlead", "", 100}
+	fairlead = proxy{"Fairlead", "", 250}
 	nftables = proxy{"kube-proxy nftables", lab.NFTables, 5}
 	ipvs     = proxy{"kube-proxy IPVS", lab.IPVS, 5}
 )
@@ -31,14 +31,13 @@ type result struct {
 	size int
 
 	coldStart, memory, memoryInUse sample
-	remote, local, created         sample
+	remote, local, created         timing
 	cpuPerChange, idle             sample
 	connectionRate, latency        sample
 	relativeRate, relativeLatency  sample // as multiples of a control's
-	createCall                     sample // the API server's part of created
 	earlyFlow, movedFlow           sample
 	kernelWrites, floor            sample
-	routeGone, healthFailing       sample
+	routeGone, healthFailing       timing
 }
 
 func (b *bench) start(p proxy, args ...string) (*lab.Agent, error) {

@@ -62,9 +62,9 @@ func worst(s sample) sample { return sample{s.quantile(0.99)} }
 
 var (
 	coldStart = figure{"Cold start until all is served", func(r *result) sample { return r.coldStart }, seconds}
-	remote    = figure{"A remote endpoint's change", func(r *result) sample { return r.remote }, seconds}
-	local     = figure{"A local endpoint's change", func(r *result) sample { return r.local }, seconds}
-	created   = figure{"A new Service", func(r *result) sample { return r.created }, seconds}
+	remote    = figure{"A remote endpoint's change", func(r *result) sample { return r.remote.whole }, seconds}
+	local     = figure{"A local endpoint's change", func(r *result) sample { return r.local.whole }, seconds}
+	created   = figure{"A new Service", func(r *result) sample { return r.created.whole }, seconds}
 	cpu       = figure{"CPU for each change", func(r *result) sample { return r.cpuPerChange }, seconds}
 	memory    = figure{"Anonymous memory after the start", func(r *result) sample { return r.memory }, mebibytes}
 	inUse     = figure{"Anonymous memory after the changes", func(r *result) sample { return r.memoryInUse }, mebibytes}
@@ -76,14 +76,19 @@ var (
 
 	shared = []figure{coldStart, remote, cpu, memory, inUse, latency, relativeLatency, rate, relativeRate}
 	ours   = []figure{
-		local, created,
-		{"Of that, the API call", func(r *result) sample { return r.createCall }, seconds},
+		{"A remote change's API call", func(r *result) sample { return r.remote.call }, seconds},
+		{"A remote change, as a multiple of its API call", func(r *result) sample { return r.remote.relative() }, multiple},
+		local,
+		{"A local change, as a multiple of its API call", func(r *result) sample { return r.local.relative() }, multiple},
+		created,
+		{"A new Service's API call", func(r *result) sample { return r.created.call }, seconds},
 		{"A UDP flow older than its Service", func(r *result) sample { return r.earlyFlow }, seconds},
 		{"A UDP flow whose pod is replaced", func(r *result) sample { return r.movedFlow }, seconds},
 		{"Either UDP flow, the slowest", func(r *result) sample { return sample{slices.Concat(r.earlyFlow, r.movedFlow).quantile(1)} }, seconds},
-		{"Until the route is gone, 99th percentile", func(r *result) sample { return worst(r.routeGone) }, seconds},
-		{"Until the health port says 503, 99th percentile", func(r *result) sample { return worst(r.healthFailing) }, seconds},
-		{"Until the route is gone, the slowest", func(r *result) sample { return sample{r.routeGone.quantile(1)} }, seconds},
+		{"Until the route is gone, 99th percentile", func(r *result) sample { return worst(r.routeGone.whole) }, seconds},
+		{"Until the health port says 503, 99th percentile", func(r *result) sample { return worst(r.healthFailing.whole) }, seconds},
+		{"A withdrawal's API call, 99th percentile", func(r *result) sample { return worst(r.routeGone.call) }, seconds},
+		{"Until the route is gone, the slowest", func(r *result) sample { return sample{r.routeGone.whole.quantile(1)} }, seconds},
 		{"Share of a core when idle", func(r *result) sample { return r.idle }, percent},
 	}
 )
@@ -125,7 +130,7 @@ func printCurve(curve []*result) {
 	}
 	fmt.Printf("\n```mermaid\nxychart-beta\n  title \"A remote endpoint, a local endpoint, and a new Service\"\n"+
 		"  x-axis Services [\"%d\", \"%d\", \"%d\"]\n  y-axis \"ms until a packet shows it\" 0 --> %.0f\n",
-		small.size, middle.size, large.size, 2000*large.created.median())
+		small.size, middle.size, large.size, 2000*large.created.whole.median())
 	for _, f := range []figure{remote, local, created} {
 		fmt.Printf("  line [%.1f, %.1f, %.1f]\n", 1000*f.of(small).median(), 1000*f.of(middle).median(), 1000*f.of(large).median())
 	}
