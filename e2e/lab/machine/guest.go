@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,7 +23,6 @@ import (
 const (
 	guestAddress = "192.0.2.2"
 	tapName      = "guest"
-	qemuProgram  = "qemu-system-x86_64"
 
 	bootAttempts = 3
 	bootTimeout  = time.Minute
@@ -33,6 +33,7 @@ var errNoBoot = errors.New("the guest did not boot")
 
 // guest is a QEMU machine whose root is a throwaway overlay of this one's files.
 type guest struct {
+	qemu   []string
 	kernel tools.Kernel
 	initrd string
 	// console holds the kernel's messages.
@@ -47,6 +48,7 @@ func runInGuest(cmd *exec.Cmd) (int, error) {
 		return 0, err
 	}
 	g := guest{
+		qemu:    cache.QEMU(),
 		kernel:  cache.Kernel(),
 		initrd:  filepath.Join(Dir(), "initrd"),
 		console: filepath.Join(Dir(), "console.log"),
@@ -55,7 +57,7 @@ func runInGuest(cmd *exec.Cmd) (int, error) {
 	if err := writeInitrd(g.initrd, g.kernel, cmd); err != nil {
 		return 0, fmt.Errorf("making the guest's initrd: %w", err)
 	}
-	kvm := kvmWorks(g.kernel)
+	kvm := g.kvmWorks()
 	// An emulated boot sometimes hangs.
 	for range bootAttempts {
 		if err = g.run(kvm); !errors.Is(err, errNoBoot) {
@@ -83,7 +85,7 @@ func (g guest) run(kvm bool) error {
 	})
 	defer watchdog.Stop()
 
-	qemu := exec.CommandContext(ctx, qemuProgram, g.arguments(kvm)...)
+	qemu := g.command(ctx, g.arguments(kvm)...)
 	qemu.Stderr = os.Stderr
 	qemu.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err := runWithPipes(qemu, os.Stdout, os.Stderr)
@@ -91,6 +93,10 @@ func (g guest) run(kvm bool) error {
 		return errors.Join(errNoBoot, err)
 	}
 	return err
+}
+
+func (g guest) command(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, g.qemu[0], slices.Concat(g.qemu[1:], args)...)
 }
 
 // statusLines returns what the guest has reported: nothing, until QEMU has made the file.

@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
-
-	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
 const kvmTimeout = 10 * time.Second
@@ -16,15 +13,15 @@ const kvmTimeout = 10 * time.Second
 // kvmWorks boots the kernel with no root, which makes it panic and QEMU exit.
 // Inside some virtual machines /dev/kvm opens and the guest then hangs. That
 // takes time to find out, so it is remembered.
-func kvmWorks(kernel tools.Kernel) bool {
-	verdict := filepath.Join(string(kernel), "no-kvm")
+func (g guest) kvmWorks() bool {
+	verdict := filepath.Join(string(g.kernel), "no-kvm")
 	if !exists("/dev/kvm") || exists(verdict) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), kvmTimeout)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, qemuProgram, "-nodefaults", "-no-reboot", "-display", "none",
-		"-accel", "kvm", "-cpu", "host", "-m", "512M", "-kernel", kernel.Image(), "-append", "panic=-1").CombinedOutput()
+	out, err := g.command(ctx, "-nodefaults", "-no-reboot", "-display", "none",
+		"-accel", "kvm", "-cpu", "host", "-m", "512M", "-kernel", g.kernel.Image(), "-append", "panic=-1").CombinedOutput()
 	if err == nil {
 		return true
 	}

@@ -102,12 +102,17 @@ func unpack(dir string, packages ...string) error {
 	if err := run(dir, append([]string{"apt-get", "download"}, packages...)...); err != nil {
 		return err
 	}
+	return extract(dir, dir)
+}
+
+// extract puts the files of the packages in dir under root.
+func extract(dir, root string) error {
 	archives, err := filepath.Glob(filepath.Join(dir, "*.deb"))
 	if err != nil {
 		return err
 	}
 	for _, archive := range archives {
-		if err := run(dir, "dpkg-deb", "--extract", archive, "."); err != nil {
+		if err := run(dir, "dpkg-deb", "--extract", archive, root); err != nil {
 			return err
 		}
 	}

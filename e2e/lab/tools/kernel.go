@@ -50,12 +50,12 @@ func (c Cache) Kernel() Kernel {
 	return Kernel(c.Path("kernel-" + cmp.Or(os.Getenv(kernelVariable), "default")))
 }
 
-// FetchKernel unpacks the selected kernel into the cache, and installs what boots it.
+// FetchKernel unpacks the selected kernel into the cache, and installs what its initrd needs.
 func (c Cache) FetchKernel() error {
 	if runtime.GOARCH != "amd64" {
 		return fmt.Errorf("the guest is for amd64 only: on %s, use a kernel that has IPVS", runtime.GOARCH)
 	}
-	if err := Install("qemu-system-x86", "busybox-static", "xz-utils", "zstd"); err != nil {
+	if err := Install("busybox-static", "xz-utils", "zstd"); err != nil {
 		return err
 	}
 	if exists(c.Kernel().Image()) {
