@@ -38,7 +38,10 @@ func fetch(cache tools.Cache, config Config) error {
 		return err
 	}
 	if useGuest() || !config.AnyKernel && !kernelWillDo() {
-		if err := errors.Join(os.Setenv(guestVariable, "1"), cache.FetchKernel(), cache.FetchQEMU()); err != nil {
+		if err := errors.Join(os.Setenv(guestVariable, "1"), cache.FetchKernel()); err != nil {
+			return err
+		}
+		if err := cache.FetchQEMU(); err != nil {
 			return err
 		}
 	}

@@ -7,12 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
-const (
-	qemuProgram = "qemu-system-x86_64"
-	backports   = "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm-backports main\n"
-)
+const qemuProgram = "qemu-system-x86_64"
 
 // QEMU returns the start of the command line that boots a guest. FetchQEMU provides it.
 func (c Cache) QEMU() []string {
@@ -53,8 +51,12 @@ func (c Cache) FetchQEMU() error {
 
 // fetchBackport keeps apt's list and index in dir, so that the machine's own sources stay as they are.
 func (c Cache) fetchBackport(dir string) error {
+	source, err := backportsSource()
+	if err != nil {
+		return err
+	}
 	list, index, root := filepath.Join(dir, "sources.list"), filepath.Join(dir, "index"), filepath.Join(dir, "root")
-	if err := errors.Join(os.WriteFile(list, []byte(backports), 0o644), os.Mkdir(index, 0o755)); err != nil {
+	if err := errors.Join(os.WriteFile(list, []byte(source), 0o644), os.Mkdir(index, 0o755)); err != nil {
 		return err
 	}
 	apt := []string{
@@ -73,4 +75,14 @@ func (c Cache) fetchBackport(dir string) error {
 		return err
 	}
 	return os.Rename(root, c.Path("qemu"))
+}
+
+// backportsSource returns apt's line for the backports, on the mirror that the machine already uses.
+func backportsSource() (string, error) {
+	if err := refreshIndex(); err != nil {
+		return "", err
+	}
+	mirrors, err := output("", "apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Codename: bookworm")
+	mirror, _, _ := strings.Cut(mirrors, "\n")
+	return "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] " + mirror + " bookworm-backports main\n", err
 }
