@@ -26,7 +26,8 @@ linters:
         pure-plan:
           files: ["**/internal/plan/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp, errors, fmt, iter, maps, math, net/netip, slices, strconv, strings, time, go4.org/netipx]
+          allow: [cmp, errors, fmt, iter, maps, math, net/netip, slices, strconv, strings, time, go4.org/netipx,
+            github.com/fairlead-lb/fairlead/internal/model]
     exhaustive:
       default-signifies-exhaustive: true
       # Only our own enums: a switch cannot list all of a library's.

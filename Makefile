@@ -62,7 +62,7 @@ soak: ## Run churn, traffic and random faults for DURATION, from SEED
 bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench
 	@go run ./e2e/bench -native
-	go test -run '^$$' -bench . ./internal/agent ./internal/allocator/book
+	go test -run '^$$' -bench . ./internal/agent ./internal/ipam
 
 docs: ## Generate docs/flags.md
 	go test ./cmd/fairlead -run TestFlagReferenceIsCurrent -update

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
-	"github.com/fairlead-lb/fairlead/internal/probe"
+	probe "github.com/fairlead-lb/fairlead/internal/cli/check"
 )
 
 func fairlead(node *lab.Node, args ...string) func() (string, error) {

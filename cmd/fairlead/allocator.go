@@ -9,12 +9,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/allocator"
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func newAllocator() *cobra.Command {
@@ -35,7 +34,7 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 		return err
 	}
 	host, _ := os.Hostname() // the random part is what makes the identity unique
-	lease := plan.Name{Namespace: config.Namespace(), Name: "fairlead-allocator"}
+	lease := model.NamespacedName{Namespace: config.Namespace(), Name: "fairlead-allocator"}
 	election := allocator.NewElection(client.LeaseLock(lease, host+"_"+rand.Text()[:8]), cfg.LeaseDuration)
 	events := cluster.NewRecorder(client, "", log)
 	log.Info("Starting", zap.String("version", currentVersion()))
@@ -47,7 +46,7 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 		watcher := cluster.NewAllocationWatcher(client, cfg.Parser, cfg.Book.NodeAddresses, log)
 		loop := allocator.New(cfg.Book, allocator.Parts{
 			Cluster: watcher, Writer: election.Guard(client), Events: events, Log: log,
-			Counted: func(usage []book.Usage) { pools.Set(true, usage) },
+			Counted: func(usage []model.PoolUsage) { pools.Set(true, usage) },
 		})
 		return runAll(term, []runner{watcher.Run, loop.Run})
 	}

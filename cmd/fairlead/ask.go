@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
-	"github.com/fairlead-lb/fairlead/internal/node"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
 )
 
-const localAgent = admin.Client(node.Socket)
+const localAgent = admin.Client(host.Socket)
 
 // errFound ends a command with status 1 after its report has said what is wrong.
 var errFound = errors.New("see the report")

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/fairlead-lb/fairlead/internal/cli/check"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
-	"github.com/fairlead-lb/fairlead/internal/probe"
-	"github.com/fairlead-lb/fairlead/internal/report"
 )
 
 func newCheck() *cobra.Command {
@@ -24,7 +24,7 @@ func newCheck() *cobra.Command {
 		if err != nil {
 			return nil, false, err
 		}
-		result := probe.Check(cmd.Context(), snapshot, cfg.Probe)
+		result := check.Run(cmd.Context(), snapshot, cfg.Probe)
 		return result, result.Agree, nil
 	})
 }

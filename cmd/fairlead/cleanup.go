@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/logging"
-	"github.com/fairlead-lb/fairlead/internal/node"
 )
 
 func newCleanup() *cobra.Command {
@@ -16,7 +16,7 @@ func newCleanup() *cobra.Command {
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logging.New(logging.Options{Format: logging.Console})
-			n, err := node.Open(time.Minute)
+			n, err := host.Open(time.Minute)
 			if err != nil {
 				return err
 			}

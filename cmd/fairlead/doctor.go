@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fairlead-lb/fairlead/internal/doctor"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/doctor"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
 )
 
 func newDoctor() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/hostaddr"
-	"github.com/fairlead-lb/fairlead/internal/node"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/takeover"
 )
 
@@ -24,11 +24,11 @@ const dryRunPatience = time.Minute
 
 type noEvents struct{}
 
-func (noEvents) Raise(plan.Problem) {}
+func (noEvents) Raise(model.Problem) {}
 
 // dryRun takes no lock and binds no port, so it works beside any proxy.
 func dryRun(ctx context.Context, cfg *config.Config, log *zap.Logger) (none admin.Preview, _ error) {
-	n, err := node.OpenToRead(cfg.StuckAfter / 3)
+	n, err := host.OpenToRead(cfg.StuckAfter / 3)
 	if err != nil {
 		return none, err
 	}
@@ -41,8 +41,8 @@ func dryRun(ctx context.Context, cfg *config.Config, log *zap.Logger) (none admi
 	if err != nil {
 		return none, err
 	}
-	cfg.Plan.NoIPv6 = !node.HasIPv6()
-	watcher, addrs := cluster.NewWatcher(client, cfg.Parser, cfg.Pod.Namespace, log), hostaddr.NewWatcher(log)
+	cfg.Plan.NoIPv6 = !host.HasIPv6()
+	watcher, addrs := cluster.NewWatcher(client, cfg.Parser, cfg.Pod.Namespace, log), netinfo.NewWatcher(log)
 	loop := agent.New(cfg, agent.Parts{
 		Cluster: watcher, LinkAddrs: addrs.Addrs(), Dataplane: dataplane.New(n.Kernel(nil), cfg.GracefulPeriod), Network: n.Uplinks,
 		Predecessor: predecessor(leftovers), Events: noEvents{}, Log: log, Now: time.Now,

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/logging"
-	"github.com/fairlead-lb/fairlead/internal/node"
 )
 
 func newInit() *cobra.Command {
@@ -14,7 +14,7 @@ func newInit() *cobra.Command {
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logging.New(logging.Options{Format: logging.Console})
-			if err := node.Init(cmd.Context()); err != nil {
+			if err := host.Init(cmd.Context()); err != nil {
 				return err
 			}
 			return say(cmd, "The kernel is ready for Fairlead.")

@@ -17,13 +17,13 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/conntrack"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/hostaddr"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
-	"github.com/fairlead-lb/fairlead/internal/node"
 	"github.com/fairlead-lb/fairlead/internal/takeover"
 )
 
@@ -60,14 +60,14 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50) // the heap is nearly all long-lived, and every node pays for its slack
 	}
-	n, err := node.Open(cfg.StuckAfter / 3)
+	n, err := host.Open(cfg.StuckAfter / 3)
 	if err != nil {
 		return err
 	}
 	defer n.Close()
 	leftovers, err := takeover.Survey(ctx)
 	if err == nil {
-		err = leftovers.Rival()
+		err = leftovers.CheckNoOtherProxy()
 	}
 	if err != nil {
 		return err
@@ -88,13 +88,13 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 }
 
 func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
-	n *node.Node, client *cluster.Client, sockets listeners, leftovers *takeover.Leftovers,
+	n *host.Host, client *cluster.Client, sockets listeners, leftovers *takeover.ProxyState,
 ) error {
-	cfg.Plan.NoIPv6 = !node.HasIPv6()
-	status, passes := health.NewNode(time.Now, cfg.StuckAfter), metrics.NewPasses()
+	cfg.Plan.NoIPv6 = !host.HasIPv6()
+	status, passes := health.NewAgent(time.Now, cfg.StuckAfter), metrics.NewPasses()
 	watcher := cluster.NewWatcher(client, cfg.Parser, cfg.Pod.Namespace, log)
 	events := cluster.NewRecorder(client, cfg.Plan.NodeName, log)
-	addrs := hostaddr.NewWatcher(log)
+	addrs := netinfo.NewWatcher(log)
 	sweeper := conntrack.NewSweeper(log)
 	speaker := bgp.NewSpeaker(bgp.Options{Node: cfg.Plan.NodeName, Log: log.Named("bgp"), Events: events, Leaving: func() bool {
 		// Only a signal ends ctx. After a failure of our own, the kubelet starts another agent.
@@ -141,7 +141,7 @@ func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
 	})
 }
 
-func predecessor(l *takeover.Leftovers) agent.Predecessor {
+func predecessor(l *takeover.ProxyState) agent.Predecessor {
 	return agent.Predecessor{Present: l.Present(), VIPs: l.VIPs()}
 }
 

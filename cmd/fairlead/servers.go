@@ -13,8 +13,8 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/config"
-	"github.com/fairlead-lb/fairlead/internal/health"
-	"github.com/fairlead-lb/fairlead/internal/node"
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
 )
 
 // listeners are the agent's own sockets. One that is turned off is nil.
@@ -22,17 +22,17 @@ type listeners struct{ healthz, profiling, admin net.Listener }
 
 func listen(cfg *config.Config) (l listeners, err error) {
 	if cfg.Healthz.IsValid() {
-		if l.healthz, err = health.Listen(cfg.Healthz.String()); err != nil {
+		if l.healthz, err = httpserve.Listen(cfg.Healthz.String()); err != nil {
 			return l, fmt.Errorf("%w; stop kube-proxy if it still runs on this node, or change --healthz-bind-address", err)
 		}
 	}
 	if cfg.ProfilingPort != 0 {
 		// Profiles show the process's memory, so only on loopback.
-		if l.profiling, err = health.Listen(fmt.Sprint("127.0.0.1:", cfg.ProfilingPort)); err != nil {
+		if l.profiling, err = httpserve.Listen(fmt.Sprint("127.0.0.1:", cfg.ProfilingPort)); err != nil {
 			return l, fmt.Errorf("%w; change --profiling-port", err)
 		}
 	}
-	l.admin, err = admin.Listen(node.Socket)
+	l.admin, err = admin.Listen(host.Socket)
 	return l, err
 }
 
@@ -41,7 +41,7 @@ func serve(listener net.Listener, handler http.Handler) runner {
 		if listener == nil {
 			return nil
 		}
-		return health.Serve(ctx, listener, handler)
+		return httpserve.Serve(ctx, listener, handler)
 	}
 }
 
@@ -49,9 +49,9 @@ func serve(listener net.Listener, handler http.Handler) runner {
 func serveMetrics(at netip.AddrPort, handler http.Handler, log *zap.Logger) runner {
 	return func(ctx context.Context) error {
 		for said := false; at.IsValid() && ctx.Err() == nil; said = true {
-			listener, err := health.Listen(at.String())
+			listener, err := httpserve.Listen(at.String())
 			if err == nil {
-				return health.Serve(ctx, listener, handler)
+				return httpserve.Serve(ctx, listener, handler)
 			}
 			if !said {
 				log.Warn("Cannot serve metrics; trying again", zap.Error(err), zap.String("remedy", "free the port, or change --metrics-bind-address"))

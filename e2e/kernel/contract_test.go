@@ -10,17 +10,16 @@ import (
 
 	"github.com/fairlead-lb/fairlead/e2e/lab/machine"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/contract"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ledger"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/vip"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 )
 
 func TestMain(m *testing.M) { os.Exit(machine.Main(machine.Config{}, m.Run)) }
 
 func TestRealKernelKeepsTheContract(t *testing.T) {
-	for _, addr := range contract.Sources {
+	for _, addr := range dataplanetest.SourceAddrs {
 		if output, err := exec.Command("ip", "address", "add", netip.PrefixFrom(addr, addr.BitLen()).String(), "dev", "lo").CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
@@ -30,7 +29,7 @@ func TestRealKernelKeepsTheContract(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer rules.Close()
-	routes, err := vip.Open(time.Minute)
+	routes, err := localroute.Open(time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,5 +39,5 @@ func TestRealKernelKeepsTheContract(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer servers.Close()
-	contract.Run(t, dataplane.Kernel{Rules: rules, Routes: routes, Servers: servers, Ledger: ledger.Dir(t.TempDir())})
+	dataplanetest.RunContract(t, dataplane.Kernel{Rules: rules, Routes: routes, Servers: servers, Ledger: ipvs.OwnedServers(t.TempDir())})
 }

@@ -9,11 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -21,14 +20,14 @@ const (
 	readyElsewhere  = `{addresses: [10.244.2.2], nodeName: node2}`
 )
 
-var front = plan.Key{AddrPort: netip.MustParseAddrPort("203.0.113.1:80"), Protocol: plan.TCP}
+var front = model.FrontendKey{AddrPort: netip.MustParseAddrPort("203.0.113.1:80"), Protocol: model.TCP}
 
 func endpoints(all ...string) string { return "endpoints: [" + strings.Join(all, ", ") + "]" }
 func ingress(ip string) string       { return "status: {loadBalancer: {ingress: [{ip: '" + ip + "'}]}}" }
 
-func refuseFront(k *fake.Kernel) {
-	k.Intercept = func(w fake.Write, do func() error) error {
-		if w.Part == fake.Servers && w.Addr == front.Addr() {
+func refuseFront(k *dataplanetest.Kernel) {
+	k.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Servers && w.Addr == front.Addr() {
 			return errors.New("out of memory")
 		}
 		return do()
@@ -63,17 +62,17 @@ func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 		"last-endpoints":           {slice: endpoints(terminatingHere)},
 		"kept-while-terminating":   {slice: endpoints(terminatingHere, readyElsewhere), flags: "--advertise-terminating"},
 
-		"no-peers":      {sessions: func([]bgp.Status) []bgp.Status { return nil }},
-		"sessions-down": {sessions: func(all []bgp.Status) []bgp.Status { all[0].Up = false; return all }},
-		"not-carried": {sessions: func(all []bgp.Status) []bgp.Status {
-			all[0].Prefixes = plan.Prefixes{netip.MustParsePrefix("192.0.2.0/24")}
+		"no-peers":      {sessions: func([]model.SessionStatus) []model.SessionStatus { return nil }},
+		"sessions-down": {sessions: func(all []model.SessionStatus) []model.SessionStatus { all[0].Up = false; return all }},
+		"not-carried": {sessions: func(all []model.SessionStatus) []model.SessionStatus {
+			all[0].Prefixes = model.Prefixes{netip.MustParsePrefix("192.0.2.0/24")}
 			return all
 		}},
 	}
 	advertising := map[string]bool{}
-	for reason := range plan.RouteReasons() {
+	for reason := range model.RouteReasons() {
 		// An address that no Service has is an error of explain.
-		if _, covered := scenes[reason.Code()]; !covered && reason != plan.NoService {
+		if _, covered := scenes[reason.Code()]; !covered && reason != model.NoService {
 			t.Errorf("no scene shows %s", reason.Code())
 		}
 		advertising[reason.Code()] = reason.Advertised()
@@ -125,8 +124,8 @@ func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {
 		"refuse, as no node has a usable endpoint":                      {slice: endpoints()},
 		"drop, as the policy is Local, and only other nodes":            {slice: endpoints(readyElsewhere)},
 		"not-served, as Service default/older has a better right to it": {rival: "{metadata: {name: older}, spec: {clusterIP: 10.96.0.11}}"},
-		"not-served, as another program has this virtual server": {kernel: func(k *fake.Kernel) {
-			k.Servers[front] = &fake.Server{Server: ipvs.Server{Key: front}}
+		"not-served, as another program has this virtual server": {kernel: func(k *dataplanetest.Kernel) {
+			k.Servers[front] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: front}}
 		}},
 		"Admits only: nobody":                             {service: "spec: {loadBalancerSourceRanges: ['fd00::/8']}"},
 		"30100 IPv4 200 1 the node has a Ready endpoint":  {},
@@ -143,12 +142,12 @@ func TestExplainShowsHowTheKernelDiffers(t *testing.T) {
 	r := scene{}.start(t)
 	// The audit must not repair it.
 	must(t, r.loop.Do(t.Context(), func() {
-		r.kernel.Intercept = func(fake.Write, func() error) error { return errors.New("read-only") }
+		r.kernel.Intercept = func(dataplanetest.Write, func() error) error { return errors.New("read-only") }
 		server := r.kernel.Servers[front]
 		server.Scheduler = "lc"
 		for text, weight := range map[string]int{"10.244.1.2:8080": 5, "10.244.9.1:80": 1, "10.244.9.2:80": 0} {
 			at := netip.MustParseAddrPort(text)
-			server.Reals[at] = ipvs.Real{Addr: at, Weight: weight, Connections: 7}
+			server.Reals[at] = ipvs.RealServer{Addr: at, Weight: weight, Connections: 7}
 		}
 		delete(r.kernel.Routes, front.Addr())
 		r.kernel.Table.Elements[nft.Element{Set: nft.Dropped, Key: front}] = true

@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
-	"github.com/fairlead-lb/fairlead/internal/report"
 )
 
 func (s *Server) explain(ctx context.Context, target string) (Explanation, error) {
@@ -34,7 +35,7 @@ func (s *Server) explain(ctx context.Context, target string) (Explanation, error
 	return explanation, nil
 }
 
-func (s *Server) resolve(ctx context.Context, target string) ([]plan.Name, error) {
+func (s *Server) resolve(ctx context.Context, target string) ([]model.NamespacedName, error) {
 	at, err := netip.ParseAddrPort(target)
 	if addr, addrErr := netip.ParseAddr(strings.Trim(target, "[]")); addrErr == nil {
 		at, err = netip.AddrPortFrom(addr, 0), nil
@@ -44,7 +45,7 @@ func (s *Server) resolve(ctx context.Context, target string) ([]plan.Name, error
 		if err != nil {
 			return nil, refusal{http.StatusBadRequest, err.Error() + ", or an IP address with or without a port"}
 		}
-		return []plan.Name{name}, nil
+		return []model.NamespacedName{name}, nil
 	}
 	names, err := s.Loop.ServicesAt(ctx, netip.AddrPortFrom(at.Addr().Unmap(), at.Port()))
 	if err == nil && len(names) == 0 {
@@ -57,7 +58,7 @@ func (s *Server) serviceOf(d *agent.Dossier) Service {
 	service := Service{
 		Name:        d.Service.Name.String(),
 		Frontends:   convert(d.Claims, func(c plan.Claim) Frontend { return frontendOf(c, d) }),
-		Unmatched:   convert(d.Strays, unmatchedOf),
+		Unmatched:   convert(d.Unmatched, unmatchedOf),
 		Routes:      routesOf(d.Routes, s.Sessions()),
 		HealthPorts: []HealthPort{},
 		Problems:    problemsOf(d.Problems),
@@ -67,13 +68,13 @@ func (s *Server) serviceOf(d *agent.Dossier) Service {
 	}
 	for _, clusterIP := range d.Service.ClusterIPs {
 		if d.Service.HealthPort != 0 {
-			service.HealthPorts = append(service.HealthPorts, s.healthPortOf(d, plan.FamilyOf(clusterIP)))
+			service.HealthPorts = append(service.HealthPorts, s.healthPortOf(d, model.FamilyOf(clusterIP)))
 		}
 	}
 	return service
 }
 
-func (s *Server) healthPortOf(d *agent.Dossier, family plan.Family) HealthPort {
+func (s *Server) healthPortOf(d *agent.Dossier, family model.Family) HealthPort {
 	port := HealthPort{Port: d.Service.HealthPort, Family: family.String()}
 	if d.Check == nil {
 		port.Reason = "the port could not be opened"
@@ -85,7 +86,7 @@ func (s *Server) healthPortOf(d *agent.Dossier, family plan.Family) HealthPort {
 	case port.LocalEndpoints == 0:
 		port.Reason = "the node has no Ready endpoint"
 	default:
-		port.Status, port.Reason = http.StatusOK, plan.LocalEndpoints.String()
+		port.Status, port.Reason = http.StatusOK, model.LocalEndpoints.String()
 	}
 	return port
 }
@@ -112,26 +113,26 @@ func frontendOf(c plan.Claim, d *agent.Dossier) Frontend {
 
 func verdictOf(c plan.Claim) (verdict, reason string) {
 	switch {
-	case c.Yielded:
+	case c.Blocked:
 		return "not-served", "another program has this virtual server"
 	case c.LostTo != nil:
 		return "not-served", "Service " + c.LostTo.Name.String() + " has a better right to it"
-	case c.Kind == plan.Spare:
+	case c.Kind == model.DetourPort:
 		reason = "it is only for connections that take a detour"
-	case c.Verdict == plan.Refuse:
+	case c.Verdict == model.Refuse:
 		reason = "no node has a usable endpoint"
-	case c.Verdict == plan.Drop:
+	case c.Verdict == model.Drop:
 		reason = "the policy is Local, and only other nodes have usable endpoints"
 	}
 	return c.Verdict.String(), reason
 }
 
-func endpointsOf(backends plan.Backends, reals []ipvs.Real, nodes map[netip.Addr]string) []Endpoint {
-	endpoints := convert(backends, func(b plan.Backend) Endpoint {
+func endpointsOf(backends model.Backends, reals []ipvs.RealServer, nodes map[netip.Addr]string) []Endpoint {
+	endpoints := convert(backends, func(b model.Backend) Endpoint {
 		return Endpoint{Address: b.Addr, Node: nodes[b.Addr.Addr()], Code: b.Role.String(), Reason: b.Role.Reason()}
 	})
 	for _, r := range reals {
-		i, listed := slices.BinarySearchFunc(backends, r.Addr, func(b plan.Backend, at netip.AddrPort) int { return b.Addr.Compare(at) })
+		i, listed := slices.BinarySearchFunc(backends, r.Addr, func(b model.Backend, at netip.AddrPort) int { return b.Addr.Compare(at) })
 		if !listed {
 			i, endpoints = len(endpoints), append(endpoints, Endpoint{Address: r.Addr, Code: "draining", Reason: "it has left the slices, and keeps only its open connections"})
 			if r.Weight > 0 {
@@ -144,13 +145,13 @@ func endpointsOf(backends plan.Backends, reals []ipvs.Real, nodes map[netip.Addr
 	return endpoints
 }
 
-func unmatchedOf(s plan.Stray) Unmatched {
+func unmatchedOf(s plan.UnmatchedEndpoint) Unmatched {
 	u := Unmatched{Address: s.Addr, Slice: s.Slice.Name.Name}
 	if s.Lacks == nil {
-		u.Code, u.Reason = "other-family", fmt.Sprintf("the Service or this node has no %s", plan.FamilyOf(s.Addr))
+		u.Code, u.Reason = "other-family", fmt.Sprintf("the Service or this node has no %s", model.FamilyOf(s.Addr))
 		return u
 	}
-	has := convert(s.Slice.Ports, func(p plan.SlicePort) string { return fmt.Sprintf("%q/%s", p.Name, p.Protocol) })
+	has := convert(s.Slice.Ports, func(p model.SlicePort) string { return fmt.Sprintf("%q/%s", p.Name, p.Protocol) })
 	u.Code, u.Reason = "no-such-port", fmt.Sprintf("port %d needs the name %q/%s, and the slice has %v", s.Lacks.Port, s.Lacks.Name, s.Lacks.Protocol, has)
 	return u
 }

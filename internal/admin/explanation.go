@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Explanation is what one node does for some Services, and why.
@@ -29,18 +29,18 @@ type Service struct {
 
 // Frontend is one address, protocol and port of a Service.
 type Frontend struct {
-	Address         netip.AddrPort `json:"address"`
-	Protocol        string         `json:"protocol"`
-	Kind            string         `json:"kind"`
-	Policy          string         `json:"policy"`
-	Scheduler       plan.Scheduler `json:"scheduler"`
-	AffinitySeconds int            `json:"affinitySeconds,omitempty"`
-	Verdict         string         `json:"verdict"`
-	Reason          string         `json:"reason,omitempty"`
-	Detour          netip.AddrPort `json:"detour,omitzero"`
-	SourceRanges    []string       `json:"sourceRanges,omitzero"` // nil admits all, and empty nobody
-	Endpoints       []Endpoint     `json:"endpoints"`
-	Differences     []Difference   `json:"differences"`
+	Address         netip.AddrPort  `json:"address"`
+	Protocol        string          `json:"protocol"`
+	Kind            string          `json:"kind"`
+	Policy          string          `json:"policy"`
+	Scheduler       model.Scheduler `json:"scheduler"`
+	AffinitySeconds int             `json:"affinitySeconds,omitempty"`
+	Verdict         string          `json:"verdict"`
+	Reason          string          `json:"reason,omitempty"`
+	Detour          netip.AddrPort  `json:"detour,omitzero"`
+	SourceRanges    []string        `json:"sourceRanges,omitzero"` // nil admits all, and empty nobody
+	Endpoints       []Endpoint      `json:"endpoints"`
+	Differences     []Difference    `json:"differences"`
 }
 
 // Endpoint is a backend as the plan and the kernel have it.

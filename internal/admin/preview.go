@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Preview is the report of a dry run.
@@ -30,7 +30,7 @@ type Change struct {
 func NewPreview(found agent.Preview, leftovers string) Preview {
 	p := Preview{
 		Changes: []Change{}, Unchanged: found.Unchanged, Foreign: report.Texts(found.Foreign), Leftovers: leftovers,
-		Routes:   routesOf(found.Routes, convert(found.Peers, func(peer bgp.Peer) bgp.Status { return bgp.Status{Peer: peer, Up: true} })),
+		Routes:   routesOf(found.Routes, convert(found.Peers, func(peer model.Peer) model.SessionStatus { return model.SessionStatus{Peer: peer, Up: true} })),
 		Problems: problemsOf(found.Problems),
 	}
 	// Every ClusterIP would bury the few that matter.

@@ -17,22 +17,23 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
-	"github.com/fairlead-lb/fairlead/internal/report"
 )
 
 // scene is node1's world. Each text is YAML that is laid over a sound Local Service with one pod here.
 type scene struct {
 	flags, service, slice, node string
 	rival                       string // a second Service, which is older
-	kernel                      func(*fake.Kernel)
-	sessions                    func([]bgp.Status) []bgp.Status
+	kernel                      func(*dataplanetest.Kernel)
+	sessions                    func([]model.SessionStatus) []model.SessionStatus
 	viewAge                     time.Duration
 }
 
@@ -63,7 +64,7 @@ func must(t *testing.T, err error) {
 type rig struct {
 	Client
 	loop   *agent.Agent
-	kernel *fake.Kernel
+	kernel *dataplanetest.Kernel
 }
 
 func (s scene) start(t *testing.T) rig {
@@ -73,11 +74,11 @@ func (s scene) start(t *testing.T) rig {
 	cfg, err := flags.Config()
 	must(t, err)
 
-	r := rig{Client: Client(filepath.Join(t.TempDir(), "s")), kernel: fake.New()}
+	r := rig{Client: Client(filepath.Join(t.TempDir(), "s")), kernel: dataplanetest.NewKernel()}
 	if s.kernel != nil {
 		s.kernel(r.kernel)
 	}
-	links, status := make(chan []netip.Addr, 1), health.NewNode(time.Now, time.Minute)
+	links, status := make(chan []netip.Addr, 1), health.NewAgent(time.Now, time.Minute)
 	links <- []netip.Addr{netip.MustParseAddr("10.0.1.11")}
 	r.loop = agent.New(cfg, agent.Parts{
 		Cluster: synced{s.view(t, cfg.Parser)}, LinkAddrs: links, Dataplane: dataplane.New(r.kernel.Parts(), cfg.GracefulPeriod),
@@ -91,7 +92,7 @@ func (s scene) start(t *testing.T) rig {
 	must(t, err)
 	var running errgroup.Group
 	running.Go(func() error { return r.loop.Run(t.Context()) })
-	running.Go(func() error { return health.Serve(t.Context(), listener, server.Handler()) })
+	running.Go(func() error { return httpserve.Serve(t.Context(), listener, server.Handler()) })
 	t.Cleanup(func() { must(t, running.Wait()) })
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -105,7 +106,7 @@ func (s scene) start(t *testing.T) rig {
 
 func (s scene) view(t *testing.T, parser cluster.Parser) *cluster.View {
 	view := cluster.NewView()
-	view.Nodes().Set(plan.Name{Name: "node1"}, parser.Node(layered[corev1.Node](t, soundNode, s.node)))
+	view.Nodes().Set(model.NamespacedName{Name: "node1"}, parser.Node(layered[corev1.Node](t, soundNode, s.node)))
 	slice := parser.Slice(layered[discoveryv1.EndpointSlice](t, soundSlice, s.slice))
 	view.Slices().Set(slice.Name, slice)
 	for _, layer := range []string{s.service, s.rival}[:1+min(1, len(s.rival))] {
@@ -115,14 +116,14 @@ func (s scene) view(t *testing.T, parser cluster.Parser) *cluster.View {
 	return view
 }
 
-func (s scene) peers() []bgp.Status {
-	peer := bgp.Status{Up: true, Since: time.Now().Add(-90 * time.Second)}
+func (s scene) peers() []model.SessionStatus {
+	peer := model.SessionStatus{Up: true, Since: time.Now().Add(-90 * time.Second)}
 	peer.Address, peer.ASN = netip.MustParseAddrPort("10.0.1.1:179"), 65000
-	peer.Families[plan.IPv4], peer.NextHops[plan.IPv4] = true, netip.IPv4Unspecified()
+	peer.Families[model.IPv4], peer.NextHops[model.IPv4] = true, netip.IPv4Unspecified()
 	if s.sessions == nil {
-		return []bgp.Status{peer}
+		return []model.SessionStatus{peer}
 	}
-	return s.sessions([]bgp.Status{peer})
+	return s.sessions([]model.SessionStatus{peer})
 }
 
 // says asserts that a report has the texts, however they are spaced.
@@ -147,9 +148,9 @@ func (synced) Synced() <-chan struct{} {
 
 type nobody struct{}
 
-func (nobody) SetPeers([]bgp.Peer)                   {}
-func (nobody) SetRestarted()                         {}
-func (nobody) Advertise(netip.Addr, plan.Attributes) {}
-func (nobody) Withdraw(netip.Addr)                   {}
-func (nobody) Set(uint16, *plan.HealthCheck) error   { return nil }
-func (nobody) Raise(plan.Problem)                    {}
+func (nobody) SetPeers([]model.Peer)                  {}
+func (nobody) SetRestarted()                          {}
+func (nobody) Advertise(netip.Addr, model.Attributes) {}
+func (nobody) Withdraw(netip.Addr)                    {}
+func (nobody) Set(uint16, *plan.HealthCheck) error    { return nil }
+func (nobody) Raise(model.Problem)                    {}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Routes is the decision on every VIP.
@@ -32,14 +32,14 @@ func (s *Server) routes(ctx context.Context) (Routes, error) {
 	return Routes{routesOf(decisions, s.Sessions())}, err
 }
 
-func routesOf(decisions map[netip.Addr]agent.Decision, sessions []bgp.Status) []Route {
+func routesOf(decisions map[netip.Addr]agent.Decision, sessions []model.SessionStatus) []Route {
 	return convert(slices.SortedFunc(maps.Keys(decisions), netip.Addr.Compare), func(vip netip.Addr) Route {
 		return routeOf(vip, decisions[vip], sessions)
 	})
 }
 
 // routeOf calls a route advertised only if some router hears of it.
-func routeOf(vip netip.Addr, d agent.Decision, sessions []bgp.Status) Route {
+func routeOf(vip netip.Addr, d agent.Decision, sessions []model.SessionStatus) Route {
 	route := Route{VIP: vip, Peers: []netip.Addr{}, Code: d.Reason.Code(), Reason: d.Reason.String()}
 	if d.Service != nil {
 		route.Service = d.Service.Name.String()

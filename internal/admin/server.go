@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/health"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // loopPatience is how long a request waits for the pass under way.
@@ -26,8 +26,8 @@ const loopPatience = 5 * time.Second
 type Server struct {
 	Node, Version string
 	Loop          *agent.Agent
-	Health        *health.Node
-	Sessions      func() []bgp.Status
+	Health        *health.Agent
+	Sessions      func() []model.SessionStatus
 	ViewAge       func() time.Duration
 	// Leftovers names what a previous proxy still has on the node.
 	Leftovers func() string

@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bfd"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/plan"
-	"github.com/fairlead-lb/fairlead/internal/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // staleAfter is longer than a routine change from one watch to the next.
@@ -63,9 +61,9 @@ type Failure struct {
 
 // Problem is something that an object's owner should put right. It is also an Event.
 type Problem struct {
-	Object  string     `json:"object"`
-	Reason  plan.Cause `json:"reason"`
-	Message string     `json:"message"`
+	Object  string            `json:"object"`
+	Reason  model.EventReason `json:"reason"`
+	Message string            `json:"message"`
 }
 
 func (s *Server) status(ctx context.Context) Status {
@@ -105,12 +103,12 @@ func countsOf(s agent.Summary) *Counts {
 	return counts
 }
 
-func peerOf(s bgp.Status) Peer {
+func peerOf(s model.SessionStatus) Peer {
 	peer := Peer{Address: s.Address.Addr(), ASN: s.ASN, State: "down", LastError: s.LastError}
 	if s.Up {
 		peer.State, peer.UptimeSeconds = "established", int(time.Since(s.Since).Seconds())
 	}
-	if s.BFD != (bfd.Timers{}) {
+	if s.BFD != (model.BFDTimers{}) {
 		peer.BFD = s.BFDState.String()
 	}
 	return peer
@@ -118,14 +116,14 @@ func peerOf(s bgp.Status) Peer {
 
 func failureOf(f agent.Failure) Failure {
 	failure := Failure{Frontend: f.Key.String(), Error: f.Err.Error()}
-	if f.Service != (plan.Name{}) {
+	if f.Service != (model.NamespacedName{}) {
 		failure.Service = f.Service.String()
 	}
 	return failure
 }
 
-func problemsOf(all []plan.Problem) []Problem {
-	problems := convert(all, func(p plan.Problem) Problem { return Problem{p.Object.String(), p.Cause, p.Message} })
+func problemsOf(all []model.Problem) []Problem {
+	problems := convert(all, func(p model.Problem) Problem { return Problem{p.Object.String(), p.Reason, p.Message} })
 	slices.SortFunc(problems, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Message, b.Message))
 	})

@@ -17,12 +17,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/peering"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
@@ -31,14 +30,14 @@ import (
 type Cluster interface {
 	Synced() <-chan struct{}
 	Changed() <-chan struct{}
-	Take() cluster.Changes
+	Take() model.ClusterChanges
 }
 
 // Routers is told what to advertise, and to whom. Its methods do not block.
 type Routers interface {
-	SetPeers([]bgp.Peer)
+	SetPeers([]model.Peer)
 	SetRestarted()
-	Advertise(netip.Addr, plan.Attributes)
+	Advertise(netip.Addr, model.Attributes)
 	Withdraw(netip.Addr)
 }
 
@@ -48,7 +47,7 @@ type HealthPorts interface {
 }
 
 // Events is told of each new problem. It does not block.
-type Events interface{ Raise(plan.Problem) }
+type Events interface{ Raise(model.Problem) }
 
 // Parts are what an Agent reads from and writes to.
 type Parts struct {
@@ -58,13 +57,13 @@ type Parts struct {
 	Network     peering.Network
 	Routers     Routers
 	HealthPorts HealthPorts
-	Health      *health.Node
+	Health      *health.Agent
 	Events      Events
 	Log         *zap.Logger
 	Now         func() time.Time
 	Predecessor Predecessor
 	// Passed, if set, hears how long each pass took, and when the changes in it began.
-	Passed func(took time.Duration, triggers []cluster.Trigger)
+	Passed func(took time.Duration, triggers []model.Trigger)
 }
 
 // Agent is the loop of one node. All its state belongs to the goroutine that runs it.
@@ -79,14 +78,14 @@ type Agent struct {
 	routes   routes
 	checks   map[uint16]*plan.HealthCheck // what the open health ports answer
 	unbound  map[uint16]bool              // the health ports that could not be opened
-	reported map[subject][]plan.Problem
+	reported map[subject][]model.Problem
 	passed   bool // the first pass is over
 	reminded time.Time
 	repairs  map[dataplane.Damage]int
-	triggers []cluster.Trigger // of the changes that the next pass applies
+	triggers []model.Trigger // of the changes that the next pass applies
 	sessions sessions
-	nodePods plan.Prefixes // the pod CIDRs that the Node last had
-	started  bool          // a pass has programmed the kubernetes Service, so the kernel can serve at all
+	nodePods model.Prefixes // the pod CIDRs that the Node last had
+	started  bool           // a pass has programmed the kubernetes Service, so the kernel can serve at all
 }
 
 // New returns an Agent, which touches nothing until it is run.
@@ -101,7 +100,7 @@ func New(cfg *config.Config, parts Parts) *Agent {
 		repairs:  map[dataplane.Damage]int{},
 		checks:   map[uint16]*plan.HealthCheck{},
 		unbound:  map[uint16]bool{},
-		reported: map[subject][]plan.Problem{},
+		reported: map[subject][]model.Problem{},
 		sessions: sessions{resolver: peering.NewResolver(cfg.BGP, parts.Network)},
 	}
 	a.unready.Store(&ErrAwaitingCluster)
@@ -244,7 +243,7 @@ func (a *Agent) Tick(ctx context.Context) {
 		a.planner.SetForeign(key, false)
 	}
 	moved := a.resolvePeers() // no event tells of a new gateway or neighbour
-	moved = a.planner.Age(a.Now(), a.config.GracefulPeriod) || moved
+	moved = a.planner.ExpireRetiring(a.Now(), a.config.GracefulPeriod) || moved
 	a.remind()
 	if redo := slices.Concat(found.Redo, a.failing.due(a.Now())); len(redo)+len(found.Vacated) > 0 || moved || !a.Dataplane.Ready() {
 		a.pass(ctx, redo)

@@ -10,45 +10,45 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 var (
-	web      = plan.Name{Namespace: "default", Name: "web"}
+	web      = model.NamespacedName{Namespace: "default", Name: "web"}
 	vip      = netip.MustParseAddr("203.0.113.1")
-	webTCP   = plan.Key{AddrPort: netip.MustParseAddrPort("10.96.0.10:80"), Protocol: plan.TCP}
-	webUDP   = plan.Key{AddrPort: webTCP.AddrPort, Protocol: plan.UDP}
-	near     = plan.Endpoint{Addr: netip.MustParseAddr("10.244.1.2"), Node: "node1", Ready: true, Serving: true}
-	far      = plan.Endpoint{Addr: netip.MustParseAddr("10.244.2.2"), Node: "node2", Ready: true, Serving: true}
-	farther  = plan.Endpoint{Addr: netip.MustParseAddr("10.244.3.2"), Node: "node3", Ready: true, Serving: true}
+	webTCP   = model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.96.0.10:80"), Protocol: model.TCP}
+	webUDP   = model.FrontendKey{AddrPort: webTCP.AddrPort, Protocol: model.UDP}
+	near     = model.Endpoint{Addr: netip.MustParseAddr("10.244.1.2"), Node: "node1", Ready: true, Serving: true}
+	far      = model.Endpoint{Addr: netip.MustParseAddr("10.244.2.2"), Node: "node2", Ready: true, Serving: true}
+	farther  = model.Endpoint{Addr: netip.MustParseAddr("10.244.3.2"), Node: "node3", Ready: true, Serving: true}
 	errWrite = errors.New("the write failed")
 )
 
-func backend(e plan.Endpoint) netip.AddrPort { return netip.AddrPortFrom(e.Addr, 8080) }
+func backend(e model.Endpoint) netip.AddrPort { return netip.AddrPortFrom(e.Addr, 8080) }
 
 // webWorld has one Local Service, with TCP and UDP.
-func webWorld(endpoints ...plan.Endpoint) *world {
+func webWorld(endpoints ...model.Endpoint) *world {
 	w := newWorld()
-	w.services[web] = &plan.Service{
+	w.services[web] = &model.Service{
 		Name: web, ClusterIPs: []netip.Addr{webTCP.Addr()}, LoadBalancerIPs: []netip.Addr{vip},
-		Ports:          []plan.Port{{Protocol: plan.TCP, Port: 80}, {Protocol: plan.UDP, Port: 80}},
-		ExternalPolicy: plan.Local, HealthPort: 30100,
+		Ports:          []model.Port{{Protocol: model.TCP, Port: 80}, {Protocol: model.UDP, Port: 80}},
+		ExternalPolicy: model.PolicyLocal, HealthPort: 30100,
 	}
 	w.setWeb(endpoints...)
 	return w
 }
 
-func (w *world) setWeb(endpoints ...plan.Endpoint) {
-	w.slices[web] = &plan.Slice{
+func (w *world) setWeb(endpoints ...model.Endpoint) {
+	w.slices[web] = &model.Slice{
 		Name: web, Service: web, Endpoints: endpoints,
-		Ports: []plan.SlicePort{{Protocol: plan.TCP, Port: 8080}, {Protocol: plan.UDP, Port: 8080}},
+		Ports: []model.SlicePort{{Protocol: model.TCP, Port: 8080}, {Protocol: model.UDP, Port: 8080}},
 	}
 }
 
-func (r *rig) weights(key plan.Key, want map[netip.AddrPort]int) {
+func (r *rig) weights(key model.FrontendKey, want map[netip.AddrPort]int) {
 	r.t.Helper()
 	got := map[netip.AddrPort]int{}
 	for addr, server := range r.kernel.Servers[key].Reals {
@@ -63,8 +63,8 @@ func TestRouteComesLastAndGoesFirst(t *testing.T) {
 	r := newRig(t, webWorld(near))
 	var story []string
 	r.told = func(_ netip.Addr, advertised bool) { story = append(story, fmt.Sprint("BGP ", advertised)) }
-	r.kernel.Intercept = func(w fake.Write, do func() error) error {
-		if w.Part == fake.Rules || w.Addr == vip {
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Rules || w.Addr == vip {
 			story = append(story, string(w.Part))
 		}
 		return do()
@@ -81,8 +81,8 @@ func TestRouteComesLastAndGoesFirst(t *testing.T) {
 func TestRemoteEndpointCostsOnlyItsOwnWrites(t *testing.T) {
 	r := newRig(t, webWorld(near, far)).start()
 	r.setWeb(near, far, farther)
-	one := fake.Write{Part: fake.Servers, Addr: webTCP.Addr()}
-	if got := r.sync(); !slices.Equal(got, []fake.Write{one, one}) {
+	one := dataplanetest.Write{Part: dataplanetest.Servers, Addr: webTCP.Addr()}
+	if got := r.sync(); !slices.Equal(got, []dataplanetest.Write{one, one}) {
 		t.Errorf("got %v, want one write for each protocol", got)
 	}
 }
@@ -90,14 +90,14 @@ func TestRemoteEndpointCostsOnlyItsOwnWrites(t *testing.T) {
 func TestRestartWritesOnlyTheRules(t *testing.T) {
 	r := newRig(t, webWorld(near, far)).start()
 	r.kernel.Writes = nil
-	if got := r.start().kernel.Writes; !slices.Equal(got, []fake.Write{{Part: fake.Rules}}) {
+	if got := r.start().kernel.Writes; !slices.Equal(got, []dataplanetest.Write{{Part: dataplanetest.Rules}}) {
 		t.Errorf("got %v", got)
 	}
 }
 
 func TestBusyBackendDrainsForTheGracefulPeriod(t *testing.T) {
 	r := newRig(t, webWorld(near, far, farther), "--ipvs-graceful-period=20s").start()
-	r.kernel.Servers[webTCP].Reals[backend(far)] = ipvs.Real{Addr: backend(far), Weight: 1, Connections: 1}
+	r.kernel.Servers[webTCP].Reals[backend(far)] = ipvs.RealServer{Addr: backend(far), Weight: 1, Connections: 1}
 	r.setWeb(near)
 	r.sync()
 	r.weights(webUDP, map[netip.AddrPort]int{backend(near): 1})
@@ -111,12 +111,12 @@ func TestBusyBackendDrainsForTheGracefulPeriod(t *testing.T) {
 func TestUDPFlowsAreSweptOnlyWhenTheyMayBeStuck(t *testing.T) {
 	r := newRig(t, webWorld()).start()
 	for _, step := range []struct {
-		endpoints []plan.Endpoint
+		endpoints []model.Endpoint
 		kept      []netip.AddrPort // nil for no sweep
 	}{
-		{[]plan.Endpoint{near}, []netip.AddrPort{backend(near)}},
-		{[]plan.Endpoint{near, far}, nil},
-		{[]plan.Endpoint{far}, []netip.AddrPort{backend(far)}},
+		{[]model.Endpoint{near}, []netip.AddrPort{backend(near)}},
+		{[]model.Endpoint{near, far}, nil},
+		{[]model.Endpoint{far}, []netip.AddrPort{backend(far)}},
 	} {
 		r.kernel.Swept = nil
 		r.setWeb(step.endpoints...)
@@ -129,8 +129,8 @@ func TestUDPFlowsAreSweptOnlyWhenTheyMayBeStuck(t *testing.T) {
 
 func TestFailedWriteIsReportedOnceAndRetriedSlowly(t *testing.T) {
 	r := newRig(t, webWorld(near))
-	r.kernel.Intercept = func(w fake.Write, do func() error) error {
-		if w.Part == fake.Routes && w.Addr == vip {
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Routes && w.Addr == vip {
 			return errWrite
 		}
 		return do()
@@ -139,41 +139,41 @@ func TestFailedWriteIsReportedOnceAndRetriedSlowly(t *testing.T) {
 	if tries := len(r.wait(time.Minute)); tries < 2*7 || tries > 2*20 {
 		t.Errorf("two frontends were tried %d times in a minute", tries)
 	}
-	if r.routes[vip] || r.checks[30100].Applied[plan.IPv4] || len(r.events) != 2 || r.events[0].Cause != plan.ProgrammingFailed {
+	if r.routes[vip] || r.checks[30100].Applied[model.IPv4] || len(r.events) != 2 || r.events[0].Reason != model.ProgrammingFailed {
 		t.Errorf("the routes are %v, the check %+v and the Events %v", r.routes, r.checks[30100], r.events)
 	}
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1})
 
 	r.kernel.Intercept = nil
 	r.wait(8 * time.Second)
-	if !r.routes[vip] || !r.checks[30100].Applied[plan.IPv4] {
+	if !r.routes[vip] || !r.checks[30100].Applied[model.IPv4] {
 		t.Errorf("it has not recovered: the routes are %v and the check is %+v", r.routes, r.checks[30100])
 	}
 }
 
 func TestUnloadableSchedulerFallsBack(t *testing.T) {
 	r := newRig(t, webWorld(near), "--ipvs-scheduler=lc")
-	r.services[web].Scheduler = plan.MaglevHash
-	r.kernel.Unloadable = map[plan.Scheduler]bool{plan.MaglevHash: true}
+	r.services[web].Scheduler = model.MaglevHash
+	r.kernel.Unloadable = map[model.Scheduler]bool{model.MaglevHash: true}
 	r.start()
 	if got := r.kernel.Servers[webTCP].Scheduler; got != "lc" || !r.routes[vip] {
 		t.Errorf("the scheduler is %s and the routes are %v", got, r.routes)
 	}
-	if len(r.events) != 1 || r.events[0].Cause != plan.SchedulerUnavailable {
+	if len(r.events) != 1 || r.events[0].Reason != model.SchedulerUnavailable {
 		t.Errorf("the Events are %v", r.events)
 	}
 }
 
 func TestForeignVirtualServerIsYieldedToUntilItGoes(t *testing.T) {
 	w := webWorld(near)
-	service, key := w.services[web], plan.Key{AddrPort: netip.AddrPortFrom(vip, 80), Protocol: plan.TCP}
+	service, key := w.services[web], model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 80), Protocol: model.TCP}
 	delete(w.services, web)
 	r := newRig(t, w).start()
-	r.kernel.Servers[key] = &fake.Server{Server: ipvs.Server{Key: key}}
+	r.kernel.Servers[key] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: key}}
 	r.services[web] = service
 	r.sync()
 	r.weights(key, nil)
-	if len(r.events) != 1 || r.events[0].Cause != plan.PortConflict {
+	if len(r.events) != 1 || r.events[0].Reason != model.PortConflict {
 		t.Errorf("the Events are %v", r.events)
 	}
 
@@ -184,7 +184,7 @@ func TestForeignVirtualServerIsYieldedToUntilItGoes(t *testing.T) {
 
 func TestRefusedBackendKeepsNoDeadOneInUse(t *testing.T) {
 	r := newRig(t, webWorld(near, far)).start()
-	r.kernel.Intercept = func(_ fake.Write, do func() error) error {
+	r.kernel.Intercept = func(_ dataplanetest.Write, do func() error) error {
 		err := do()
 		for _, server := range r.kernel.Servers {
 			if _, added := server.Reals[backend(farther)]; added {
@@ -222,14 +222,14 @@ func TestLosingItsAddressWithdrawsButCutsNothing(t *testing.T) {
 	r.links = nil
 	r.sync()
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1})
-	if r.routes[vip] || r.checks[30100].Applied[plan.IPv4] {
+	if r.routes[vip] || r.checks[30100].Applied[model.IPv4] {
 		t.Errorf("the routes are %v and the check is %+v", r.routes, r.checks[30100])
 	}
 }
 
 func TestUnloadableDefaultSchedulerEndsTheAgent(t *testing.T) {
 	r := newRig(t, webWorld(near), "--ipvs-scheduler=mh")
-	r.kernel.Unloadable = map[plan.Scheduler]bool{plan.MaglevHash: true}
+	r.kernel.Unloadable = map[model.Scheduler]bool{model.MaglevHash: true}
 	if err := r.tryStart(); err == nil || !strings.Contains(err.Error(), "--ipvs-scheduler") {
 		t.Errorf("got %v", err)
 	}
@@ -237,7 +237,7 @@ func TestUnloadableDefaultSchedulerEndsTheAgent(t *testing.T) {
 
 func TestLongPassIsNotStuck(t *testing.T) {
 	r := newRig(t, webWorld(near))
-	r.kernel.Intercept = func(_ fake.Write, do func() error) error {
+	r.kernel.Intercept = func(_ dataplanetest.Write, do func() error) error {
 		if r.now = r.now.Add(10 * time.Second); !r.agent.Health.Alive() {
 			t.Fatalf("it counts as stuck after %d writes", len(r.kernel.Writes))
 		}
@@ -248,8 +248,8 @@ func TestLongPassIsNotStuck(t *testing.T) {
 
 func TestNodeAddressLingersAfterLeavingTheStatus(t *testing.T) {
 	w := webWorld(near)
-	own := plan.Key{AddrPort: netip.AddrPortFrom(w.links[0], 80), Protocol: plan.TCP}
-	w.services[web].OnNodes, w.services[web].LoadBalancerIPs = true, w.links[:1]
+	own := model.FrontendKey{AddrPort: netip.AddrPortFrom(w.links[0], 80), Protocol: model.TCP}
+	w.services[web].UsesNodeAddrs, w.services[web].LoadBalancerIPs = true, w.links[:1]
 	r := newRig(t, w).start()
 	dropped, terminating := *w.services[web], near
 	dropped.LoadBalancerIPs, terminating.Ready = nil, false
@@ -276,7 +276,7 @@ func TestFlushIsSeenAtOnceAfterMostServicesHaveGone(t *testing.T) {
 	}
 	r := newRig(t, w).start()
 	r.wait(time.Second) // a round of the audit begins
-	maps.DeleteFunc(r.services, func(name plan.Name, _ *plan.Service) bool { return name != web })
+	maps.DeleteFunc(r.services, func(name model.NamespacedName, _ *model.Service) bool { return name != web })
 	r.sync()
 	clear(r.kernel.Servers)
 	if r.wait(time.Second); r.kernel.Servers[webTCP] == nil {
@@ -286,8 +286,8 @@ func TestFlushIsSeenAtOnceAfterMostServicesHaveGone(t *testing.T) {
 
 func TestOneTimeoutEndsThePass(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
-	r.kernel.Intercept = func(w fake.Write, do func() error) error {
-		if w.Part == fake.Servers {
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Servers {
 			return ipvs.ErrTimeout
 		}
 		return do()

@@ -6,30 +6,30 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func numbered(first byte, n int) netip.Addr {
 	return netip.AddrFrom4([4]byte{10, first + byte(n>>16), byte(n >> 8), byte(n)})
 }
 
-func (w *world) addService(i, endpoints int) *plan.Slice {
-	name := plan.Name{Namespace: "default", Name: fmt.Sprint("s", i)}
-	w.services[name] = &plan.Service{Name: name, ClusterIPs: []netip.Addr{numbered(96, i)}, Ports: []plan.Port{{Protocol: plan.TCP, Port: 80}}}
-	slice := &plan.Slice{Name: name, Service: name, Ports: []plan.SlicePort{{Protocol: plan.TCP, Port: 8080}}}
+func (w *world) addService(i, endpoints int) *model.Slice {
+	name := model.NamespacedName{Namespace: "default", Name: fmt.Sprint("s", i)}
+	w.services[name] = &model.Service{Name: name, ClusterIPs: []netip.Addr{numbered(96, i)}, Ports: []model.Port{{Protocol: model.TCP, Port: 80}}}
+	slice := &model.Slice{Name: name, Service: name, Ports: []model.SlicePort{{Protocol: model.TCP, Port: 8080}}}
 	for n := range endpoints {
-		slice.Endpoints = append(slice.Endpoints, plan.Endpoint{Addr: numbered(128, i*endpoints+n), Node: "node2", Ready: true, Serving: true})
+		slice.Endpoints = append(slice.Endpoints, model.Endpoint{Addr: numbered(128, i*endpoints+n), Node: "node2", Ready: true, Serving: true})
 	}
 	w.slices[name] = slice
 	return slice
 }
 
 // The benchmarks cover the plan and the diff. The kernel is the fake.
-func eachSize(b *testing.B, run func(*testing.B, *rig, *plan.Slice)) {
+func eachSize(b *testing.B, run func(*testing.B, *rig, *model.Slice)) {
 	for _, size := range [][2]int{{200, 5}, {2000, 5}, {20000, 5}, {1, 5000}} {
 		b.Run(fmt.Sprintf("%d Services of %d", size[0], size[1]), func(b *testing.B) {
 			w := newWorld()
-			var last *plan.Slice
+			var last *model.Slice
 			for i := range size[0] {
 				last = w.addService(i, size[1])
 			}
@@ -40,11 +40,11 @@ func eachSize(b *testing.B, run func(*testing.B, *rig, *plan.Slice)) {
 }
 
 func BenchmarkEndpointChange(b *testing.B) {
-	eachSize(b, func(b *testing.B, r *rig, slice *plan.Slice) {
+	eachSize(b, func(b *testing.B, r *rig, slice *model.Slice) {
 		changed := *slice
 		changed.Endpoints = slices.Clone(slice.Endpoints)
 		changed.Endpoints[0].Ready = false
-		for versions := [2]*plan.Slice{&changed, slice}; b.Loop(); versions[0], versions[1] = versions[1], versions[0] {
+		for versions := [2]*model.Slice{&changed, slice}; b.Loop(); versions[0], versions[1] = versions[1], versions[0] {
 			r.kernel.Writes = r.kernel.Writes[:0]
 			r.view.Slices().Set(slice.Name, versions[0])
 			if r.agent.Sync(b.Context()); len(r.kernel.Writes) != 1 {
@@ -55,7 +55,7 @@ func BenchmarkEndpointChange(b *testing.B) {
 }
 
 func BenchmarkAudit(b *testing.B) {
-	eachSize(b, func(b *testing.B, r *rig, _ *plan.Slice) {
+	eachSize(b, func(b *testing.B, r *rig, _ *model.Slice) {
 		for b.Loop() {
 			r.agent.Tick(b.Context())
 		}
@@ -63,7 +63,7 @@ func BenchmarkAudit(b *testing.B) {
 }
 
 func BenchmarkRestart(b *testing.B) {
-	eachSize(b, func(b *testing.B, r *rig, _ *plan.Slice) {
+	eachSize(b, func(b *testing.B, r *rig, _ *model.Slice) {
 		for b.Loop() {
 			r.start()
 		}

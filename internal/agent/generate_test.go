@@ -8,18 +8,18 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Everything is drawn from a few values, so that Services often collide and share.
 var (
 	externalAddrs = addrs("203.0.113.1", "203.0.113.2", "2001:db8:f::1", "10.96.0.1", "10.0.1.11", "10.0.1.12", "10.0.9.11")
 	linkAddrs     = addrs("10.0.1.11", "10.0.9.11", "fd00:1::11")
-	podAddrs      = plan.PerFamily[[]netip.Addr]{addrs("10.244.0.1", "10.244.0.2", "10.244.0.3"), addrs("fd00:244::1", "fd00:244::2")}
-	sourceRanges  = plan.Prefixes{netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("198.51.100.0/25")}
+	podAddrs      = model.PerFamily[[]netip.Addr]{addrs("10.244.0.1", "10.244.0.2", "10.244.0.3"), addrs("fd00:244::1", "fd00:244::2")}
+	sourceRanges  = model.Prefixes{netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("198.51.100.0/25")}
 	nodeNames     = []string{"node1", "node2"}
 	zones         = []string{"a", "b"}
-	protocols     = []plan.Protocol{plan.TCP, plan.UDP}
+	protocols     = []model.Protocol{model.TCP, model.UDP}
 )
 
 func pick[T any](t *rapid.T, label string, from ...T) T {
@@ -32,52 +32,52 @@ func some[T comparable](t *rapid.T, label string, most int, from ...T) []T {
 
 func rarely(t *rapid.T, label string) bool { return pick(t, label, false, false, false, true) }
 
-func drawName(t *rapid.T) (plan.Name, uint16) {
+func drawName(t *rapid.T) (model.NamespacedName, uint16) {
 	n := pick[uint16](t, "service", 1, 2, 3)
-	return plan.Name{Namespace: "default", Name: fmt.Sprint("s", n)}, n
+	return model.NamespacedName{Namespace: "default", Name: fmt.Sprint("s", n)}, n
 }
 
 func (w *world) drawService(t *rapid.T) {
 	name, n := drawName(t)
-	svc := &plan.Service{
+	svc := &model.Service{
 		Name: name, UID: pick(t, "uid", "x", "y") + name.Name, Created: time.Unix(pick[int64](t, "created", 1, 2), 0),
 		ClusterIPs:      addrs(fmt.Sprint("10.96.0.", n), fmt.Sprint("fd00:96::", n))[:pick(t, "families", 1, 2)],
 		LoadBalancerIPs: some(t, "ingress", 2, externalAddrs...),
-		ExternalPolicy:  pick(t, "external", plan.Cluster, plan.Local),
-		InternalPolicy:  pick(t, "internal", plan.Cluster, plan.Cluster, plan.Local),
+		ExternalPolicy:  pick(t, "external", model.PolicyCluster, model.PolicyLocal),
+		InternalPolicy:  pick(t, "internal", model.PolicyCluster, model.PolicyCluster, model.PolicyLocal),
 		Affinity:        pick(t, "affinity", 0, time.Hour),
-		Scheduler:       pick(t, "scheduler", "", plan.MaglevHash, plan.SourceHash),
-		Sources:         plan.Sources{Ranges: some(t, "sources", 1, sourceRanges...)},
+		Scheduler:       pick(t, "scheduler", "", model.MaglevHash, model.SourceHash),
+		Sources:         model.Sources{Ranges: some(t, "sources", 1, sourceRanges...)},
 	}
 	svc.Sources.Restricted = len(svc.Sources.Ranges) > 0
 	svc.ExternalIPs = slices.DeleteFunc(some(t, "external IPs", 1, externalAddrs...), func(addr netip.Addr) bool {
 		return slices.Contains(svc.LoadBalancerIPs, addr)
 	})
 	for _, protocol := range protocols[:pick(t, "ports", 1, 2)] {
-		svc.Ports = append(svc.Ports, plan.Port{
+		svc.Ports = append(svc.Ports, model.Port{
 			Protocol: protocol, Port: pick[uint16](t, "port", 80, 443), NodePort: pick[uint16](t, "node port", 0, 30001, 30002),
 		})
 	}
-	if svc.ExternalPolicy == plan.Local {
+	if svc.ExternalPolicy == model.PolicyLocal {
 		svc.HealthPort, svc.HealthPortUnreserved = pick[uint16](t, "health port", 30100, 30101, 30001), rarely(t, "unreserved")
 	}
 	w.services[name] = svc
 }
 
-func drawSliceName(t *rapid.T) plan.Name {
-	return plan.Name{Namespace: "default", Name: pick(t, "slice", "a", "b", "c", "d", "e")}
+func drawSliceName(t *rapid.T) model.NamespacedName {
+	return model.NamespacedName{Namespace: "default", Name: pick(t, "slice", "a", "b", "c", "d", "e")}
 }
 
 func (w *world) drawSlice(t *rapid.T) {
-	slice := &plan.Slice{Name: drawSliceName(t), Family: pick(t, "family", plan.IPv4, plan.IPv4, plan.IPv6)}
+	slice := &model.Slice{Name: drawSliceName(t), Family: pick(t, "family", model.IPv4, model.IPv4, model.IPv6)}
 	slice.Service, _ = drawName(t)
 	for _, protocol := range protocols[:pick(t, "ports", 2, 1)] {
-		slice.Ports = append(slice.Ports, plan.SlicePort{Protocol: protocol, Port: pick[uint16](t, "target", 8080, 8081)})
+		slice.Ports = append(slice.Ports, model.SlicePort{Protocol: protocol, Port: pick[uint16](t, "target", 8080, 8081)})
 	}
 	for _, addr := range some(t, "endpoints", 3, podAddrs[slice.Family]...) {
-		e := plan.Endpoint{Addr: addr, Node: pick(t, "node", nodeNames...), Ready: !rarely(t, "unready"), Serving: !rarely(t, "stopped")}
+		e := model.Endpoint{Addr: addr, Node: pick(t, "node", nodeNames...), Ready: !rarely(t, "unready"), Serving: !rarely(t, "stopped")}
 		if rarely(t, "hinted") {
-			e.Hints = &plan.Hints{Zones: []string{pick(t, "zone", zones...)}}
+			e.Hints = &model.Hints{Zones: []string{pick(t, "zone", zones...)}}
 		}
 		slice.Endpoints = append(slice.Endpoints, e)
 	}
@@ -86,7 +86,7 @@ func (w *world) drawSlice(t *rapid.T) {
 
 func (w *world) drawNode(t *rapid.T) {
 	i := pick(t, "node", 0, 1)
-	w.nodes[plan.Name{Name: nodeNames[i]}] = &plan.Node{
+	w.nodes[model.NamespacedName{Name: nodeNames[i]}] = &model.Node{
 		Name: nodeNames[i], Zone: pick(t, "zone", zones...), ExcludedFromLB: rarely(t, "excluded"),
 		Addrs: some(t, "addresses", 1, addrs(fmt.Sprint("10.0.1.1", i+1), "203.0.113.2")...),
 	}
@@ -107,7 +107,7 @@ func (w *world) change(t *rapid.T) {
 	case "node":
 		w.drawNode(t)
 	case "no node":
-		delete(w.nodes, plan.Name{Name: "node2"})
+		delete(w.nodes, model.NamespacedName{Name: "node2"})
 	case "links":
 		w.links = some(t, "links", 3, linkAddrs...)
 	}

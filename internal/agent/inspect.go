@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -39,17 +40,17 @@ func (a *Agent) Do(ctx context.Context, f func()) error {
 type Summary struct {
 	plan.Counts
 	HealthPorts int
-	Routes      map[plan.RouteReason]int
+	Routes      map[model.RouteReason]int
 	Repairs     map[dataplane.Damage]int
 	RulesLoaded bool
 	Failing     []Failure
-	Problems    []plan.Problem
+	Problems    []model.Problem
 }
 
 // Failure is a frontend that the kernel would not take or give up.
 type Failure struct {
-	Key     plan.Key
-	Service plan.Name // empty for one that is being removed
+	Key     model.FrontendKey
+	Service model.NamespacedName // empty for one that is being removed
 	Err     error
 }
 
@@ -58,11 +59,11 @@ func (s Summary) InSync() bool { return s.RulesLoaded && len(s.Failing) == 0 }
 
 // FailingServices counts the Services that have a failing frontend.
 func (s Summary) FailingServices() int {
-	names := map[plan.Name]bool{}
+	names := map[model.NamespacedName]bool{}
 	for _, failure := range s.Failing {
 		names[failure.Service] = true
 	}
-	delete(names, plan.Name{})
+	delete(names, model.NamespacedName{})
 	return len(names)
 }
 
@@ -97,8 +98,8 @@ func (a *Agent) Routes(ctx context.Context) (routes map[netip.Addr]Decision, err
 }
 
 // Owners returns the Service of each frontend.
-func (a *Agent) Owners(ctx context.Context) (map[plan.Key]plan.Name, error) {
-	owners := map[plan.Key]plan.Name{}
+func (a *Agent) Owners(ctx context.Context) (map[model.FrontendKey]model.NamespacedName, error) {
+	owners := map[model.FrontendKey]model.NamespacedName{}
 	return owners, a.Do(ctx, func() {
 		for key := range a.planner.Keys() {
 			owners[key] = a.planner.Frontend(key).Service.Name
@@ -107,34 +108,34 @@ func (a *Agent) Owners(ctx context.Context) (map[plan.Key]plan.Name, error) {
 }
 
 // ServicesAt returns the Services at an address. Port 0 stands for any.
-func (a *Agent) ServicesAt(ctx context.Context, at netip.AddrPort) (names []plan.Name, err error) {
+func (a *Agent) ServicesAt(ctx context.Context, at netip.AddrPort) (names []model.NamespacedName, err error) {
 	err = a.Do(ctx, func() { names = a.planner.ServicesAt(at) })
 	return names, err
 }
 
 // Dossier is the plan, the kernel and what is published, for one Service at one moment.
 type Dossier struct {
-	plan.Account
-	Kernel    map[plan.Key]dataplane.Inspection
+	plan.ServicePlan
+	Kernel    map[model.FrontendKey]dataplane.Inspection
 	KernelErr error
 	Routes    map[netip.Addr]Decision
 	Check     *plan.HealthCheck // nil unless its health port is open
-	Problems  []plan.Problem
+	Problems  []model.Problem
 }
 
 // Dossier returns nil for a Service that the agent does not know.
-func (a *Agent) Dossier(ctx context.Context, name plan.Name) (d *Dossier, err error) {
+func (a *Agent) Dossier(ctx context.Context, name model.NamespacedName) (d *Dossier, err error) {
 	err = a.Do(ctx, func() {
-		if account, known := a.planner.Account(name); known {
+		if account, known := a.planner.ServicePlan(name); known {
 			d = a.dossier(account)
 		}
 	})
 	return d, err
 }
 
-func (a *Agent) dossier(account plan.Account) *Dossier {
+func (a *Agent) dossier(account plan.ServicePlan) *Dossier {
 	svc := account.Service
-	d := &Dossier{Account: account, Kernel: map[plan.Key]dataplane.Inspection{}, Routes: map[netip.Addr]Decision{}}
+	d := &Dossier{ServicePlan: account, Kernel: map[model.FrontendKey]dataplane.Inspection{}, Routes: map[netip.Addr]Decision{}}
 	for _, claim := range account.Claims {
 		// After one failure the rest would each wait for the same deadline.
 		if claim.Served() && d.KernelErr == nil {
@@ -147,6 +148,6 @@ func (a *Agent) dossier(account plan.Account) *Dossier {
 	if check := a.checks[svc.HealthPort]; check != nil && check.Service.Name == svc.Name {
 		d.Check = check
 	}
-	d.Problems = slices.DeleteFunc(a.problems(), func(p plan.Problem) bool { return p.Object != svc.Object() })
+	d.Problems = slices.DeleteFunc(a.problems(), func(p model.Problem) bool { return p.Object != svc.Object() })
 	return d
 }

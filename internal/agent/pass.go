@@ -10,14 +10,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 // pass plans what has changed and applies it, along with the frontends in redo.
-func (a *Agent) pass(ctx context.Context, redo []plan.Key) {
+func (a *Agent) pass(ctx context.Context, redo []model.FrontendKey) {
 	begun := a.Now()
 	a.readCluster()
 	if a.sessions.stale {
@@ -52,7 +53,7 @@ func (a *Agent) pass(ctx context.Context, redo []plan.Key) {
 
 // apply writes the frontends in delta, and reports whether it learnt something that changes the plan.
 func (a *Agent) apply(ctx context.Context, delta plan.Delta) (replan bool) {
-	work := a.Dataplane.Apply(ctx, a.node(), a.changes(maps.Keys(delta.Frontends)), a.Now(), func(key plan.Key, err error) {
+	work := a.Dataplane.Apply(ctx, a.node(), a.changes(maps.Keys(delta.Frontends)), a.Now(), func(key model.FrontendKey, err error) {
 		a.Health.Beat()
 		if err == nil {
 			a.recovered(key)
@@ -79,7 +80,7 @@ func (a *Agent) apply(ctx context.Context, delta plan.Delta) (replan bool) {
 	return replan
 }
 
-func (a *Agent) changes(keys iter.Seq[plan.Key]) []dataplane.Change {
+func (a *Agent) changes(keys iter.Seq[model.FrontendKey]) []dataplane.Change {
 	var changes []dataplane.Change
 	for key := range keys {
 		changes = append(changes, dataplane.Change{Key: key, Frontend: a.planner.Frontend(key)})
@@ -90,7 +91,7 @@ func (a *Agent) changes(keys iter.Seq[plan.Key]) []dataplane.Change {
 // errReplanning marks a failure that the next pass plans around, and reports in its own words.
 var errReplanning = errors.New("planning the frontend again")
 
-func (a *Agent) failed(key plan.Key, err error) {
+func (a *Agent) failed(key model.FrontendKey, err error) {
 	if first := a.failing.add(key, err, a.Now()); first {
 		affected := plan.NewDelta()
 		a.planner.Touch(key, affected)
@@ -98,21 +99,21 @@ func (a *Agent) failed(key plan.Key, err error) {
 	}
 }
 
-func (a *Agent) recovered(key plan.Key) {
+func (a *Agent) recovered(key model.FrontendKey) {
 	if failure, ok := a.failing[key]; ok && !errors.Is(failure.err, errReplanning) {
 		a.Log.Info("Programmed a frontend that had failed", zap.Stringer("frontend", key))
 	}
 	delete(a.failing, key)
 }
 
-func (a *Agent) applied(key plan.Key) bool {
+func (a *Agent) applied(key model.FrontendKey) bool {
 	_, failing := a.failing[key]
 	return !failing
 }
 
 func (a *Agent) failsAPIService() bool {
 	for key := range a.failing {
-		if f := a.planner.Frontend(key); f != nil && f.Service.Name == plan.APIService {
+		if f := a.planner.Frontend(key); f != nil && f.Service.Name == model.APIService {
 			return true
 		}
 	}
@@ -134,7 +135,7 @@ func (a *Agent) node() dataplane.Node {
 
 // rules returns the settings of the nftables rules, which may depend on the Node.
 func (a *Agent) rules() nft.Settings {
-	rules := a.config.Rules
+	rules := nft.Settings{RuleSettings: a.config.Rules}
 	if a.config.PodsFromNode {
 		if node := a.planner.Self(); node != nil {
 			a.nodePods = node.PodCIDRs.Merged()
@@ -146,7 +147,7 @@ func (a *Agent) rules() nft.Settings {
 
 func (a *Agent) warnOfUnknownPods() {
 	rules := a.rules()
-	for _, family := range plan.Families {
+	for _, family := range model.Families {
 		if a.planner.Primary()[family].IsValid() && rules.PodLink == "" && len(rules.PodCIDRs.Of(family)) == 0 {
 			a.Log.Warn("Nothing says which sources are pods, so none is treated as one", zap.Stringer("family", family),
 				zap.String("remedy", "set --cluster-cidr or --detect-local-mode"))

@@ -4,9 +4,8 @@ import (
 	"net/netip"
 	"reflect"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 // sessions is what the agent knows of its BGP peers.
@@ -14,8 +13,8 @@ type sessions struct {
 	resolver  *peering.Resolver
 	input     peering.Input
 	stale     bool // input has changed since it was resolved
-	wanted    []bgp.Peer
-	published []bgp.Peer
+	wanted    []model.Peer
+	published []model.Peer
 }
 
 // resolvePeers works out the sessions, and reports whether they have changed.
@@ -41,7 +40,7 @@ func (a *Agent) publishPeers() {
 }
 
 // setSelf keeps the last Node when the object goes: the sessions stay, with no routes.
-func (s *sessions) setSelf(node *plan.Node) {
+func (s *sessions) setSelf(node *model.Node) {
 	if node != nil && node != s.input.Node {
 		s.input.Node, s.stale = node, true
 	}

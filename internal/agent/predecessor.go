@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Predecessor is what a proxy that has stopped left on the node.
@@ -19,7 +19,7 @@ type Predecessor struct {
 }
 
 // inheritance parts other programs' virtual servers into the predecessor's, and those that stay theirs.
-func (a *Agent) inheritance(foreign []plan.Key) (inherited, others []plan.Key) {
+func (a *Agent) inheritance(foreign []model.FrontendKey) (inherited, others []model.FrontendKey) {
 	if len(a.Predecessor.VIPs) == 0 {
 		return nil, foreign
 	}
@@ -53,6 +53,6 @@ func (a *Agent) adopt() (dataplane.Adopted, error) {
 func (a *Agent) stage(ctx context.Context) {
 	a.planner.Settle()
 	node := a.node()
-	node.Rules.Yield = true
-	a.Dataplane.Apply(ctx, node, a.changes(a.planner.Keys()), a.Now(), func(plan.Key, error) {}) // the first pass meets any failure again
+	node.Rules.Staging = true
+	a.Dataplane.Apply(ctx, node, a.changes(a.planner.Keys()), a.Now(), func(model.FrontendKey, error) {}) // the first pass meets any failure again
 }

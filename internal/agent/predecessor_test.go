@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-func tcpAt(text string) plan.Key {
-	return plan.Key{AddrPort: netip.MustParseAddrPort(text), Protocol: plan.TCP}
+func tcpAt(text string) model.FrontendKey {
+	return model.FrontendKey{AddrPort: netip.MustParseAddrPort(text), Protocol: model.TCP}
 }
 
 func TestOnlyThePredecessorsVirtualServersAreInherited(t *testing.T) {
@@ -21,15 +21,15 @@ func TestOnlyThePredecessorsVirtualServersAreInherited(t *testing.T) {
 	r := newRig(t, w)
 	r.before = agent.Predecessor{Present: true, VIPs: map[netip.Addr]bool{vip: true, netip.MustParseAddr("10.96.0.99"): true}}
 	const kept, gone, left = "kept", "gone", "left"
-	fates := map[plan.Key]string{
+	fates := map[model.FrontendKey]string{
 		tcpAt("203.0.113.1:80"): kept, tcpAt("10.0.1.11:80"): kept,
 		tcpAt("203.0.113.1:81"): gone, tcpAt("10.96.0.99:80"): gone, tcpAt("10.0.1.11:30001"): gone, tcpAt("127.0.0.1:30001"): gone,
 		tcpAt("10.0.1.11:443"): left, tcpAt("198.18.0.1:30001"): left,
 	}
 	for key := range fates {
-		r.kernel.Servers[key] = &fake.Server{
-			Server: ipvs.Server{Key: key, Scheduler: plan.RoundRobin},
-			Reals:  map[netip.AddrPort]ipvs.Real{backend(near): {Addr: backend(near), Weight: 1, Connections: 5}},
+		r.kernel.Servers[key] = &dataplanetest.Server{
+			VirtualServer: ipvs.VirtualServer{Key: key, Scheduler: model.RoundRobin},
+			Reals:         map[netip.AddrPort]ipvs.RealServer{backend(near): {Addr: backend(near), Weight: 1, Connections: 5}},
 		}
 	}
 	r.start()
@@ -54,10 +54,10 @@ func TestDNATProxyKeepsItsConnectionsUntilIPVSIsFilled(t *testing.T) {
 	r.before.Present = true
 	var story []string
 	r.told = func(netip.Addr, bool) { story = append(story, "BGP") }
-	r.kernel.Intercept = func(w fake.Write, do func() error) error {
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
 		err := do()
-		if w.Part == fake.Rules {
-			story = append(story, map[bool]string{true: "yield", false: "take"}[r.kernel.Table.Settings.Yield])
+		if w.Part == dataplanetest.Rules {
+			story = append(story, map[bool]string{true: "yield", false: "take"}[r.kernel.Table.Settings.Staging])
 		} else {
 			story = append(story, "fill")
 		}

@@ -5,25 +5,24 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Preview is what an agent would do if it started now.
 type Preview struct {
 	Changes   []Change
 	Unchanged int
-	Foreign   []plan.Key // the virtual servers that it would leave to other programs
+	Foreign   []model.FrontendKey // the virtual servers that it would leave to other programs
 	Routes    map[netip.Addr]Decision
-	Peers     []bgp.Peer
-	Problems  []plan.Problem
+	Peers     []model.Peer
+	Problems  []model.Problem
 }
 
 // Change is how one virtual server would change.
 type Change struct {
-	Key         plan.Key
-	Frontend    *plan.Frontend // nil if it would go
+	Key         model.FrontendKey
+	Frontend    *model.Frontend // nil if it would go
 	Differences []ipvs.Difference
 }
 
@@ -48,10 +47,10 @@ func (a *Agent) Preview(ctx context.Context) (Preview, error) {
 	}
 
 	p := Preview{Routes: a.routes.decisions, Peers: a.sessions.wanted, Problems: a.problems()}
-	p.Foreign = slices.DeleteFunc(others, func(key plan.Key) bool { return a.planner.Frontend(key) != nil })
-	slices.SortFunc(p.Foreign, plan.Key.Compare)
+	p.Foreign = slices.DeleteFunc(others, func(key model.FrontendKey) bool { return a.planner.Frontend(key) != nil })
+	slices.SortFunc(p.Foreign, model.FrontendKey.Compare)
 	keys := slices.AppendSeq(slices.Concat(adopted.Ours, inherited), a.planner.Keys())
-	slices.SortFunc(keys, plan.Key.Compare)
+	slices.SortFunc(keys, model.FrontendKey.Compare)
 	for _, key := range slices.Compact(keys) {
 		f := a.planner.Frontend(key)
 		if f == nil && key.Port() == 0 {

@@ -12,9 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -29,12 +30,12 @@ func TestMain(m *testing.M) {
 }
 
 // foreign is somebody else's virtual server, at an address and port that Services ask for too.
-var foreign = plan.Key{AddrPort: netip.MustParseAddrPort("10.0.1.11:443"), Protocol: plan.TCP}
+var foreign = model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.0.1.11:443"), Protocol: model.TCP}
 
 func newHistoryRig(t *rapid.T, w *world) *rig {
 	r := newRig(t, w, "--advertise-external-ip", "--advertise-cluster-ip")
-	r.kernel.Unloadable = map[plan.Scheduler]bool{plan.SourceHash: true}
-	r.kernel.Servers[foreign] = &fake.Server{Server: ipvs.Server{Key: foreign}}
+	r.kernel.Unloadable = map[model.Scheduler]bool{model.SourceHash: true}
+	r.kernel.Servers[foreign] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: foreign}}
 	return r
 }
 
@@ -54,7 +55,7 @@ const (
 	killed       fault = "killed"
 )
 
-func (h *history) intercept(_ fake.Write, do func() error) error {
+func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
 	next := none
 	if len(h.faults) > 0 {
 		next, h.faults = h.faults[0], h.faults[1:]
@@ -152,7 +153,7 @@ func (h *history) checkRoutes() {
 func (h *history) checkHealth() {
 	for port, check := range h.checks {
 		for _, vip := range check.Service.LoadBalancerIPs {
-			family := plan.FamilyOf(vip)
+			family := model.FamilyOf(vip)
 			if !h.onNode(vip) && check.LocalReady[family] > 0 && check.Applied[family] && !h.serves(vip) {
 				h.t.Fatalf("port %d says 200, and %s is not served", port, vip)
 			}
@@ -179,7 +180,7 @@ func (r *rig) serves(vip netip.Addr) bool {
 
 func (r *rig) checkEquals(fresh *rig) {
 	type result struct {
-		Kernel fake.State
+		Kernel dataplanetest.State
 		Routes map[netip.Addr]bool
 		Checks map[uint16]*plan.HealthCheck
 	}

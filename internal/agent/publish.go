@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -71,7 +72,7 @@ func (a *Agent) publishHealth(port uint16) {
 	delete(a.unbound, port)
 	if err := a.setCheck(port, check); err != nil {
 		a.unbound[port] = true
-		problems = append(problems, check.Service.Problem(plan.Faultf(plan.HealthPortFailed,
+		problems = append(problems, check.Service.Problem(model.Issuef(model.HealthPortFailed,
 			"node %s cannot open health check port %d and keeps trying: %v; stop the program that holds the port",
 			a.config.Plan.NodeName, port, err)))
 	}

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // The waits before a failed write is tried again.
@@ -14,7 +14,7 @@ const (
 )
 
 // failures are the frontends whose last write failed.
-type failures map[plan.Key]failure
+type failures map[model.FrontendKey]failure
 
 type failure struct {
 	err  error
@@ -23,7 +23,7 @@ type failure struct {
 }
 
 // add records a failure, and reports whether the frontend was sound until now.
-func (fs failures) add(key plan.Key, err error, now time.Time) (first bool) {
+func (fs failures) add(key model.FrontendKey, err error, now time.Time) (first bool) {
 	previous, again := fs[key]
 	wait := min(max(2*previous.wait, firstRetry), longestRetry)
 	// Jitter parts frontends that failed in one transaction, in case only one of them is to blame.
@@ -31,8 +31,8 @@ func (fs failures) add(key plan.Key, err error, now time.Time) (first bool) {
 	return !again
 }
 
-func (fs failures) due(now time.Time) []plan.Key {
-	var keys []plan.Key
+func (fs failures) due(now time.Time) []model.FrontendKey {
+	var keys []model.FrontendKey
 	for key, f := range fs {
 		if !now.Before(f.next) {
 			keys = append(keys, key)

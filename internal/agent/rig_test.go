@@ -9,12 +9,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/fake"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -27,18 +27,18 @@ type tester interface {
 
 // world is the cluster, and the links of node1. It outlives agents.
 type world struct {
-	services map[plan.Name]*plan.Service
-	slices   map[plan.Name]*plan.Slice
-	nodes    map[plan.Name]*plan.Node
+	services map[model.NamespacedName]*model.Service
+	slices   map[model.NamespacedName]*model.Slice
+	nodes    map[model.NamespacedName]*model.Node
 	links    []netip.Addr
 }
 
 func newWorld() *world {
 	links := addrs("10.0.1.11", "fd00:1::11")
 	return &world{
-		services: map[plan.Name]*plan.Service{},
-		slices:   map[plan.Name]*plan.Slice{},
-		nodes:    map[plan.Name]*plan.Node{{Name: "node1"}: {Name: "node1", Addrs: links}},
+		services: map[model.NamespacedName]*model.Service{},
+		slices:   map[model.NamespacedName]*model.Slice{},
+		nodes:    map[model.NamespacedName]*model.Node{{Name: "node1"}: {Name: "node1", Addrs: links}},
 		links:    links,
 	}
 }
@@ -55,7 +55,7 @@ func addrs(texts ...string) []netip.Addr {
 type rig struct {
 	t tester
 	*world
-	kernel *fake.Kernel
+	kernel *dataplanetest.Kernel
 	config *config.Config
 	now    time.Time
 	before agent.Predecessor
@@ -69,7 +69,7 @@ type rig struct {
 type outside struct {
 	routes map[netip.Addr]bool
 	checks map[uint16]*plan.HealthCheck
-	events []plan.Problem
+	events []model.Problem
 	// told, if set, hears of each route before it changes.
 	told func(vip netip.Addr, advertised bool)
 }
@@ -84,7 +84,7 @@ func newRig(t tester, w *world, flags ...string) *rig {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	return &rig{t: t, world: w, kernel: fake.New(), config: cfg, now: time.Unix(0, 0)}
+	return &rig{t: t, world: w, kernel: dataplanetest.NewKernel(), config: cfg, now: time.Unix(0, 0)}
 }
 
 // start replaces the agent with a new one. The routes and the health ports go with the old.
@@ -104,7 +104,7 @@ func (r *rig) tryStart() error {
 		Dataplane:   dataplane.New(r.kernel.Parts(), r.config.GracefulPeriod),
 		Routers:     &r.outside,
 		HealthPorts: &r.outside,
-		Health:      health.NewNode(now, time.Minute),
+		Health:      health.NewAgent(now, time.Minute),
 		Events:      &r.outside,
 		Log:         zap.NewNop(),
 		Now:         now,
@@ -122,7 +122,7 @@ func (r *rig) show() {
 }
 
 // sync has the agent catch up with the world, and returns the writes that it took.
-func (r *rig) sync() []fake.Write {
+func (r *rig) sync() []dataplanetest.Write {
 	r.kernel.Writes = nil
 	r.show()
 	r.agent.Sync(r.t.Context())
@@ -130,7 +130,7 @@ func (r *rig) sync() []fake.Write {
 }
 
 // wait lets time pass, and returns the writes made meanwhile.
-func (r *rig) wait(d time.Duration) []fake.Write {
+func (r *rig) wait(d time.Duration) []dataplanetest.Write {
 	r.kernel.Writes = nil
 	for range d / dataplane.AuditInterval {
 		r.now = r.now.Add(dataplane.AuditInterval)
@@ -147,11 +147,11 @@ func (listed) Synced() <-chan struct{} {
 	return done
 }
 
-func (*outside) SetPeers([]bgp.Peer) {}
+func (*outside) SetPeers([]model.Peer) {}
 
-func (*outside) SetRestarted()                                 {}
-func (o *outside) Advertise(vip netip.Addr, _ plan.Attributes) { o.setRoute(vip, true) }
-func (o *outside) Withdraw(vip netip.Addr)                     { o.setRoute(vip, false) }
+func (*outside) SetRestarted()                                  {}
+func (o *outside) Advertise(vip netip.Addr, _ model.Attributes) { o.setRoute(vip, true) }
+func (o *outside) Withdraw(vip netip.Addr)                      { o.setRoute(vip, false) }
 
 func (o *outside) setRoute(vip netip.Addr, advertised bool) {
 	if o.told != nil {
@@ -169,4 +169,4 @@ func (o *outside) Set(port uint16, check *plan.HealthCheck) error {
 	return nil
 }
 
-func (o *outside) Raise(problem plan.Problem) { o.events = append(o.events, problem) }
+func (o *outside) Raise(problem model.Problem) { o.events = append(o.events, problem) }

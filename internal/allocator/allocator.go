@@ -10,9 +10,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/ipam"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -26,45 +26,45 @@ const (
 type Cluster interface {
 	Synced() <-chan struct{}
 	Changed() <-chan struct{}
-	TakeAllocation() book.Changes
+	TakeAllocation() model.AllocatorChanges
 }
 
 // Writer writes statuses. Its errors are those of package cluster.
 type Writer interface {
-	WriteAddresses(context.Context, book.Write) error
-	WriteUsage(context.Context, book.Usage) error
+	WriteAddresses(context.Context, model.StatusWrite) error
+	WriteUsage(context.Context, model.PoolUsage) error
 }
 
 // Parts are what an Allocator reads from and writes to.
 type Parts struct {
 	Cluster Cluster
 	Writer  Writer
-	Events  interface{ Raise(plan.Problem) }
+	Events  interface{ Raise(model.Problem) }
 	Log     *zap.Logger
 	// Counted, if set, hears the use of every pool each second.
-	Counted func([]book.Usage)
+	Counted func([]model.PoolUsage)
 }
 
 // Allocator is one term of a leader.
 type Allocator struct {
 	Parts
-	book     *book.Book
+	book     *ipam.State
 	retries  []retry
-	reported map[plan.Object][]plan.Fault
-	usage    map[plan.Name]book.Usage // as last written
+	reported map[model.Object][]model.Issue
+	usage    map[model.NamespacedName]model.PoolUsage // as last written
 }
 
 // retry is a write that may or may not have landed. It is only ever sent again as it is.
 type retry struct {
-	book.Write
+	model.StatusWrite
 	wait time.Duration
 	next time.Time
 }
 
 // New returns an Allocator, which does nothing until it is run.
-func New(options book.Options, parts Parts) *Allocator {
-	a := &Allocator{Parts: parts, reported: map[plan.Object][]plan.Fault{}, usage: map[plan.Name]book.Usage{}}
-	a.book = book.New(options, a.report)
+func New(options model.AllocatorSettings, parts Parts) *Allocator {
+	a := &Allocator{Parts: parts, reported: map[model.Object][]model.Issue{}, usage: map[model.NamespacedName]model.PoolUsage{}}
+	a.book = ipam.New(options, a.report)
 	return a
 }
 
@@ -77,7 +77,7 @@ func (a *Allocator) Run(ctx context.Context) error {
 	}
 	a.observe()
 	for _, fence := range a.book.Fences() {
-		a.write(ctx, retry{Write: fence})
+		a.write(ctx, retry{StatusWrite: fence})
 	}
 	ticker, reminder, fencesDue := time.NewTicker(tickInterval), time.NewTicker(cluster.RemindAfter), time.After(fenceLimit)
 	defer reminder.Stop()
@@ -85,7 +85,7 @@ func (a *Allocator) Run(ctx context.Context) error {
 	for busy := make(chan struct{}, 1); ; {
 		a.observe()
 		if write, ok := a.book.Next(); ok {
-			a.write(ctx, retry{Write: write})
+			a.write(ctx, retry{StatusWrite: write})
 			select {
 			case busy <- struct{}{}:
 			default:
@@ -111,7 +111,7 @@ func (a *Allocator) Run(ctx context.Context) error {
 func (a *Allocator) abandonFences() {
 	for _, fence := range a.book.Fences() {
 		a.book.Refused(fence)
-		a.report(fence.Service.Object, []plan.Fault{plan.Faultf(plan.StatusRefused,
+		a.report(fence.Service.Object, []model.Issue{model.Issuef(model.StatusRefused,
 			"writes to the status have had no effect for %s; check any admission webhook on services/status", fenceLimit)})
 	}
 	a.retries = slices.DeleteFunc(a.retries, func(r retry) bool { return r.Fence })
@@ -136,7 +136,7 @@ func (a *Allocator) observe() {
 
 func (a *Allocator) write(ctx context.Context, r retry) {
 	object := r.Service.Object
-	err := a.Writer.WriteAddresses(ctx, r.Write)
+	err := a.Writer.WriteAddresses(ctx, r.StatusWrite)
 	switch {
 	case ctx.Err() != nil, errors.Is(err, cluster.ErrOutdated), err == nil && r.Fence:
 		return // what comes of it shows in the next version
@@ -144,8 +144,8 @@ func (a *Allocator) write(ctx context.Context, r retry) {
 		a.Log.Info("Set a Service's addresses", zap.Stringer("service", object.Name), zap.Stringers("addresses", r.Addrs))
 		return
 	case errors.Is(err, cluster.ErrRefused):
-		a.book.Refused(r.Write)
-		a.report(object, []plan.Fault{plan.Faultf(plan.StatusRefused, "%v; check the allocator's ClusterRole and any admission policy", err)})
+		a.book.Refused(r.StatusWrite)
+		a.report(object, []model.Issue{model.Issuef(model.StatusRefused, "%v; check the allocator's ClusterRole and any admission policy", err)})
 		if r.Fence {
 			return
 		}
@@ -162,7 +162,7 @@ func (a *Allocator) retry(ctx context.Context, now time.Time) {
 	a.retries = nil
 	for _, r := range all {
 		switch {
-		case !a.book.Current(r.Write):
+		case !a.book.Current(r.StatusWrite):
 		case now.Before(r.next):
 			a.retries = append(a.retries, r)
 		default:
@@ -189,12 +189,12 @@ func (a *Allocator) writeUsage(ctx context.Context) {
 }
 
 // report takes all the present faults of an object, and tells of those that are new.
-func (a *Allocator) report(object plan.Object, faults []plan.Fault) {
+func (a *Allocator) report(object model.Object, faults []model.Issue) {
 	for _, fault := range faults {
 		if !slices.Contains(a.reported[object], fault) {
 			a.Log.Warn("An object has a problem", zap.Stringer("object", object),
-				zap.String("reason", string(fault.Cause)), zap.String("problem", fault.Message))
-			a.Events.Raise(plan.Problem{Object: object, Fault: fault})
+				zap.String("reason", string(fault.Reason)), zap.String("problem", fault.Message))
+			a.Events.Raise(model.Problem{Object: object, Issue: fault})
 		}
 	}
 	if a.reported[object] = faults; len(faults) == 0 {

@@ -16,10 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
-	"github.com/fairlead-lb/fairlead/internal/faketime"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
 // server is an API server with one pool. It fails the writes for the Services in failing.
@@ -27,15 +26,15 @@ type server struct {
 	changed chan struct{}
 
 	mu      sync.Mutex
-	changes book.Changes
+	changes model.AllocatorChanges
 	failing map[string]error
 	held    map[string][]netip.Addr
-	events  []plan.Cause
+	events  []model.EventReason
 }
 
 func start(t *testing.T, failing map[string]error, services ...string) *server {
 	s := &server{changed: make(chan struct{}, 1), failing: failing, held: map[string][]netip.Addr{}}
-	s.changes.Pools = map[plan.Name]*book.Pool{{Name: "p"}: {
+	s.changes.Pools = map[model.NamespacedName]*model.Pool{{Name: "p"}: {
 		Ranges: []netipx.IPRange{netipx.MustParseIPRange("192.0.2.1-192.0.2.2")}, AutoAssign: true, Namespaces: labels.Everything(), Services: labels.Everything(),
 	}}
 	for _, name := range services {
@@ -44,7 +43,7 @@ func start(t *testing.T, failing map[string]error, services ...string) *server {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
-		_ = New(book.Options{}, Parts{Cluster: s, Writer: s, Events: s, Log: zap.NewNop()}).Run(t.Context())
+		_ = New(model.AllocatorSettings{}, Parts{Cluster: s, Writer: s, Events: s, Log: zap.NewNop()}).Run(t.Context())
 	})
 	synctest.Wait()
 	return s
@@ -53,14 +52,14 @@ func start(t *testing.T, failing map[string]error, services ...string) *server {
 func (s *server) create(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.store(book.Service{Object: plan.Object{Name: plan.Name{Name: name}}, Class: book.FromPools, Families: []plan.Family{plan.IPv4}})
+	s.store(model.AllocatorService{Object: model.Object{Name: model.NamespacedName{Name: name}}, Class: model.PoolClass, Families: []model.Family{model.IPv4}})
 }
 
-func (s *server) store(service book.Service) {
+func (s *server) store(service model.AllocatorService) {
 	if service.Version += "+"; s.changes.Services == nil {
-		s.changes.Services = map[plan.Name]*book.Service{}
+		s.changes.Services = map[model.NamespacedName]*model.AllocatorService{}
 	}
-	s.changes.Services[service.Name], s.held[service.Name.Name] = &service, service.Held
+	s.changes.Services[service.Name], s.held[service.Name.Name] = &service, service.StatusIPs
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -75,31 +74,31 @@ func (*server) Synced() <-chan struct{} {
 	return done
 }
 
-func (s *server) TakeAllocation() (changes book.Changes) {
+func (s *server) TakeAllocation() (changes model.AllocatorChanges) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changes, s.changes = s.changes, book.Changes{}
+	changes, s.changes = s.changes, model.AllocatorChanges{}
 	return changes
 }
 
-func (s *server) WriteAddresses(_ context.Context, w book.Write) error {
+func (s *server) WriteAddresses(_ context.Context, w model.StatusWrite) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.failing[w.Service.Name.Name]; err != nil {
 		return err
 	}
 	next := *w.Service
-	next.Held = w.Addrs
+	next.StatusIPs = w.Addrs
 	s.store(next)
 	return nil
 }
 
-func (*server) WriteUsage(context.Context, book.Usage) error { return nil }
+func (*server) WriteUsage(context.Context, model.PoolUsage) error { return nil }
 
-func (s *server) Raise(problem plan.Problem) {
+func (s *server) Raise(problem model.Problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.events = append(s.events, problem.Cause)
+	s.events = append(s.events, problem.Reason)
 }
 
 func (s *server) after(t *testing.T, d time.Duration, want string) {
@@ -116,7 +115,7 @@ func (s *server) after(t *testing.T, d time.Duration, want string) {
 var errTimeout = errors.New("timed out")
 
 func TestUnsureWriteKeepsItsAddressAndIsRetried(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		s := start(t, map[string]error{"a": errTimeout})
 		s.create("a")
 		s.create("b")
@@ -129,7 +128,7 @@ func TestUnsureWriteKeepsItsAddressAndIsRetried(t *testing.T) {
 }
 
 func TestFenceThatCannotLandHoldsOthersUpOnlyForATime(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		s := start(t, map[string]error{"a": errTimeout}, "a", "b")
 		s.after(t, time.Minute, "map[a:[] b:[]] []")
 		s.after(t, time.Minute, "map[a:[] b:[192.0.2.2]] [StatusRefused]")
@@ -137,13 +136,13 @@ func TestFenceThatCannotLandHoldsOthersUpOnlyForATime(t *testing.T) {
 }
 
 func TestRefusedFenceHoldsNobodyUp(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		start(t, map[string]error{"a": cluster.ErrRefused}, "a", "b").after(t, 0, "map[a:[] b:[192.0.2.2]] [StatusRefused]")
 	})
 }
 
 func TestStandingProblemIsRaisedAgain(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		s := start(t, nil, "a", "b", "c")
 		if s.after(t, time.Hour, "map[a:[192.0.2.1] b:[192.0.2.2] c:[]] [PoolExhausted]"); len(s.events) < 3 {
 			t.Errorf("the Events are %v", s.events)
@@ -157,7 +156,7 @@ func (lock) Identity() string                                                { r
 func (lock) Update(context.Context, resourcelock.LeaderElectionRecord) error { return nil }
 
 func TestOnlyAFreshLeaseLetsAWriteThrough(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		election := NewElection(lock{}, 15*time.Second)
 		writer := election.Guard(&server{held: map[string][]netip.Addr{}})
 		for _, step := range []struct {
@@ -169,7 +168,7 @@ func TestOnlyAFreshLeaseLetsAWriteThrough(t *testing.T) {
 				_ = election.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: step.holder})
 			}
 			time.Sleep(step.pause)
-			if err := writer.WriteAddresses(t.Context(), book.Write{Service: &book.Service{}}); (err == nil) != step.allowed {
+			if err := writer.WriteAddresses(t.Context(), model.StatusWrite{Service: &model.AllocatorService{}}); (err == nil) != step.allowed {
 				t.Errorf("%+v gave %v", step, err)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Election takes turns with the other replicas, by a Lease.
@@ -98,7 +98,7 @@ type guarded struct {
 	election *Election
 }
 
-func (g guarded) WriteAddresses(ctx context.Context, w book.Write) error {
+func (g guarded) WriteAddresses(ctx context.Context, w model.StatusWrite) error {
 	if renewed := g.election.renewed.Load(); renewed == nil || time.Since(*renewed) > g.election.renewDeadline() {
 		return errors.New("the Lease has not been renewed in time")
 	}

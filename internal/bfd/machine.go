@@ -3,28 +3,21 @@ package bfd
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // slowInterval is the fastest that a session may send while it is not Up.
 const slowInterval = time.Second
-
-// Timers say how fast a failure is noticed: after Multiplier intervals of silence.
-type Timers struct {
-	Interval   time.Duration
-	Multiplier uint8
-}
-
-// Enabled reports whether the timers ask for a session.
-func (t Timers) Enabled() bool { return t.Interval > 0 }
 
 // intervals are what we tell the other side.
 type intervals struct{ desiredTx, requiredRx time.Duration }
 
 // machine is the state of one session (RFC 5880, 6.8). It has no clock and no socket.
 type machine struct {
-	timers        Timers
+	timers        model.BFDTimers
 	discriminator uint32
-	state         State
+	state         model.BFDState
 	diagnostic    diagnostic
 	remote        packet // the last one received
 
@@ -32,8 +25,8 @@ type machine struct {
 	announced, agreed intervals
 }
 
-func newMachine(timers Timers, discriminator uint32) *machine {
-	m := &machine{timers: timers, discriminator: discriminator, state: Down, remote: packet{state: Down, requiredRx: time.Microsecond}}
+func newMachine(timers model.BFDTimers, discriminator uint32) *machine {
+	m := &machine{timers: timers, discriminator: discriminator, state: model.BFDDown, remote: packet{state: model.BFDDown, requiredRx: time.Microsecond}}
 	m.announce()
 	return m
 }
@@ -44,7 +37,7 @@ func (m *machine) polling() bool { return m.announced != m.agreed }
 // Up that takes a poll sequence, and only one may be under way.
 func (m *machine) announce() {
 	switch {
-	case m.state != Up:
+	case m.state != model.BFDUp:
 		m.announced = intervals{max(m.timers.Interval, slowInterval), m.timers.Interval}
 		m.agreed = m.announced
 	case !m.polling():
@@ -52,12 +45,12 @@ func (m *machine) announce() {
 	}
 }
 
-func (m *machine) setTimers(timers Timers) {
+func (m *machine) setTimers(timers model.BFDTimers) {
 	m.timers = timers
 	m.announce()
 }
 
-func (m *machine) enter(state State, why diagnostic) {
+func (m *machine) enter(state model.BFDState, why diagnostic) {
 	m.state, m.diagnostic = state, why
 	m.announce()
 }
@@ -70,21 +63,21 @@ func (m *machine) receive(p packet) {
 		m.announce() // not on a Final, of which more may be on their way
 	}
 	switch {
-	case m.state == AdminDown:
-	case p.state == AdminDown && m.state != Down, p.state == Down && m.state == Up:
-		m.enter(Down, neighbourDown)
-	case p.state == Down && m.state == Down:
-		m.enter(Init, m.diagnostic)
-	case p.state == Init && m.state != Up, p.state == Up && m.state == Init:
-		m.enter(Up, noDiagnostic)
+	case m.state == model.BFDAdminDown:
+	case p.state == model.BFDAdminDown && m.state != model.BFDDown, p.state == model.BFDDown && m.state == model.BFDUp:
+		m.enter(model.BFDDown, neighbourDown)
+	case p.state == model.BFDDown && m.state == model.BFDDown:
+		m.enter(model.BFDInit, m.diagnostic)
+	case p.state == model.BFDInit && m.state != model.BFDUp, p.state == model.BFDUp && m.state == model.BFDInit:
+		m.enter(model.BFDUp, noDiagnostic)
 	}
 }
 
 // expire is called when nothing has arrived for the detection time.
 func (m *machine) expire() {
-	m.remote = packet{state: Down, requiredRx: time.Microsecond}
-	if m.state == Init || m.state == Up {
-		m.enter(Down, timeExpired)
+	m.remote = packet{state: model.BFDDown, requiredRx: time.Microsecond}
+	if m.state == model.BFDInit || m.state == model.BFDUp {
+		m.enter(model.BFDDown, timeExpired)
 	}
 }
 
@@ -118,5 +111,5 @@ func (m *machine) pause() time.Duration {
 
 // quiet reports whether the other side has asked for no periodic packets.
 func (m *machine) quiet() bool {
-	return m.remote.requiredRx == 0 || m.remote.demand && m.state == Up && m.remote.state == Up && !m.polling()
+	return m.remote.requiredRx == 0 || m.remote.demand && m.state == model.BFDUp && m.remote.state == model.BFDUp && !m.polling()
 }

@@ -4,20 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
-
-// State is the state of a session. The values are those on the wire.
-type State uint8
-
-// The states.
-const (
-	AdminDown State = iota
-	Down
-	Init
-	Up
-)
-
-func (s State) String() string { return [...]string{"AdminDown", "Down", "Init", "Up"}[s] }
 
 // diagnostic says why a session last left Up.
 type diagnostic uint8
@@ -44,7 +33,7 @@ const (
 // Independent bit, since this process also speaks the BGP.
 type packet struct {
 	diagnostic          diagnostic
-	state               State
+	state               model.BFDState
 	poll, final, demand bool
 	multiplier          uint8
 	mine, yours         uint32
@@ -76,7 +65,7 @@ func parse(data []byte) (packet, error) {
 	word := func(i int) uint32 { return binary.BigEndian.Uint32(data[4*i:]) }
 	p := packet{
 		diagnostic: diagnostic(data[0] & 0x1f),
-		state:      State(flags >> 6),
+		state:      model.BFDState(flags >> 6),
 		poll:       flags&flagPoll != 0,
 		final:      flags&flagFinal != 0,
 		demand:     flags&flagDemand != 0,
@@ -91,7 +80,7 @@ func parse(data []byte) (packet, error) {
 		return packet{}, errors.New("authentication and multipoint are not in use")
 	case p.multiplier == 0 || p.mine == 0:
 		return packet{}, errors.New("the multiplier or the sender's discriminator is zero")
-	case p.yours == 0 && p.state > Down:
+	case p.yours == 0 && p.state > model.BFDDown:
 		return packet{}, errors.New("the sender is past Down without knowing our discriminator")
 	}
 	return p, nil

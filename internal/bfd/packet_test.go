@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // wire is laid out by hand from the figure in RFC 5880, 4.1.
@@ -19,7 +21,7 @@ var wire = []byte{
 
 func TestWireFormat(t *testing.T) {
 	want := packet{
-		diagnostic: timeExpired, state: Up, poll: true, multiplier: 3, mine: 7, yours: 256,
+		diagnostic: timeExpired, state: model.BFDUp, poll: true, multiplier: 3, mine: 7, yours: 256,
 		desiredTx: 300 * time.Millisecond, requiredRx: time.Second,
 	}
 	if got, err := parse(wire); err != nil || got != want {
@@ -45,7 +47,7 @@ func TestBadPacketsAreDiscarded(t *testing.T) {
 
 func TestOnlyANeighbourOneHopAwayIsHeard(t *testing.T) {
 	neighbour, stranger := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
-	first := packet{state: Down, multiplier: 3, mine: 7}.marshal()
+	first := packet{state: model.BFDDown, multiplier: 3, mine: 7}.marshal()
 	for name, c := range map[string]struct {
 		from          netip.Addr
 		ttl           int

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -30,7 +30,7 @@ type family struct {
 	level, ttl, class, receiveTTL, gotTTL int
 }
 
-var families = plan.PerFamily[family]{
+var families = model.PerFamily[family]{
 	{"udp4", unix.IPPROTO_IP, unix.IP_TTL, unix.IP_TOS, unix.IP_RECVTTL, unix.IP_TTL},
 	{"udp6", unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS, unix.IPV6_TCLASS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_HOPLIMIT},
 }
@@ -39,15 +39,15 @@ var families = plan.PerFamily[family]{
 // there is one. The zero value is ready, and it is safe for concurrent use.
 type Port struct {
 	mu        sync.Mutex
-	listeners plan.PerFamily[*net.UDPConn]
+	listeners model.PerFamily[*net.UDPConn]
 	sessions  map[netip.Addr]*Session
 }
 
 // Open returns a session with a neighbour, which the caller must run. source may be the zero address.
-func (p *Port) Open(neighbour, source netip.Addr, timers Timers) (*Session, error) {
+func (p *Port) Open(neighbour, source netip.Addr, timers model.BFDTimers) (*Session, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	which := plan.FamilyOf(neighbour)
+	which := model.FamilyOf(neighbour)
 	sender, err := openSender(families[which], source)
 	if err != nil {
 		return nil, fmt.Errorf("open a BFD socket: %w", err)
@@ -83,7 +83,7 @@ func (p *Port) remove(neighbour netip.Addr, session *Session) {
 	}
 }
 
-func (p *Port) listen(which plan.Family) error {
+func (p *Port) listen(which model.Family) error {
 	if p.listeners[which] != nil {
 		return nil
 	}

@@ -5,6 +5,8 @@ package bfd
 import (
 	"context"
 	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // farewells is how many times AdminDown is sent, in case one is lost.
@@ -12,7 +14,7 @@ const farewells = 3
 
 // Change is a new state of a session.
 type Change struct {
-	State State
+	State model.BFDState
 	// Failed is set when the session was Up, and the other side did not mean to take it down.
 	Failed bool
 }
@@ -22,16 +24,16 @@ type Session struct {
 	machine  *machine
 	send     func([]byte)
 	received chan packet
-	retimed  chan Timers
+	retimed  chan model.BFDTimers
 	release  func()
 }
 
-func newSession(timers Timers, discriminator uint32, send func([]byte), release func()) *Session {
-	return &Session{newMachine(timers, discriminator), send, make(chan packet, 16), make(chan Timers, 1), release}
+func newSession(timers model.BFDTimers, discriminator uint32, send func([]byte), release func()) *Session {
+	return &Session{newMachine(timers, discriminator), send, make(chan packet, 16), make(chan model.BFDTimers, 1), release}
 }
 
 // SetTimers changes the timers without disturbing the session. One goroutine may call it.
-func (s *Session) SetTimers(timers Timers) {
+func (s *Session) SetTimers(timers model.BFDTimers) {
 	select {
 	case <-s.retimed:
 	default:
@@ -85,13 +87,13 @@ func (s *Session) Run(ctx context.Context, changed func(Change)) {
 			transmit.Reset(m.pause() - time.Since(sent))
 		}
 		if m.state != state {
-			changed(Change{m.state, state == Up && m.remote.state != AdminDown})
+			changed(Change{m.state, state == model.BFDUp && m.remote.state != model.BFDAdminDown})
 		}
 	}
 }
 
 func (s *Session) sayFarewell() {
-	s.machine.enter(AdminDown, administrative)
+	s.machine.enter(model.BFDAdminDown, administrative)
 	for range farewells {
 		s.send(s.machine.packet(false).marshal())
 		time.Sleep(10 * time.Millisecond)

@@ -8,10 +8,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/faketime"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
-var usual = Timers{Interval: 300 * time.Millisecond, Multiplier: 3}
+var usual = model.BFDTimers{Interval: 300 * time.Millisecond, Multiplier: 3}
 
 // end is one side of a link. Time is synctest's, so it is exact and costs nothing.
 type end struct {
@@ -32,7 +33,7 @@ type history struct {
 	changed time.Time
 }
 
-func link(t *testing.T, timers ...Timers) (a, b *end) {
+func link(t *testing.T, timers ...model.BFDTimers) (a, b *end) {
 	ends := []*end{{}, {}}
 	for i, e := range ends {
 		e.Session = newSession(timers[i], uint32(i+1), func(data []byte) {
@@ -56,7 +57,7 @@ func link(t *testing.T, timers ...Timers) (a, b *end) {
 	}
 	pass(5 * time.Second)
 	for _, e := range ends {
-		if changes := e.history().changes; last(changes).State != Up {
+		if changes := e.history().changes; last(changes).State != model.BFDUp {
 			t.Fatalf("the session went through %v", changes)
 		}
 		e.with(func() { e.log = history{} })
@@ -87,8 +88,8 @@ func pass(d time.Duration) {
 }
 
 func TestPacketsKeepToTheSlowerSideWithJitter(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
-		a, b := link(t, usual, Timers{time.Second, 1})
+	timetest.Test(t, func(t *testing.T) {
+		a, b := link(t, usual, model.BFDTimers{time.Second, 1})
 		pass(time.Minute)
 		for e, longest := range map[*end]time.Duration{a: time.Second, b: 900 * time.Millisecond} {
 			var gaps []time.Duration
@@ -104,14 +105,14 @@ func TestPacketsKeepToTheSlowerSideWithJitter(t *testing.T) {
 }
 
 func TestSilenceFailsAfterTheDetectionTimeAndRecovers(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		a, b := link(t, usual, usual)
 		pass(time.Second)
 		a.with(func() { a.cut = true })
 		heard := last(a.history().sentAt)
 		pass(900 * time.Millisecond)
 		silent, deaf := a.history(), b.history()
-		if !slices.Equal(deaf.changes, []Change{{Down, true}}) || !silent.changes[0].Failed {
+		if !slices.Equal(deaf.changes, []Change{{model.BFDDown, true}}) || !silent.changes[0].Failed {
 			t.Fatalf("the changes are %v and %v", silent.changes, deaf.changes)
 		}
 		if took := deaf.changed.Sub(heard); took != 900*time.Millisecond {
@@ -122,28 +123,28 @@ func TestSilenceFailsAfterTheDetectionTimeAndRecovers(t *testing.T) {
 		}
 		a.with(func() { a.cut = false })
 		pass(3 * time.Second)
-		if changes := b.history().changes; last(changes).State != Up {
+		if changes := b.history().changes; last(changes).State != model.BFDUp {
 			t.Errorf("the changes are %v", changes)
 		}
 	})
 }
 
 func TestStoppingIsNoFailure(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		a, b := link(t, usual, usual)
 		a.stop()
 		pass(10 * time.Second)
-		if changes := b.history().changes; !slices.Equal(changes, []Change{{Down, false}}) {
+		if changes := b.history().changes; !slices.Equal(changes, []Change{{model.BFDDown, false}}) {
 			t.Errorf("the changes are %v", changes)
 		}
 	})
 }
 
 func TestNewTimersArePolledForAndDisturbNothing(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
-		fast := Timers{50 * time.Millisecond, 3}
+	timetest.Test(t, func(t *testing.T) {
+		fast := model.BFDTimers{50 * time.Millisecond, 3}
 		a, b := link(t, usual, fast)
-		for _, timers := range []Timers{{5 * time.Second, 3}, fast} {
+		for _, timers := range []model.BFDTimers{{5 * time.Second, 3}, fast} {
 			a.SetTimers(timers)
 			pass(20 * time.Second)
 			ours, theirs := a.history(), b.history()
@@ -159,12 +160,12 @@ func TestNewTimersArePolledForAndDisturbNothing(t *testing.T) {
 
 func TestOldIntervalsHoldUntilThePollIsAnswered(t *testing.T) {
 	m := newMachine(usual, 1)
-	from := packet{state: Init, multiplier: 3, mine: 2, desiredTx: time.Millisecond, requiredRx: time.Millisecond}
+	from := packet{state: model.BFDInit, multiplier: 3, mine: 2, desiredTx: time.Millisecond, requiredRx: time.Millisecond}
 	m.receive(from)
-	from.state, from.final = Up, true
+	from.state, from.final = model.BFDUp, true
 	m.receive(from)
 
-	m.setTimers(Timers{time.Second, 3})
+	m.setTimers(model.BFDTimers{time.Second, 3})
 	if m.interval() != usual.Interval {
 		t.Errorf("it slowed to %s unasked", m.interval())
 	}

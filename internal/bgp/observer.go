@@ -13,6 +13,8 @@ import (
 	gobgplog "github.com/osrg/gobgp/v3/pkg/log"
 	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
 	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // loggedFields are the only fields passed on. Others may hold a peer's whole configuration.
@@ -20,7 +22,7 @@ var loggedFields = []string{"old", "new", "reason", "Reason", "Error", "Code", "
 
 // observer follows one session, and explains its failures.
 type observer struct {
-	session Session
+	session model.Session
 	log     *zap.Logger
 	failed  func(why string)
 	down    chan struct{} // signalled when the session ends
@@ -35,7 +37,7 @@ type observer struct {
 	refused  bool // we refused the router's OPEN, and have said why
 }
 
-func newObserver(session Session, log *zap.Logger, failed func(string)) *observer {
+func newObserver(session model.Session, log *zap.Logger, failed func(string)) *observer {
 	return &observer{session: session, log: log, failed: failed, down: make(chan struct{}, 1), since: time.Now()}
 }
 
@@ -97,7 +99,7 @@ func (o *observer) explainDial(err error) string {
 		return fmt.Sprintf("nothing listens on port %d; check the port, and that BGP runs on the router", o.session.Address.Port())
 	case !isNetErr || !timeout.Timeout():
 		return fmt.Sprintf("%v; check the router's address, the route to it, and the Node's fairlead.io/source-address", err)
-	case o.session.Password != Password{}:
+	case o.session.Password != model.Password{}:
 		return "the router does not answer, most likely as the password is wrong or it expects none; check that, and then its address and any firewall"
 	}
 	return "the router does not answer; check its address, any firewall, and whether it expects a password"

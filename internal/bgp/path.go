@@ -10,30 +10,30 @@ import (
 	"github.com/osrg/gobgp/v3/pkg/apiutil"
 	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // bytesPerWeight makes each endpoint 1 Mbit/s. FRR keeps the figure in 32 bits, which a gigabit each would soon overflow.
 const bytesPerWeight = 125_000
 
-func unicast(family plan.Family) *api.Family {
-	afi := plan.PerFamily[api.Family_Afi]{api.Family_AFI_IP, api.Family_AFI_IP6}[family]
+func unicast(family model.Family) *api.Family {
+	afi := model.PerFamily[api.Family_Afi]{api.Family_AFI_IP, api.Family_AFI_IP6}[family]
 	return &api.Family{Afi: afi, Safi: api.Family_SAFI_UNICAST}
 }
 
 // announcement is a route as one peer gets it. Two that are equal need no UPDATE between them.
 type announcement struct {
 	nextHop netip.Addr
-	plan.Attributes
+	model.Attributes
 }
 
 func (a announcement) equal(other announcement) bool {
 	return a.nextHop == other.nextHop && a.Equal(other.Attributes)
 }
 
-// announce adds the peer's own attributes to a route, and takes away those that mean nothing to it.
-func (p Peer) announce(vip netip.Addr, route plan.Attributes) announcement {
-	a := announcement{p.NextHops[plan.FamilyOf(vip)], route}
+// announcementFor adds the peer's own attributes to a route, and takes away those that mean nothing to it.
+func announcementFor(p model.Peer, vip netip.Addr, route model.Attributes) announcement {
+	a := announcement{p.NextHops[model.FamilyOf(vip)], route}
 	a.Communities = slices.Clip(p.Communities)
 	for _, c := range route.Communities {
 		if !slices.Contains(a.Communities, c) {
@@ -43,10 +43,10 @@ func (p Peer) announce(vip netip.Addr, route plan.Attributes) announcement {
 	if !p.Weighted {
 		a.Weight = 0
 	}
-	if p.internal() {
+	if p.IsIBGP() {
 		a.Prepend = 0 // the router would take its own AS number for a loop
 	} else {
-		a.LocalPreference = plan.Optional[uint32]{}
+		a.LocalPreference = model.Optional[uint32]{}
 	}
 	return a
 }
@@ -87,7 +87,7 @@ func (a announcement) optional(localASN uint32) []packet.PathAttributeInterface 
 	return attributes
 }
 
-func communityAttributes(all []plan.Community) []packet.PathAttributeInterface {
+func communityAttributes(all []model.Community) []packet.PathAttributeInterface {
 	var standard []uint32
 	var large []*packet.LargeCommunity
 	for _, c := range all {

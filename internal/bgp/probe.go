@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/bfd"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // probe is the BFD session beside a BGP session. Either can change without disturbing the other.
@@ -22,14 +23,14 @@ type probe struct {
 
 	session *bfd.Session
 	source  netip.Addr
-	timers  bfd.Timers
+	timers  model.BFDTimers
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	refused bool // the port could not be opened, and that has been said
 }
 
 // sync makes the session what the peer asks for. It tells of a failure once.
-func (p *probe) sync(ctx context.Context, peer Peer) error {
+func (p *probe) sync(ctx context.Context, peer model.Peer) error {
 	if !peer.BFD.Enabled() || peer.Source != p.source {
 		p.stop()
 	}
@@ -50,7 +51,7 @@ func (p *probe) sync(ctx context.Context, peer Peer) error {
 		return err
 	}
 	p.session = session
-	p.last.Store(uint32(bfd.Down))
+	p.last.Store(uint32(model.BFDDown))
 	p.wasUp.Store(new(time.Now()))
 	ctx, p.cancel = context.WithCancel(ctx)
 	p.running.Go(func() { session.Run(ctx, p.changed) })
@@ -58,14 +59,14 @@ func (p *probe) sync(ctx context.Context, peer Peer) error {
 }
 
 func (p *probe) changed(change bfd.Change) {
-	if bfd.State(p.last.Swap(uint32(change.State))) == bfd.Up {
+	if model.BFDState(p.last.Swap(uint32(change.State))) == model.BFDUp {
 		p.wasUp.Store(new(time.Now()))
 	}
 	switch {
 	case change.Failed:
 		p.log.Warn("BFD finds the path to the router broken")
 		signal(p.failed)
-	case change.State == bfd.Up:
+	case change.State == model.BFDUp:
 		p.log.Info("BFD is up")
 	}
 }
@@ -75,14 +76,14 @@ func (p *probe) stop() {
 		p.cancel()
 		p.running.Wait()
 		p.session = nil
-		p.last.Store(uint32(bfd.AdminDown))
+		p.last.Store(uint32(model.BFDAdminDown))
 	}
 }
 
-func (p *probe) state() bfd.State { return bfd.State(p.last.Load()) }
+func (p *probe) state() model.BFDState { return model.BFDState(p.last.Load()) }
 
 func (p *probe) downFor() time.Duration {
-	if p.session == nil || p.state() == bfd.Up {
+	if p.session == nil || p.state() == model.BFDUp {
 		return 0
 	}
 	return time.Since(*p.wasUp.Load())

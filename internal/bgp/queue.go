@@ -42,7 +42,7 @@ func (s *session) nextBatch() []update {
 			delete(*from, vip)
 			next := update{vip: vip}
 			if route, ok := s.speaker.routes[vip]; ok && !s.speaker.suspended && s.peer.Carries(vip) {
-				next.announcement = new(s.peer.announce(vip, route))
+				next.announcement = new(announcementFor(s.peer, vip, route))
 			}
 			batch = append(batch, next)
 		}

@@ -8,7 +8,7 @@ import (
 	api "github.com/osrg/gobgp/v3/api"
 	gobgp "github.com/osrg/gobgp/v3/pkg/server"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // engine is a GoBGP server. Its goroutine cannot be ended, so engines are used again.
@@ -35,11 +35,11 @@ func takeEngine() engine {
 // graceful restart would end it for the other.
 type server struct {
 	engine
-	session Session
+	session model.Session
 	sent    map[netip.Addr]announcement
 }
 
-func startServer(ctx context.Context, session Session, observer *observer) (*server, error) {
+func startServer(ctx context.Context, session model.Session, observer *observer) (*server, error) {
 	s := &server{takeEngine(), session, map[netip.Addr]announcement{}}
 	s.logger.observer.Store(observer)
 	err := s.StartBgp(ctx, &api.StartBgpRequest{Global: &api.Global{
@@ -94,7 +94,7 @@ func (s *server) connect(ctx context.Context, restarted bool) error {
 	hold, graceful := uint64(session.HoldTime.Seconds()), session.RestartTime > 0
 	peer := &api.Peer{
 		// GoBGP cannot sign for an address that has a zone, so the socket is bound to the link instead.
-		Conf:         &api.PeerConf{NeighborAddress: router.WithZone("").String(), PeerAsn: session.ASN, AuthPassword: session.Password.reveal()},
+		Conf:         &api.PeerConf{NeighborAddress: router.WithZone("").String(), PeerAsn: session.ASN, AuthPassword: session.Password.Reveal()},
 		Transport:    &api.Transport{RemotePort: uint32(session.Address.Port()), BindInterface: router.Zone()},
 		EbgpMultihop: &api.EbgpMultihop{Enabled: session.Multihop > 0, MultihopTtl: uint32(session.Multihop)},
 		// GoBGP would wait two minutes between attempts, and six for the router's End-of-RIB, which we have no use for.
@@ -106,7 +106,7 @@ func (s *server) connect(ctx context.Context, restarted bool) error {
 	if session.Source.IsValid() {
 		peer.Transport.LocalAddress = session.Source.String()
 	}
-	for _, family := range plan.Families {
+	for _, family := range model.Families {
 		if session.Families[family] {
 			peer.AfiSafis = append(peer.AfiSafis, &api.AfiSafi{
 				Config:            &api.AfiSafiConfig{Family: unicast(family), Enabled: true},

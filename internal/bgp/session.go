@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -41,7 +41,7 @@ type session struct {
 	probe    probe
 
 	// Guarded by the speaker's lock.
-	peer            Peer
+	peer            model.Peer
 	urgent, changed pending
 
 	server        *server // nil after a failure
@@ -61,15 +61,15 @@ func newSession(speaker *Speaker, router netip.Addr) *session {
 }
 
 // setPeer needs the speaker's lock.
-func (s *session) setPeer(peer Peer) {
-	if !peer.equal(s.peer.Export) {
+func (s *session) setPeer(peer model.Peer) {
+	if !peer.Equal(s.peer.Export) {
 		s.queueAll()
 	}
 	s.peer = peer
 	signal(s.wake)
 }
 
-func (s *session) wanted() Peer {
+func (s *session) wanted() model.Peer {
 	s.speaker.mu.Lock()
 	defer s.speaker.mu.Unlock()
 	return s.peer
@@ -113,7 +113,7 @@ func (s *session) checkProbe() {
 	s.probeReported = silent
 }
 
-func (s *session) sync(ctx context.Context, want Session) (err error) {
+func (s *session) sync(ctx context.Context, want model.Session) (err error) {
 	if s.server != nil && s.server.session == want {
 		return s.flush(ctx, s.server)
 	}
@@ -194,12 +194,12 @@ func (s *session) awaitDown(timeout time.Duration) error {
 func (s *session) raise(why string) {
 	peer := s.wanted()
 	s.log.Warn("A BGP peer has a problem", zap.String("problem", why))
-	s.speaker.Events.Raise(plan.Problem{Object: peer.Origin, Fault: plan.Faultf(plan.SessionFailed,
+	s.speaker.Events.Raise(model.Problem{Object: peer.Origin, Issue: model.Issuef(model.SessionFailed,
 		"node %s, router %s: %s", s.speaker.Node, peer.Address.Addr(), why)})
 }
 
-func (s *session) status() Status {
-	status := Status{Peer: s.wanted(), BFDState: s.probe.state()}
+func (s *session) status() model.SessionStatus {
+	status := model.SessionStatus{Peer: s.wanted(), BFDState: s.probe.state()}
 	if observer := s.observer.Load(); observer != nil {
 		status.Up, status.Since, status.LastError = observer.state()
 	}

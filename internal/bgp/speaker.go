@@ -15,11 +15,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/bfd"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Events is told why a session fails. It does not block.
-type Events interface{ Raise(plan.Problem) }
+type Events interface{ Raise(model.Problem) }
 
 // Options are what a Speaker needs of the process around it.
 type Options struct {
@@ -39,8 +39,8 @@ type Speaker struct {
 
 	// mu also guards the parts of the sessions that are marked so.
 	mu        sync.Mutex
-	peers     []Peer
-	routes    map[netip.Addr]plan.Attributes
+	peers     []model.Peer
+	routes    map[netip.Addr]model.Attributes
 	sessions  map[netip.Addr]*session
 	restarted bool
 	suspended bool
@@ -50,7 +50,7 @@ type Speaker struct {
 func NewSpeaker(options Options) *Speaker {
 	return &Speaker{
 		Options: options, wake: make(chan struct{}, 1),
-		routes: map[netip.Addr]plan.Attributes{}, sessions: map[netip.Addr]*session{},
+		routes: map[netip.Addr]model.Attributes{}, sessions: map[netip.Addr]*session{},
 	}
 }
 
@@ -63,7 +63,7 @@ func (s *Speaker) SetRestarted() {
 
 // SetPeers sets the sessions to keep, one for each address. Each starts with
 // the routes set so far, and then End-of-RIB. Those that are unchanged are not disturbed.
-func (s *Speaker) SetPeers(peers []Peer) {
+func (s *Speaker) SetPeers(peers []model.Peer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.peers = peers
@@ -71,7 +71,7 @@ func (s *Speaker) SetPeers(peers []Peer) {
 }
 
 // Advertise sends a VIP to every peer that carries it, or changes its attributes.
-func (s *Speaker) Advertise(vip netip.Addr, attributes plan.Attributes) {
+func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old, ok := s.routes[vip]; ok && old.Equal(attributes) {
@@ -163,25 +163,16 @@ func (s *Speaker) reconcile(ctx context.Context, running *sync.WaitGroup) {
 	}
 }
 
-// Status is how one session stands.
-type Status struct {
-	Peer
-	Up        bool
-	Since     time.Time
-	LastError string
-	BFDState  bfd.State // AdminDown without BFD
-}
-
-// Status returns the sessions in the order of their addresses.
-func (s *Speaker) Status() []Status {
+// SessionStatus returns the sessions in the order of their addresses.
+func (s *Speaker) Status() []model.SessionStatus {
 	s.mu.Lock()
 	sessions := slices.Collect(maps.Values(s.sessions))
 	s.mu.Unlock()
-	var all []Status
+	var all []model.SessionStatus
 	for _, session := range sessions {
 		all = append(all, session.status())
 	}
-	slices.SortFunc(all, func(a, b Status) int { return a.Address.Compare(b.Address) })
+	slices.SortFunc(all, func(a, b model.SessionStatus) int { return a.Address.Compare(b.Address) })
 	return all
 }
 

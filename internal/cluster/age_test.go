@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/fairlead-lb/fairlead/internal/faketime"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
 func TestViewAgesOnlyWithoutAWatch(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		w := newWatcher(nil, zap.NewNop())
 		var next watch.Interface
 		source := w.follow(&cache.ListWatch{WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
@@ -40,7 +40,7 @@ func TestEachTriggerSinceTheStartIsTakenOnce(t *testing.T) {
 		want int
 	}{{later.Add(-time.Hour), 0}, {later, 1}, {later, 0}} {
 		slice := sliceOf("one", service)
-		slice.Triggered, slice.Endpoints = c.at, make([]plan.Endpoint, i)
+		slice.Triggered, slice.Endpoints = c.at, make([]model.Endpoint, i)
 		v.Slices().Set(slice.Name, slice)
 		same(t, c.want, len(v.Take().Triggers))
 	}

@@ -8,14 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // AllocationWatcher follows what an allocator needs.
 type AllocationWatcher struct {
 	*Watcher
-	changes book.Changes // guarded by the view's lock
+	changes model.AllocatorChanges // guarded by the view's lock
 }
 
 // NewAllocationWatcher returns an AllocationWatcher, which asks for nothing until it is run.
@@ -38,10 +37,10 @@ func NewAllocationWatcher(client *Client, parser ClaimParser, withSlices bool, l
 }
 
 // track returns a collection that notes its changes in a map.
-func track[T any](view *View, changes *map[plan.Name]*T) Collection[T] {
-	return Collection[T]{view, map[plan.Name]*T{}, func(name plan.Name, _, current *T) {
+func track[T any](view *View, changes *map[model.NamespacedName]*T) Collection[T] {
+	return Collection[T]{view, map[model.NamespacedName]*T{}, func(name model.NamespacedName, _, current *T) {
 		if *changes == nil {
-			*changes = map[plan.Name]*T{}
+			*changes = map[model.NamespacedName]*T{}
 		}
 		(*changes)[name] = current
 		view.signal()
@@ -49,10 +48,10 @@ func track[T any](view *View, changes *map[plan.Name]*T) Collection[T] {
 }
 
 // TakeAllocation returns what has changed since the last call.
-func (w *AllocationWatcher) TakeAllocation() book.Changes {
+func (w *AllocationWatcher) TakeAllocation() model.AllocatorChanges {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	changes := w.changes
-	w.changes = book.Changes{}
+	w.changes = model.AllocatorChanges{}
 	return changes
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -53,7 +53,7 @@ func annotation[T any](f *faults, all map[string]string, parse func(string) (T, 
 
 func (s *serviceParser) annotations() {
 	var ours bool
-	if s.out.Scheduler, ours = annotation(&s.faults, s.in.Annotations, plan.ParseScheduler, annotationScheduler); !ours {
+	if s.out.Scheduler, ours = annotation(&s.faults, s.in.Annotations, model.ParseScheduler, annotationScheduler); !ours {
 		s.kubeRouterScheduler()
 	}
 	s.kubeRouterPolicies()
@@ -85,11 +85,11 @@ func (s *serviceParser) unknownAnnotations() {
 func (s *serviceParser) routeAnnotations() {
 	f, all, route := &s.faults, s.in.Annotations, &s.out.Attributes
 	advertise, ours := annotation(f, all, parseBool, annotationAdvertise)
-	for _, kind := range plan.RoutedKinds {
+	for _, kind := range model.RoutedKinds {
 		if wish := s.kubeRouterWish(kind); ours && !advertise {
-			s.out.Wishes[kind] = plan.Declined
-		} else if !ours || wish == plan.Requested {
-			s.out.Wishes[kind] = wish
+			s.out.AdvertiseRequests[kind] = model.AdvertiseDeclined
+		} else if !ours || wish == model.AdvertiseRequested {
+			s.out.AdvertiseRequests[kind] = wish
 		}
 	}
 	route.Communities, _ = annotation(f, all, parseCommunities, annotationCommunities)
@@ -113,15 +113,15 @@ func listed(text string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
-func parseCommunities(text string) ([]plan.Community, error) {
-	var communities []plan.Community
+func parseCommunities(text string) ([]model.Community, error) {
+	var communities []model.Community
 	for item := range listed(text) {
-		community, err := plan.ParseCommunity(item)
+		community, err := model.ParseCommunity(item)
 		if err != nil {
 			return nil, fmt.Errorf("for %s, %w", quote(item), err)
 		}
-		if communities = appendNew(communities, community); len(communities) > plan.MostCommunities {
-			return nil, fmt.Errorf("give at most %d", plan.MostCommunities)
+		if communities = appendNew(communities, community); len(communities) > model.MaxCommunities {
+			return nil, fmt.Errorf("give at most %d", model.MaxCommunities)
 		}
 	}
 	return communities, nil
@@ -131,14 +131,14 @@ func parseCommunities(text string) ([]plan.Community, error) {
 func (s *serviceParser) legacyAnnotations() {
 	all := s.in.Annotations
 	if tolerate, ok := annotation(&s.faults, all, parseBool, legacyTolerateUnready...); ok && tolerate {
-		s.out.Tolerance = plan.TolerateUnready
+		s.out.ReadinessOverride = model.TolerateUnready
 	} else if ok {
-		s.out.Tolerance = plan.RequireServing
+		s.out.ReadinessOverride = model.RequireServing
 	}
 	if policy, ok := annotation(&s.faults, all, parseLegacyPolicy, legacyExternalTraffic...); ok {
 		s.out.ExternalPolicy = policy
 	}
-	if s.out.ExternalPolicy == plan.Cluster {
+	if s.out.ExternalPolicy == model.PolicyCluster {
 		s.out.HealthPort = 0
 		return
 	}
@@ -155,12 +155,12 @@ func parseBool(text string) (bool, error) {
 	return value, nil
 }
 
-func parseLegacyPolicy(text string) (plan.Policy, error) {
+func parseLegacyPolicy(text string) (model.TrafficPolicy, error) {
 	switch strings.ToLower(text) {
 	case "onlylocal":
-		return plan.Local, nil
+		return model.PolicyLocal, nil
 	case "global":
-		return plan.Cluster, nil
+		return model.PolicyCluster, nil
 	}
 	return 0, errors.New("give OnlyLocal or Global")
 }

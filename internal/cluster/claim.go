@@ -14,8 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // The annotations that ask for addresses. Ours win over MetalLB's.
@@ -27,7 +26,7 @@ var (
 
 // ClaimParser turns API objects into an allocator's values.
 type ClaimParser struct {
-	DefaultClass book.Class
+	DefaultClass model.LoadBalancerClass
 	// NodeSelector narrows the nodes whose addresses are published.
 	NodeSelector       labels.Selector
 	IgnoreExcludeLabel bool
@@ -43,14 +42,14 @@ func published(in *corev1.Service) bool {
 // onNodes reports whether a Service's load balancer IPs are nodes' addresses.
 func onNodes(in *corev1.Service) bool {
 	if class := in.Spec.LoadBalancerClass; class != nil {
-		return *class == string(book.NodeAddresses)
+		return *class == string(model.NodeAddressClass)
 	}
 	return published(in)
 }
 
 // grantedPorts returns the ports that the allocator has let a Service have on the nodes.
-func grantedPorts(in *corev1.Service) []book.Port {
-	var ports []book.Port
+func grantedPorts(in *corev1.Service) []model.ProtocolPort {
+	var ports []model.ProtocolPort
 	for i := 0; len(in.Status.LoadBalancer.Ingress) > 0 && i < len(in.Status.LoadBalancer.Ingress[0].Ports); i++ {
 		status := in.Status.LoadBalancer.Ingress[0].Ports[i]
 		ports = append(ports, portOf(status.Protocol, status.Port))
@@ -58,10 +57,10 @@ func grantedPorts(in *corev1.Service) []book.Port {
 	return ports
 }
 
-func portOf(name corev1.Protocol, port int32) book.Port {
+func portOf(name corev1.Protocol, port int32) model.ProtocolPort {
 	protocol, _ := parseProtocol(name)
 	number, _ := parsePort(port)
-	return book.Port{Protocol: protocol, Number: number}
+	return model.ProtocolPort{Protocol: protocol, Number: number}
 }
 
 func usableAddrs(texts []string) []netip.Addr {
@@ -75,46 +74,46 @@ func usableAddrs(texts []string) []netip.Addr {
 }
 
 // Service parses any Service, since another class's addresses must not be given out either.
-func (p ClaimParser) Service(in *corev1.Service) *book.Service {
-	out := &book.Service{
-		Object:     plan.Object{Kind: plan.ServiceObject, Name: plan.Name{Namespace: in.Namespace, Name: in.Name}, UID: string(in.UID)},
+func (p ClaimParser) Service(in *corev1.Service) *model.AllocatorService {
+	out := &model.AllocatorService{
+		Object:     model.Object{Kind: model.ServiceObject, Name: model.NamespacedName{Namespace: in.Namespace, Name: in.Name}, UID: string(in.UID)},
 		Version:    in.ResourceVersion,
 		Created:    in.CreationTimestamp.UTC(),
-		Class:      book.Other,
+		Class:      model.OtherClass,
 		ClusterIPs: usableAddrs(in.Spec.ClusterIPs), ExternalIPs: usableAddrs(in.Spec.ExternalIPs),
 	}
 	if in.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return out
 	}
 	for _, ingress := range in.Status.LoadBalancer.Ingress {
-		out.Held = append(out.Held, usableAddrs([]string{ingress.IP})...)
+		out.StatusIPs = append(out.StatusIPs, usableAddrs([]string{ingress.IP})...)
 	}
-	class := book.Class(ptr.Deref(in.Spec.LoadBalancerClass, string(p.DefaultClass)))
-	if class != book.FromPools && class != book.NodeAddresses {
+	class := model.LoadBalancerClass(ptr.Deref(in.Spec.LoadBalancerClass, string(p.DefaultClass)))
+	if class != model.PoolClass && class != model.NodeAddressClass {
 		return out
 	}
-	out.Class, out.OnNodes, out.Labels = class, published(in), in.Labels
+	out.Class, out.UsesNodeAddrs, out.Labels = class, published(in), in.Labels
 	out.Granted = grantedPorts(in)
 	out.Local = in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 	out.AllOrNone = ptr.Deref(in.Spec.IPFamilyPolicy, "") != corev1.IPFamilyPolicyPreferDualStack
 	for _, addr := range out.ClusterIPs {
-		out.Families = append(out.Families, plan.FamilyOf(addr))
+		out.Families = append(out.Families, model.FamilyOf(addr))
 	}
 	for _, port := range in.Spec.Ports {
 		out.Ports = append(out.Ports, portOf(port.Protocol, port.Port))
 	}
-	if class == book.FromPools {
+	if class == model.PoolClass {
 		parseRequest(in, out)
 	}
 	return out
 }
 
-func parseRequest(in *corev1.Service, out *book.Service) {
+func parseRequest(in *corev1.Service, out *model.AllocatorService) {
 	var f faults
 	addresses := func(text string) ([]netip.Addr, error) {
 		addrs, err := parseOnePerFamily(text)
-		if i := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(out.Families, plan.FamilyOf(addr)) }); i >= 0 {
-			return nil, fmt.Errorf("the Service has no %s ClusterIP; add the family to spec.ipFamilies", plan.FamilyOf(addrs[i]))
+		if i := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(out.Families, model.FamilyOf(addr)) }); i >= 0 {
+			return nil, fmt.Errorf("the Service has no %s ClusterIP; add the family to spec.ipFamilies", model.FamilyOf(addrs[i]))
 		}
 		return addrs, err
 	}
@@ -130,13 +129,13 @@ func parseRequest(in *corev1.Service, out *book.Service) {
 	if out.Requested, _ = annotation(&f, in.Annotations, addresses, annotationsAddresses...); len(out.Requested) == 0 {
 		out.Requested = field(&f, "spec.loadBalancerIP", in.Spec.LoadBalancerIP, nil, addresses)
 	}
-	out.Faults = f.list(plan.InvalidService, "No new address is assigned until this is corrected: ")
+	out.Issues = f.list(model.InvalidService, "No new address is assigned until this is corrected: ")
 }
 
 // Node parses a Node.
-func (p ClaimParser) Node(in *corev1.Node) *book.Node {
+func (p ClaimParser) Node(in *corev1.Node) *model.AllocatorNode {
 	node := Parser{}.Node(in)
-	out := &book.Node{Addrs: node.Addrs}
+	out := &model.AllocatorNode{Addrs: node.Addrs}
 	ready := slices.ContainsFunc(in.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
@@ -147,7 +146,7 @@ func (p ClaimParser) Node(in *corev1.Node) *book.Node {
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeExternalIP, corev1.NodeInternalIP} {
 		for _, address := range in.Status.Addresses {
 			if addr, ok := parseAddr(address.Address); ok && address.Type == kind {
-				out.Public[plan.FamilyOf(addr)] = cmp.Or(out.Public[plan.FamilyOf(addr)], addr)
+				out.Public[model.FamilyOf(addr)] = cmp.Or(out.Public[model.FamilyOf(addr)], addr)
 			}
 		}
 	}
@@ -155,12 +154,12 @@ func (p ClaimParser) Node(in *corev1.Node) *book.Node {
 }
 
 // Slice parses an EndpointSlice.
-func (ClaimParser) Slice(in *discoveryv1.EndpointSlice) *book.Slice {
+func (ClaimParser) Slice(in *discoveryv1.EndpointSlice) *model.AllocatorSlice {
 	slice := Parser{}.Slice(in)
 	if slice == nil {
 		return nil
 	}
-	out := &book.Slice{Service: slice.Service, Family: slice.Family}
+	out := &model.AllocatorSlice{Service: slice.Service, Family: slice.Family}
 	for _, e := range slice.Endpoints {
 		if e.Ready {
 			out.Nodes = append(out.Nodes, e.Node)

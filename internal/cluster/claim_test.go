@@ -8,12 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/api"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-func poolOf(texts ...string) *book.Pool {
+func poolOf(texts ...string) *model.Pool {
 	return ClaimParser{}.Pool(&api.AddressPool{Spec: api.AddressPoolSpec{Addresses: texts}})
 }
 
@@ -26,7 +25,7 @@ func TestRangesAsPeopleTypeThem(t *testing.T) {
 		for _, text := range texts {
 			pool := poolOf(text)
 			same(t, want, fmt.Sprint(pool.Ranges))
-			oneFault(t, pool.Faults, plan.InvalidPool)
+			oneFault(t, pool.Issues, model.InvalidPool)
 		}
 	}
 }
@@ -37,7 +36,7 @@ func TestBadRangeIsRefusedAloneWithTheReason(t *testing.T) {
 		"192.0.2.1-9": "first-last", "0.0.0.0/0": "unicast", "192.0.2.0/33": "a CIDR", "": "a CIDR",
 	} {
 		pool := poolOf("198.51.100.1", text)
-		oneFault(t, pool.Faults, plan.InvalidPool, "spec.addresses[1]", reason)
+		oneFault(t, pool.Issues, model.InvalidPool, "spec.addresses[1]", reason)
 		same(t, 1, len(pool.Ranges))
 	}
 }
@@ -53,9 +52,9 @@ func FuzzRange(f *testing.F) {
 	})
 }
 
-func claim(t *testing.T, yaml string) *book.Service {
+func claim(t *testing.T, yaml string) *model.AllocatorService {
 	service := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, ClusterIPs: []string{"10.96.0.1"}}}
-	return ClaimParser{DefaultClass: book.FromPools}.Service(overlay(t, service, yaml))
+	return ClaimParser{DefaultClass: model.PoolClass}.Service(overlay(t, service, yaml))
 }
 
 func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
@@ -63,13 +62,13 @@ func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
 		metallb.universe.tf/loadBalancerIPs: " 192.0.2.2", metallb.io/allow-shared-ip: k, fairlead.io/address-pool: Ours, metallb.io/address-pool: theirs}}}`)
 	same(t, "[192.0.2.2] k ours", fmt.Sprint(got.Requested, " ", got.SharingKey, " ", got.Pool))
 	same(t, addrs("192.0.2.1"), claim(t, `spec: {loadBalancerIP: 192.0.2.1}`).Requested)
-	oneFault(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Faults, plan.InvalidService, "spec.loadBalancerIP", "no IPv6 ClusterIP")
+	oneFault(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Issues, model.InvalidService, "spec.loadBalancerIP", "no IPv6 ClusterIP")
 }
 
 func TestAnotherClassOnlyHoldsItsAddresses(t *testing.T) {
 	got := claim(t, `{spec: {loadBalancerClass: example.com/lb}, status: {loadBalancer: {ingress: [{ip: 192.0.2.1}, {hostname: h}]}}}`)
-	same(t, book.Other, got.Class)
-	same(t, addrs("192.0.2.1"), got.Held)
+	same(t, model.OtherClass, got.Class)
+	same(t, addrs("192.0.2.1"), got.StatusIPs)
 }
 
 func TestOnlyAFitNodeHasAPublicAddress(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // RemindAfter is how often a standing problem should be raised again. The API server keeps an Event for an hour.
@@ -31,16 +31,16 @@ type Recorder struct {
 	client *Client
 	node   string
 	log    *zap.Logger
-	queue  chan plan.Problem
+	queue  chan model.Problem
 }
 
 // NewRecorder returns a Recorder, which writes nothing until it is run.
 func NewRecorder(client *Client, node string, log *zap.Logger) *Recorder {
-	return &Recorder{client: client, node: node, log: log, queue: make(chan plan.Problem, 1024)}
+	return &Recorder{client: client, node: node, log: log, queue: make(chan model.Problem, 1024)}
 }
 
 // Raise queues an Event and never blocks. In a flood it drops some: the log has them all.
-func (r *Recorder) Raise(problem plan.Problem) {
+func (r *Recorder) Raise(problem model.Problem) {
 	select {
 	case r.queue <- problem:
 	default:
@@ -78,11 +78,11 @@ func (r *Recorder) create(ctx context.Context, event *corev1.Event) error {
 	return err
 }
 
-func (r *Recorder) event(problem plan.Problem) *corev1.Event {
+func (r *Recorder) event(problem model.Problem) *corev1.Event {
 	object, name, now := problem.Object, problem.Object.Name, metav1.Now()
-	hash := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", object.UID, problem.Cause, problem.Message))
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", object.UID, problem.Reason, problem.Message))
 	version := api.GroupVersion.String()
-	if object.Kind == plan.ServiceObject || object.Kind == plan.NodeObject {
+	if object.Kind == model.ServiceObject || object.Kind == model.NodeObject {
 		version = "v1"
 	}
 	const longestName = 200 // leaves room for the hash
@@ -95,7 +95,7 @@ func (r *Recorder) event(problem plan.Problem) *corev1.Event {
 			APIVersion: version, Kind: string(object.Kind), Namespace: name.Namespace, Name: name.Name, UID: types.UID(object.UID),
 		},
 		Type:           corev1.EventTypeWarning,
-		Reason:         string(problem.Cause),
+		Reason:         string(problem.Reason),
 		Message:        problem.Message,
 		Source:         corev1.EventSource{Component: "fairlead", Host: r.node},
 		Count:          1,

@@ -17,11 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 
-	"github.com/fairlead-lb/fairlead/internal/faketime"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
-var conflict = plan.Problem{Object: plan.Object{Kind: plan.ServiceObject, Name: web, UID: "uid-1"}, Fault: plan.Fault{Cause: plan.PortConflict, Message: "use another port"}}
+var conflict = model.Problem{Object: model.Object{Kind: model.ServiceObject, Name: web, UID: "uid-1"}, Issue: model.Issue{Reason: model.PortConflict, Message: "use another port"}}
 
 func recorderOn(t *testing.T, node string, apiServer http.HandlerFunc) *Recorder {
 	t.Helper()
@@ -35,7 +35,7 @@ func recorderOn(t *testing.T, node string, apiServer http.HandlerFunc) *Recorder
 }
 
 // posted raises a problem on a node, and returns the Event that reaches the API server.
-func posted(t *testing.T, node string, problem plan.Problem) *corev1.Event {
+func posted(t *testing.T, node string, problem model.Problem) *corev1.Event {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -69,8 +69,8 @@ func TestEventNamesDependOnTheProblemAndNotOnTheNode(t *testing.T) {
 	same(t, name, posted(t, "b", conflict).Name)
 
 	recreated, otherCause, otherMessage := conflict, conflict, conflict
-	recreated.Object.UID, otherCause.Cause, otherMessage.Message = "uid-2", plan.AddressRefused, "use another address"
-	for _, problem := range []plan.Problem{recreated, otherCause, otherMessage} {
+	recreated.Object.UID, otherCause.Reason, otherMessage.Message = "uid-2", model.AddressRefused, "use another address"
+	for _, problem := range []model.Problem{recreated, otherCause, otherMessage} {
 		if posted(t, "a", problem).Name == name {
 			t.Errorf("%+v would be taken for the Event of %+v", problem, conflict)
 		}
@@ -111,7 +111,7 @@ func TestFinalAnswersAreNotRetried(t *testing.T) {
 
 // The loop raises problems, and must not wait for an API server that is away.
 func TestRaiseNeverBlocks(t *testing.T) {
-	faketime.Test(t, func(*testing.T) { // which fails at once on a deadlock
+	timetest.Test(t, func(*testing.T) { // which fails at once on a deadlock
 		recorder := NewRecorder(nil, "a", zap.NewNop())
 		for range cap(recorder.queue) + 1 {
 			recorder.Raise(conflict)

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func seed(f *testing.F) {
@@ -21,7 +21,7 @@ func seed(f *testing.F) {
 }
 
 // fitForKernel checks what the dataplane takes on trust.
-func fitForKernel(t *testing.T, all []netip.Addr, ranges plan.Prefixes, found []plan.Fault) {
+func fitForKernel(t *testing.T, all []netip.Addr, ranges model.Prefixes, found []model.Issue) {
 	t.Helper()
 	for _, addr := range all {
 		if !addr.IsGlobalUnicast() || addr.Is4In6() || addr.Zone() != "" {
@@ -49,7 +49,7 @@ func FuzzService(f *testing.F) {
 			in.Annotations[name] = text
 		}
 		got := legacy.Service(in)
-		fitForKernel(t, slices.Concat(got.ClusterIPs, got.ExternalIPs), got.Sources.Ranges, got.Faults)
+		fitForKernel(t, slices.Concat(got.ClusterIPs, got.ExternalIPs), got.Sources.Ranges, got.Issues)
 		if !got.Sources.Restricted {
 			t.Errorf("the source range %q admits everybody", text)
 		}
@@ -70,10 +70,10 @@ func FuzzSlice(f *testing.F) {
 			var all []netip.Addr
 			for _, e := range got.Endpoints {
 				all = append(all, e.Addr)
-				same(t, kind, plan.FamilyOf(e.Addr).String())
+				same(t, kind, model.FamilyOf(e.Addr).String())
 			}
-			fitForKernel(t, all, nil, got.Faults)
-			if len(got.Endpoints)+len(got.Ports) < 2 && len(got.Faults) == 0 {
+			fitForKernel(t, all, nil, got.Issues)
+			if len(got.Endpoints)+len(got.Ports) < 2 && len(got.Issues) == 0 {
 				t.Errorf("a part of the %s slice was left out in silence", kind)
 			}
 		}

@@ -8,8 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 var (
@@ -17,7 +16,9 @@ var (
 	db  = named("db")
 )
 
-func named(name string) plan.Name { return plan.Name{Namespace: "shop", Name: name} }
+func named(name string) model.NamespacedName {
+	return model.NamespacedName{Namespace: "shop", Name: name}
+}
 
 func addrs(texts ...string) (all []netip.Addr) {
 	for _, text := range texts {
@@ -26,7 +27,7 @@ func addrs(texts ...string) (all []netip.Addr) {
 	return all
 }
 
-func prefixes(texts ...string) (all plan.Prefixes) {
+func prefixes(texts ...string) (all model.Prefixes) {
 	for _, text := range texts {
 		all = append(all, netip.MustParsePrefix(text))
 	}
@@ -35,7 +36,7 @@ func prefixes(texts ...string) (all plan.Prefixes) {
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	netValues := cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, bgp.Password{})
+	netValues := cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.Password{})
 	if diff := cmp.Diff(want, got, netValues, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -51,13 +52,13 @@ func says(t *testing.T, message string, words ...string) {
 }
 
 // oneFault wants exactly one fault that has all the words, or with no words no fault.
-func oneFault(t *testing.T, got []plan.Fault, cause plan.Cause, words ...string) {
+func oneFault(t *testing.T, got []model.Issue, cause model.EventReason, words ...string) {
 	t.Helper()
 	if want := min(len(words), 1); len(got) != want {
 		t.Fatalf("got the faults %q, want %d", got, want)
 	}
 	for _, fault := range got {
-		same(t, cause, fault.Cause)
+		same(t, cause, fault.Reason)
 		says(t, fault.Message, words...)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // kube-router's Service annotations. Each yields to ours.
@@ -15,15 +15,15 @@ const (
 	routerDSR        = "kube-router.io/service.dsr"
 )
 
-var routerAdvertise = plan.PerKind[string]{
-	plan.ClusterIP:      "kube-router.io/service.advertise.clusterip",
-	plan.LoadBalancerIP: "kube-router.io/service.advertise.loadbalancerip",
-	plan.ExternalIP:     "kube-router.io/service.advertise.externalip",
+var routerAdvertise = model.PerKind[string]{
+	model.ClusterIP:      "kube-router.io/service.advertise.clusterip",
+	model.LoadBalancerIP: "kube-router.io/service.advertise.loadbalancerip",
+	model.ExternalIP:     "kube-router.io/service.advertise.externalip",
 }
 
 func (s *serviceParser) kubeRouterScheduler() {
-	s.out.Scheduler, _ = annotation(&s.faults, s.in.Annotations, plan.ParseScheduler, routerScheduler)
-	if s.out.Scheduler == plan.MaglevHash {
+	s.out.Scheduler, _ = annotation(&s.faults, s.in.Annotations, model.ParseScheduler, routerScheduler)
+	if s.out.Scheduler == model.MaglevHash {
 		hashPort, _ := annotation(&s.faults, s.in.Annotations, parseSchedFlags, routerSchedFlags)
 		s.out.HashSourceOnly = !hashPort
 	}
@@ -43,19 +43,19 @@ func parseSchedFlags(text string) (hashPort bool, err error) {
 	return hashPort, nil
 }
 
-func (s *serviceParser) kubeRouterWish(kind plan.Kind) plan.Wish {
+func (s *serviceParser) kubeRouterWish(kind model.FrontendKind) model.AdvertiseRequest {
 	switch advertise, ok := annotation(&s.faults, s.in.Annotations, parseBool, routerAdvertise[kind]); {
 	case !ok:
-		return plan.Unstated
+		return model.AdvertiseUnstated
 	case advertise:
-		return plan.Requested
+		return model.AdvertiseRequested
 	}
-	return plan.Declined
+	return model.AdvertiseDeclined
 }
 
 func (s *serviceParser) kubeRouterPolicies() {
 	if local, _ := annotation(&s.faults, s.in.Annotations, parseBool, routerLocal); local {
-		s.out.ExternalPolicy = plan.Local
+		s.out.ExternalPolicy = model.PolicyLocal
 	}
 	if _, present := s.in.Annotations[routerDSR]; present {
 		s.add("annotation "+routerDSR, "direct server return is not supported, so replies pass through the node; "+

@@ -6,27 +6,27 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-func withAnnotations(t *testing.T, annotations string) *plan.Service {
+func withAnnotations(t *testing.T, annotations string) *model.Service {
 	annotations = strings.ReplaceAll(annotations, "~", "kube-router.io/service")
 	return Parser{}.Service(overlay(t, &corev1.Service{}, "{spec: {clusterIP: 10.96.0.1}, metadata: {annotations: {"+annotations+"}}}"))
 }
 
 func TestKubeRouterAnnotationsKeepTheirMeaning(t *testing.T) {
-	for annotations, change := range map[string]func(*plan.Service){
-		`~.scheduler: lc, ~.schedflags: flag-2`:                              func(s *plan.Service) { s.Scheduler = "lc" },
-		`~.scheduler: mh`:                                                    func(s *plan.Service) { s.Scheduler, s.HashSourceOnly = "mh", true },
-		`~.scheduler: mh, ~.schedflags: "flag-1, Flag-2"`:                    func(s *plan.Service) { s.Scheduler = "mh" },
-		`~.scheduler: sh, fairlead.io/scheduler: mh`:                         func(s *plan.Service) { s.Scheduler = "mh" },
-		`~.local: "true"`:                                                    func(s *plan.Service) { s.ExternalPolicy = plan.Local },
-		`~.local: "false"`:                                                   func(*plan.Service) {},
-		`~.advertise.clusterip: "true"`:                                      func(s *plan.Service) { s.Wishes[plan.ClusterIP] = plan.Requested },
-		`~.advertise.externalip: "True"`:                                     func(s *plan.Service) { s.Wishes[plan.ExternalIP] = plan.Requested },
-		`~.advertise.loadbalancerip: "false"`:                                func(s *plan.Service) { s.Wishes[plan.LoadBalancerIP] = plan.Declined },
-		`~.advertise.loadbalancerip: "false", fairlead.io/advertise: "true"`: func(*plan.Service) {},
-		`~.advertise.clusterip: "true", fairlead.io/advertise: "true"`:       func(s *plan.Service) { s.Wishes[plan.ClusterIP] = plan.Requested },
+	for annotations, change := range map[string]func(*model.Service){
+		`~.scheduler: lc, ~.schedflags: flag-2`:                              func(s *model.Service) { s.Scheduler = "lc" },
+		`~.scheduler: mh`:                                                    func(s *model.Service) { s.Scheduler, s.HashSourceOnly = "mh", true },
+		`~.scheduler: mh, ~.schedflags: "flag-1, Flag-2"`:                    func(s *model.Service) { s.Scheduler = "mh" },
+		`~.scheduler: sh, fairlead.io/scheduler: mh`:                         func(s *model.Service) { s.Scheduler = "mh" },
+		`~.local: "true"`:                                                    func(s *model.Service) { s.ExternalPolicy = model.PolicyLocal },
+		`~.local: "false"`:                                                   func(*model.Service) {},
+		`~.advertise.clusterip: "true"`:                                      func(s *model.Service) { s.AdvertiseRequests[model.ClusterIP] = model.AdvertiseRequested },
+		`~.advertise.externalip: "True"`:                                     func(s *model.Service) { s.AdvertiseRequests[model.ExternalIP] = model.AdvertiseRequested },
+		`~.advertise.loadbalancerip: "false"`:                                func(s *model.Service) { s.AdvertiseRequests[model.LoadBalancerIP] = model.AdvertiseDeclined },
+		`~.advertise.loadbalancerip: "false", fairlead.io/advertise: "true"`: func(*model.Service) {},
+		`~.advertise.clusterip: "true", fairlead.io/advertise: "true"`:       func(s *model.Service) { s.AdvertiseRequests[model.ClusterIP] = model.AdvertiseRequested },
 	} {
 		t.Run(annotations, func(t *testing.T) {
 			want := withAnnotations(t, "")
@@ -37,6 +37,6 @@ func TestKubeRouterAnnotationsKeepTheirMeaning(t *testing.T) {
 }
 
 func TestKubeRouterAnnotationsThatCannotBeHonouredAreNamed(t *testing.T) {
-	oneFault(t, withAnnotations(t, `~.dsr: tunnel`).Faults, plan.InvalidService, "service.dsr", "not supported")
-	oneFault(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Faults, plan.InvalidService, "flag-2", "true or false")
+	oneFault(t, withAnnotations(t, `~.dsr: tunnel`).Issues, model.InvalidService, "service.dsr", "not supported")
+	oneFault(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Issues, model.InvalidService, "flag-2", "true or false")
 }

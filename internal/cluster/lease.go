@@ -5,11 +5,11 @@ import (
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // LeaseLock returns a Lease as the lock of an election.
-func (c *Client) LeaseLock(name plan.Name, identity string) resourcelock.Interface {
+func (c *Client) LeaseLock(name model.NamespacedName, identity string) resourcelock.Interface {
 	return &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name},
 		Client:     coordination.New(c.coordination),

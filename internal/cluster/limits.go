@@ -28,12 +28,12 @@ func (s *serviceParser) fits(field string, count int) bool {
 }
 
 func (s *serviceParser) ingressFits(ingress []corev1.LoadBalancerIngress) bool {
-	return s.out.OnNodes && len(ingress) <= mostNodeAddrs || s.fits("status.loadBalancer.ingress", len(ingress))
+	return s.out.UsesNodeAddrs && len(ingress) <= mostNodeAddrs || s.fits("status.loadBalancer.ingress", len(ingress))
 }
 
 func (s *serviceParser) rangesFit(count int) bool {
 	addrs := len(s.out.LoadBalancerIPs)
-	if s.out.OnNodes {
+	if s.out.UsesNodeAddrs {
 		addrs = min(addrs, len(s.out.ClusterIPs))
 	}
 	return count <= mostRanges && count*len(s.out.Ports)*addrs <= mostAdmissions

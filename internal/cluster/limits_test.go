@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func sized(ports, external, ingress, ranges int) *corev1.Service {
@@ -43,14 +43,14 @@ func TestOnlyThePartPastALimitIsRefused(t *testing.T) {
 		got := Parser{}.Service(sized(c.given[0], c.given[1], c.given[2], c.given[3]))
 		same(t, c.kept, [4]int{len(got.Ports), len(got.ExternalIPs), len(got.LoadBalancerIPs), len(got.Sources.Ranges)})
 		same(t, c.given[3] > 0, got.Sources.Restricted)
-		oneFault(t, got.Faults, plan.InvalidService, c.words...)
+		oneFault(t, got.Issues, model.InvalidService, c.words...)
 	}
 }
 
 func TestHugeAnnotationIsRefusedUnread(t *testing.T) {
 	service := sized(1, 0, 0, 0)
 	service.Annotations = map[string]string{"fairlead.io/communities": strings.Repeat("1:1,", 1025)}
-	oneFault(t, Parser{}.Service(service).Faults, plan.InvalidService, "at most 4096 bytes")
+	oneFault(t, Parser{}.Service(service).Issues, model.InvalidService, "at most 4096 bytes")
 }
 
 func TestNodeAddressesMayBeMany(t *testing.T) {

@@ -7,8 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -19,9 +18,9 @@ const (
 )
 
 // Node parses a Node. Nothing that a heartbeat changes is in the result.
-func (p Parser) Node(in *corev1.Node) *plan.Node {
+func (p Parser) Node(in *corev1.Node) *model.Node {
 	_, excluded := in.Labels[corev1.LabelNodeExcludeBalancers]
-	out := &plan.Node{
+	out := &model.Node{
 		Name:           in.Name,
 		UID:            string(in.UID),
 		Cordoned:       in.Spec.Unschedulable,
@@ -49,22 +48,22 @@ func (p Parser) Node(in *corev1.Node) *plan.Node {
 	out.Drained, _ = annotation(&f, in.Annotations, parseBool, annotationDrain)
 	if in.Name == p.NodeName {
 		out.Labels = in.Labels
-		out.ASN, _ = annotation(&f, in.Annotations, peering.ParseASN, annotationASN)
+		out.ASN, _ = annotation(&f, in.Annotations, model.ParseASN, annotationASN)
 		out.SourceAddrs, _ = annotation(&f, in.Annotations, parseOnePerFamily, annotationSource)
-		out.Faults = f.list(plan.InvalidNode, "")
+		out.Issues = f.list(model.InvalidNode, "")
 	}
 	return out
 }
 
 func parseOnePerFamily(text string) ([]netip.Addr, error) {
 	var addrs []netip.Addr
-	var seen plan.PerFamily[bool]
+	var seen model.PerFamily[bool]
 	for item := range listed(text) {
 		addr, ok := parseAddr(item)
-		if !ok || seen[plan.FamilyOf(addr)] {
+		if !ok || seen[model.FamilyOf(addr)] {
 			return nil, errors.New("give one unicast address, or one of each family with a comma between")
 		}
-		addrs, seen[plan.FamilyOf(addr)] = append(addrs, addr), true
+		addrs, seen[model.FamilyOf(addr)] = append(addrs, addr), true
 	}
 	return addrs, nil
 }

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	netutils "k8s.io/utils/net"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // faults gathers what is wrong with one object into one fault, so that the
@@ -31,7 +31,7 @@ func (f *faults) add(field, format string, args ...any) {
 	f.messages = append(f.messages, field+": "+fmt.Sprintf(format, args...))
 }
 
-func (f *faults) list(cause plan.Cause, prefix string) []plan.Fault {
+func (f *faults) list(cause model.EventReason, prefix string) []model.Issue {
 	if len(f.messages) == 0 {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (f *faults) list(cause plan.Cause, prefix string) []plan.Fault {
 	if f.more > 0 {
 		message += fmt.Sprintf(". And %d more", f.more)
 	}
-	return []plan.Fault{{Cause: cause, Message: message}}
+	return []model.Issue{{Reason: cause, Message: message}}
 }
 
 // quote makes a user's text safe and short enough for a message.
@@ -78,14 +78,14 @@ func parsePort(number int32) (uint16, bool) {
 	return uint16(number), true
 }
 
-func parseProtocol(protocol corev1.Protocol) (plan.Protocol, bool) {
+func parseProtocol(protocol corev1.Protocol) (model.Protocol, bool) {
 	switch protocol {
 	case corev1.ProtocolTCP, "":
-		return plan.TCP, true
+		return model.TCP, true
 	case corev1.ProtocolUDP:
-		return plan.UDP, true
+		return model.UDP, true
 	case corev1.ProtocolSCTP:
-		return plan.SCTP, true
+		return model.SCTP, true
 	}
 	return 0, false
 }

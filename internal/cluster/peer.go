@@ -11,8 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // field parses the text of a field, or returns preset if there is none.
@@ -36,17 +35,17 @@ func number[T uint8 | uint16 | uint32, N int32 | int64](f *faults, name string, 
 }
 
 // Peer parses a BGPPeer. It repeats the schema's checks, since the CRD may be older than the agent.
-func (Parser) Peer(in *api.BGPPeer) *peering.Spec {
+func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 	var f faults
 	spec := in.Spec
-	out := &peering.Spec{
-		Origin:   plan.Object{Kind: plan.PeerObject, Name: plan.Name{Name: in.Name}, UID: string(in.UID)},
+	out := &model.PeerSpec{
+		Origin:   model.Object{Kind: model.PeerObject, Name: model.NamespacedName{Name: in.Name}, UID: string(in.UID)},
 		Created:  in.CreationTimestamp.UTC(),
-		Port:     number[uint16](&f, "spec.port", spec.Port, peering.DefaultPort),
+		Port:     number[uint16](&f, "spec.port", spec.Port, model.DefaultBGPPort),
 		ASN:      number[uint32](&f, "spec.asn", spec.ASN, 0),
 		LocalASN: number[uint32](&f, "spec.localASN", spec.LocalASN, 0),
 		Multihop: number[uint8](&f, "spec.multihop", spec.Multihop, 0),
-		HoldTime: field(&f, "spec.holdTime", spec.HoldTime, peering.DefaultHoldTime, peering.ParseHoldTime),
+		HoldTime: field(&f, "spec.holdTime", spec.HoldTime, model.DefaultHoldTime, model.ParseHoldTime),
 		Weighted: spec.Weighted,
 	}
 	if out.ASN == 0 {
@@ -56,20 +55,20 @@ func (Parser) Peer(in *api.BGPPeer) *peering.Spec {
 		out.Selector = parseSelector(&f, "spec.nodeSelector", spec.NodeSelector)
 	}
 	if secret := spec.PasswordSecret; secret != nil {
-		out.Secret = peering.SecretKey{Name: strings.TrimSpace(secret.Name), Key: cmp.Or(secret.Key, "password")}
+		out.Secret = model.SecretKey{Name: strings.TrimSpace(secret.Name), Key: cmp.Or(secret.Key, "password")}
 	}
 	parseLocation(&f, spec, out)
 	parseLiveness(&f, spec, out)
 	parseExport(&f, spec, out)
-	out.Faults = f.list(plan.InvalidPeer, "")
+	out.Issues = f.list(model.InvalidPeer, "")
 	return out
 }
 
-func parseLocation(f *faults, spec api.BGPPeerSpec, out *peering.Spec) {
-	out.Address = field(f, "spec.address", spec.Address, netip.Addr{}, peering.ParseRouter)
+func parseLocation(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
+	out.Address = field(f, "spec.address", spec.Address, netip.Addr{}, model.ParseRouter)
 	out.Interface = strings.TrimSpace(spec.Interface)
 	if spec.DefaultGateway != "" {
-		out.Gateway = plan.Some(field(f, "spec.defaultGateway", spec.DefaultGateway, plan.IPv4, parseFamily))
+		out.Gateway = model.Some(field(f, "spec.defaultGateway", spec.DefaultGateway, model.IPv4, parseFamily))
 	}
 	given := 0
 	for _, text := range []string{spec.Address, spec.Interface, spec.DefaultGateway} {
@@ -80,23 +79,23 @@ func parseLocation(f *faults, spec api.BGPPeerSpec, out *peering.Spec) {
 	}
 }
 
-func parseLiveness(f *faults, spec api.BGPPeerSpec, out *peering.Spec) {
+func parseLiveness(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	if restart := spec.GracefulRestart; restart != nil {
-		out.RestartTime = field(f, "spec.gracefulRestart.time", restart.Time, peering.DefaultRestartTime, peering.ParseRestartTime)
+		out.RestartTime = field(f, "spec.gracefulRestart.time", restart.Time, model.DefaultRestartTime, model.ParseRestartTime)
 	}
 	if spec.BFD == nil {
 		return
 	}
-	out.BFD.Interval = field(f, "spec.bfd.interval", spec.BFD.Interval, peering.DefaultBFD.Interval, peering.ParseBFDInterval)
-	out.BFD.Multiplier = number(f, "spec.bfd.multiplier", spec.BFD.Multiplier, peering.DefaultBFD.Multiplier)
+	out.BFD.Interval = field(f, "spec.bfd.interval", spec.BFD.Interval, model.DefaultBFD.Interval, model.ParseBFDInterval)
+	out.BFD.Multiplier = number(f, "spec.bfd.multiplier", spec.BFD.Multiplier, model.DefaultBFD.Multiplier)
 	if out.Multihop > 1 {
 		f.add("spec.bfd", "BFD works over one hop only; remove it or spec.multihop")
 	}
 }
 
-func parseExport(f *faults, spec api.BGPPeerSpec, out *peering.Spec) {
+func parseExport(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	for i, text := range spec.Families {
-		out.Families[field(f, fmt.Sprintf("spec.families[%d]", i), cmp.Or(text, "?"), plan.IPv4, parseFamily)] = true
+		out.Families[field(f, fmt.Sprintf("spec.families[%d]", i), cmp.Or(text, "?"), model.IPv4, parseFamily)] = true
 	}
 	var err error
 	if out.Communities, err = parseCommunities(strings.Join(spec.Communities, ",")); err != nil {
@@ -110,20 +109,20 @@ func parseExport(f *faults, spec api.BGPPeerSpec, out *peering.Spec) {
 	}
 }
 
-func parseFamily(text string) (plan.Family, error) {
-	for _, family := range plan.Families {
+func parseFamily(text string) (model.Family, error) {
+	for _, family := range model.Families {
 		if strings.EqualFold(text, family.String()) {
 			return family, nil
 		}
 	}
-	return plan.IPv4, errors.New("give IPv4 or IPv6")
+	return model.IPv4, errors.New("give IPv4 or IPv6")
 }
 
 // Secret keeps the values that can be passwords.
-func (Parser) Secret(in *corev1.Secret) *peering.Secret {
-	out := peering.Secret{}
+func (Parser) Secret(in *corev1.Secret) *model.Secret {
+	out := model.Secret{}
 	for key, value := range in.Data {
-		if password, err := peering.ParsePassword(string(value)); err == nil {
+		if password, err := model.ParsePassword(string(value)); err == nil {
 			out[key] = password
 		}
 	}

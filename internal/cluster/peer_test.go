@@ -8,20 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
-	"github.com/fairlead-lb/fairlead/internal/bfd"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func TestPeerHasDefaultsAndForgivesSpacesAndCase(t *testing.T) {
 	got := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `spec: {address: " FD00::1 ", asn: 4200000000, passwordSecret: {name: tor},
 		gracefulRestart: {}, bfd: {}, families: [ipv6], communities: [" NO_EXPORT", "1:2", "1:2:70000"], prefixes: ["192.0.2.9/24 "]}`))
-	same(t, &peering.Spec{
-		Origin: plan.Object{Kind: plan.PeerObject}, Address: netip.MustParseAddr("fd00::1"), Port: 179, ASN: 4200000000,
-		Secret: peering.SecretKey{Name: "tor", Key: "password"}, HoldTime: 90 * time.Second, RestartTime: 90 * time.Second,
-		BFD: bfd.Timers{Interval: 300 * time.Millisecond, Multiplier: 3}, Families: plan.PerFamily[bool]{false, true},
-		Communities: []plan.Community{{Parts: [3]uint32{65535, 65281}}, {Parts: [3]uint32{1, 2}}, {Large: true, Parts: [3]uint32{1, 2, 70000}}},
+	same(t, &model.PeerSpec{
+		Origin: model.Object{Kind: model.PeerObject}, Address: netip.MustParseAddr("fd00::1"), Port: 179, ASN: 4200000000,
+		Secret: model.SecretKey{Name: "tor", Key: "password"}, HoldTime: 90 * time.Second, RestartTime: 90 * time.Second,
+		BFD: model.BFDTimers{Interval: 300 * time.Millisecond, Multiplier: 3}, Families: model.PerFamily[bool]{false, true},
+		Communities: []model.Community{{Parts: [3]uint32{65535, 65281}}, {Parts: [3]uint32{1, 2}}, {Large: true, Parts: [3]uint32{1, 2, 70000}}},
 		Prefixes:    prefixes("192.0.2.0/24"),
 	}, got)
 }
@@ -41,36 +38,36 @@ func TestBadPeerNamesTheFieldAndTheRemedy(t *testing.T) {
 		`nodeSelector: {matchLabels: {"a b": c}}`: {"spec.nodeSelector"},
 	} {
 		peer := overlay(t, &api.BGPPeer{Spec: api.BGPPeerSpec{Address: "10.0.1.1", ASN: 1}}, "spec: {"+spec+"}")
-		oneFault(t, Parser{}.Peer(peer).Faults, plan.InvalidPeer, words...)
+		oneFault(t, Parser{}.Peer(peer).Issues, model.InvalidPeer, words...)
 	}
 }
 
 func TestSecretKeepsOnlyWhatCanBeAPassword(t *testing.T) {
 	got := Parser{}.Secret(&corev1.Secret{Data: map[string][]byte{"saved": []byte("\ufeffa b\r\n"), "lines": []byte("a\nb"), "long": make([]byte, 81)}})
-	same(t, &peering.Secret{"saved": bgp.NewPassword("a b")}, got)
+	same(t, &model.Secret{"saved": model.NewPassword("a b")}, got)
 }
 
 func TestRouteAnnotations(t *testing.T) {
-	parse := func(annotations string) *plan.Service {
+	parse := func(annotations string) *model.Service {
 		return Parser{}.Service(overlay(t, &corev1.Service{}, "{spec: {clusterIP: 10.96.0.1}, metadata: {annotations: {"+annotations+"}}}"))
 	}
 	got := parse(`fairlead.io/advertise: "False", fairlead.io/communities: "1:2 3:4,1:2", fairlead.io/med: "0",
 		fairlead.io/local-preference: " 200", fairlead.io/as-path-prepend: "10"`)
-	same(t, plan.Attributes{
-		Communities: []plan.Community{{Parts: [3]uint32{1, 2}}, {Parts: [3]uint32{3, 4}}},
-		MED:         plan.Some[uint32](0), LocalPreference: plan.Some[uint32](200), Prepend: 10,
+	same(t, model.Attributes{
+		Communities: []model.Community{{Parts: [3]uint32{1, 2}}, {Parts: [3]uint32{3, 4}}},
+		MED:         model.Some[uint32](0), LocalPreference: model.Some[uint32](200), Prepend: 10,
 	}, got.Attributes)
-	same(t, plan.Declined, got.Wishes[plan.LoadBalancerIP])
+	same(t, model.AdvertiseDeclined, got.AdvertiseRequests[model.LoadBalancerIP])
 
 	got = parse(`fairlead.io/communities: "1:2,x", fairlead.io/med: "-1", fairlead.io/as-path-prepend: "11"`)
-	same(t, plan.Attributes{}, got.Attributes)
-	oneFault(t, got.Faults, plan.InvalidService, `for "x"`, "fairlead.io/med", "0 to 10")
+	same(t, model.Attributes{}, got.Attributes)
+	oneFault(t, got.Issues, model.InvalidService, `for "x"`, "fairlead.io/med", "0 to 10")
 }
 
 func TestMisspeltAnnotationIsNamed(t *testing.T) {
 	service := overlay(t, &corev1.Service{}, `{spec: {clusterIP: 10.96.0.1},
 		metadata: {annotations: {fairlead.io/local-pref: "1", fairlead.io/sharing-key: k, example.com/other: x}}}`)
-	faults := Parser{}.Service(service).Faults
-	oneFault(t, faults, plan.InvalidService, "spelling")
+	faults := Parser{}.Service(service).Issues
+	oneFault(t, faults, model.InvalidService, "spelling")
 	same(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, and is ignored; check its spelling`, faults[0].Message)
 }

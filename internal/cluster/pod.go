@@ -6,12 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // PodStays reports whether the API server has the Pod, and is not deleting it.
 // A kubelet that stops such a Pod is shutting the node down. It is false when the API server cannot say.
-func (c *Client) PodStays(ctx context.Context, name plan.Name) bool {
+func (c *Client) PodStays(ctx context.Context, name model.NamespacedName) bool {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	var pod corev1.Pod

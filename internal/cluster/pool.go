@@ -10,16 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/api"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Pool parses an AddressPool. A bad range is left out, and a bad selector selects nothing.
-func (ClaimParser) Pool(in *api.AddressPool) *book.Pool {
+func (ClaimParser) Pool(in *api.AddressPool) *model.Pool {
 	var f faults
-	out := &book.Pool{
-		Object:     plan.Object{Kind: plan.PoolObject, Name: plan.Name{Name: in.Name}, UID: string(in.UID)},
+	out := &model.Pool{
+		Object:     model.Object{Kind: model.PoolObject, Name: model.NamespacedName{Name: in.Name}, UID: string(in.UID)},
 		Created:    in.CreationTimestamp.UTC(),
 		AutoAssign: ptr.Deref(in.Spec.AutoAssign, true),
 		AvoidBuggy: in.Spec.AvoidBuggyIPs,
@@ -33,7 +32,7 @@ func (ClaimParser) Pool(in *api.AddressPool) *book.Pool {
 			f.add(fmt.Sprintf("spec.addresses[%d]", i), "%s is refused: %v", quote(text), err)
 		}
 	}
-	out.Faults = f.list(plan.InvalidPool, "")
+	out.Issues = f.list(model.InvalidPool, "")
 	return out
 }
 

@@ -10,8 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // labelProxyName hands a Service to another proxy.
@@ -23,7 +22,7 @@ type Parser struct {
 	NodeName string
 	// LegacyAnnotations honours the annotations that predate the Service's fields.
 	LegacyAnnotations bool
-	NodePorts         plan.PortRange
+	NodePorts         model.PortRange
 }
 
 // serviceParser is the state of parsing one Service.
@@ -31,16 +30,16 @@ type serviceParser struct {
 	Parser
 	faults
 	in  *corev1.Service
-	out *plan.Service
+	out *model.Service
 }
 
 // Service parses a Service. It returns nil for one that is not a proxy's to serve.
-func (p Parser) Service(in *corev1.Service) *plan.Service {
+func (p Parser) Service(in *corev1.Service) *model.Service {
 	if !proxied(in) {
 		return nil
 	}
-	s := serviceParser{Parser: p, in: in, out: &plan.Service{
-		Name:    plan.Name{Namespace: in.Namespace, Name: in.Name},
+	s := serviceParser{Parser: p, in: in, out: &model.Service{
+		Name:    model.NamespacedName{Namespace: in.Namespace, Name: in.Name},
 		UID:     string(in.UID),
 		Created: in.CreationTimestamp.UTC(),
 	}}
@@ -52,7 +51,7 @@ func (p Parser) Service(in *corev1.Service) *plan.Service {
 	s.sources()
 	s.affinity()
 	s.annotations()
-	s.out.Faults = s.list(plan.InvalidService, "")
+	s.out.Issues = s.list(model.InvalidService, "")
 	return s.out
 }
 
@@ -65,8 +64,8 @@ func proxied(svc *corev1.Service) bool {
 
 func (s *serviceParser) loadBalancer() bool { return s.in.Spec.Type == corev1.ServiceTypeLoadBalancer }
 
-func (s *serviceParser) hasFamily(family plan.Family) bool {
-	return slices.ContainsFunc(s.out.ClusterIPs, func(addr netip.Addr) bool { return plan.FamilyOf(addr) == family })
+func (s *serviceParser) hasFamily(family model.Family) bool {
+	return slices.ContainsFunc(s.out.ClusterIPs, func(addr netip.Addr) bool { return model.FamilyOf(addr) == family })
 }
 
 func (s *serviceParser) clusterIPs() {
@@ -75,7 +74,7 @@ func (s *serviceParser) clusterIPs() {
 		texts = []string{s.in.Spec.ClusterIP}
 	}
 	for i, text := range texts {
-		if addr, ok := parseAddr(text); ok && !s.hasFamily(plan.FamilyOf(addr)) {
+		if addr, ok := parseAddr(text); ok && !s.hasFamily(model.FamilyOf(addr)) {
 			s.out.ClusterIPs = append(s.out.ClusterIPs, addr)
 		} else {
 			s.add(fmt.Sprintf("spec.clusterIPs[%d]", i), "%s is skipped; give one unicast address for each family", quote(text))
@@ -98,11 +97,11 @@ func (s *serviceParser) ingress() {
 	if !s.loadBalancer() {
 		return
 	}
-	if s.out.OnNodes = onNodes(s.in); s.out.OnNodes {
+	if s.out.UsesNodeAddrs = onNodes(s.in); s.out.UsesNodeAddrs {
 		// Between an edit and the allocator's answer, a Service must not get sshd's port.
 		granted := grantedPorts(s.in)
 		for i, port := range s.out.Ports {
-			s.out.Ports[i].Ungranted = !slices.Contains(granted, book.Port{Protocol: port.Protocol, Number: port.Port})
+			s.out.Ports[i].NotInStatus = !slices.Contains(granted, model.ProtocolPort{Protocol: port.Protocol, Number: port.Port})
 		}
 	}
 	if !s.ingressFits(s.in.Status.LoadBalancer.Ingress) {
@@ -128,9 +127,9 @@ func (s *serviceParser) externalAddr(field, text string) (netip.Addr, bool) {
 	switch {
 	case !ok:
 		s.add(field, "%s is skipped; give a unicast IP address", quote(text))
-	case !s.hasFamily(plan.FamilyOf(addr)):
+	case !s.hasFamily(model.FamilyOf(addr)):
 		s.add(field, "%s is skipped, as the Service has no %s ClusterIP; remove it or add the family to spec.ipFamilies",
-			addr, plan.FamilyOf(addr))
+			addr, model.FamilyOf(addr))
 		ok = false
 	}
 	return addr, ok
@@ -148,7 +147,7 @@ func (s *serviceParser) ports() {
 			s.add(fmt.Sprintf("spec.ports[%d]", i), "the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
 			continue
 		}
-		port := plan.Port{Name: in.Name, Protocol: protocol, Port: number}
+		port := model.Port{Name: in.Name, Protocol: protocol, Port: number}
 		port.NodePort, _ = parsePort(in.NodePort)
 		s.out.Ports = append(s.out.Ports, port)
 	}
@@ -156,10 +155,10 @@ func (s *serviceParser) ports() {
 
 func (s *serviceParser) policies() {
 	if ptr.Deref(s.in.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
-		s.out.InternalPolicy = plan.Local
+		s.out.InternalPolicy = model.PolicyLocal
 	}
 	if s.in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
-		s.out.ExternalPolicy = plan.Local
+		s.out.ExternalPolicy = model.PolicyLocal
 		s.out.HealthPort, _ = parsePort(s.in.Spec.HealthCheckNodePort)
 	}
 }
@@ -176,7 +175,7 @@ func (s *serviceParser) sources() {
 			"give at most %d, and at most %d ranges times ports times addresses", count, mostRanges, mostAdmissions)
 		return
 	}
-	var ranges plan.Prefixes
+	var ranges model.Prefixes
 	for i, text := range s.in.Spec.LoadBalancerSourceRanges {
 		if prefix, ok := parsePrefix(text); ok {
 			ranges = append(ranges, prefix)
@@ -184,8 +183,8 @@ func (s *serviceParser) sources() {
 			s.add(fmt.Sprintf("%s[%d]", field, i), "%s is skipped; give a CIDR such as 192.0.2.0/24", quote(strings.TrimSpace(text)))
 		}
 	}
-	s.out.Sources = plan.Sources{Restricted: true, Ranges: ranges.Merged()}
-	for _, family := range plan.Families {
+	s.out.Sources = model.Sources{Restricted: true, Ranges: ranges.Merged()}
+	for _, family := range model.Families {
 		if s.hasFamily(family) && len(ranges.Of(family)) == 0 {
 			s.add(field, "no range is %[1]s, so no %[1]s client can reach the load balancer IP; add one", family)
 		}

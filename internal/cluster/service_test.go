@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 var (
 	created = time.Date(2024, 5, 1, 12, 0, 0, 0, time.UTC)
-	legacy  = Parser{LegacyAnnotations: true, NodePorts: plan.PortRange{First: 30000, Last: 32767}}
+	legacy  = Parser{LegacyAnnotations: true, NodePorts: model.PortRange{First: 30000, Last: 32767}}
 )
 
 // overlay writes YAML over an object, so that a case shows only what sets it apart.
@@ -36,7 +36,7 @@ func apiService() *corev1.Service {
 
 type serviceCase struct {
 	name, yaml string
-	want       plan.Service // without what apiService gives
+	want       model.Service // without what apiService gives
 	fault      []string
 }
 
@@ -48,8 +48,8 @@ func checkServices(t *testing.T, parser Parser, cases []serviceCase) {
 			if got == nil {
 				t.Fatal("the Service is not proxied")
 			}
-			oneFault(t, got.Faults, plan.InvalidService, c.fault...)
-			c.want.Name, c.want.UID, c.want.Created, c.want.Faults = web, "uid-1", created, got.Faults
+			oneFault(t, got.Issues, model.InvalidService, c.fault...)
+			c.want.Name, c.want.UID, c.want.Created, c.want.Issues = web, "uid-1", created, got.Issues
 			if c.want.ClusterIPs == nil {
 				c.want.ClusterIPs = addrs("10.96.0.1")
 			}
@@ -76,22 +76,22 @@ func TestServiceAddresses(t *testing.T) {
 	const ingress = "\nstatus: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}"
 	checkServices(t, Parser{}, []serviceCase{
 		{"dual stack keeps its order", `spec: {clusterIPs: ["FD00::A", 10.96.0.1]}`,
-			plan.Service{ClusterIPs: addrs("fd00::a", "10.96.0.1")}, nil},
+			model.Service{ClusterIPs: addrs("fd00::a", "10.96.0.1")}, nil},
 		{"every spelling of an address is one address",
 			`spec: {externalIPs: ["192.000.002.010", " 192.0.2.10 ", "::ffff:192.0.2.10"]}`,
-			plan.Service{ExternalIPs: addrs("192.0.2.10")}, nil},
+			model.Service{ExternalIPs: addrs("192.0.2.10")}, nil},
 		{"host names and proxying load balancers give no VIP",
 			`status: {loadBalancer: {ingress: [{hostname: lb}, {ip: 192.0.2.1, ipMode: Proxy}, {ip: 192.0.2.2, ipMode: VIP}]}}`,
-			plan.Service{LoadBalancerIPs: addrs("192.0.2.2")}, nil},
-		{"a status left by a change of type gives no VIP", `spec: {type: NodePort}` + ingress, plan.Service{}, nil},
+			model.Service{LoadBalancerIPs: addrs("192.0.2.2")}, nil},
+		{"a status left by a change of type gives no VIP", `spec: {type: NodePort}` + ingress, model.Service{}, nil},
 		{"a load balancer IP is not also an unguarded external IP", `spec: {externalIPs: [192.0.2.1, 192.0.2.2]}` + ingress,
-			plan.Service{LoadBalancerIPs: addrs("192.0.2.1"), ExternalIPs: addrs("192.0.2.2")}, nil},
+			model.Service{LoadBalancerIPs: addrs("192.0.2.1"), ExternalIPs: addrs("192.0.2.2")}, nil},
 		{"a second ClusterIP of a family is skipped", `spec: {clusterIPs: [10.96.0.1, 10.96.0.2]}`,
-			plan.Service{}, []string{"spec.clusterIPs[1]", `"10.96.0.2"`, "one unicast address for each family"}},
+			model.Service{}, []string{"spec.clusterIPs[1]", `"10.96.0.2"`, "one unicast address for each family"}},
 		{"a loopback external IP is skipped", `spec: {externalIPs: [127.0.0.1, 192.0.2.2]}`,
-			plan.Service{ExternalIPs: addrs("192.0.2.2")}, []string{"spec.externalIPs[0]", "give a unicast IP address"}},
+			model.Service{ExternalIPs: addrs("192.0.2.2")}, []string{"spec.externalIPs[0]", "give a unicast IP address"}},
 		{"an address of a family with no ClusterIP is skipped", `status: {loadBalancer: {ingress: [{ip: "2001:db8::1"}]}}`,
-			plan.Service{}, []string{"status.loadBalancer.ingress[0].ip", "no IPv6 ClusterIP", "spec.ipFamilies"}},
+			model.Service{}, []string{"status.loadBalancer.ingress[0].ip", "no IPv6 ClusterIP", "spec.ipFamilies"}},
 	})
 }
 
@@ -99,31 +99,31 @@ func TestServicePortsAndPolicies(t *testing.T) {
 	checkServices(t, Parser{}, []serviceCase{
 		{"the protocol defaults to TCP",
 			`spec: {ports: [{name: a, port: 1, nodePort: 30080}, {port: 53, protocol: UDP}, {port: 65535, protocol: SCTP}]}`,
-			plan.Service{Ports: []plan.Port{
-				{Name: "a", Protocol: plan.TCP, Port: 1, NodePort: 30080}, {Protocol: plan.UDP, Port: 53}, {Protocol: plan.SCTP, Port: 65535},
+			model.Service{Ports: []model.Port{
+				{Name: "a", Protocol: model.TCP, Port: 1, NodePort: 30080}, {Protocol: model.UDP, Port: 53}, {Protocol: model.SCTP, Port: 65535},
 			}}, nil},
 		{"bad ports cost no other port", `spec: {ports: [{port: 0}, {port: 65536}, {port: 80}, {port: 81, protocol: QUIC}]}`,
-			plan.Service{Ports: []plan.Port{{Protocol: plan.TCP, Port: 80}}},
+			model.Service{Ports: []model.Port{{Protocol: model.TCP, Port: 80}}},
 			[]string{"spec.ports[0]", "spec.ports[1]", "spec.ports[3]", "1 to 65535", "TCP, UDP or SCTP"}},
 		{"external Local has a health port", `spec: {externalTrafficPolicy: Local, healthCheckNodePort: 31000}`,
-			plan.Service{ExternalPolicy: plan.Local, HealthPort: 31000}, nil},
+			model.Service{ExternalPolicy: model.PolicyLocal, HealthPort: 31000}, nil},
 		{"internal Local has none", `spec: {internalTrafficPolicy: Local, healthCheckNodePort: 31000}`,
-			plan.Service{InternalPolicy: plan.Local}, nil},
-		{"affinity defaults to three hours", `spec: {sessionAffinity: ClientIP}`, plan.Service{Affinity: 3 * time.Hour}, nil},
+			model.Service{InternalPolicy: model.PolicyLocal}, nil},
+		{"affinity defaults to three hours", `spec: {sessionAffinity: ClientIP}`, model.Service{Affinity: 3 * time.Hour}, nil},
 		{"affinity takes its timeout", `spec: {sessionAffinity: ClientIP, sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}}`,
-			plan.Service{Affinity: time.Minute}, nil},
-		{"a timeout alone is no affinity", `spec: {sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}}`, plan.Service{}, nil},
+			model.Service{Affinity: time.Minute}, nil},
+		{"a timeout alone is no affinity", `spec: {sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}}`, model.Service{}, nil},
 	})
 }
 
 func TestSourceRangesFailClosed(t *testing.T) {
-	admits := func(ranges ...string) plan.Service {
-		return plan.Service{Sources: plan.Sources{Restricted: true, Ranges: prefixes(ranges...)}}
+	admits := func(ranges ...string) model.Service {
+		return model.Service{Sources: model.Sources{Restricted: true, Ranges: prefixes(ranges...)}}
 	}
 	checkServices(t, Parser{}, []serviceCase{
 		{"ranges are trimmed, masked and merged", `spec: {loadBalancerSourceRanges: [" 10.1.2.3/8 ", 10.2.0.0/16, 192.0.2.0/24]}`,
 			admits("10.0.0.0/8", "192.0.2.0/24"), nil},
-		{"only a load balancer has them", `spec: {type: NodePort, loadBalancerSourceRanges: [10.0.0.0/8]}`, plan.Service{}, nil},
+		{"only a load balancer has them", `spec: {type: NodePort, loadBalancerSourceRanges: [10.0.0.0/8]}`, model.Service{}, nil},
 		{"a bad range costs no other", `spec: {loadBalancerSourceRanges: [10.0.0.0/8, 192.0.2.1]}`,
 			admits("10.0.0.0/8"), []string{"spec.loadBalancerSourceRanges[1]", "give a CIDR"}},
 		{"only bad ranges admit nobody", `spec: {loadBalancerSourceRanges: [office]}`,
@@ -147,29 +147,29 @@ const (
 
 func TestAnnotations(t *testing.T) {
 	checkServices(t, Parser{}, []serviceCase{
-		{"a scheduler may be padded and in capitals", annotated(`fairlead.io/scheduler: " MH\r\n"`), plan.Service{Scheduler: "mh"}, nil},
+		{"a scheduler may be padded and in capitals", annotated(`fairlead.io/scheduler: " MH\r\n"`), model.Service{Scheduler: "mh"}, nil},
 		{"an unknown scheduler leaves the default", annotated(`fairlead.io/scheduler: fastest`),
-			plan.Service{}, []string{"annotation fairlead.io/scheduler", `"fastest"`, "use one of", "wrr"}},
-		{"legacy ones are not read unless asked for", annotated(betaTraffic+"OnlyLocal", tolerate+"perhaps"), plan.Service{}, nil},
+			model.Service{}, []string{"annotation fairlead.io/scheduler", `"fastest"`, "use one of", "wrr"}},
+		{"legacy ones are not read unless asked for", annotated(betaTraffic+"OnlyLocal", tolerate+"perhaps"), model.Service{}, nil},
 	})
 }
 
 func TestLegacyAnnotations(t *testing.T) {
 	const localSpec = `spec: {externalTrafficPolicy: Local, healthCheckNodePort: 31000}`
-	local := plan.Service{ExternalPolicy: plan.Local, HealthPort: 31000}
-	unreserved := plan.Service{ExternalPolicy: plan.Local, HealthPort: 32767, HealthPortUnreserved: true}
+	local := model.Service{ExternalPolicy: model.PolicyLocal, HealthPort: 31000}
+	unreserved := model.Service{ExternalPolicy: model.PolicyLocal, HealthPort: 32767, HealthPortUnreserved: true}
 	checkServices(t, legacy, []serviceCase{
 		{"without any the fields hold", localSpec, local, nil},
-		{"true tolerates unready endpoints", annotated(tolerate + `" tRUE "`), plan.Service{Tolerance: plan.TolerateUnready}, nil},
-		{"false requires Serving", annotated(tolerate + `"false"`), plan.Service{Tolerance: plan.RequireServing}, nil},
+		{"true tolerates unready endpoints", annotated(tolerate + `" tRUE "`), model.Service{ReadinessOverride: model.TolerateUnready}, nil},
+		{"false requires Serving", annotated(tolerate + `"false"`), model.Service{ReadinessOverride: model.RequireServing}, nil},
 		{"alpha alone counts", annotated(alphaTraffic+`" ONLYLOCAL "`, alphaHealth+`" 32767 "`), unreserved, nil},
 		{"beta wins over alpha",
 			annotated(alphaTraffic+"Global", betaTraffic+"OnlyLocal", alphaHealth+`"30000"`, betaHealth+`"32767"`), unreserved, nil},
-		{"Global wins over the field and closes the health port", localSpec + annotated(betaTraffic+"Global"), plan.Service{}, nil},
-		{"a health port needs Local", annotated(betaHealth + `"31000"`), plan.Service{}, nil},
+		{"Global wins over the field and closes the health port", localSpec + annotated(betaTraffic+"Global"), model.Service{}, nil},
+		{"a health port needs Local", annotated(betaHealth + `"31000"`), model.Service{}, nil},
 		{"the health port wins over the field", localSpec + annotated(betaHealth+`"32767"`), unreserved, nil},
 		{"the field's own health port stays reserved", localSpec + annotated(betaHealth+`"31000"`), local, nil},
-		{"a bad boolean is ignored", annotated(tolerate + "perhaps"), plan.Service{}, []string{tolerate, "true or false"}},
+		{"a bad boolean is ignored", annotated(tolerate + "perhaps"), model.Service{}, []string{tolerate, "true or false"}},
 		{"a bad policy leaves the field", localSpec + annotated(betaTraffic+"Nearby"), local, []string{betaTraffic, "OnlyLocal or Global"}},
 		{"a health port cannot take one of the host's", localSpec + annotated(betaHealth+`"22"`), local, []string{betaHealth, "30000-32767"}},
 	})
@@ -178,8 +178,8 @@ func TestLegacyAnnotations(t *testing.T) {
 func TestManyBadPartsGiveOneShortFault(t *testing.T) {
 	in := apiService()
 	in.Spec.ExternalIPs = slices.Repeat([]string{"\n" + strings.Repeat("x", 5000)}, 10)
-	got := legacy.Service(in).Faults
-	oneFault(t, got, plan.InvalidService, "spec.externalIPs[0]", "spec.externalIPs[2]", "And 7 more")
+	got := legacy.Service(in).Issues
+	oneFault(t, got, model.InvalidService, "spec.externalIPs[0]", "spec.externalIPs[2]", "And 7 more")
 	// It becomes an Event and a line of the log.
 	if message := got[0].Message; len(message) > 1024 || strings.Contains(message, "\n") {
 		t.Errorf("the message is not one short line: %q", message)

@@ -9,18 +9,18 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Slice parses an EndpointSlice. It returns nil for one that belongs to no Service.
-func (Parser) Slice(in *discoveryv1.EndpointSlice) *plan.Slice {
+func (Parser) Slice(in *discoveryv1.EndpointSlice) *model.Slice {
 	service := in.Labels[discoveryv1.LabelServiceName]
 	if service == "" {
 		return nil
 	}
-	out := &plan.Slice{
-		Name:    plan.Name{Namespace: in.Namespace, Name: in.Name},
-		Service: plan.Name{Namespace: in.Namespace, Name: service},
+	out := &model.Slice{
+		Name:    model.NamespacedName{Namespace: in.Namespace, Name: in.Name},
+		Service: model.NamespacedName{Namespace: in.Namespace, Name: service},
 	}
 	// Only a metric reads it, so one that is missing or bad needs no report.
 	if at, err := time.Parse(time.RFC3339Nano, in.Annotations[corev1.EndpointsLastChangeTriggerTime]); err == nil {
@@ -28,7 +28,7 @@ func (Parser) Slice(in *discoveryv1.EndpointSlice) *plan.Slice {
 	}
 	var f faults
 	if in.AddressType == discoveryv1.AddressTypeIPv6 {
-		out.Family = plan.IPv6
+		out.Family = model.IPv6
 	}
 	if string(in.AddressType) == out.Family.String() {
 		out.Ports = parseSlicePorts(&f, in.Ports)
@@ -36,17 +36,17 @@ func (Parser) Slice(in *discoveryv1.EndpointSlice) *plan.Slice {
 	} else {
 		f.add("addressType", "%s cannot be proxied, so the slice is skipped; use IPv4 or IPv6", quote(string(in.AddressType)))
 	}
-	out.Faults = f.list(plan.InvalidEndpointSlice, "EndpointSlice "+in.Name+": ")
+	out.Issues = f.list(model.InvalidEndpointSlice, "EndpointSlice "+in.Name+": ")
 	return out
 }
 
-func parseSlicePorts(f *faults, in []discoveryv1.EndpointPort) []plan.SlicePort {
-	var ports []plan.SlicePort
+func parseSlicePorts(f *faults, in []discoveryv1.EndpointPort) []model.SlicePort {
+	var ports []model.SlicePort
 	for i, port := range in {
 		protocol, protocolOK := parseProtocol(ptr.Deref(port.Protocol, ""))
 		number, numberOK := parsePort(ptr.Deref(port.Port, 0))
 		if protocolOK && numberOK {
-			ports = append(ports, plan.SlicePort{Name: ptr.Deref(port.Name, ""), Protocol: protocol, Port: number})
+			ports = append(ports, model.SlicePort{Name: ptr.Deref(port.Name, ""), Protocol: protocol, Port: number})
 		} else {
 			f.add(fmt.Sprintf("ports[%d]", i), "the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
 		}
@@ -54,8 +54,8 @@ func parseSlicePorts(f *faults, in []discoveryv1.EndpointPort) []plan.SlicePort 
 	return ports
 }
 
-func parseEndpoints(f *faults, in []discoveryv1.Endpoint, family plan.Family) []plan.Endpoint {
-	endpoints := make([]plan.Endpoint, 0, len(in))
+func parseEndpoints(f *faults, in []discoveryv1.Endpoint, family model.Family) []model.Endpoint {
+	endpoints := make([]model.Endpoint, 0, len(in))
 	for i, e := range in {
 		// The API gives no meaning to any address but the first.
 		var text string
@@ -63,12 +63,12 @@ func parseEndpoints(f *faults, in []discoveryv1.Endpoint, family plan.Family) []
 			text = e.Addresses[0]
 		}
 		addr, ok := parseAddr(text)
-		if !ok || plan.FamilyOf(addr) != family {
+		if !ok || model.FamilyOf(addr) != family {
 			f.add(fmt.Sprintf("endpoints[%d].addresses[0]", i), "%s is skipped; give a unicast %s address", quote(text), family)
 			continue
 		}
 		ready, terminating := ptr.Deref(e.Conditions.Ready, true), ptr.Deref(e.Conditions.Terminating, false)
-		endpoints = append(endpoints, plan.Endpoint{
+		endpoints = append(endpoints, model.Endpoint{
 			Addr:    addr,
 			Node:    intern(ptr.Deref(e.NodeName, "")),
 			Hints:   parseHints(e.Hints),
@@ -79,11 +79,11 @@ func parseEndpoints(f *faults, in []discoveryv1.Endpoint, family plan.Family) []
 	return endpoints
 }
 
-func parseHints(in *discoveryv1.EndpointHints) *plan.Hints {
+func parseHints(in *discoveryv1.EndpointHints) *model.Hints {
 	if in == nil {
 		return nil
 	}
-	var hints plan.Hints
+	var hints model.Hints
 	for _, node := range in.ForNodes {
 		hints.Nodes = append(hints.Nodes, intern(node.Name))
 	}

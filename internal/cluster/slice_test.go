@@ -6,7 +6,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func apiSlice() *discoveryv1.EndpointSlice {
@@ -23,38 +23,38 @@ func TestSliceWithoutAServiceIsLeftOut(t *testing.T) {
 }
 
 func TestSlice(t *testing.T) {
-	ready := func(addr string) []plan.Endpoint {
-		return []plan.Endpoint{{Addr: addrs(addr)[0], Ready: true, Serving: true}}
+	ready := func(addr string) []model.Endpoint {
+		return []model.Endpoint{{Addr: addrs(addr)[0], Ready: true, Serving: true}}
 	}
 	hinted := ready("10.244.0.1")
-	hinted[0].Node, hinted[0].Hints = "a", &plan.Hints{Nodes: []string{"b"}, Zones: []string{"east"}}
+	hinted[0].Node, hinted[0].Hints = "a", &model.Hints{Nodes: []string{"b"}, Zones: []string{"east"}}
 	for _, c := range []struct {
 		name, yaml string
-		want       plan.Slice
+		want       model.Slice
 		fault      []string
 	}{
 		{"only the first address counts", `endpoints: [{addresses: [10.244.0.1, 10.244.0.2]}]`,
-			plan.Slice{Endpoints: ready("10.244.0.1")}, nil},
+			model.Slice{Endpoints: ready("10.244.0.1")}, nil},
 		{"IPv6 may be padded and in capitals", `{addressType: IPv6, endpoints: [{addresses: [" FD00::A "]}]}`,
-			plan.Slice{Family: plan.IPv6, Endpoints: ready("fd00::a")}, nil},
+			model.Slice{Family: model.IPv6, Endpoints: ready("fd00::a")}, nil},
 		{"the node and the hints are kept",
 			`endpoints: [{addresses: [10.244.0.1], nodeName: a, hints: {forNodes: [{name: b}], forZones: [{name: east}]}}]`,
-			plan.Slice{Endpoints: hinted}, nil},
+			model.Slice{Endpoints: hinted}, nil},
 		{"ports default to unnamed TCP", `ports: [{port: 80}, {name: dns, port: 53, protocol: UDP}]`,
-			plan.Slice{Ports: []plan.SlicePort{{Protocol: plan.TCP, Port: 80}, {Name: "dns", Protocol: plan.UDP, Port: 53}}}, nil},
+			model.Slice{Ports: []model.SlicePort{{Protocol: model.TCP, Port: 80}, {Name: "dns", Protocol: model.UDP, Port: 53}}}, nil},
 		{"bad ports cost no other port", `ports: [{name: all}, {port: 80}, {port: 81, protocol: QUIC}]`,
-			plan.Slice{Ports: []plan.SlicePort{{Protocol: plan.TCP, Port: 80}}}, []string{"ports[0]", "ports[2]", "1 to 65535"}},
+			model.Slice{Ports: []model.SlicePort{{Protocol: model.TCP, Port: 80}}}, []string{"ports[0]", "ports[2]", "1 to 65535"}},
 		{"bad endpoints cost no other endpoint",
 			`endpoints: [{addresses: []}, {addresses: ["fd00::a"]}, {addresses: [10.244.0.1]}, {addresses: [127.0.0.1]}]`,
-			plan.Slice{Endpoints: ready("10.244.0.1")},
+			model.Slice{Endpoints: ready("10.244.0.1")},
 			[]string{"endpoints[0].addresses[0]", "endpoints[1]", "endpoints[3]", "give a unicast IPv4 address"}},
 		{"a slice of names is skipped whole", `{addressType: FQDN, ports: [{port: 80}], endpoints: [{addresses: [10.244.0.1]}]}`,
-			plan.Slice{}, []string{"EndpointSlice web-1", "addressType", "use IPv4 or IPv6"}},
+			model.Slice{}, []string{"EndpointSlice web-1", "addressType", "use IPv4 or IPv6"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := Parser{}.Slice(overlay(t, apiSlice(), c.yaml))
-			oneFault(t, got.Faults, plan.InvalidEndpointSlice, c.fault...)
-			c.want.Name, c.want.Service, c.want.Faults = named("web-1"), web, got.Faults
+			oneFault(t, got.Issues, model.InvalidEndpointSlice, c.fault...)
+			c.want.Name, c.want.Service, c.want.Issues = named("web-1"), web, got.Issues
 			same(t, c.want, *got)
 		})
 	}

@@ -12,19 +12,19 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // ParseName reads NAMESPACE/NAME, whatever its case. A name alone is in the namespace default.
-func ParseName(text string) (plan.Name, error) {
+func ParseName(text string) (model.NamespacedName, error) {
 	namespace, name, qualified := strings.Cut(strings.ToLower(strings.TrimSpace(text)), "/")
 	if !qualified {
 		namespace, name = corev1.NamespaceDefault, namespace
 	}
 	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Label(name)) > 0 {
-		return plan.Name{}, fmt.Errorf("%s cannot name a Service; give NAMESPACE/NAME", quote(text))
+		return model.NamespacedName{}, fmt.Errorf("%s cannot name a Service; give NAMESPACE/NAME", quote(text))
 	}
-	return plan.Name{Namespace: namespace, Name: name}, nil
+	return model.NamespacedName{Namespace: namespace, Name: name}, nil
 }
 
 // LoadUserConfig finds the API server as kubectl does.
@@ -42,18 +42,18 @@ func LoadUserConfig(kubeconfig, context string) (*rest.Config, error) {
 
 // Snapshot is one Service with its slices, and every Node.
 type Snapshot struct {
-	ServiceState
+	model.ServiceState
 	Nodes []Host
 }
 
 // Host is a Node, with the addresses that may be names.
 type Host struct {
-	*plan.Node
+	*model.Node
 	Addresses []corev1.NodeAddress
 }
 
 // Snapshot needs no right beyond the agent's own, which is to list.
-func (c *Client) Snapshot(ctx context.Context, parser Parser, name plan.Name) (s Snapshot, err error) {
+func (c *Client) Snapshot(ctx context.Context, parser Parser, name model.NamespacedName) (s Snapshot, err error) {
 	var (
 		services corev1.ServiceList
 		slices   discoveryv1.EndpointSliceList

@@ -14,9 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/api"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // The conditions that the allocator puts on Services.
@@ -64,7 +63,7 @@ type ingressPatch struct {
 	Ingress []corev1.LoadBalancerIngress `json:"ingress"`
 }
 
-func patchFor(w book.Write) servicePatch {
+func patchFor(w model.StatusWrite) servicePatch {
 	var patch servicePatch
 	patch.Metadata.ResourceVersion = w.Service.Version
 	// The random part is what makes sure of a new version.
@@ -74,7 +73,7 @@ func patchFor(w book.Write) servicePatch {
 	if w.Fence {
 		return patch
 	}
-	onNodes := w.Service.Class == book.NodeAddresses
+	onNodes := w.Service.Class == model.NodeAddressClass
 	patch.Status.Conditions = append(patch.Status.Conditions, conditionIf(onNodes, conditionOnNodes, "Published", "Any addresses are the nodes' own."))
 	var granted []corev1.PortStatus
 	for i := 0; onNodes && i < len(w.Service.Ports); i++ {
@@ -90,7 +89,7 @@ func patchFor(w book.Write) servicePatch {
 }
 
 // WriteAddresses changes the status of exactly the version of the Service that the write was decided on.
-func (c *Client) WriteAddresses(ctx context.Context, w book.Write) error {
+func (c *Client) WriteAddresses(ctx context.Context, w model.StatusWrite) error {
 	body, err := json.Marshal(patchFor(w))
 	if err != nil {
 		return err
@@ -101,14 +100,14 @@ func (c *Client) WriteAddresses(ctx context.Context, w book.Write) error {
 }
 
 // WriteUsage replaces the status of a pool.
-func (c *Client) WriteUsage(ctx context.Context, usage book.Usage) error {
-	count := func(family plan.Family) *api.AddressCount {
+func (c *Client) WriteUsage(ctx context.Context, usage model.PoolUsage) error {
+	count := func(family model.Family) *api.AddressCount {
 		if usage.Free[family] == "" {
 			return nil
 		}
 		return &api.AddressCount{Used: usage.Used[family], Free: usage.Free[family]}
 	}
-	status, err := json.Marshal(api.AddressPoolStatus{IPv4: count(plan.IPv4), IPv6: count(plan.IPv6), Problem: usage.Problem})
+	status, err := json.Marshal(api.AddressPoolStatus{IPv4: count(model.IPv4), IPv6: count(model.IPv6), Problem: usage.Problem})
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // store is a reflector's store that keeps no API object, only what parse makes of it.
@@ -22,7 +22,7 @@ func newStore[O metav1.Object, T any](into Collection[T], parse func(O) *T, list
 
 // parsed stands in for an object while a streamed list is gathered.
 type parsed[T any] struct {
-	name  plan.Name
+	name  model.NamespacedName
 	value *T
 }
 
@@ -36,7 +36,7 @@ func (s *store[O, T]) convert(object any) (*parsed[T], error) {
 	case *parsed[T]:
 		return object, nil
 	case O:
-		return &parsed[T]{plan.Name{Namespace: object.GetNamespace(), Name: object.GetName()}, s.parse(object)}, nil
+		return &parsed[T]{model.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, s.parse(object)}, nil
 	}
 	return nil, fmt.Errorf("unexpected %T from the API server", object)
 }
@@ -64,7 +64,7 @@ func (s *store[O, T]) Delete(object any) error {
 }
 
 func (s *store[O, T]) Replace(objects []any, _ string) error {
-	all := make(map[plan.Name]*T, len(objects))
+	all := make(map[model.NamespacedName]*T, len(objects))
 	for _, object := range objects {
 		p, err := s.convert(object)
 		if err != nil {

@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // View is the parsed state of the cluster, and what of it has changed since it
@@ -19,45 +18,18 @@ type View struct {
 	born    time.Time
 
 	mu        sync.Mutex
-	services  map[plan.Name]*plan.Service
-	slices    map[plan.Name]*plan.Slice
-	nodes     map[plan.Name]*plan.Node
-	slicesOf  map[plan.Name][]*plan.Slice // by Service
-	peers     map[plan.Name]*peering.Spec
-	secrets   map[plan.Name]*peering.Secret
+	services  map[model.NamespacedName]*model.Service
+	slices    map[model.NamespacedName]*model.Slice
+	nodes     map[model.NamespacedName]*model.Node
+	slicesOf  map[model.NamespacedName][]*model.Slice // by Service
+	peers     map[model.NamespacedName]*model.PeerSpec
+	secrets   map[model.NamespacedName]*model.Secret
 	apiServer []netip.AddrPort
 
-	dirtyServices map[plan.Name]struct{}
-	dirtyNodes    map[plan.Name]struct{}
+	dirtyServices map[model.NamespacedName]struct{}
+	dirtyNodes    map[model.NamespacedName]struct{}
 	dirtyPeers    bool
-	triggers      []Trigger
-}
-
-// Changes is the present state of all that has changed.
-type Changes struct {
-	Services  map[plan.Name]ServiceState
-	Nodes     map[string]*plan.Node // nil for one that has gone
-	APIServer []netip.AddrPort      // where the agent has reached the API server
-	Peering   *Peering              // nil if nothing of it has changed
-	Triggers  []Trigger
-}
-
-// Trigger is when something happened to a pod or a Service that has since changed a slice.
-type Trigger struct {
-	Family plan.Family
-	At     time.Time
-}
-
-// Peering is all the BGPPeers, and the Secrets that they may name.
-type Peering struct {
-	Specs   []*peering.Spec
-	Secrets map[string]peering.Secret
-}
-
-// ServiceState is a Service, or nil if it has gone, and all its slices.
-type ServiceState struct {
-	Service *plan.Service
-	Slices  []*plan.Slice
+	triggers      []model.Trigger
 }
 
 // NewView returns an empty View.
@@ -65,14 +37,14 @@ func NewView() *View {
 	return &View{
 		changed:       make(chan struct{}, 1),
 		born:          time.Now(),
-		services:      map[plan.Name]*plan.Service{},
-		slices:        map[plan.Name]*plan.Slice{},
-		nodes:         map[plan.Name]*plan.Node{},
-		slicesOf:      map[plan.Name][]*plan.Slice{},
-		peers:         map[plan.Name]*peering.Spec{},
-		secrets:       map[plan.Name]*peering.Secret{},
-		dirtyServices: map[plan.Name]struct{}{},
-		dirtyNodes:    map[plan.Name]struct{}{},
+		services:      map[model.NamespacedName]*model.Service{},
+		slices:        map[model.NamespacedName]*model.Slice{},
+		nodes:         map[model.NamespacedName]*model.Node{},
+		slicesOf:      map[model.NamespacedName][]*model.Slice{},
+		peers:         map[model.NamespacedName]*model.PeerSpec{},
+		secrets:       map[model.NamespacedName]*model.Secret{},
+		dirtyServices: map[model.NamespacedName]struct{}{},
+		dirtyNodes:    map[model.NamespacedName]struct{}{},
 	}
 }
 
@@ -80,52 +52,52 @@ func NewView() *View {
 func (v *View) Changed() <-chan struct{} { return v.changed }
 
 // Take returns what has changed since the last call.
-func (v *View) Take() Changes {
+func (v *View) Take() model.ClusterChanges {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	changes := Changes{
-		Services:  make(map[plan.Name]ServiceState, len(v.dirtyServices)),
-		Nodes:     make(map[string]*plan.Node, len(v.dirtyNodes)),
+	changes := model.ClusterChanges{
+		Services:  make(map[model.NamespacedName]model.ServiceState, len(v.dirtyServices)),
+		Nodes:     make(map[string]*model.Node, len(v.dirtyNodes)),
 		APIServer: v.apiServer,
 		Triggers:  v.triggers,
 	}
 	for name := range v.dirtyServices {
-		changes.Services[name] = ServiceState{v.services[name], slices.Clone(v.slicesOf[name])}
+		changes.Services[name] = model.ServiceState{v.services[name], slices.Clone(v.slicesOf[name])}
 	}
 	for name := range v.dirtyNodes {
 		changes.Nodes[name.Name] = v.nodes[name]
 	}
 	if v.dirtyPeers {
-		changes.Peering = &Peering{slices.Collect(maps.Values(v.peers)), map[string]peering.Secret{}}
+		changes.Peering = &model.Peering{slices.Collect(maps.Values(v.peers)), map[string]model.Secret{}}
 		for name, secret := range v.secrets {
 			changes.Peering.Secrets[name.Name] = *secret
 		}
 	}
 	v.dirtyPeers, v.triggers = false, nil
-	v.dirtyServices, v.dirtyNodes = map[plan.Name]struct{}{}, map[plan.Name]struct{}{}
+	v.dirtyServices, v.dirtyNodes = map[model.NamespacedName]struct{}{}, map[model.NamespacedName]struct{}{}
 	return changes
 }
 
 // Services returns the part of the view that holds Services.
-func (v *View) Services() Collection[plan.Service] {
-	return Collection[plan.Service]{v, v.services, func(name plan.Name, _, _ *plan.Service) {
+func (v *View) Services() Collection[model.Service] {
+	return Collection[model.Service]{v, v.services, func(name model.NamespacedName, _, _ *model.Service) {
 		v.mark(v.dirtyServices, name)
 	}}
 }
 
 // Nodes returns the part of the view that holds Nodes.
-func (v *View) Nodes() Collection[plan.Node] {
-	return Collection[plan.Node]{v, v.nodes, func(name plan.Name, _, _ *plan.Node) { v.mark(v.dirtyNodes, name) }}
+func (v *View) Nodes() Collection[model.Node] {
+	return Collection[model.Node]{v, v.nodes, func(name model.NamespacedName, _, _ *model.Node) { v.mark(v.dirtyNodes, name) }}
 }
 
 // Peers returns the part of the view that holds BGPPeers.
-func (v *View) Peers() Collection[peering.Spec] {
-	return Collection[peering.Spec]{v, v.peers, func(plan.Name, *peering.Spec, *peering.Spec) { v.markPeers() }}
+func (v *View) Peers() Collection[model.PeerSpec] {
+	return Collection[model.PeerSpec]{v, v.peers, func(model.NamespacedName, *model.PeerSpec, *model.PeerSpec) { v.markPeers() }}
 }
 
 // Secrets returns the part of the view that holds the Secrets of Fairlead's namespace.
-func (v *View) Secrets() Collection[peering.Secret] {
-	return Collection[peering.Secret]{v, v.secrets, func(plan.Name, *peering.Secret, *peering.Secret) { v.markPeers() }}
+func (v *View) Secrets() Collection[model.Secret] {
+	return Collection[model.Secret]{v, v.secrets, func(model.NamespacedName, *model.Secret, *model.Secret) { v.markPeers() }}
 }
 
 func (v *View) markPeers() {
@@ -134,11 +106,11 @@ func (v *View) markPeers() {
 }
 
 // Slices returns the part of the view that holds EndpointSlices.
-func (v *View) Slices() Collection[plan.Slice] {
-	return Collection[plan.Slice]{v, v.slices, func(_ plan.Name, old, current *plan.Slice) {
+func (v *View) Slices() Collection[model.Slice] {
+	return Collection[model.Slice]{v, v.slices, func(_ model.NamespacedName, old, current *model.Slice) {
 		// The label can change, and so move a slice to another Service.
 		if old != nil {
-			v.setSlicesOf(old.Service, slices.DeleteFunc(v.slicesOf[old.Service], func(s *plan.Slice) bool { return s == old }))
+			v.setSlicesOf(old.Service, slices.DeleteFunc(v.slicesOf[old.Service], func(s *model.Slice) bool { return s == old }))
 		}
 		if current != nil {
 			v.setSlicesOf(current.Service, append(v.slicesOf[current.Service], current))
@@ -148,13 +120,13 @@ func (v *View) Slices() Collection[plan.Slice] {
 }
 
 // noteTrigger passes over what happened before the agent started, which says nothing of its speed.
-func (v *View) noteTrigger(old, current *plan.Slice) {
+func (v *View) noteTrigger(old, current *model.Slice) {
 	if v.services[current.Service] != nil && current.Triggered.After(v.born) && (old == nil || !old.Triggered.Equal(current.Triggered)) {
-		v.triggers = append(v.triggers, Trigger{current.Family, current.Triggered})
+		v.triggers = append(v.triggers, model.Trigger{Service: current.Service, Family: current.Family, At: current.Triggered})
 	}
 }
 
-func (v *View) setSlicesOf(service plan.Name, all []*plan.Slice) {
+func (v *View) setSlicesOf(service model.NamespacedName, all []*model.Slice) {
 	if v.slicesOf[service] = all; len(all) == 0 {
 		delete(v.slicesOf, service)
 	}
@@ -174,7 +146,7 @@ func (v *View) noteAPIServer(addr netip.AddrPort) {
 	}
 }
 
-func (v *View) mark(dirty map[plan.Name]struct{}, name plan.Name) {
+func (v *View) mark(dirty map[model.NamespacedName]struct{}, name model.NamespacedName) {
 	dirty[name] = struct{}{}
 	v.signal()
 }
@@ -189,19 +161,19 @@ func (v *View) signal() {
 // Collection is the objects of one kind in a [View].
 type Collection[T any] struct {
 	view     *View
-	objects  map[plan.Name]*T
-	onChange func(name plan.Name, old, current *T)
+	objects  map[model.NamespacedName]*T
+	onChange func(name model.NamespacedName, old, current *T)
 }
 
 // Set stores an object, or removes it when value is nil.
-func (c Collection[T]) Set(name plan.Name, value *T) {
+func (c Collection[T]) Set(name model.NamespacedName, value *T) {
 	c.view.mu.Lock()
 	defer c.view.mu.Unlock()
 	c.set(name, value)
 }
 
 // Replace makes all the only objects, in one step.
-func (c Collection[T]) Replace(all map[plan.Name]*T) {
+func (c Collection[T]) Replace(all map[model.NamespacedName]*T) {
 	c.view.mu.Lock()
 	defer c.view.mu.Unlock()
 	for name := range c.objects {
@@ -214,7 +186,7 @@ func (c Collection[T]) Replace(all map[plan.Name]*T) {
 	}
 }
 
-func (c Collection[T]) set(name plan.Name, value *T) {
+func (c Collection[T]) set(name model.NamespacedName, value *T) {
 	old := c.objects[name]
 	if reflect.DeepEqual(old, value) {
 		return

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/fairlead-lb/fairlead/internal/faketime"
+	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
 func TestKindsThatFailOrAreMissingHoldNothingUp(t *testing.T) {
@@ -50,7 +50,7 @@ func TestKindsThatFailOrAreMissingHoldNothingUp(t *testing.T) {
 }
 
 func TestWatchThatOutlivesItsTimeIsEnded(t *testing.T) {
-	faketime.Test(t, func(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
 		var lasted time.Duration
 		source := guarded(&cache.ListWatch{WatchFuncWithContext: func(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
 			begun := time.Now()

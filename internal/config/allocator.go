@@ -9,10 +9,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/logging"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // refusedPorts are those of sshd, BGP, etcd, BFD, the API server, the kubelet,
@@ -23,7 +22,7 @@ const refusedPorts = "22,179,2379-2381,3784,6443,10248-10250,10255-10259,30000-3
 type Allocator struct {
 	API
 	Parser        cluster.ClaimParser
-	Book          book.Options
+	Book          model.AllocatorSettings
 	LeaseDuration time.Duration
 	Metrics       netip.AddrPort // not valid when turned off
 	Log           logging.Options
@@ -34,7 +33,7 @@ func NewAllocator(set *pflag.FlagSet) *Allocator {
 	c := &Allocator{}
 	set.SortFlags = false
 	c.Register(set)
-	set.Var(one(&c.Parser.DefaultClass, "class", string(book.FromPools), oneOf(book.FromPools, book.NodeAddresses, book.Other)), "default-class",
+	set.Var(one(&c.Parser.DefaultClass, "class", string(model.PoolClass), oneOf(model.PoolClass, model.NodeAddressClass, model.OtherClass)), "default-class",
 		"the class of Services that name none: fairlead.io/bgp, fairlead.io/node-addresses or none")
 	set.BoolVar(&c.Book.NodeAddresses, "node-addresses", false,
 		"serve the class fairlead.io/node-addresses, which lets a Service take a port on every node")
@@ -53,7 +52,7 @@ func NewAllocator(set *pflag.FlagSet) *Allocator {
 // Check checks the flags against each other.
 func (c *Allocator) Check() error {
 	switch {
-	case c.Parser.DefaultClass == book.NodeAddresses && !c.Book.NodeAddresses:
+	case c.Parser.DefaultClass == model.NodeAddressClass && !c.Book.NodeAddresses:
 		return errors.New("--default-class names a class that is turned off; add --node-addresses")
 	case c.LeaseDuration < 2*time.Second:
 		return errors.New("--leader-elect-lease-duration is too short to renew in; give 2s or more")
@@ -69,7 +68,7 @@ func parseSelector(text string) (labels.Selector, error) {
 	return selector, nil
 }
 
-func parsePortOrRange(text string) (plan.PortRange, error) {
+func parsePortOrRange(text string) (model.PortRange, error) {
 	if !strings.Contains(text, "-") {
 		text += "-" + text
 	}

@@ -12,9 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // peerFlags describe the routers that every node peers with.
@@ -34,16 +32,16 @@ func (f *Flags) registerBGP(set *pflag.FlagSet) {
 	set.Var(one(&c.BGP.ASN, "ASN", "", parseASN), "cluster-asn", "the nodes' AS number, unless a BGPPeer or the Node gives another")
 	set.Var(one(&c.BGP.RouterID, "ID", "", parseRouterID), "router-id",
 		"BGP identifier (default the Node's IPv4 address, or else a hash of its name)")
-	set.Var(list(&p.addrs, "IPs", peering.ParseRouter), "peer-router-ips", "routers to advertise to, besides those of the BGPPeers")
+	set.Var(list(&p.addrs, "IPs", model.ParseRouter), "peer-router-ips", "routers to advertise to, besides those of the BGPPeers")
 	set.Var(list(&p.asns, "ASNs", parseASN), "peer-router-asns", "each router's AS number; the node's own makes the session iBGP")
 	set.Var(list(&p.ports, "ports", parsePort), "peer-router-ports", "each router's port (default 179)")
 	set.StringVar(&p.passwordsFile, "peer-router-passwords-file", "",
 		"`file` with each router's TCP MD5 password in base64, parted by commas or lines; an empty one is none")
 	set.Var(one(&p.multihop, "TTL", "0", parseTTL), "peer-router-multihop-ttl", "how many hops away these routers may be")
-	set.Var(one(&p.holdTime, "duration", peering.DefaultHoldTime.String(), peering.ParseHoldTime), "bgp-holdtime",
+	set.Var(one(&p.holdTime, "duration", model.DefaultHoldTime.String(), model.ParseHoldTime), "bgp-holdtime",
 		"silence after which a session with these routers ends")
 	set.BoolVar(&p.graceful, "bgp-graceful-restart", false, "have these routers keep the routes while the agent restarts")
-	set.Var(one(&p.restartTime, "duration", peering.DefaultRestartTime.String(), peering.ParseRestartTime), "bgp-graceful-restart-time",
+	set.Var(one(&p.restartTime, "duration", model.DefaultRestartTime.String(), model.ParseRestartTime), "bgp-graceful-restart-time",
 		"how long they keep them")
 	set.BoolVar(&p.bfd, "enable-bfd", false, "run BFD with these routers, at 300ms times 3")
 
@@ -84,8 +82,8 @@ func (p *peerFlags) specs(c *Config) error {
 		if slices.Index(p.addrs, addr) != i {
 			return fmt.Errorf("--peer-router-ips lists %s twice; list each router once", addr)
 		}
-		spec := &peering.Spec{
-			Address: addr, Port: peering.DefaultPort, ASN: p.asns[i], Password: passwords[i], HoldTime: p.holdTime, Multihop: p.multihop,
+		spec := &model.PeerSpec{
+			Address: addr, Port: model.DefaultBGPPort, ASN: p.asns[i], Password: passwords[i], HoldTime: p.holdTime, Multihop: p.multihop,
 		}
 		if len(p.ports) > 0 {
 			spec.Port = p.ports[i]
@@ -94,16 +92,16 @@ func (p *peerFlags) specs(c *Config) error {
 			spec.RestartTime = p.restartTime
 		}
 		if p.bfd {
-			spec.BFD = peering.DefaultBFD
+			spec.BFD = model.DefaultBFD
 		}
 		c.BGP.Specs = append(c.BGP.Specs, spec)
 	}
 	return nil
 }
 
-func readPasswords(path string, routers int) ([]bgp.Password, error) {
+func readPasswords(path string, routers int) ([]model.Password, error) {
 	if path == "" {
-		return make([]bgp.Password, routers), nil
+		return make([]model.Password, routers), nil
 	}
 	text, err := readText(path, 64<<10)
 	if err != nil {
@@ -113,7 +111,7 @@ func readPasswords(path string, routers int) ([]bgp.Password, error) {
 }
 
 // parsePasswords reads kube-router's format. Its errors quote nothing of the file.
-func parsePasswords(text string, routers int) ([]bgp.Password, error) {
+func parsePasswords(text string, routers int) ([]model.Password, error) {
 	separator := ","
 	if !strings.Contains(text, separator) {
 		separator = "\n"
@@ -126,16 +124,16 @@ func parsePasswords(text string, routers int) ([]bgp.Password, error) {
 		return nil, fmt.Errorf("it lists %d and --peer-router-ips lists %d; give one password for each router, or an empty one for none",
 			len(fields), routers)
 	}
-	passwords := make([]bgp.Password, routers)
+	passwords := make([]model.Password, routers)
 	for i, field := range fields {
 		// base64(1) wraps a long one.
 		plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(field), ""), "="))
 		if err == nil {
-			passwords[i], err = peering.ParsePassword(string(plain))
+			passwords[i], err = model.ParsePassword(string(plain))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("entry %d is not a line of at most %d bytes in base64; write it with: printf %%s PASSWORD | base64 -w0",
-				i+1, bgp.LongestPassword)
+				i+1, model.MaxPasswordLength)
 		}
 	}
 	return passwords, nil
@@ -149,7 +147,7 @@ func parseTTL(text string) (uint8, error) {
 	return uint8(ttl), nil
 }
 
-func parseKind(text string) (plan.Kind, error) {
+func parseKind(text string) (model.FrontendKind, error) {
 	word, err := oneOf("clusterip", "externalip", "loadbalancerip")(strings.ReplaceAll(text, "-", ""))
-	return map[string]plan.Kind{"clusterip": plan.ClusterIP, "externalip": plan.ExternalIP, "loadbalancerip": plan.LoadBalancerIP}[word], err
+	return map[string]model.FrontendKind{"clusterip": model.ClusterIP, "externalip": model.ExternalIP, "loadbalancerip": model.LoadBalancerIP}[word], err
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func saved(t *testing.T, content string) string {
@@ -20,7 +20,7 @@ func saved(t *testing.T, content string) string {
 }
 
 func TestPasswordsFileAsPeopleSaveIt(t *testing.T) {
-	want := []bgp.Password{bgp.NewPassword("one"), {}, bgp.NewPassword("three")}
+	want := []model.Password{model.NewPassword("one"), {}, model.NewPassword("three")}
 	for name, content := range map[string]string{
 		"clean":                "b25l,,dGhyZWU=",
 		"spaces and a newline": " b25l , , dGhyZWU= \n",

@@ -8,21 +8,21 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fairlead-lb/fairlead/internal/cli/check"
 	"github.com/fairlead-lb/fairlead/internal/cluster"
-	"github.com/fairlead-lb/fairlead/internal/plan"
-	"github.com/fairlead-lb/fairlead/internal/probe"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Check is everything that the operator chose for fairlead check.
 type Check struct {
 	Kubeconfig, Context string
 	Parser              cluster.Parser
-	Probe               probe.Options
+	Probe               check.Options
 }
 
 // NewCheck registers the flags of fairlead check.
 func NewCheck(set *pflag.FlagSet) *Check {
-	c := &Check{Parser: cluster.Parser{NodePorts: plan.PortRange{First: 1, Last: 65535}}}
+	c := &Check{Parser: cluster.Parser{NodePorts: model.PortRange{First: 1, Last: 65535}}}
 	set.SortFlags = false
 	set.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default as kubectl)")
 	set.StringVar(&c.Context, "context", "", "`name` of the kubeconfig's context")

@@ -9,12 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fairlead-lb/fairlead/internal/cluster"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/logging"
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Config is everything that the operator chose, sorted by who uses it.
@@ -24,19 +20,19 @@ type Config struct {
 	DryRun  bool
 
 	API
-	Pod    plan.Name // the agent's own; its name is empty outside one
+	Pod    model.NamespacedName // the agent's own; its name is empty outside one
 	Parser cluster.Parser
-	Plan   plan.Options
+	Plan   model.PlanSettings
 
-	Rules nft.Settings
+	Rules model.RuleSettings
 	// PodsFromNode takes the pod CIDRs of Rules from the Node object.
 	PodsFromNode   bool
 	GracefulPeriod time.Duration
 	StuckAfter     time.Duration
-	Timeouts       ipvs.Timeouts
-	Conntrack      sysctl.Conntrack
+	Timeouts       model.IPVSTimeouts
+	Conntrack      model.ConntrackSettings
 
-	BGP            peering.Options
+	BGP            model.BGPSettings
 	Healthz        netip.AddrPort // not valid when turned off
 	Metrics        netip.AddrPort // the same
 	ServiceMetrics bool

@@ -12,12 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/pflag"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/logging"
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 var (
@@ -39,13 +35,13 @@ func load(t *testing.T, line string) (*Config, error) {
 }
 
 func defaults() *Config {
-	nodePorts := plan.PortRange{First: 30000, Last: 32767}
+	nodePorts := model.PortRange{First: 30000, Last: 32767}
 	c := &Config{
-		Plan:           plan.Options{NodeName: "node-a", Scheduler: "rr", AdvertiseLoadBalancerIP: true},
+		Plan:           model.PlanSettings{NodeName: "node-a", Scheduler: "rr", AdvertiseLoadBalancerIP: true},
 		GracefulPeriod: 30 * time.Second,
 		StuckAfter:     time.Minute,
-		Timeouts:       ipvs.Timeouts{TCP: 3 * time.Hour}, // past the first keepalive, at two hours
-		Conntrack:      sysctl.Conntrack{MaxPerCore: 32768, Min: 131072, TCPEstablished: 24 * time.Hour, TCPCloseWait: time.Hour},
+		Timeouts:       model.IPVSTimeouts{TCP: 3 * time.Hour}, // past the first keepalive, at two hours
+		Conntrack:      model.ConntrackSettings{MaxPerCore: 32768, Min: 131072, TCPEstablished: 24 * time.Hour, TCPCloseWait: time.Hour},
 		Healthz:        addrPort("0.0.0.0:10256"),
 		Metrics:        addrPort("127.0.0.1:10249"),
 		Log:            logging.Options{Level: "info", Format: "json"},
@@ -71,7 +67,7 @@ func (all changes) check(t *testing.T) {
 			}
 			want := defaults()
 			change(want)
-			netValues := cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}, bgp.Password{})
+			netValues := cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}, model.Password{})
 			if diff := cmp.Diff(want, got, netValues, cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
@@ -89,22 +85,22 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestListsTakeCommasAndRepeats(t *testing.T) {
-	pods := plan.Prefixes{cidr("10.244.0.0/16"), cidr("fd00::/48")}
+	pods := model.Prefixes{cidr("10.244.0.0/16"), cidr("fd00::/48")}
 	both := func(c *Config) { c.Rules.PodCIDRs, c.Plan.PodRanges = pods, pods }
 	changes{
 		"--cluster-cidr=10.244.0.0/16,fd00::/48":                both,
 		"--cluster-cidr=10.244.0.0/16 --cluster-cidr=fd00::/48": both,
 		"--cluster-cidr= 10.244.0.0/16 , ,FD00::/48,":           both,
 		"--cluster-cidr=10.244.0.0/16,10.244.1.0/24,fd00::/48":  both, // nft refuses overlaps
-		"--service-external-ip-range=192.0.2.7/24":              func(c *Config) { c.Plan.ExternalIPRanges = plan.Prefixes{cidr("192.0.2.0/24")} },
+		"--service-external-ip-range=192.0.2.7/24":              func(c *Config) { c.Plan.ExternalIPRanges = model.Prefixes{cidr("192.0.2.0/24")} },
 		"--nodeport-addresses=Primary, 10.0.1.0/24": func(c *Config) {
-			c.Plan.NodePortPrimary, c.Plan.NodePortRanges = true, plan.Prefixes{cidr("10.0.1.0/24")}
+			c.Plan.NodePortPrimary, c.Plan.NodePortRanges = true, model.Prefixes{cidr("10.0.1.0/24")}
 		},
 		"--cluster-asn=1 --peer-router-ips=10.0.1.1,fd00::1 --peer-router-asns=2 --peer-router-asns=as4294967295": func(c *Config) {
-			c.BGP.ASN, c.BGP.Specs = 1, []*peering.Spec{router("10.0.1.1", 179, 2), router("fd00::1", 179, 4294967295)}
+			c.BGP.ASN, c.BGP.Specs = 1, []*model.PeerSpec{router("10.0.1.1", 179, 2), router("fd00::1", 179, 4294967295)}
 		},
 		"--cluster-asn=1 --peer-router-ips=10.0.1.1,10.0.1.2 --peer-router-asns=2,2 --peer-router-ports=1790,1791": func(c *Config) {
-			c.BGP.ASN, c.BGP.Specs = 1, []*peering.Spec{router("10.0.1.1", 1790, 2), router("10.0.1.2", 1791, 2)}
+			c.BGP.ASN, c.BGP.Specs = 1, []*model.PeerSpec{router("10.0.1.1", 1790, 2), router("10.0.1.2", 1791, 2)}
 		},
 	}.check(t)
 }
@@ -117,7 +113,7 @@ func TestValuesForgiveSpacesAndCase(t *testing.T) {
 		"--cluster-asn= AS65000 ":                     func(c *Config) { c.BGP.ASN = 65000 },
 		"--router-id= 10.0.1.11 ":                     func(c *Config) { c.BGP.RouterID = addr("10.0.1.11") },
 		"--service-node-port-range=2048 - 65535": func(c *Config) {
-			c.Rules.NodePorts = plan.PortRange{First: 2048, Last: 65535}
+			c.Rules.NodePorts = model.PortRange{First: 2048, Last: 65535}
 			c.Parser.NodePorts = c.Rules.NodePorts
 		},
 	}.check(t)
@@ -136,7 +132,7 @@ func TestAddressesMayLeaveOutTheObvious(t *testing.T) {
 
 func TestOnlyTheChosenModeDetectsPods(t *testing.T) {
 	const all = "--cluster-cidr=10.244.0.0/16 --pod-bridge-interface=cni0 --pod-interface-name-prefix=cali --detect-local-mode="
-	pods := plan.Prefixes{cidr("10.244.0.0/16")}
+	pods := model.Prefixes{cidr("10.244.0.0/16")}
 	changes{
 		all + "clustercidr":         func(c *Config) { c.Plan.PodRanges, c.Rules.PodCIDRs = pods, pods },
 		all + "NodeCIDR":            func(c *Config) { c.Plan.PodRanges, c.PodsFromNode = pods, true },
@@ -245,21 +241,21 @@ func TestFlagsThatDisagreeNameTheFlagAndTheRemedy(t *testing.T) {
 
 func TestPeerFlagsApplyToEachRouter(t *testing.T) {
 	const line = "--cluster-asn=1 --peer-router-ips=10.0.1.1 --peer-router-asns=2 --bgp-holdtime=9s --bgp-graceful-restart-time=1m"
-	with := func(change func(*peering.Spec)) func(*Config) {
+	with := func(change func(*model.PeerSpec)) func(*Config) {
 		return func(c *Config) {
-			c.BGP.ASN, c.BGP.Specs = 1, []*peering.Spec{router("10.0.1.1", 179, 2)}
+			c.BGP.ASN, c.BGP.Specs = 1, []*model.PeerSpec{router("10.0.1.1", 179, 2)}
 			c.BGP.Specs[0].HoldTime = 9 * time.Second
 			change(c.BGP.Specs[0])
 		}
 	}
 	changes{
-		line + " --peer-router-multihop-ttl=3": with(func(s *peering.Spec) { s.Multihop = 3 }),
-		line + " --bgp-graceful-restart":       with(func(s *peering.Spec) { s.RestartTime = time.Minute }),
-		line + " --enable-bfd":                 with(func(s *peering.Spec) { s.BFD.Interval, s.BFD.Multiplier = 300*time.Millisecond, 3 }),
+		line + " --peer-router-multihop-ttl=3": with(func(s *model.PeerSpec) { s.Multihop = 3 }),
+		line + " --bgp-graceful-restart":       with(func(s *model.PeerSpec) { s.RestartTime = time.Minute }),
+		line + " --enable-bfd":                 with(func(s *model.PeerSpec) { s.BFD.Interval, s.BFD.Multiplier = 300*time.Millisecond, 3 }),
 	}.check(t)
 	refused(t, line+" --enable-bfd --peer-router-multihop-ttl=2", "--enable-bfd", "one hop")
 }
 
-func router(address string, port uint16, asn uint32) *peering.Spec {
-	return &peering.Spec{Address: addr(address), Port: port, ASN: asn, HoldTime: 90 * time.Second}
+func router(address string, port uint16, asn uint32) *model.PeerSpec {
+	return &model.PeerSpec{Address: addr(address), Port: port, ASN: asn, HoldTime: 90 * time.Second}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // detectMode is a way to tell pods from other clients, by kube-proxy's name for it.
@@ -27,7 +27,7 @@ type Flags struct {
 
 	hostname             string
 	detect               detectMode
-	clusterCIDRs         plan.Prefixes
+	clusterCIDRs         model.Prefixes
 	podBridge, podPrefix string
 	nodePortAddrs        []netip.Prefix // one that is not valid stands for "primary"
 	peers                peerFlags
@@ -82,7 +82,7 @@ func (f *Flags) registerProxy(set *pflag.FlagSet) {
 
 func (f *Flags) registerKernel(set *pflag.FlagSet) {
 	c := &f.config
-	set.Var(one(&c.Plan.Scheduler, "name", string(plan.RoundRobin), plan.ParseScheduler), "ipvs-scheduler",
+	set.Var(one(&c.Plan.Scheduler, "name", string(model.RoundRobin), model.ParseScheduler), "ipvs-scheduler",
 		"the scheduler of Services that name none")
 	set.Var(one(&c.GracefulPeriod, "duration", "30s", parseSeconds), "ipvs-graceful-period",
 		"how long an endpoint that has left the slices keeps its open connections")

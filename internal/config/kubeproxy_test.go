@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const proxyHeader = "apiVersion: kubeproxy.config.k8s.io/v1alpha1\nkind: KubeProxyConfiguration\n"
@@ -73,10 +73,10 @@ nodePortAddresses: [10.0.1.0/24, primary]
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkFile(t, text, "", func(c *Config) {
-				c.Plan.PodRanges = plan.Prefixes{cidr("10.233.64.0/18")}
+				c.Plan.PodRanges = model.Prefixes{cidr("10.233.64.0/18")}
 				c.Rules.PodCIDRs, c.Rules.MasqueradeAll = c.Plan.PodRanges, true
 				c.Plan.Scheduler, c.Metrics = "lc", addrPort("0.0.0.0:10249")
-				c.Plan.NodePortRanges, c.Plan.NodePortPrimary = plan.Prefixes{cidr("10.0.1.0/24")}, true
+				c.Plan.NodePortRanges, c.Plan.NodePortPrimary = model.Prefixes{cidr("10.0.1.0/24")}, true
 				c.Conntrack.TCPEstablished, c.Timeouts.TCP = time.Hour, time.Hour
 				c.Ignored = []string{"clientConnection.kubeconfig (no such file)", "hostnameOverride", "mode"}
 			})
@@ -87,7 +87,7 @@ nodePortAddresses: [10.0.1.0/24, primary]
 func TestFlagsWinOverTheFile(t *testing.T) {
 	checkFile(t, proxyHeader+"clusterCIDR: 10.1.0.0/16\nipvs: {scheduler: bad}\niptables: {masqueradeAll: true}",
 		" --cluster-cidr=10.2.0.0/16 --ipvs-scheduler=rr --masquerade-all=false", func(c *Config) {
-			c.Plan.PodRanges = plan.Prefixes{cidr("10.2.0.0/16")}
+			c.Plan.PodRanges = model.Prefixes{cidr("10.2.0.0/16")}
 			c.Rules.PodCIDRs = c.Plan.PodRanges
 		})
 }

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Config checks the flags against each other, and returns what they add up to.
@@ -34,7 +34,7 @@ func (f *Flags) nodeName(c *Config) error {
 	// The kubelet registers its name in lower case.
 	c.Plan.NodeName = strings.ToLower(name)
 	c.Parser.NodeName = c.Plan.NodeName
-	c.Pod = plan.Name{Namespace: Namespace(), Name: os.Getenv("POD_NAME")}
+	c.Pod = model.NamespacedName{Namespace: Namespace(), Name: os.Getenv("POD_NAME")}
 	c.BGP.Namespace = c.Pod.Namespace
 	if len(validation.IsDNS1123Subdomain(c.Plan.NodeName)) > 0 {
 		return fmt.Errorf("%q cannot be the name of a Node; set --hostname-override to the name that kubectl get nodes shows", name)

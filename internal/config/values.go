@@ -12,8 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // value is a flag that is parsed as it is read.
@@ -98,7 +97,7 @@ func parseASN(text string) (uint32, error) {
 	if text == "" {
 		return 0, nil
 	}
-	return peering.ParseASN(text)
+	return model.ParseASN(text)
 }
 
 func parsePort(text string) (uint16, error) {
@@ -109,14 +108,14 @@ func parsePort(text string) (uint16, error) {
 	return uint16(port), nil
 }
 
-func parsePortRange(text string) (plan.PortRange, error) {
+func parsePortRange(text string) (model.PortRange, error) {
 	from, to, _ := strings.Cut(text, "-")
 	first, firstErr := parsePort(from)
 	last, lastErr := parsePort(to)
 	if firstErr != nil || lastErr != nil || first > last {
-		return plan.PortRange{}, errors.New("give the API server's range, such as 30000-32767")
+		return model.PortRange{}, errors.New("give the API server's range, such as 30000-32767")
 	}
-	return plan.PortRange{First: first, Last: last}, nil
+	return model.PortRange{First: first, Last: last}, nil
 }
 
 // bindAddress parses an address with or without a port. Empty turns the server off.

@@ -7,8 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/peering"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // holds checks that a parser refuses text with a remedy, or else returns a fit
@@ -38,11 +37,11 @@ func FuzzValues(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		holds(t, text, parseCIDR, func(p netip.Prefix) bool { return p.IsValid() && p == p.Masked() })
-		holds(t, text, peering.ParseRouter, func(a netip.Addr) bool { return a.IsValid() && !a.Is4In6() && !a.IsMulticast() })
+		holds(t, text, model.ParseRouter, func(a netip.Addr) bool { return a.IsValid() && !a.Is4In6() && !a.IsMulticast() })
 		holds(t, text, parseRouterID, func(a netip.Addr) bool { return !a.Is6() && !a.IsUnspecified() })
 		holds(t, text, parseASN, func(asn uint32) bool { return asn != 0 || text == "" })
 		holds(t, text, parsePort, func(port uint16) bool { return port != 0 })
-		holds(t, text, parsePortRange, func(r plan.PortRange) bool { return 0 < r.First && r.First <= r.Last })
+		holds(t, text, parsePortRange, func(r model.PortRange) bool { return 0 < r.First && r.First <= r.Last })
 		holds(t, text, bindAddress(10256), func(a netip.AddrPort) bool { return a.Port() != 0 || text == "" })
 		holds(t, text, parseMaster, func(url string) bool { return strings.Contains(url, "://") || text == "" })
 		holds(t, text, parseSeconds, func(d time.Duration) bool { return d >= 0 && d%time.Second == 0 && d.Milliseconds() < 1<<31 })

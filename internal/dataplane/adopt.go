@@ -7,22 +7,22 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/conntrack"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Adopted is what an agent finds in the kernel when it starts.
 type Adopted struct {
 	// Ours must each have a change in the first Apply: that keeps what is still
 	// wanted as it is, and removes the rest.
-	Ours []plan.Key
+	Ours []model.FrontendKey
 	// Foreign are the virtual servers of other programs.
-	Foreign []plan.Key
+	Foreign []model.FrontendKey
 	// Unrecorded carry our flag, but have lost their route or record. They are
 	// used again if they are wanted, and never deleted otherwise.
-	Unrecorded []plan.Key
+	Unrecorded []model.FrontendKey
 }
 
 // Adopt reads what an earlier process left in the kernel, and writes nothing.
@@ -47,15 +47,15 @@ func (d *Dataplane) Adopt() (found Adopted, err error) {
 	}
 	for _, key := range records {
 		d.holding(key).recorded = true
-		d.servers.Doubt(key)
+		d.servers.Invalidate(key)
 	}
 	for _, s := range servers {
 		switch {
-		case s.Foreign() || !slices.Contains(plan.Protocols[:], s.Key.Protocol):
+		case s.Foreign() || !slices.Contains(model.Protocols[:], s.Key.Protocol):
 			d.foreign[s.Key], found.Foreign = true, append(found.Foreign, s.Key)
 		case d.owned[routeKey(s.Key.Addr())] != nil:
 			d.useRoute(s.Key, d.holding(s.Key))
-			d.servers.Doubt(s.Key)
+			d.servers.Invalidate(s.Key)
 		case d.owned[s.Key] == nil:
 			found.Unrecorded = append(found.Unrecorded, s.Key)
 		}
@@ -66,7 +66,7 @@ func (d *Dataplane) Adopt() (found Adopted, err error) {
 
 // Inherit makes virtual servers that Adopt found to be foreign ours, as they
 // are. Each must then have a change in the first Apply.
-func (d *Dataplane) Inherit(keys []plan.Key) error {
+func (d *Dataplane) Inherit(keys []model.FrontendKey) error {
 	for _, key := range keys {
 		server, _, err := d.kernel.Servers.Read(key)
 		if errors.Is(err, ipvs.ErrNotFound) {
@@ -83,20 +83,22 @@ func (d *Dataplane) Inherit(keys []plan.Key) error {
 		}
 		delete(d.foreign, key)
 		d.holding(key).recorded = true
-		d.servers.Doubt(key)
+		d.servers.Invalidate(key)
 		d.Progress()
 	}
 	return nil
 }
 
-func routeKey(addr netip.Addr) plan.Key { return plan.Key{AddrPort: netip.AddrPortFrom(addr, 0)} }
+func routeKey(addr netip.Addr) model.FrontendKey {
+	return model.FrontendKey{AddrPort: netip.AddrPortFrom(addr, 0)}
+}
 
-func (d *Dataplane) keys() []plan.Key { return slices.Collect(maps.Keys(d.owned)) }
+func (d *Dataplane) keys() []model.FrontendKey { return slices.Collect(maps.Keys(d.owned)) }
 
 // quarantine returns the elements for something adopted that is no longer
 // wanted. Its own elements went with the old table, source ranges included,
 // so it stays closed until it is removed.
-func (h *holding) quarantine(key plan.Key) []nft.Element {
+func (h *holding) quarantine(key model.FrontendKey) []nft.Element {
 	var elements []nft.Element
 	if h.routed {
 		elements = append(elements, nft.Guard(key.Addr()))
@@ -118,7 +120,7 @@ func (d *Dataplane) Clear() (conntrack.Stale, error) {
 	stale := conntrack.Stale{}
 	for _, key := range found.Ours {
 		err = errors.Join(err, d.remove(key))
-		if key.Protocol == plan.UDP {
+		if key.Protocol == model.UDP {
 			stale[key] = nil
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -36,10 +36,10 @@ var Damages = [...]Damage{RulesGone, RoutesGone, ServersGone, ServerEdited}
 // Findings is the result of an audit.
 type Findings struct {
 	// Redo is the frontends to apply again, to repair them or to let drained backends go.
-	Redo   []plan.Key
+	Redo   []model.FrontendKey
 	Damage []Damage
 	// Vacated is the virtual servers that another program no longer has.
-	Vacated []plan.Key
+	Vacated []model.FrontendKey
 }
 
 // Audit compares a slice of the kernel with what was written, since IPVS sends
@@ -62,11 +62,11 @@ func (d *Dataplane) Audit(ctx context.Context, now time.Time) (Findings, error) 
 	return found, err
 }
 
-func (d *Dataplane) nextSlice() []plan.Key {
+func (d *Dataplane) nextSlice() []model.FrontendKey {
 	if len(d.unaudited) == 0 {
 		d.unaudited = d.keys()
 	}
-	var slice []plan.Key
+	var slice []model.FrontendKey
 	for ; len(slice) < auditSlice && len(d.unaudited) > 0; d.unaudited = d.unaudited[1:] {
 		// One that has gone since the round began would show no flush.
 		if key := d.unaudited[0]; d.owned[key] != nil {
@@ -76,7 +76,7 @@ func (d *Dataplane) nextSlice() []plan.Key {
 	return slice
 }
 
-func (d *Dataplane) auditRoutes(keys []plan.Key, found *Findings) error {
+func (d *Dataplane) auditRoutes(keys []model.FrontendKey, found *Findings) error {
 	for _, key := range keys {
 		vanished, err := d.routes.Vanished(key.Addr())
 		if err != nil {
@@ -93,7 +93,7 @@ func (d *Dataplane) auditRoutes(keys []plan.Key, found *Findings) error {
 	return nil
 }
 
-func (d *Dataplane) auditServers(keys []plan.Key, found *Findings) error {
+func (d *Dataplane) auditServers(keys []model.FrontendKey, found *Findings) error {
 	for _, key := range keys {
 		finding, err := d.servers.Check(key)
 		switch {
@@ -103,7 +103,7 @@ func (d *Dataplane) auditServers(keys []plan.Key, found *Findings) error {
 			found.Damage, found.Redo = append(found.Damage, ServerEdited), append(found.Redo, key)
 		case finding == ipvs.Missing:
 			found.Damage = append(found.Damage, ServersGone)
-			d.servers.DoubtAll()
+			d.servers.InvalidateAll()
 			return nil
 		}
 	}
@@ -111,8 +111,8 @@ func (d *Dataplane) auditServers(keys []plan.Key, found *Findings) error {
 }
 
 // vacated looks at a slice of the foreign virtual servers. A map's order makes it another each time.
-func (d *Dataplane) vacated() []plan.Key {
-	var keys []plan.Key
+func (d *Dataplane) vacated() []model.FrontendKey {
+	var keys []model.FrontendKey
 	left := auditSlice
 	for key := range d.foreign {
 		if s, _, err := d.kernel.Servers.Read(key); errors.Is(err, ipvs.ErrNotFound) || err == nil && !s.Foreign() {

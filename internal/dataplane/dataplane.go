@@ -11,18 +11,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/conntrack"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/vip"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Ledger records which virtual servers on the node's own addresses are ours.
 type Ledger interface {
-	List() ([]plan.Key, error)
-	Record(plan.Key) error
-	Erase(plan.Key) error
+	List() ([]model.FrontendKey, error)
+	Record(model.FrontendKey) error
+	Erase(model.FrontendKey) error
 }
 
 // Sweeper deletes stale UDP flows, in its own time.
@@ -31,7 +31,7 @@ type Sweeper interface{ Sweep(conntrack.Stale) }
 // Kernel is all that a Dataplane writes to.
 type Kernel struct {
 	Rules   nft.Kernel
-	Routes  vip.Kernel
+	Routes  localroute.Kernel
 	Servers ipvs.Kernel
 	Ledger  Ledger
 	Flows   Sweeper
@@ -45,12 +45,12 @@ type Dataplane struct {
 	kernel  Kernel
 	work    *Work
 	rules   *nft.Table
-	routes  *vip.Routes
+	routes  *localroute.Routes
 	servers *ipvs.Table
-	owned   map[plan.Key]*holding
-	foreign map[plan.Key]bool // the virtual servers of other programs that we know of
+	owned   map[model.FrontendKey]*holding
+	foreign map[model.FrontendKey]bool // the virtual servers of other programs that we know of
 	// unaudited is what is left of the current round of the audit.
-	unaudited []plan.Key
+	unaudited []model.FrontendKey
 }
 
 // holding is what the kernel has for one frontend. A restart finds the virtual
@@ -71,24 +71,24 @@ func New(kernel Kernel, grace time.Duration) *Dataplane {
 		work:     work,
 		kernel:   kernel,
 		rules:    nft.NewTable(kernel.Rules),
-		routes:   vip.NewRoutes(kernel.Routes),
+		routes:   localroute.NewRoutes(kernel.Routes),
 		// Only an audit notices that the time is up.
 		servers: ipvs.NewTable(kernel.Servers, grace-AuditInterval),
-		owned:   map[plan.Key]*holding{},
-		foreign: map[plan.Key]bool{},
+		owned:   map[model.FrontendKey]*holding{},
+		foreign: map[model.FrontendKey]bool{},
 	}
 }
 
 // Node is what every frontend depends on.
 type Node struct {
 	Rules nft.Settings
-	Addrs plan.PerFamily[netip.Addr] // the source of the node's own connections to VIPs
+	Addrs model.PerFamily[netip.Addr] // the source of the node's own connections to VIPs
 }
 
 // Change is a frontend to apply, or to remove when Frontend is nil.
 type Change struct {
-	Key      plan.Key
-	Frontend *plan.Frontend
+	Key      model.FrontendKey
+	Frontend *model.Frontend
 }
 
 // rank orders the changes of a pass. Removals come last, so that a VIP whose
@@ -97,7 +97,7 @@ func (c Change) rank() int {
 	switch {
 	case c.Frontend == nil:
 		return 3
-	case c.Frontend.Service.Name == plan.APIService:
+	case c.Frontend.Service.Name == model.APIService:
 		return 0 // the network plugin may be waiting for it
 	case !c.Frontend.Kind.External():
 		return 1
@@ -106,7 +106,7 @@ func (c Change) rank() int {
 }
 
 // Report hears the outcome of a change. A failure is reported before the pass writes anything more.
-type Report func(plan.Key, error)
+type Report func(model.FrontendKey, error)
 
 // Apply writes the changes with at most two nftables transactions. A change
 // that fails is left in a safe state, to be applied again, and holds up no other.
@@ -117,7 +117,7 @@ func (d *Dataplane) Apply(ctx context.Context, node Node, changes []Change, now 
 	d.routes.SetSources(node.Addrs)
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.Key.Compare(b.Key)) })
 
-	during, after := map[plan.Key][]nft.Element{}, map[plan.Key][]nft.Element{}
+	during, after := map[model.FrontendKey][]nft.Element{}, map[model.FrontendKey][]nft.Element{}
 	for _, c := range changes {
 		during[c.Key], after[c.Key] = d.elements(c)
 	}
@@ -152,10 +152,10 @@ func (d *Dataplane) Ready() bool { return d.rules.Loaded() }
 
 // elements returns what a frontend needs in the sets while IPVS changes, and afterwards.
 func (d *Dataplane) elements(c Change) (during, after []nft.Element) {
-	held := d.rules.Held(c.Key)
+	held := d.rules.Elements(c.Key)
 	if c.Frontend != nil {
 		after = nft.ElementsOf(c.Frontend)
-		return nft.Overlap(held, after), after
+		return nft.Transitional(held, after), after
 	}
 	if h := d.owned[c.Key]; h != nil && held == nil {
 		return h.quarantine(c.Key), nil
@@ -164,12 +164,12 @@ func (d *Dataplane) elements(c Change) (during, after []nft.Element) {
 }
 
 // hold gives the changes their elements, and returns the changes that have them.
-func (d *Dataplane) hold(ctx context.Context, changes []Change, elements map[plan.Key][]nft.Element, report Report) []Change {
-	wanted := make(map[plan.Key][]nft.Element, len(changes))
+func (d *Dataplane) hold(ctx context.Context, changes []Change, elements map[model.FrontendKey][]nft.Element, report Report) []Change {
+	wanted := make(map[model.FrontendKey][]nft.Element, len(changes))
 	for _, c := range changes {
 		wanted[c.Key] = elements[c.Key]
 	}
-	err := d.rules.Hold(ctx, wanted)
+	err := d.rules.SetElements(ctx, wanted)
 	return slices.DeleteFunc(changes, func(c Change) bool {
 		failed := err != nil && !d.rules.Holds(c.Key, wanted[c.Key])
 		if failed {
@@ -197,21 +197,21 @@ func (d *Dataplane) write(c Change, now time.Time) error {
 	return d.release(c.Key, h, c.Frontend.Virtual, !c.Frontend.Virtual)
 }
 
-func (d *Dataplane) remove(key plan.Key) error {
+func (d *Dataplane) remove(key model.FrontendKey) error {
 	if err := d.servers.Remove(key); err != nil {
 		return err
 	}
 	return d.release(key, d.holding(key), false, false)
 }
 
-func (d *Dataplane) holding(key plan.Key) *holding {
+func (d *Dataplane) holding(key model.FrontendKey) *holding {
 	if d.owned[key] == nil {
 		d.owned[key] = &holding{}
 	}
 	return d.owned[key]
 }
 
-func (d *Dataplane) claim(f *plan.Frontend, h *holding) error {
+func (d *Dataplane) claim(f *model.Frontend, h *holding) error {
 	if f.Virtual {
 		d.useRoute(f.Key, h)
 		return d.routes.Ensure(f.Key.Addr())
@@ -224,14 +224,14 @@ func (d *Dataplane) claim(f *plan.Frontend, h *holding) error {
 	return err
 }
 
-func (d *Dataplane) useRoute(key plan.Key, h *holding) {
+func (d *Dataplane) useRoute(key model.FrontendKey, h *holding) {
 	if !h.routed {
 		d.routes.Use(key.Addr())
 		h.routed = true
 	}
 }
 
-func (d *Dataplane) release(key plan.Key, h *holding, keepRoute, keepRecord bool) error {
+func (d *Dataplane) release(key model.FrontendKey, h *holding, keepRoute, keepRecord bool) error {
 	if h.routed && !keepRoute {
 		if err := d.routes.Release(key.Addr()); err != nil {
 			return err
@@ -263,7 +263,7 @@ func (d *Dataplane) finish(changes []Change, stale conntrack.Stale, report Repor
 }
 
 func (d *Dataplane) noteFlows(c Change, stale conntrack.Stale) {
-	if c.Key.Protocol != plan.UDP {
+	if c.Key.Protocol != model.UDP {
 		return
 	}
 	if keep, stuck := d.holding(c.Key).moveFlows(c.Frontend); stuck {

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // target is a backend that gets new flows, from the frontend itself or by its detour.
@@ -18,7 +18,7 @@ type target struct {
 // backends whose flows can stay. Some may be stuck elsewhere: at a backend that
 // is no longer used, or, if they are older than the frontend or its first
 // backend, at no backend at all.
-func (h *holding) moveFlows(f *plan.Frontend) (keep []netip.AddrPort, stuck bool) {
+func (h *holding) moveFlows(f *model.Frontend) (keep []netip.AddrPort, stuck bool) {
 	before := h.targets
 	h.targets = map[target]bool{}
 	kept := map[netip.AddrPort]bool{}

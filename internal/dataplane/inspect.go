@@ -3,19 +3,19 @@ package dataplane
 import (
 	"errors"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Inspection is what the kernel has for one frontend.
 type Inspection struct {
-	Reals       []ipvs.Real
+	Reals       []ipvs.RealServer
 	Differences []ipvs.Difference
 }
 
 // InspectServer compares a virtual server with its frontend, or with nothing when that is nil. It only reads.
-func (d *Dataplane) InspectServer(key plan.Key, f *plan.Frontend) (Inspection, error) {
+func (d *Dataplane) InspectServer(key model.FrontendKey, f *model.Frontend) (Inspection, error) {
 	server, reals, err := d.kernel.Servers.Read(key)
 	switch missing := errors.Is(err, ipvs.ErrNotFound); {
 	case missing && f == nil:
@@ -31,7 +31,7 @@ func (d *Dataplane) InspectServer(key plan.Key, f *plan.Frontend) (Inspection, e
 }
 
 // Inspect is InspectServer with the frontend's route and rules as well.
-func (d *Dataplane) Inspect(f *plan.Frontend) (Inspection, error) {
+func (d *Dataplane) Inspect(f *model.Frontend) (Inspection, error) {
 	found, err := d.InspectServer(f.Key, f)
 	note := func(what string, has, want bool, readErr error) {
 		words := map[bool]string{true: "present", false: ipvs.Absent}

@@ -4,9 +4,9 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/vip"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Work is what one Apply cost.
@@ -20,18 +20,18 @@ type countedServers struct {
 	work *Work
 }
 
-func (c countedServers) WriteServer(op ipvs.Op, s ipvs.Server) error {
+func (c countedServers) WriteServer(op ipvs.Op, s ipvs.VirtualServer) error {
 	c.work.IPVSWrites++
 	return c.Kernel.WriteServer(op, s)
 }
 
-func (c countedServers) WriteReal(op ipvs.Op, key plan.Key, r ipvs.Real) error {
+func (c countedServers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.RealServer) error {
 	c.work.IPVSWrites++
 	return c.Kernel.WriteReal(op, key, r)
 }
 
 type countedRoutes struct {
-	vip.Kernel
+	localroute.Kernel
 	work *Work
 }
 

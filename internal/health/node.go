@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Node is the health of the agent as a whole. It is safe for concurrent use.
-type Node struct {
+// Agent is the health of the agent as a whole. It is safe for concurrent use.
+type Agent struct {
 	now        func() time.Time
 	stuckAfter time.Duration
 
@@ -27,27 +27,27 @@ type State struct {
 	Updated    time.Time
 }
 
-// NewNode returns a Node that is alive and not yet programmed. Every probe
+// NewAgent returns a Node that is alive and not yet programmed. Every probe
 // fails once the loop has shown no sign of life for stuckAfter.
-func NewNode(now func() time.Time, stuckAfter time.Duration) *Node {
-	return &Node{now: now, stuckAfter: stuckAfter}
+func NewAgent(now func() time.Time, stuckAfter time.Duration) *Agent {
+	return &Agent{now: now, stuckAfter: stuckAfter}
 }
 
 // Alive reports whether the loop runs.
-func (n *Node) Alive() bool {
+func (n *Agent) Alive() bool {
 	_, alive := n.read()
 	return alive
 }
 
 // Beat records a sign of life from the loop.
-func (n *Node) Beat() {
+func (n *Agent) Beat() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.beat = n.now()
 }
 
 // Set records the state after a pass.
-func (n *Node) Set(state State) {
+func (n *Agent) Set(state State) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.state = state
@@ -55,7 +55,7 @@ func (n *Node) Set(state State) {
 
 // read returns the state, and whether the loop is alive. One that still waits
 // for the API server counts as alive, since a restart would not help it.
-func (n *Node) read() (state State, alive bool) {
+func (n *Agent) read() (state State, alive bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.state, n.beat.IsZero() || n.now().Sub(n.beat) < n.stuckAfter
@@ -69,7 +69,7 @@ type nodeReport struct {
 }
 
 // Handler serves /healthz for load balancers and /livez and /readyz for the kubelet.
-func (n *Node) Handler() http.Handler {
+func (n *Agent) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
 		state, alive := n.read()

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
 )
 
 // clock moves only when told to. The servers' goroutines read it.
@@ -70,7 +72,7 @@ func TestHealthzAndLivez(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var clock clock
-			node := NewNode(clock.now, stuckAfter)
+			node := NewAgent(clock.now, stuckAfter)
 			node.Set(c.state)
 			if c.started {
 				node.Beat()
@@ -84,7 +86,7 @@ func TestHealthzAndLivez(t *testing.T) {
 
 func TestNodeReportsUseKubeProxysWords(t *testing.T) {
 	var clock clock
-	node := NewNode(clock.now, stuckAfter)
+	node := NewAgent(clock.now, stuckAfter)
 	node.Set(State{Programmed: true, Updated: clock.now()})
 	clock.advance(time.Second)
 	want := map[string]any{"lastUpdated": "2024-05-01T12:00:00Z", "currentTime": "2024-05-01T12:00:01Z", "healthy": true}
@@ -94,14 +96,14 @@ func TestNodeReportsUseKubeProxysWords(t *testing.T) {
 }
 
 func TestServeAnswersUntilItsContextEnds(t *testing.T) {
-	listener, err := Listen("127.0.0.1:0")
+	listener, err := httpserve.Listen("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- Serve(ctx, listener, NewNode(time.Now, stuckAfter).Handler()) }()
+	go func() { done <- httpserve.Serve(ctx, listener, NewAgent(time.Now, stuckAfter).Handler()) }()
 	same(t, 200, probe(t, portOf(listener), "/livez").status)
 	cancel()
 	same(t, nil, <-done)

@@ -9,20 +9,22 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 // Ports serves the Services' healthCheckNodePorts. One goroutine calls its methods.
 type Ports struct {
-	node    *Node
-	crowd   *crowd
+	node    *Agent
+	crowd   *httpserve.ConnLimiter
 	open    map[uint16]*port
 	serving sync.WaitGroup
 }
 
 // NewPorts returns a Ports with none open. They all fail while node is unhealthy.
-func NewPorts(node *Node) *Ports {
-	return &Ports{node: node, crowd: newCrowd(), open: map[uint16]*port{}}
+func NewPorts(node *Agent) *Ports {
+	return &Ports{node: node, crowd: httpserve.NewConnLimiter(), open: map[uint16]*port{}}
 }
 
 // Set makes a port answer with check, or closes it when check is nil. It fails
@@ -37,13 +39,13 @@ func (ps *Ports) Set(number uint16, check *plan.HealthCheck) error {
 		delete(ps.open, number)
 	case check != nil:
 		// A wildcard covers the load balancer IPs, and addresses that the node gains later.
-		listener, err := Listen(":" + strconv.Itoa(int(number)))
+		listener, err := httpserve.Listen(":" + strconv.Itoa(int(number)))
 		if err != nil {
 			return err
 		}
 		p = &port{Listener: listener, node: ps.node}
 		p.check.Store(check)
-		p.server = newServer(p, ps.crowd)
+		p.server = httpserve.NewServer(p, ps.crowd)
 		ps.serving.Go(func() { _ = p.server.Serve(p) }) // it returns only once closed
 		ps.open[number] = p
 	}
@@ -63,7 +65,7 @@ func (ps *Ports) Close() {
 type port struct {
 	net.Listener
 	server *http.Server
-	node   *Node
+	node   *Agent
 	check  atomic.Pointer[plan.HealthCheck]
 }
 
@@ -102,7 +104,7 @@ type serviceReport struct {
 // ServeHTTP answers on any path, for the family that the probe came in.
 func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	check, family := p.check.Load(), plan.FamilyOf(addrOf(local))
+	check, family := p.check.Load(), model.FamilyOf(addrOf(local))
 
 	report := serviceReport{LocalEndpoints: check.LocalReady[family], ServiceProxyHealthy: p.node.Obstacle(check, family) == ""}
 	report.Service.Namespace, report.Service.Name = check.Service.Name.Namespace, check.Service.Name.Name
@@ -111,14 +113,14 @@ func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // Obstacle says why a health port fails whatever its endpoints. It is empty if nothing makes it.
-func (n *Node) Obstacle(check *plan.HealthCheck, family plan.Family) string {
+func (n *Agent) Obstacle(check *plan.HealthCheck, family model.Family) string {
 	switch state, alive := n.read(); {
 	case !alive:
 		return "the agent's loop is stuck"
 	case state.Drained:
-		return plan.NodeDrained.String()
+		return model.NodeDrained.String()
 	case !state.Programmed || !check.Applied[family]:
-		return plan.NotApplied.String()
+		return model.NotApplied.String()
 	}
 	return ""
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -36,9 +38,9 @@ func probe(t *testing.T, port uint16, path string) answer {
 
 func ready(ipv4, ipv6 int) *plan.HealthCheck {
 	return &plan.HealthCheck{
-		Service:    &plan.Service{Name: plan.Name{Namespace: "shop", Name: "web"}},
-		LocalReady: plan.PerFamily[int]{ipv4, ipv6},
-		Applied:    plan.PerFamily[bool]{true, true},
+		Service:    &model.Service{Name: model.NamespacedName{Namespace: "shop", Name: "web"}},
+		LocalReady: model.PerFamily[int]{ipv4, ipv6},
+		Applied:    model.PerFamily[bool]{true, true},
 	}
 }
 
@@ -52,7 +54,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{}
-	r.Ports = NewPorts(NewNode(r.clock.now, stuckAfter))
+	r.Ports = NewPorts(NewAgent(r.clock.now, stuckAfter))
 	t.Cleanup(r.Close)
 	r.node.Set(State{Programmed: true, Eligible: true})
 	r.node.Beat()
@@ -63,7 +65,7 @@ func newRig(t *testing.T) *rig {
 // occupy binds the rig's port as another program would. The first call picks it.
 func (r *rig) occupy(t *testing.T) net.Listener {
 	t.Helper()
-	listener, err := Listen(fmt.Sprintf(":%d", r.number))
+	listener, err := httpserve.Listen(fmt.Sprintf(":%d", r.number))
 	if err != nil {
 		t.Fatalf("the port is not free: %v", err)
 	}
@@ -82,7 +84,7 @@ func (r *rig) set(t *testing.T, check *plan.HealthCheck) {
 func TestPortAnswersInKubeProxysWords(t *testing.T) {
 	r := newRig(t)
 	unapplied := ready(1, 0)
-	unapplied.Applied[plan.IPv4] = false
+	unapplied.Applied[model.IPv4] = false
 	for _, c := range []struct {
 		name              string
 		check             *plan.HealthCheck
@@ -117,7 +119,7 @@ func TestPortAnswersInKubeProxysWords(t *testing.T) {
 func TestPortAnswersForTheProbesFamily(t *testing.T) {
 	r := newRig(t)
 	check := ready(1, 2)
-	check.Applied[plan.IPv4] = false
+	check.Applied[model.IPv4] = false
 	r.set(t, check)
 	for local, want := range map[string]string{"[2001:db8::1]:1": "200 2", "192.0.2.1:1": "503 1", "[::ffff:192.0.2.1]:1": "503 1"} {
 		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(local)))
@@ -177,53 +179,4 @@ func TestLimitedPortAnswersOnlyOnItsAddresses(t *testing.T) {
 	}
 	limitTo("127.0.0.1")
 	same(t, 200, probe(t, r.number, "/").status)
-}
-
-func TestIdleClientsDoNotLockOutAProbe(t *testing.T) {
-	r := newRig(t)
-	r.set(t, ready(1, 1))
-	for range mostConnections + 10 {
-		conn, err := net.Dial("tcp", loopback(r.number))
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = conn.Close() })
-	}
-	same(t, 200, probe(t, r.number, "/").status)
-	r.crowd.mu.Lock()
-	defer r.crowd.mu.Unlock()
-	if held := len(r.crowd.place); held > mostConnections {
-		t.Errorf("%d connections are held, want at most %d", held, mostConnections)
-	}
-}
-
-type fakeConn struct {
-	net.Conn
-	close func()
-}
-
-func (c *fakeConn) Close() error {
-	c.close()
-	return nil
-}
-
-func TestCrowdClosesTheQuietestConnection(t *testing.T) {
-	crowd := newCrowd()
-	var conns []net.Conn
-	var closed []int
-	arrive := func(count int) {
-		for range count {
-			i := len(conns)
-			conns = append(conns, &fakeConn{close: func() { closed = append(closed, i) }})
-			crowd.track(conns[i], http.StateNew)
-		}
-	}
-	arrive(mostConnections)
-	crowd.track(conns[0], http.StateActive)
-	crowd.track(conns[9], http.StateClosed)
-	arrive(2) // the first takes the free place
-	same(t, []int{1}, closed)
-	crowd.track(conns[1], http.StateClosed) // the server's late word on it frees no second place
-	arrive(1)
-	same(t, []int{1, 2}, closed)
 }

@@ -9,11 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bfd"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // loopPatience is how long a scrape waits for the pass under way.
@@ -46,7 +43,7 @@ type Passes struct {
 func NewPasses() *Passes {
 	histogram := func(name, help string, buckets ...[]float64) *prometheus.HistogramVec {
 		vec := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: slices.Concat(buckets...)}, []string{"ip_family"})
-		for _, family := range plan.Families {
+		for _, family := range model.Families {
 			vec.WithLabelValues(family.String())
 		}
 		return vec
@@ -60,8 +57,8 @@ func NewPasses() *Passes {
 }
 
 // Observe records a pass that has just ended.
-func (p *Passes) Observe(took time.Duration, triggers []cluster.Trigger) {
-	for _, family := range plan.Families {
+func (p *Passes) Observe(took time.Duration, triggers []model.Trigger) {
+	for _, family := range model.Families {
 		p.duration.WithLabelValues(family.String()).Observe(took.Seconds())
 	}
 	for _, trigger := range triggers {
@@ -80,7 +77,7 @@ func (p *Passes) Collect(out chan<- prometheus.Metric) {
 type Agent struct {
 	unchecked
 	Summary  func(context.Context) (agent.Summary, error)
-	Sessions func() []bgp.Status
+	Sessions func() []model.SessionStatus
 	ViewAge  func() time.Duration
 
 	lastSync atomic.Int64
@@ -91,8 +88,8 @@ func (a *Agent) Collect(out chan<- prometheus.Metric) {
 	viewAge.emit(out, a.ViewAge().Seconds())
 	for _, s := range a.Sessions() {
 		sessionUp.emit(out, bit(s.Up), s.Address.Addr().String())
-		if s.BFD != (bfd.Timers{}) {
-			bfdUp.emit(out, bit(s.BFDState == bfd.Up), s.Address.Addr().String())
+		if s.BFD != (model.BFDTimers{}) {
+			bfdUp.emit(out, bit(s.BFDState == model.BFDUp), s.Address.Addr().String())
 		}
 	}
 
@@ -106,7 +103,7 @@ func (a *Agent) Collect(out chan<- prometheus.Metric) {
 	if summary.RulesLoaded {
 		a.lastSync.Store(time.Now().Unix())
 	}
-	for _, family := range plan.Families {
+	for _, family := range model.Families {
 		lastSync.emit(out, float64(a.lastSync.Load()), family.String())
 	}
 }
@@ -115,17 +112,17 @@ func emitSummary(out chan<- prometheus.Metric, s agent.Summary) {
 	services.emit(out, float64(s.Services))
 	failing.emit(out, float64(s.FailingServices()))
 	problems.emit(out, float64(len(s.Problems)))
-	for reason := range plan.RouteReasons() {
+	for reason := range model.RouteReasons() {
 		if reason.Advertised() {
 			advertised.emit(out, float64(s.Routes[reason]), reason.Code())
-		} else if reason != plan.NoService {
+		} else if reason != model.NoService {
 			withheld.emit(out, float64(s.Routes[reason]), reason.Code())
 		}
 	}
 	for _, damage := range dataplane.Damages {
 		repairs.emit(out, float64(s.Repairs[damage]), string(damage))
 	}
-	for _, family := range plan.Families {
+	for _, family := range model.Families {
 		noLocal.emit(out, float64(s.NoLocalInternal[family]), family.String(), "internal")
 		noLocal.emit(out, float64(s.NoLocalExternal[family]), family.String(), "external")
 	}

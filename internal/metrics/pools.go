@@ -6,8 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/fairlead-lb/fairlead/internal/allocator/book"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 var (
@@ -21,11 +20,11 @@ type Pools struct {
 	unchecked
 	mu      sync.Mutex
 	leading bool
-	usage   []book.Usage
+	usage   []model.PoolUsage
 }
 
 // Set records the use of every pool.
-func (p *Pools) Set(leading bool, usage []book.Usage) {
+func (p *Pools) Set(leading bool, usage []model.PoolUsage) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.leading, p.usage = leading, usage
@@ -38,7 +37,7 @@ func (p *Pools) Collect(out chan<- prometheus.Metric) {
 	p.mu.Unlock()
 	leader.emit(out, bit(leading))
 	for _, usage := range all {
-		for _, family := range plan.Families {
+		for _, family := range model.Families {
 			if free, err := strconv.ParseFloat(usage.Free[family], 64); err == nil {
 				poolUsed.emit(out, float64(usage.Used[family]), usage.Pool.Name, family.String())
 				poolFree.emit(out, free, usage.Pool.Name, family.String())

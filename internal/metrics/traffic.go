@@ -6,8 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Prometheus gives every target a label "namespace" of its own.
@@ -21,20 +20,20 @@ var (
 // though those counters wrap, and go with their virtual servers.
 type Traffic struct {
 	unchecked
-	Owners func(context.Context) (map[plan.Key]plan.Name, error)
+	Owners func(context.Context) (map[model.FrontendKey]model.NamespacedName, error)
 	// Read must not share a netlink handle with the loop.
-	Read func() (map[plan.Key]ipvs.Counters, error)
+	Read func() (map[model.FrontendKey]model.TrafficCounters, error)
 
 	mu     sync.Mutex
-	last   map[plan.Key]ipvs.Counters
-	totals map[plan.Name]totals
+	last   map[model.FrontendKey]model.TrafficCounters
+	totals map[model.NamespacedName]totals
 }
 
 type totals struct{ connections, packetsIn, packetsOut, bytesIn, bytesOut uint64 }
 
-func (t totals) plus(before, now ipvs.Counters) totals {
+func (t totals) plus(before, now model.TrafficCounters) totals {
 	if now.BytesIn < before.BytesIn { // 64 bits do not wrap, so the virtual server is a new one
-		before = ipvs.Counters{}
+		before = model.TrafficCounters{}
 	}
 	return totals{
 		t.connections + uint64(now.Connections-before.Connections),
@@ -68,7 +67,7 @@ func (t *Traffic) update() {
 	if err != nil {
 		return
 	}
-	next := make(map[plan.Name]totals, len(t.totals))
+	next := make(map[model.NamespacedName]totals, len(t.totals))
 	for _, name := range owners {
 		next[name] = t.totals[name]
 	}

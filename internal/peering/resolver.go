@@ -1,3 +1,5 @@
+// Package peering works out this node's BGP sessions from flags, BGPPeers,
+// Secrets and the Node. It asks the kernel only through [Network].
 package peering
 
 import (
@@ -11,22 +13,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
-
-// Options are what the flags say of BGP.
-type Options struct {
-	ASN       uint32
-	RouterID  netip.Addr // not valid when left to the agent
-	Namespace string     // of the Secrets
-	Specs     []*Spec
-}
 
 // Network is the node's view of its routers.
 type Network interface {
 	// Gateways returns the next hops of the default route.
-	Gateways(plan.Family) ([]netip.Addr, error)
+	Gateways(model.Family) ([]netip.Addr, error)
 	// Neighbour returns the link-local address of the router on a link.
 	Neighbour(link string) (netip.Addr, error)
 	// Toward returns the address that the kernel sends to a router from, and all those of that link.
@@ -35,37 +28,37 @@ type Network interface {
 
 // Input is what the cluster says.
 type Input struct {
-	Node    *plan.Node
+	Node    *model.Node
 	Links   []netip.Addr // the addresses of the node's links
-	Specs   []*Spec
-	Secrets map[string]Secret
+	Specs   []*model.PeerSpec
+	Secrets map[string]model.Secret
 }
 
 // Result is the sessions to keep.
 type Result struct {
-	Peers []bgp.Peer
+	Peers []model.Peer
 	// Routers are the addresses of every node's routers, as far as this one knows.
 	Routers  []netip.Addr
-	Problems []plan.Problem
+	Problems []model.Problem
 }
 
 // Resolver remembers enough that a link which bounces, or an address which
 // comes and goes, does not by itself start a new session.
 type Resolver struct {
-	options Options
+	options model.BGPSettings
 	network Network
 	found   map[place][]netip.Addr
-	last    []bgp.Peer
+	last    []model.Peer
 }
 
 // place is where a router is looked for.
 type place struct {
 	link    string
-	gateway plan.Optional[plan.Family]
+	gateway model.Optional[model.Family]
 }
 
 // NewResolver returns a Resolver.
-func NewResolver(options Options, network Network) *Resolver {
+func NewResolver(options model.BGPSettings, network Network) *Resolver {
 	return &Resolver{options: options, network: network, found: map[place][]netip.Addr{}}
 }
 
@@ -73,8 +66,8 @@ func NewResolver(options Options, network Network) *Resolver {
 func (r *Resolver) Resolve(in Input) Result {
 	var result Result
 	in.Node, result.Problems = checkSources(in)
-	peers := map[netip.Addr]bgp.Peer{}
-	resources := slices.SortedFunc(slices.Values(in.Specs), func(a, b *Spec) int {
+	peers := map[netip.Addr]model.Peer{}
+	resources := slices.SortedFunc(slices.Values(in.Specs), func(a, b *model.PeerSpec) int {
 		return cmp.Or(a.Created.Compare(b.Created), a.Origin.Name.Compare(b.Origin.Name))
 	})
 	for _, spec := range slices.Concat(r.options.Specs, resources) {
@@ -82,7 +75,7 @@ func (r *Resolver) Resolve(in Input) Result {
 		wanted, faults := r.resolve(spec, in)
 		if len(faults) > 0 {
 			// A slip in a peer that works must not take its routes from every node at once.
-			wanted = slices.DeleteFunc(slices.Clone(r.last), func(p bgp.Peer) bool { return p.Origin != origin })
+			wanted = slices.DeleteFunc(slices.Clone(r.last), func(p model.Peer) bool { return p.Origin != origin })
 			if len(wanted) > 0 {
 				faults[0].Message += ". Until then, or until the agent restarts, the peer keeps its last good settings"
 			}
@@ -90,7 +83,7 @@ func (r *Resolver) Resolve(in Input) Result {
 		for _, peer := range wanted {
 			router := peer.Address.Addr()
 			if holder, taken := peers[router]; taken {
-				faults = append(faults, plan.Faultf(plan.InvalidPeer, "%s is a peer already, by %s; remove one, or narrow its spec.nodeSelector",
+				faults = append(faults, model.Issuef(model.InvalidPeer, "%s is a peer already, by %s; remove one, or narrow its spec.nodeSelector",
 					router, describe(holder.Origin)))
 				continue
 			}
@@ -107,12 +100,12 @@ func (r *Resolver) Resolve(in Input) Result {
 }
 
 // checkSources returns the Node without the source addresses that it does not have.
-func checkSources(in Input) (*plan.Node, []plan.Problem) {
-	node, faults := *in.Node, slices.Clone(in.Node.Faults)
+func checkSources(in Input) (*model.Node, []model.Problem) {
+	node, faults := *in.Node, slices.Clone(in.Node.Issues)
 	node.SourceAddrs = slices.DeleteFunc(slices.Clone(node.SourceAddrs), func(addr netip.Addr) bool {
 		missing := !slices.Contains(in.Links, addr)
 		if missing {
-			faults = append(faults, plan.Faultf(plan.InvalidNode,
+			faults = append(faults, model.Issuef(model.InvalidNode,
 				"annotation fairlead.io/source-address: %s is ignored, as no link has it; add it to one", addr))
 		}
 		return missing
@@ -120,36 +113,36 @@ func checkSources(in Input) (*plan.Node, []plan.Problem) {
 	return &node, node.Object().Problems(faults...)
 }
 
-func (r *Resolver) resolve(spec *Spec, in Input) ([]bgp.Peer, []plan.Fault) {
-	if len(spec.Faults) > 0 || spec.Selector != nil && !spec.Selector.Matches(labels.Set(in.Node.Labels)) {
-		return nil, slices.Clone(spec.Faults)
+func (r *Resolver) resolve(spec *model.PeerSpec, in Input) ([]model.Peer, []model.Issue) {
+	if len(spec.Issues) > 0 || spec.Selector != nil && !spec.Selector.Matches(labels.Set(in.Node.Labels)) {
+		return nil, slices.Clone(spec.Issues)
 	}
 	routers, err := r.locate(spec, in.Node.Name)
-	peers := make([]bgp.Peer, len(routers))
+	peers := make([]model.Peer, len(routers))
 	for i := 0; i < len(routers) && err == nil; i++ {
 		peers[i], err = r.peer(spec, routers[i], in)
 	}
 	if err != nil {
-		return nil, []plan.Fault{{Cause: plan.InvalidPeer, Message: err.Error()}}
+		return nil, []model.Issue{{Reason: model.InvalidPeer, Message: err.Error()}}
 	}
 	return peers, nil
 }
 
-func (r *Resolver) previous(router netip.Addr) (bgp.Peer, bool) {
-	if i := slices.IndexFunc(r.last, func(p bgp.Peer) bool { return p.Address.Addr() == router }); i >= 0 {
+func (r *Resolver) previous(router netip.Addr) (model.Peer, bool) {
+	if i := slices.IndexFunc(r.last, func(p model.Peer) bool { return p.Address.Addr() == router }); i >= 0 {
 		return r.last[i], true
 	}
-	return bgp.Peer{}, false
+	return model.Peer{}, false
 }
 
-func describe(origin plan.Object) string {
-	if origin.Kind == plan.NodeObject {
+func describe(origin model.Object) string {
+	if origin.Kind == model.NodeObject {
 		return "--peer-router-ips"
 	}
 	return origin.String()
 }
 
-func (r *Resolver) locate(spec *Spec, node string) (routers []netip.Addr, err error) {
+func (r *Resolver) locate(spec *model.PeerSpec, node string) (routers []netip.Addr, err error) {
 	field := "spec.interface"
 	switch {
 	case spec.Address.IsValid():
@@ -171,14 +164,14 @@ func (r *Resolver) locate(spec *Spec, node string) (routers []netip.Addr, err er
 	return nil, fmt.Errorf("%s: node %s finds no router: %w", field, node, err)
 }
 
-func (r *Resolver) peer(spec *Spec, router netip.Addr, in Input) (bgp.Peer, error) {
-	peer := bgp.Peer{
-		Session: bgp.Session{
+func (r *Resolver) peer(spec *model.PeerSpec, router netip.Addr, in Input) (model.Peer, error) {
+	peer := model.Peer{
+		Session: model.Session{
 			Address: netip.AddrPortFrom(router, spec.Port), ASN: spec.ASN, LocalASN: cmp.Or(in.Node.ASN, spec.LocalASN, r.options.ASN),
 			RouterID: r.routerID(in), Families: spec.Families, Password: spec.Password,
 			HoldTime: spec.HoldTime, Multihop: spec.Multihop, RestartTime: spec.RestartTime,
 		},
-		Export: bgp.Export{Communities: spec.Communities, Weighted: spec.Weighted, Prefixes: spec.Prefixes},
+		Export: model.Export{Communities: spec.Communities, Weighted: spec.Weighted, Prefixes: spec.Prefixes},
 		BFD:    spec.BFD,
 	}
 	if peer.LocalASN == 0 {
@@ -188,15 +181,15 @@ func (r *Resolver) peer(spec *Spec, router netip.Addr, in Input) (bgp.Peer, erro
 		secret, found := in.Secrets[key.Name]
 		if peer.Password = secret[key.Key]; !found {
 			return peer, fmt.Errorf("spec.passwordSecret: there is no Secret %s/%s; create it", r.options.Namespace, key.Name)
-		} else if peer.Password == (bgp.Password{}) {
+		} else if peer.Password == (model.Password{}) {
 			return peer, fmt.Errorf("spec.passwordSecret: Secret %s/%s has no key %q that is one line of 1 to %d bytes; correct the key or the Secret",
-				r.options.Namespace, key.Name, key.Key, bgp.LongestPassword)
+				r.options.Namespace, key.Name, key.Key, model.MaxPasswordLength)
 		}
 	}
 	peer.Source, peer.NextHops = r.addresses(spec, router, in)
-	if spec.Families == (plan.PerFamily[bool]{}) {
+	if spec.Families == (model.PerFamily[bool]{}) {
 		last, _ := r.previous(router)
-		for _, family := range plan.Families {
+		for _, family := range model.Families {
 			// A family stays once it has been offered, since dropping it would take a new session.
 			peer.Families[family] = peer.NextHops[family].IsValid() || last.Families[family]
 		}
@@ -205,12 +198,12 @@ func (r *Resolver) peer(spec *Spec, router netip.Addr, in Input) (bgp.Peer, erro
 }
 
 // addresses returns where the session comes from, and the next hop in each family.
-func (r *Resolver) addresses(spec *Spec, router netip.Addr, in Input) (source netip.Addr, nextHops plan.PerFamily[netip.Addr]) {
-	own := plan.PerFamily[netip.Addr]{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
+func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) (source netip.Addr, nextHops model.PerFamily[netip.Addr]) {
+	own := model.PerFamily[netip.Addr]{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
 	if spec.Interface != "" {
 		return netip.Addr{}, own
 	}
-	family := plan.FamilyOf(router)
+	family := model.FamilyOf(router)
 	source, link, err := r.network.Toward(router)
 	if last, known := r.previous(router); err != nil && known {
 		return last.Source, last.NextHops
@@ -219,7 +212,7 @@ func (r *Resolver) addresses(spec *Spec, router netip.Addr, in Input) (source ne
 	listed := slices.DeleteFunc(slices.Clone(in.Node.Addrs), func(addr netip.Addr) bool { return !slices.Contains(in.Links, addr) })
 	onBoth := slices.DeleteFunc(slices.Clone(listed), func(addr netip.Addr) bool { return !slices.Contains(link, addr) })
 	for _, addr := range slices.Backward(slices.Concat(in.Node.SourceAddrs, onBoth, link, listed)) {
-		nextHops[plan.FamilyOf(addr)] = addr
+		nextHops[model.FamilyOf(addr)] = addr
 	}
 	if router.Zone() != "" {
 		source = netip.Addr{}

@@ -11,8 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 var addr = netip.MustParseAddr
@@ -22,7 +21,7 @@ type network struct{ link, gateways []netip.Addr }
 
 var errDown = errors.New("the link is down")
 
-func (n *network) Gateways(plan.Family) ([]netip.Addr, error) {
+func (n *network) Gateways(model.Family) ([]netip.Addr, error) {
 	if len(n.link) == 0 {
 		return nil, errDown
 	}
@@ -38,14 +37,14 @@ func (n *network) Toward(netip.Addr) (netip.Addr, []netip.Addr, error) {
 	return n.link[0], n.link, nil
 }
 
-func setUp(options Options, specs ...*Spec) (*Resolver, *network, Input) {
+func setUp(options model.BGPSettings, specs ...*model.PeerSpec) (*Resolver, *network, Input) {
 	n := &network{link: []netip.Addr{addr("10.0.1.11")}, gateways: []netip.Addr{addr("10.0.1.1"), addr("10.0.1.2")}}
-	node := &plan.Node{Name: "a", Addrs: n.link, Labels: map[string]string{"rack": "a"}}
+	node := &model.Node{Name: "a", Addrs: n.link, Labels: map[string]string{"rack": "a"}}
 	return NewResolver(options, n), n, Input{Node: node, Links: n.link, Specs: specs}
 }
 
-func resource(name, address string, age int64) *Spec {
-	spec := &Spec{Origin: plan.Object{Kind: plan.PeerObject, Name: plan.Name{Name: name}}, Created: time.Unix(-age, 0), ASN: 1, LocalASN: 2}
+func resource(name, address string, age int64) *model.PeerSpec {
+	spec := &model.PeerSpec{Origin: model.Object{Kind: model.PeerObject, Name: model.NamespacedName{Name: name}}, Created: time.Unix(-age, 0), ASN: 1, LocalASN: 2}
 	spec.Address, _ = netip.ParseAddr(address)
 	return spec
 }
@@ -63,8 +62,8 @@ func summary(result Result) string {
 
 func TestPeersAddUpAndABadOneStandsAlone(t *testing.T) {
 	elsewhere, locked, nameless := resource("elsewhere", "10.0.2.1", 0), resource("locked", "10.0.1.3", 0), resource("nameless", "10.0.1.4", 0)
-	elsewhere.Selector, locked.Secret, nameless.LocalASN = labels.SelectorFromSet(labels.Set{"rack": "b"}), SecretKey{"tor", "password"}, 0
-	r, _, in := setUp(Options{Specs: []*Spec{{Address: addr("10.0.1.1"), LocalASN: 2}}},
+	elsewhere.Selector, locked.Secret, nameless.LocalASN = labels.SelectorFromSet(labels.Set{"rack": "b"}), model.SecretKey{"tor", "password"}, 0
+	r, _, in := setUp(model.BGPSettings{Specs: []*model.PeerSpec{{Address: addr("10.0.1.1"), LocalASN: 2}}},
 		resource("young", "10.0.1.2", 1), resource("old", "10.0.1.2", 2), resource("twin", "10.0.1.1", 3), elsewhere, locked, nameless)
 	result := r.Resolve(in)
 	want := "a=10.0.1.1 old=10.0.1.2 twin!10.0.1.1 young!10.0.1.2 locked!spec.passwordSecret: nameless!spec.localASN:"
@@ -77,23 +76,23 @@ func TestPeersAddUpAndABadOneStandsAlone(t *testing.T) {
 }
 
 func TestNodeAnnotationsWin(t *testing.T) {
-	r, _, in := setUp(Options{ASN: 3}, resource("tor", "10.0.1.1", 0))
+	r, _, in := setUp(model.BGPSettings{ASN: 3}, resource("tor", "10.0.1.1", 0))
 	in.Node.ASN, in.Node.SourceAddrs = 4, []netip.Addr{addr("fd00::21"), addr("10.0.1.21")}
-	if got := r.Resolve(in); len(got.Problems) != 2 || got.Peers[0].NextHops[plan.IPv6].IsValid() {
+	if got := r.Resolve(in); len(got.Problems) != 2 || got.Peers[0].NextHops[model.IPv6].IsValid() {
 		t.Errorf("addresses that the node lacks gave %+v", got)
 	}
 	r, in.Links = NewResolver(r.options, r.network), append(in.Links, in.Node.SourceAddrs...)
 	r.options.RouterID = netip.Addr{}
 	peer := r.Resolve(in).Peers[0]
-	if peer.LocalASN != 4 || peer.Source != addr("10.0.1.21") || peer.RouterID != peer.Source || peer.NextHops[plan.IPv6] != addr("fd00::21") {
+	if peer.LocalASN != 4 || peer.Source != addr("10.0.1.21") || peer.RouterID != peer.Source || peer.NextHops[model.IPv6] != addr("fd00::21") {
 		t.Errorf("got %+v", peer)
 	}
 }
 
 func TestPassingChangesKeepTheSession(t *testing.T) {
 	spec := resource("tor", "", 0)
-	spec.Gateway = plan.Some(plan.IPv4)
-	r, n, in := setUp(Options{}, spec)
+	spec.Gateway = model.Some(model.IPv4)
+	r, n, in := setUp(model.BGPSettings{}, spec)
 	n.link = append(n.link, addr("fd00:1::11"))
 	first := r.Resolve(in)
 	if got := summary(first); got != "tor=10.0.1.1 tor=10.0.1.2" {
@@ -105,7 +104,7 @@ func TestPassingChangesKeepTheSession(t *testing.T) {
 		func() { n.link, in.Links, in.Node.Addrs = nil, nil, nil },
 	} {
 		change()
-		if peer := r.Resolve(in).Peers[0]; peer.Session != first.Peers[0].Session || peer.NextHops[plan.IPv6] == addr("fd00:dead::1") {
+		if peer := r.Resolve(in).Peers[0]; peer.Session != first.Peers[0].Session || peer.NextHops[model.IPv6] == addr("fd00:dead::1") {
 			t.Errorf("the peer went from %+v to %+v", first.Peers[0], peer)
 		}
 	}
@@ -114,8 +113,8 @@ func TestPassingChangesKeepTheSession(t *testing.T) {
 func TestRouterIDWithoutIPv4IsAHashOfTheName(t *testing.T) {
 	seen := map[netip.Addr]bool{}
 	for _, name := range []string{"a", "b", "a"} {
-		r, _, in := setUp(Options{}, resource("tor", "fd00::1", 0))
-		in.Node = &plan.Node{Name: name}
+		r, _, in := setUp(model.BGPSettings{}, resource("tor", "fd00::1", 0))
+		in.Node = &model.Node{Name: name}
 		id := r.Resolve(in).Peers[0].RouterID
 		if seen[id] = true; !netip.MustParsePrefix("16.0.0.0/4").Contains(id) {
 			t.Errorf("%s has %s", name, id)
@@ -127,7 +126,7 @@ func TestRouterIDWithoutIPv4IsAHashOfTheName(t *testing.T) {
 }
 
 func TestPasswordCannotBePrinted(t *testing.T) {
-	spec := &Spec{Password: bgp.NewPassword("hunter2")}
+	spec := &model.PeerSpec{Password: model.NewPassword("hunter2")}
 	encoded, _ := json.Marshal(spec)
 	if text := fmt.Sprintf("%v %+v %#v %s", spec, spec, spec, encoded); strings.Contains(text, "hunter2") {
 		t.Errorf("it shows in %s", text)
@@ -136,15 +135,15 @@ func TestPasswordCannotBePrinted(t *testing.T) {
 
 func TestSlipInAWorkingPeerKeepsItsSession(t *testing.T) {
 	good := resource("tor", "10.0.1.1", 0)
-	for _, slip := range []func(*Spec){
-		func(s *Spec) { s.Faults = []plan.Fault{{Message: "spec.communities"}} },
-		func(s *Spec) { s.Secret = SecretKey{"deleted", "password"} },
-		func(s *Spec) { s.Address, s.Gateway = netip.Addr{}, plan.Some(plan.IPv6) },
+	for _, slip := range []func(*model.PeerSpec){
+		func(s *model.PeerSpec) { s.Issues = []model.Issue{{Message: "spec.communities"}} },
+		func(s *model.PeerSpec) { s.Secret = model.SecretKey{"deleted", "password"} },
+		func(s *model.PeerSpec) { s.Address, s.Gateway = netip.Addr{}, model.Some(model.IPv6) },
 	} {
-		r, n, in := setUp(Options{}, good)
+		r, n, in := setUp(model.BGPSettings{}, good)
 		before, bad := r.Resolve(in), *good
 		slip(&bad)
-		in.Specs, n.link = []*Spec{&bad}, nil
+		in.Specs, n.link = []*model.PeerSpec{&bad}, nil
 		if after := r.Resolve(in); len(after.Problems) != 1 || len(after.Peers) != 1 || after.Peers[0].Session != before.Peers[0].Session {
 			t.Errorf("%+v gave %+v", bad, after)
 		}

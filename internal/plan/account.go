@@ -3,41 +3,43 @@ package plan
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Account is all that the planner has decided about one Service, for people to read.
-type Account struct {
-	Service *Service
-	Claims  []Claim
-	Strays  []Stray
-	Nodes   map[netip.Addr]string // where each endpoint is
+// ServicePlan is all that the planner has decided about one Service, for people to read.
+type ServicePlan struct {
+	Service   *model.Service
+	Claims    []Claim
+	Unmatched []UnmatchedEndpoint
+	Nodes     map[netip.Addr]string // where each endpoint is
 }
 
 // Claim is a frontend that a Service asks for.
 type Claim struct {
-	*Frontend
-	LostTo  *Service // has a better right to it
-	Yielded bool     // another program has the virtual server
+	*model.Frontend
+	LostTo  *model.Service // has a better right to it
+	Blocked bool           // another program has the virtual server
 }
 
 // Served reports whether the kernel should have the frontend.
-func (c Claim) Served() bool { return c.LostTo == nil && !c.Yielded }
+func (c Claim) Served() bool { return c.LostTo == nil && !c.Blocked }
 
-// Stray is an endpoint that a port cannot use, whatever its conditions.
-type Stray struct {
+// UnmatchedEndpoint is an endpoint that a port cannot use, whatever its conditions.
+type UnmatchedEndpoint struct {
 	Addr  netip.Addr
-	Slice *Slice
+	Slice *model.Slice
 	// Lacks is the port that its slice does not list. With none, the Service is not served in its family.
-	Lacks *Port
+	Lacks *model.Port
 }
 
-// Account returns that of a Service, if it is known.
-func (p *Planner) Account(name Name) (Account, bool) {
+// ServicePlan returns that of a Service, if it is known.
+func (p *Planner) ServicePlan(name model.NamespacedName) (ServicePlan, bool) {
 	sp := p.services[name]
 	if sp == nil {
-		return Account{}, false
+		return ServicePlan{}, false
 	}
-	account := Account{Service: sp.Service, Nodes: map[netip.Addr]string{}}
+	account := ServicePlan{Service: sp.Service, Nodes: map[netip.Addr]string{}}
 	for _, f := range sp.frontends {
 		claim := Claim{Frontend: f}
 		if winner := p.Frontend(f.Key); winner.Service != f.Service {
@@ -47,15 +49,15 @@ func (p *Planner) Account(name Name) (Account, bool) {
 		}
 		account.Claims = append(account.Claims, claim)
 	}
-	for _, f := range sp.yielded {
-		account.Claims = append(account.Claims, Claim{Frontend: f, Yielded: true})
+	for _, f := range sp.blocked {
+		account.Claims = append(account.Claims, Claim{Frontend: f, Blocked: true})
 	}
 	for _, slice := range sp.slices {
 		lacks := p.lacks(sp.Service, slice)
 		for _, e := range slice.Endpoints {
 			account.Nodes[e.Addr] = e.Node
 			for _, port := range lacks {
-				account.Strays = append(account.Strays, Stray{e.Addr, slice, port})
+				account.Unmatched = append(account.Unmatched, UnmatchedEndpoint{e.Addr, slice, port})
 			}
 		}
 	}
@@ -63,13 +65,13 @@ func (p *Planner) Account(name Name) (Account, bool) {
 }
 
 // lacks returns the Service's ports that a slice does not list, or one nil if its family rules out all.
-func (h *host) lacks(svc *Service, slice *Slice) []*Port {
-	if len(addrsOf(slice.Family, svc.ClusterIPs)) == 0 || slice.Family == IPv6 && h.opts.NoIPv6 {
-		return []*Port{nil}
+func (h *host) lacks(svc *model.Service, slice *model.Slice) []*model.Port {
+	if len(addrsOf(slice.Family, svc.ClusterIPs)) == 0 || slice.Family == model.IPv6 && h.opts.NoIPv6 {
+		return []*model.Port{nil}
 	}
-	var lacking []*Port
+	var lacking []*model.Port
 	for _, port := range svc.Ports {
-		if !slices.ContainsFunc(slice.Ports, port.matches) {
+		if !slices.ContainsFunc(slice.Ports, port.Matches) {
 			lacking = append(lacking, &port)
 		}
 	}
@@ -77,15 +79,15 @@ func (h *host) lacks(svc *Service, slice *Slice) []*Port {
 }
 
 // ServicesAt returns the Services that name an address, or with a port other than 0, that ask for that port of it.
-func (p *Planner) ServicesAt(at netip.AddrPort) []Name {
-	var names []Name
+func (p *Planner) ServicesAt(at netip.AddrPort) []model.NamespacedName {
+	var names []model.NamespacedName
 	for _, sp := range p.byAddr[at.Addr()] {
-		if at.Port() == 0 || at.Port() == sp.HealthPort || slices.ContainsFunc(sp.Ports, func(port Port) bool { return port.Port == at.Port() }) {
+		if at.Port() == 0 || at.Port() == sp.HealthPort || slices.ContainsFunc(sp.Ports, func(port model.Port) bool { return port.Port == at.Port() }) {
 			names = append(names, sp.Name)
 		}
 	}
-	for _, protocol := range Protocols {
-		for _, f := range p.byKey[Key{at, protocol}] {
+	for _, protocol := range model.Protocols {
+		for _, f := range p.byKey[model.FrontendKey{at, protocol}] {
 			names = append(names, f.Service.Name)
 		}
 	}
@@ -94,7 +96,7 @@ func (p *Planner) ServicesAt(at netip.AddrPort) []Name {
 			names = append(names, sp.Name)
 		}
 	}
-	slices.SortFunc(names, Name.Compare)
+	slices.SortFunc(names, model.NamespacedName.Compare)
 	return slices.Compact(names)
 }
 
@@ -102,7 +104,7 @@ func (p *Planner) ServicesAt(at netip.AddrPort) []Name {
 type Counts struct {
 	Services, Frontends int
 	// These count the Services with a Local policy that have endpoints, but none on this node.
-	NoLocalInternal, NoLocalExternal PerFamily[int]
+	NoLocalInternal, NoLocalExternal model.PerFamily[int]
 }
 
 // Counts returns the present sizes.
@@ -113,16 +115,16 @@ func (p *Planner) Counts() Counts {
 }
 
 // count enters a Service with a step of 1, and takes it out with -1.
-func (c *Counts) count(sp *servicePlan, step int) {
-	var internal, external PerFamily[int]
+func (c *Counts) count(sp *plannedService, step int) {
+	var internal, external model.PerFamily[int]
 	for _, f := range sp.frontends {
-		if f.Verdict == Drop && f.Kind.External() {
-			external[FamilyOf(f.Key.Addr())] = step
-		} else if f.Verdict == Drop {
-			internal[FamilyOf(f.Key.Addr())] = step
+		if f.Verdict == model.Drop && f.Kind.External() {
+			external[model.FamilyOf(f.Key.Addr())] = step
+		} else if f.Verdict == model.Drop {
+			internal[model.FamilyOf(f.Key.Addr())] = step
 		}
 	}
-	for _, family := range Families {
+	for _, family := range model.Families {
 		c.NoLocalInternal[family] += internal[family]
 		c.NoLocalExternal[family] += external[family]
 	}

@@ -3,13 +3,15 @@ package plan
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // SetService records a Service and all its slices, or that it has gone when svc is nil.
-func (p *Planner) SetService(name Name, svc *Service, all []*Slice) {
-	all = slices.SortedFunc(slices.Values(all), func(a, b *Slice) int { return a.Name.Compare(b.Name) })
+func (p *Planner) SetService(name model.NamespacedName, svc *model.Service, all []*model.Slice) {
+	all = slices.SortedFunc(slices.Values(all), func(a, b *model.Slice) int { return a.Name.Compare(b.Name) })
 	p.pending[name] = input{svc, all}
-	if name == APIService {
+	if name == model.APIService {
 		p.setAPIServers(&p.apiEndpoints, endpointsOf(all))
 	}
 }
@@ -46,7 +48,7 @@ func (p *Planner) SetLinkAddrs(addrs []netip.Addr) {
 }
 
 // SetNode records a Node, or that it has gone when node is nil.
-func (p *Planner) SetNode(name string, node *Node) {
+func (p *Planner) SetNode(name string, node *model.Node) {
 	old := p.nodes[name]
 	p.countAddrs(old, -1)
 	p.countAddrs(node, +1)
@@ -72,7 +74,7 @@ func (p *Planner) SetNode(name string, node *Node) {
 	}
 }
 
-func (p *Planner) countAddrs(node *Node, step int) {
+func (p *Planner) countAddrs(node *model.Node, step int) {
 	if node == nil {
 		return
 	}
@@ -85,7 +87,7 @@ func (p *Planner) countAddrs(node *Node, step int) {
 }
 
 // SetSchedulerMissing records that the kernel cannot load a scheduler.
-func (p *Planner) SetSchedulerMissing(scheduler Scheduler) {
+func (p *Planner) SetSchedulerMissing(scheduler model.Scheduler) {
 	p.missingSchedulers[scheduler] = true
 	for _, sp := range p.services {
 		if sp.Scheduler == scheduler {
@@ -95,7 +97,7 @@ func (p *Planner) SetSchedulerMissing(scheduler Scheduler) {
 }
 
 // SetForeign records that another program has a virtual server, or no longer has it.
-func (p *Planner) SetForeign(key Key, present bool) {
+func (p *Planner) SetForeign(key model.FrontendKey, present bool) {
 	if p.foreign.add(key); !present {
 		delete(p.foreign, key)
 	}
@@ -120,13 +122,13 @@ func (p *Planner) reconsider(addrs ...netip.Addr) {
 	}
 }
 
-func (p *Planner) reconsiderServices(all []*servicePlan) {
+func (p *Planner) reconsiderServices(all []*plannedService) {
 	for _, sp := range all {
 		p.reconsiderService(sp)
 	}
 }
 
-func (p *Planner) reconsiderService(sp *servicePlan) {
+func (p *Planner) reconsiderService(sp *plannedService) {
 	if _, newer := p.pending[sp.Name]; !newer {
 		p.pending[sp.Name] = input{sp.Service, sp.slices}
 	}

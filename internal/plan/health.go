@@ -3,15 +3,17 @@ package plan
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // HealthCheck is what a healthCheckNodePort answers.
 type HealthCheck struct {
-	Service *Service
+	Service *model.Service
 	// LocalReady counts the distinct addresses of Ready endpoints on this node.
-	LocalReady PerFamily[int]
+	LocalReady model.PerFamily[int]
 	// Applied says that the kernel holds every frontend that a load balancer may use.
-	Applied PerFamily[bool]
+	Applied model.PerFamily[bool]
 	// Limited is set when only Addrs answer, rather than all the node's addresses.
 	Limited bool
 	Addrs   []netip.Addr
@@ -19,20 +21,20 @@ type HealthCheck struct {
 
 // HealthCheck returns what port answers, or nil when it is closed, with a
 // problem for each Service that asks for the port and does not get it.
-func (p *Planner) HealthCheck(port uint16, applied Applied) (*HealthCheck, []Problem) {
+func (p *Planner) HealthCheck(port uint16, applied Applied) (*HealthCheck, []model.Problem) {
 	owner, problems := p.healthPortOwner(port)
 	if owner == nil {
 		return nil, problems
 	}
 	check := &HealthCheck{Service: owner.Service}
-	for _, family := range Families {
-		check.LocalReady[family], check.Applied[family] = owner.reach[family].readyHere, p.primary[family].IsValid()
+	for _, family := range model.Families {
+		check.LocalReady[family], check.Applied[family] = owner.endpoints[family].readyHere, p.primary[family].IsValid()
 	}
-	for _, f := range slices.Concat(owner.frontends, owner.yielded) {
+	for _, f := range slices.Concat(owner.frontends, owner.blocked) {
 		winner := p.Frontend(f.Key)
 		won := winner != nil && winner.Service == f.Service
-		if won && f.Kind.External() && !applied(f.Key) || !won && f.Kind == LoadBalancerIP && !f.lingering {
-			check.Applied[FamilyOf(f.Key.Addr())] = false
+		if won && f.Kind.External() && !applied(f.Key) || !won && f.Kind == model.LoadBalancerIP && !f.Retiring {
+			check.Applied[model.FamilyOf(f.Key.Addr())] = false
 		}
 	}
 	if p.limitsNodePorts() {
@@ -43,9 +45,9 @@ func (p *Planner) HealthCheck(port uint16, applied Applied) (*HealthCheck, []Pro
 
 // healthPortOwner settles who has a port. A claim that the API server did not
 // allocate loses to every other, NodePorts included.
-func (p *Planner) healthPortOwner(port uint16) (*servicePlan, []Problem) {
+func (p *Planner) healthPortOwner(port uint16) (*plannedService, []model.Problem) {
 	claims := p.byHealthPort[port]
-	rivals := filter(claims, func(sp *servicePlan) bool { return !sp.HealthPortUnreserved })
+	rivals := filter(claims, func(sp *plannedService) bool { return !sp.HealthPortUnreserved })
 	takenByNodePort := len(rivals) == 0 && len(p.byNodePort[port]) > 0
 	if takenByNodePort {
 		rivals = p.byNodePort[port]
@@ -56,15 +58,15 @@ func (p *Planner) healthPortOwner(port uint16) (*servicePlan, []Problem) {
 		return nil, nil
 	}
 
-	holder := slices.MinFunc(rivals, func(a, b *servicePlan) int { return a.compareAge(b.Service) })
+	holder := slices.MinFunc(rivals, func(a, b *plannedService) int { return a.CompareAge(b.Service) })
 	owner := holder
 	if takenByNodePort {
 		owner = nil
 	}
-	var problems []Problem
+	var problems []model.Problem
 	for _, sp := range claims {
 		if sp != owner {
-			problems = append(problems, sp.Problem(Faultf(PortConflict,
+			problems = append(problems, sp.Problem(model.Issuef(model.PortConflict,
 				"health check port %d is not served, as Service %s has that port; use another", port, holder.Name)))
 		}
 	}
@@ -87,7 +89,7 @@ func (c *HealthCheck) Meet(next *HealthCheck) *HealthCheck {
 		return nil
 	}
 	met := *next
-	for _, family := range Families {
+	for _, family := range model.Families {
 		met.LocalReady[family] = min(c.LocalReady[family], next.LocalReady[family])
 		met.Applied[family] = c.Applied[family] && next.Applied[family] && c.Service.UID == next.Service.UID
 	}

@@ -5,64 +5,66 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Planner holds the plan of a node and keeps it current. The Set methods record
 // what changed; Replan then does work in proportion to that.
 type Planner struct {
 	host
-	services map[Name]*servicePlan
+	services map[model.NamespacedName]*plannedService
 
 	// Where Services meet.
-	byKey        index[Key, *Frontend]
-	byAddr       index[netip.Addr, *servicePlan]
-	byHealthPort index[uint16, *servicePlan]
-	byNodePort   index[uint16, *servicePlan] // TCP only, as the health ports are
+	byKey        index[model.FrontendKey, *model.Frontend]
+	byAddr       index[netip.Addr, *plannedService]
+	byHealthPort index[uint16, *plannedService]
+	byNodePort   index[uint16, *plannedService] // TCP only, as the health ports are
 
-	pending map[Name]input
+	pending map[model.NamespacedName]input
 	delta   Delta
 	counts  Counts
 }
 
 // input is a Service with its slices. A nil Service is one that has gone.
 type input struct {
-	svc    *Service
-	slices []*Slice
+	svc    *model.Service
+	slices []*model.Slice
 }
 
 // Delta names the answers of a [Planner] that may have changed.
 type Delta struct {
-	Services    set[Name]
-	Frontends   set[Key]
+	Services    set[model.NamespacedName]
+	Frontends   set[model.FrontendKey]
 	Addrs       set[netip.Addr]
 	HealthPorts set[uint16]
 }
 
 // NewDelta returns an empty Delta.
 func NewDelta() Delta {
-	return Delta{set[Name]{}, set[Key]{}, set[netip.Addr]{}, set[uint16]{}}
+	return Delta{set[model.NamespacedName]{}, set[model.FrontendKey]{}, set[netip.Addr]{}, set[uint16]{}}
 }
 
 // Applied reports whether the kernel holds the frontend as planned.
-type Applied func(Key) bool
+type Applied func(model.FrontendKey) bool
 
 // New returns a Planner that knows of no Service, Node or address.
-func New(opts Options) *Planner {
+func New(opts model.PlanSettings) *Planner {
 	return &Planner{
 		host: host{
 			opts:              opts,
-			nodes:             map[string]*Node{},
+			nodes:             map[string]*model.Node{},
 			nodeAddrs:         map[netip.Addr]int{},
-			missingSchedulers: map[Scheduler]bool{},
-			lingering:         map[Name]linger{},
-			foreign:           set[Key]{},
+			missingSchedulers: map[model.Scheduler]bool{},
+			retiring:          map[model.NamespacedName]retiringFrontends{},
+			foreign:           set[model.FrontendKey]{},
 		},
-		services:     map[Name]*servicePlan{},
-		byKey:        index[Key, *Frontend]{},
-		byAddr:       index[netip.Addr, *servicePlan]{},
-		byHealthPort: index[uint16, *servicePlan]{},
-		byNodePort:   index[uint16, *servicePlan]{},
-		pending:      map[Name]input{},
+		services:     map[model.NamespacedName]*plannedService{},
+		byKey:        index[model.FrontendKey, *model.Frontend]{},
+		byAddr:       index[netip.Addr, *plannedService]{},
+		byHealthPort: index[uint16, *plannedService]{},
+		byNodePort:   index[uint16, *plannedService]{},
+		pending:      map[model.NamespacedName]input{},
 		delta:        NewDelta(),
 	}
 }
@@ -79,7 +81,7 @@ func (p *Planner) Replan() Delta {
 func (p *Planner) Settle() {
 	for name, in := range p.pending {
 		old, next := p.services[name], p.planService(in.svc, in.slices)
-		if p.noteLingering(old, next) {
+		if p.noteRetiring(old, next) {
 			next = p.planService(in.svc, in.slices)
 		}
 		if old != nil {
@@ -93,11 +95,11 @@ func (p *Planner) Settle() {
 			p.counts.count(next, +1)
 		}
 	}
-	p.pending = map[Name]input{} // a new map, as ranging over one costs as much as it once held
+	p.pending = map[model.NamespacedName]input{} // a new map, as ranging over one costs as much as it once held
 }
 
 // file enters a Service's claims in the indexes or takes them out.
-func (p *Planner) file(sp *servicePlan, present bool) {
+func (p *Planner) file(sp *plannedService, present bool) {
 	p.delta.Services.add(sp.Name)
 	for _, f := range sp.frontends {
 		p.byKey.file(f.Key, f, present)
@@ -112,7 +114,7 @@ func (p *Planner) file(sp *servicePlan, present bool) {
 		p.delta.HealthPorts.add(sp.HealthPort)
 	}
 	for _, port := range sp.Ports {
-		if port.NodePort == 0 || port.Protocol != TCP {
+		if port.NodePort == 0 || port.Protocol != model.TCP {
 			continue
 		}
 		p.byNodePort.file(port.NodePort, sp, present)
@@ -123,7 +125,7 @@ func (p *Planner) file(sp *servicePlan, present bool) {
 }
 
 // Touch adds to delta a frontend, and the route and health checks that rest on it.
-func (p *Planner) Touch(key Key, delta Delta) {
+func (p *Planner) Touch(key model.FrontendKey, delta Delta) {
 	delta.Frontends.add(key)
 	delta.Addrs.add(key.Addr())
 	for _, f := range p.byKey[key] {
@@ -134,10 +136,10 @@ func (p *Planner) Touch(key Key, delta Delta) {
 }
 
 // Keys yields the key of every frontend.
-func (p *Planner) Keys() iter.Seq[Key] { return maps.Keys(p.byKey) }
+func (p *Planner) Keys() iter.Seq[model.FrontendKey] { return maps.Keys(p.byKey) }
 
 // Frontend returns what the kernel should do for key, or nil for nothing.
-func (p *Planner) Frontend(key Key) *Frontend {
+func (p *Planner) Frontend(key model.FrontendKey) *model.Frontend {
 	claims := p.byKey[key]
 	if len(claims) == 0 {
 		return nil
@@ -146,15 +148,15 @@ func (p *Planner) Frontend(key Key) *Frontend {
 }
 
 // Conflicts returns a problem for each Service that claims key and does not get it.
-func (p *Planner) Conflicts(key Key) []Problem {
+func (p *Planner) Conflicts(key model.FrontendKey) []model.Problem {
 	if len(p.byKey[key]) < 2 {
 		return nil
 	}
-	var problems []Problem
+	var problems []model.Problem
 	winner := p.Frontend(key)
 	for _, f := range slices.SortedFunc(slices.Values(p.byKey[key]), compareClaims) {
-		if f.Service != winner.Service && !f.lingering {
-			problems = append(problems, f.Service.Problem(Faultf(PortConflict,
+		if f.Service != winner.Service && !f.Retiring {
+			problems = append(problems, f.Service.Problem(model.Issuef(model.PortConflict,
 				"%s %s is not served, as it is the %s of Service %s; use another address or port",
 				f.Kind, key, winner.Kind, winner.Service.Name)))
 		}
@@ -163,23 +165,23 @@ func (p *Planner) Conflicts(key Key) []Problem {
 }
 
 // Problems returns what is wrong with a Service and its slices, taken by themselves.
-func (p *Planner) Problems(name Name) []Problem {
+func (p *Planner) Problems(name model.NamespacedName) []model.Problem {
 	sp := p.services[name]
 	if sp == nil {
 		return nil
 	}
-	return sp.Object().Problems(sp.faults...)
+	return sp.Object().Problems(sp.issues...)
 }
 
 // Primary returns this node's main address in each family that it has.
-func (p *Planner) Primary() PerFamily[netip.Addr] { return p.primary }
+func (p *Planner) Primary() model.PerFamily[netip.Addr] { return p.primary }
 
 // Self returns this node's object, or nil when there is none.
-func (p *Planner) Self() *Node { return p.nodes[p.opts.NodeName] }
+func (p *Planner) Self() *model.Node { return p.nodes[p.opts.NodeName] }
 
 // won yields the frontends of a Service that no other claim beats.
-func (p *Planner) won(sp *servicePlan) iter.Seq[*Frontend] {
-	return func(yield func(*Frontend) bool) {
+func (p *Planner) won(sp *plannedService) iter.Seq[*model.Frontend] {
+	return func(yield func(*model.Frontend) bool) {
 		for _, f := range sp.frontends {
 			if p.Frontend(f.Key) == f && !yield(f) {
 				return

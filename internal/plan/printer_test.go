@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -18,22 +19,24 @@ type printer struct {
 	failing []string
 	retry   bool
 
-	frontends map[plan.Key]string
+	frontends map[model.FrontendKey]string
 	routes    map[netip.Addr]string
 	checks    map[uint16]string
-	problems  map[plan.Name]string
+	problems  map[model.NamespacedName]string
 }
 
 func newPrinter(planner *plan.Planner) printer {
 	return printer{
-		planner: planner, frontends: map[plan.Key]string{}, routes: map[netip.Addr]string{},
-		checks: map[uint16]string{}, problems: map[plan.Name]string{},
+		planner: planner, frontends: map[model.FrontendKey]string{}, routes: map[netip.Addr]string{},
+		checks: map[uint16]string{}, problems: map[model.NamespacedName]string{},
 	}
 }
 
 func (p *printer) setFailing(keys []string) { p.failing, p.retry = keys, true }
 
-func (p *printer) applied(key plan.Key) bool { return !slices.Contains(p.failing, key.String()) }
+func (p *printer) applied(key model.FrontendKey) bool {
+	return !slices.Contains(p.failing, key.String())
+}
 
 func (p *printer) print() string {
 	delta := p.planner.Replan()
@@ -56,8 +59,8 @@ func (p *printer) print() string {
 	for name := range delta.Services {
 		p.problems[name] = problemsText(p.planner.Problems(name))
 	}
-	return inOrder(p.frontends, plan.Key.Compare) + inOrder(p.routes, netip.Addr.Compare) +
-		inOrder(p.checks, cmp.Compare) + inOrder(p.problems, plan.Name.Compare)
+	return inOrder(p.frontends, model.FrontendKey.Compare) + inOrder(p.routes, netip.Addr.Compare) +
+		inOrder(p.checks, cmp.Compare) + inOrder(p.problems, model.NamespacedName.Compare)
 }
 
 func inOrder[K comparable](texts map[K]string, compare func(a, b K) int) string {
@@ -68,7 +71,7 @@ func inOrder[K comparable](texts map[K]string, compare func(a, b K) int) string 
 	return all.String()
 }
 
-func frontendText(f *plan.Frontend) string {
+func frontendText(f *model.Frontend) string {
 	if f == nil {
 		return ""
 	}
@@ -82,7 +85,7 @@ func frontendText(f *plan.Frontend) string {
 	if f.Sources.Restricted {
 		text += fmt.Sprint(", only from ", f.Sources.Ranges)
 	}
-	if f.Scheduler != plan.RoundRobin {
+	if f.Scheduler != model.RoundRobin {
 		text += ", scheduler " + string(f.Scheduler)
 	}
 	if f.Affinity > 0 {
@@ -96,7 +99,7 @@ func frontendText(f *plan.Frontend) string {
 
 func routeText(addr netip.Addr, route plan.Route) string {
 	switch {
-	case route.Reason == plan.NoService, route.Reason == plan.KindNotAdvertised, route.Reason == plan.NodeAddress:
+	case route.Reason == model.NoService, route.Reason == model.KindNotAdvertised, route.Reason == model.NodeAddress:
 		return ""
 	case route.Reason.Advertised():
 		return fmt.Sprintf("advertise %s: %s%s\n%s", addr, route.Reason, attributesText(route.Attributes), problemsText(route.Problems))
@@ -104,7 +107,7 @@ func routeText(addr netip.Addr, route plan.Route) string {
 	return fmt.Sprintf("withhold %s: %s\n%s", addr, route.Reason, problemsText(route.Problems))
 }
 
-func attributesText(a plan.Attributes) string {
+func attributesText(a model.Attributes) string {
 	var text string
 	if a.Weight > 1 {
 		text += fmt.Sprint(", weight ", a.Weight)
@@ -119,8 +122,8 @@ func checkText(port uint16, check *plan.HealthCheck) string {
 	if check == nil {
 		return ""
 	}
-	text := fmt.Sprintf("health %d of %s: %d IPv4, %d IPv6", port, check.Service.Name.Name, check.LocalReady[plan.IPv4], check.LocalReady[plan.IPv6])
-	for _, family := range plan.Families {
+	text := fmt.Sprintf("health %d of %s: %d IPv4, %d IPv6", port, check.Service.Name.Name, check.LocalReady[model.IPv4], check.LocalReady[model.IPv6])
+	for _, family := range model.Families {
 		if !check.Applied[family] {
 			text += fmt.Sprintf(", %s not applied", family)
 		}
@@ -131,10 +134,10 @@ func checkText(port uint16, check *plan.HealthCheck) string {
 	return text + "\n"
 }
 
-func problemsText(problems []plan.Problem) string {
+func problemsText(problems []model.Problem) string {
 	var text strings.Builder
 	for _, p := range problems {
-		fmt.Fprintf(&text, "! %s %s: %s\n", p.Object.Name.Name, p.Cause, p.Message)
+		fmt.Fprintf(&text, "! %s %s: %s\n", p.Object.Name.Name, p.Reason, p.Message)
 	}
 	return text.String()
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
@@ -161,7 +162,7 @@ func store[O metav1.Object, T any](document []byte, present bool, object O, pars
 	if present {
 		value = parse(object)
 	}
-	into.Set(plan.Name{Namespace: object.GetNamespace(), Name: object.GetName()}, value)
+	into.Set(model.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, value)
 	return nil
 }
 

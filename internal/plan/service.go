@@ -3,37 +3,32 @@ package plan
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// servicePlan is what one Service asks of this node, before it meets other Services.
-type servicePlan struct {
-	*Service
-	slices    []*Slice
-	frontends []*Frontend
-	yielded   []*Frontend // to other programs
-	reach     PerFamily[reach]
-	faults    []Fault
+// plannedService is what one Service asks of this node, before it meets other Services.
+type plannedService struct {
+	*model.Service
+	slices    []*model.Slice
+	frontends []*model.Frontend
+	blocked   []*model.Frontend // to other programs
+	endpoints model.PerFamily[endpointSummary]
+	issues    []model.Issue
 }
 
-// reach sums up where a Service's endpoints of one family are.
-type reach struct {
-	readyHere int      // distinct addresses
-	bestNodes []string // the nodes with the readiest endpoints, when a policy is Local
+// endpointSummary sums up where a Service's endpoints of one family are.
+type endpointSummary struct {
+	readyHere     int      // distinct addresses
+	readiestNodes []string // the nodes with the readiest endpoints, when a policy is Local
 }
 
-// best is how ready the readiest of some endpoints is.
-type best struct{ anywhere, here readiness }
-
-func (b best) or(other best) best {
-	return best{max(b.anywhere, other.anywhere), max(b.here, other.here)}
-}
-
-func bestOf(all []candidate, node string) best {
-	var b best
+func maxReadiness(all []candidate, node string) model.MaxReadiness {
+	var b model.MaxReadiness
 	for _, c := range all {
-		b.anywhere = max(b.anywhere, c.readiness)
+		b.Anywhere = max(b.Anywhere, c.readiness)
 		if c.Node == node {
-			b.here = max(b.here, c.readiness)
+			b.Here = max(b.Here, c.readiness)
 		}
 	}
 	return b
@@ -41,38 +36,38 @@ func bestOf(all []candidate, node string) best {
 
 // placement is an address at which this node serves.
 type placement struct {
-	addr      netip.Addr
-	virtual   bool
-	lingering bool
+	addr     netip.Addr
+	virtual  bool
+	retiring bool
 }
 
 // placements holds a Service's addresses of one family, by Kind.
-type placements PerKind[[]placement]
+type placements model.PerKind[[]placement]
 
-func (h *host) planService(svc *Service, all []*Slice) *servicePlan {
+func (h *host) planService(svc *model.Service, all []*model.Slice) *plannedService {
 	if svc == nil {
 		return nil
 	}
-	sp := &servicePlan{Service: svc, slices: all, faults: slices.Clone(svc.Faults)}
+	sp := &plannedService{Service: svc, slices: all, issues: slices.Clone(svc.Issues)}
 	for _, slice := range all {
-		sp.faults = append(sp.faults, slice.Faults...)
+		sp.issues = append(sp.issues, slice.Issues...)
 	}
 	scheduler := h.scheduler(sp)
 	for _, clusterIP := range svc.ClusterIPs {
-		if family := FamilyOf(clusterIP); family == IPv4 || !h.opts.NoIPv6 {
+		if family := model.FamilyOf(clusterIP); family == model.IPv4 || !h.opts.NoIPv6 {
 			h.planFamily(sp, family, scheduler)
 		}
 	}
 	sp.limit()
-	h.yield(sp)
-	h.checkWishes(sp)
+	h.dropConflicting(sp)
+	h.checkAdvertiseRequests(sp)
 	return sp
 }
 
 // limit keeps one Service from holding every node's loop while its addresses multiply its endpoints.
-func (sp *servicePlan) limit() {
+func (sp *plannedService) limit() {
 	const most = 250_000
-	multiplies, reals := func(f *Frontend) bool { return !f.Kind.Allocated() }, 0
+	multiplies, reals := func(f *model.Frontend) bool { return !f.Kind.Allocated() }, 0
 	for _, f := range sp.frontends {
 		if multiplies(f) {
 			reals += len(f.Backends)
@@ -80,28 +75,28 @@ func (sp *servicePlan) limit() {
 	}
 	if reals > most {
 		sp.frontends = slices.DeleteFunc(sp.frontends, multiplies)
-		sp.faults = append(sp.faults, Faultf(InvalidService,
+		sp.issues = append(sp.issues, model.Issuef(model.InvalidService,
 			"external and load balancer IPs times ports times endpoints come to more than %d, so those addresses are not served; split the Service", most))
 	}
 }
 
-// checkWishes tells a Service that asks for a route which the operator does not allow.
-func (h *host) checkWishes(sp *servicePlan) {
-	for _, kind := range RoutedKinds {
-		if sp.Wishes[kind] == Requested && !h.advertises(sp.Service, kind) &&
-			slices.ContainsFunc(sp.frontends, func(f *Frontend) bool { return f.Kind == kind }) {
-			sp.faults = append(sp.faults, Faultf(AddressRefused,
+// checkAdvertiseRequests tells a Service that asks for a route which the operator does not allow.
+func (h *host) checkAdvertiseRequests(sp *plannedService) {
+	for _, kind := range model.RoutedKinds {
+		if sp.AdvertiseRequests[kind] == model.AdvertiseRequested && !h.advertises(sp.Service, kind) &&
+			slices.ContainsFunc(sp.frontends, func(f *model.Frontend) bool { return f.Kind == kind }) {
+			sp.issues = append(sp.issues, model.Issuef(model.AddressRefused,
 				"an annotation asks for a route to the %s, which the flags do not allow; "+
 					"remove it, or have the operator add that kind to --advertise-on-request", kind))
 		}
 	}
 }
 
-func (h *host) scheduler(sp *servicePlan) Scheduler {
+func (h *host) scheduler(sp *plannedService) model.Scheduler {
 	switch {
 	case sp.Scheduler == "" || sp.Scheduler == h.opts.Scheduler:
 	case h.missingSchedulers[sp.Scheduler]:
-		sp.faults = append(sp.faults, Faultf(SchedulerUnavailable,
+		sp.issues = append(sp.issues, model.Issuef(model.SchedulerUnavailable,
 			"annotation fairlead.io/scheduler: node %s cannot load the kernel module ip_vs_%s, so it uses %s; "+
 				"choose another scheduler, or install the module and restart the agent",
 			h.opts.NodeName, sp.Scheduler, h.opts.Scheduler))
@@ -111,73 +106,73 @@ func (h *host) scheduler(sp *servicePlan) Scheduler {
 	return h.opts.Scheduler
 }
 
-func (h *host) planFamily(sp *servicePlan, family Family, scheduler Scheduler) {
+func (h *host) planFamily(sp *plannedService, family model.Family, scheduler model.Scheduler) {
 	at := h.place(sp, family)
 	node := h.opts.NodeName
 	var joined []candidate
 	for _, port := range sp.Ports {
 		found := candidates(sp.Service, sp.slices, family, port)
-		pp := portPlan{svc: sp.Service, port: port, scheduler: scheduler, best: bestOf(found, node)}
-		pp.backends[Cluster] = clusterScope(found, node, h.zone).backends(found, node)
-		if sp.ExternalPolicy == Local || sp.InternalPolicy == Local {
-			pp.backends[Local] = localScope(node).backends(found, node)
+		pp := portPlan{svc: sp.Service, port: port, scheduler: scheduler, readiness: maxReadiness(found, node)}
+		pp.backends[model.PolicyCluster] = clusterScope(found, node, h.zone).backends(found, node)
+		if sp.ExternalPolicy == model.PolicyLocal || sp.InternalPolicy == model.PolicyLocal {
+			pp.backends[model.PolicyLocal] = localScope(node).backends(found, node)
 		}
 		portAt := at
-		if port.Ungranted {
-			portAt[LoadBalancerIP] = nil
+		if port.NotInStatus {
+			portAt[model.LoadBalancerIP] = nil
 		}
-		portAt[LoadBalancerIP] = append(slices.Clip(portAt[LoadBalancerIP]), h.lingerers(sp.Service, port, family, portAt[LoadBalancerIP])...)
+		portAt[model.LoadBalancerIP] = append(slices.Clip(portAt[model.LoadBalancerIP]), h.retiringAddrs(sp.Service, port, family, portAt[model.LoadBalancerIP])...)
 		sp.frontends = append(sp.frontends, pp.frontends(portAt)...)
 		joined = append(joined, found...)
 	}
-	sp.reach[family] = reachOf(joined, node, sp.ExternalPolicy == Local || sp.InternalPolicy == Local)
+	sp.endpoints[family] = summarize(joined, node, sp.ExternalPolicy == model.PolicyLocal || sp.InternalPolicy == model.PolicyLocal)
 }
 
 // place decides at which of the Service's addresses this node serves.
-func (h *host) place(sp *servicePlan, family Family) placements {
+func (h *host) place(sp *plannedService, family model.Family) placements {
 	var at placements
 	for _, addr := range addrsOf(family, h.nodePortAddrs) {
-		at[NodePort] = append(at[NodePort], placement{addr: addr})
+		at[model.NodePort] = append(at[model.NodePort], placement{addr: addr})
 	}
 	for kind, addrs := range [...][]netip.Addr{
-		ClusterIP: sp.ClusterIPs, LoadBalancerIP: sp.LoadBalancerIPs, ExternalIP: sp.ExternalIPs,
+		model.ClusterIP: sp.ClusterIPs, model.LoadBalancerIP: sp.LoadBalancerIPs, model.ExternalIP: sp.ExternalIPs,
 	} {
 		for _, addr := range addrsOf(family, addrs) {
-			served, fault := h.admit(Kind(kind), addr)
-			if kind == int(LoadBalancerIP) && h.translated(addr) {
+			served, fault := h.servesAt(model.FrontendKind(kind), addr)
+			if kind == int(model.LoadBalancerIP) && h.behindNAT(addr) {
 				addr, served = h.primary[family], h.primary[family].IsValid()
 			}
 			place := placement{addr: addr, virtual: !h.onLink(addr)}
-			stale := place.virtual && sp.OnNodes && kind == int(LoadBalancerIP)
+			stale := place.virtual && sp.UsesNodeAddrs && kind == int(model.LoadBalancerIP)
 			if served && !stale && (place.virtual || !slices.Contains(at[kind], place)) {
 				at[kind] = append(at[kind], place)
 			}
 			if fault != nil {
-				sp.faults = append(sp.faults, *fault)
+				sp.issues = append(sp.issues, *fault)
 			}
 		}
 	}
 	return at
 }
 
-func reachOf(all []candidate, node string, withNodes bool) reach {
-	var r reach
+func summarize(all []candidate, node string, withNodes bool) endpointSummary {
+	var r endpointSummary
 	var here []netip.Addr
 	for _, c := range all {
-		if c.Node == node && c.readiness == ready {
+		if c.Node == node && c.readiness == model.Ready {
 			here = append(here, c.Addr)
 		}
 	}
 	slices.SortFunc(here, netip.Addr.Compare)
 	r.readyHere = len(slices.Compact(here))
 	if withNodes {
-		r.bestNodes = nodesWith(all, bestOf(all, node).anywhere)
+		r.readiestNodes = nodesWith(all, maxReadiness(all, node).Anywhere)
 	}
 	return r
 }
 
 // nodesWith returns the sorted names of the nodes that have a candidate this ready.
-func nodesWith(all []candidate, want readiness) []string {
+func nodesWith(all []candidate, want model.Readiness) []string {
 	var nodes []string
 	for _, c := range all {
 		if c.readiness == want {
@@ -186,9 +181,4 @@ func nodesWith(all []candidate, want readiness) []string {
 	}
 	slices.Sort(nodes)
 	return slices.Clone(slices.Compact(nodes))
-}
-
-// Addrs returns every address that the Service names, served or not.
-func (s *Service) Addrs() []netip.Addr {
-	return slices.Concat(s.ClusterIPs, s.LoadBalancerIPs, s.ExternalIPs)
 }

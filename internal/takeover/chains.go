@@ -64,8 +64,8 @@ func parseTables(saved string) []*table {
 	return tables
 }
 
-// doomed returns the proxy's chains, less those that others have come to rely on.
-func (t *table) doomed() map[string]bool {
+// chainsToDelete returns the proxy's chains, less those that others have come to rely on.
+func (t *table) chainsToDelete() map[string]bool {
 	doomed := map[string]bool{}
 	for _, chain := range t.chains {
 		if proxyChain(t.name, chain) {
@@ -97,7 +97,7 @@ func removalScript(saved string) string {
 	// Each table is a commit of its own. filter has the chain that shows kube-router, so it goes last.
 	slices.SortStableFunc(tables, func(a, b *table) int { return strings.Compare(b.name, a.name) })
 	for _, t := range tables {
-		doomed := t.doomed()
+		doomed := t.chainsToDelete()
 		var flushes, deletions, removals strings.Builder
 		for _, chain := range t.chains {
 			if doomed[chain] {

@@ -8,24 +8,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const iptablesDeadline = 2 * time.Minute
 
 // iptables is the rules of one family in one backend, nft or legacy. A proxy may have used either.
 type iptables struct {
-	family  plan.Family
+	family  model.Family
 	backend string
 }
 
 func (t iptables) String() string {
-	return plan.PerFamily[string]{"iptables-", "ip6tables-"}[t.family] + t.backend
+	return model.PerFamily[string]{"iptables-", "ip6tables-"}[t.family] + t.backend
 }
 
 func (t iptables) hasLegacyChains(ctx context.Context) (bool, error) {
 	// The file is missing until something has loaded the legacy module.
-	tables, _ := os.ReadFile(plan.PerFamily[string]{"/proc/net/ip_tables_names", "/proc/net/ip6_tables_names"}[t.family])
+	tables, _ := os.ReadFile(model.PerFamily[string]{"/proc/net/ip_tables_names", "/proc/net/ip6_tables_names"}[t.family])
 	if len(tables) == 0 {
 		return false, nil
 	}

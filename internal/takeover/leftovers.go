@@ -14,33 +14,33 @@ import (
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/hostaddr"
-	"github.com/fairlead-lb/fairlead/internal/dataplane/nft"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // proxyTable is the table of kube-proxy's nftables mode.
 const proxyTable = "kube-proxy"
 
-// Leftovers is what another proxy has on the node, besides virtual servers.
-type Leftovers struct {
+// ProxyState is what another proxy has on the node, besides virtual servers.
+type ProxyState struct {
 	links    map[int]netlink.Link
 	addrs    []netlink.Addr
-	tables   []plan.Family // those that have proxyTable
-	iptables []iptables    // those that have its chains
+	tables   []model.Family // those that have proxyTable
+	iptables []iptables     // those that have its chains
 	sets     []string
 	// Unread says which rules could not be looked at. They may hold more.
 	Unread error
 }
 
 // Survey only reads, and starts no program unless the legacy iptables are in use.
-func Survey(ctx context.Context) (*Leftovers, error) {
-	l := &Leftovers{sets: proxySets()}
+func Survey(ctx context.Context) (*ProxyState, error) {
+	l := &ProxyState{sets: proxySets()}
 	if err := l.findAddrs(); err != nil {
 		return nil, err
 	}
-	for _, family := range plan.Families {
-		chains, err := nft.Chains(plan.PerFamily[uint8]{unix.NFPROTO_IPV4, unix.NFPROTO_IPV6}[family])
+	for _, family := range model.Families {
+		chains, err := nft.Chains(model.PerFamily[uint8]{unix.NFPROTO_IPV4, unix.NFPROTO_IPV6}[family])
 		if err != nil {
 			return nil, err
 		}
@@ -60,8 +60,8 @@ func Survey(ctx context.Context) (*Leftovers, error) {
 	return l, nil
 }
 
-func (l *Leftovers) findAddrs() (err error) {
-	if l.links, err = hostaddr.ProxyLinks(); err != nil || len(l.links) == 0 {
+func (l *ProxyState) findAddrs() (err error) {
+	if l.links, err = netinfo.ProxyLinks(); err != nil || len(l.links) == 0 {
 		return err
 	}
 	// A dump is interrupted by any change, such as a new pod's link.
@@ -77,7 +77,7 @@ func (l *Leftovers) findAddrs() (err error) {
 	return nil
 }
 
-func (l *Leftovers) link(name string) netlink.Link {
+func (l *ProxyState) link(name string) netlink.Link {
 	for _, link := range l.links {
 		if link.Attrs().Name == name {
 			return link
@@ -87,10 +87,10 @@ func (l *Leftovers) link(name string) netlink.Link {
 }
 
 // Present reports whether anything was found.
-func (l *Leftovers) Present() bool { return l.String() != "" }
+func (l *ProxyState) Present() bool { return l.String() != "" }
 
 // VIPs returns the addresses that the proxy bound for IPVS.
-func (l *Leftovers) VIPs() map[netip.Addr]bool {
+func (l *ProxyState) VIPs() map[netip.Addr]bool {
 	vips := make(map[netip.Addr]bool, len(l.addrs))
 	for _, a := range l.addrs {
 		addr, _ := netipx.FromStdIP(a.IP)
@@ -99,7 +99,7 @@ func (l *Leftovers) VIPs() map[netip.Addr]bool {
 	return vips
 }
 
-func (l *Leftovers) String() string {
+func (l *ProxyState) String() string {
 	var parts []string
 	if len(l.addrs) > 0 {
 		parts = append(parts, fmt.Sprintf("addresses on %s (%d)", l.links[l.addrs[0].LinkIndex].Attrs().Name, len(l.addrs)))

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/knftables"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/vip"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
@@ -33,13 +33,13 @@ type Loop interface {
 // Remover removes leftovers beside the loop, since that can take minutes.
 type Remover struct {
 	loop   Loop
-	routes *vip.Netlink
+	routes *localroute.Netlink
 	log    *zap.Logger
-	left   atomic.Pointer[Leftovers]
+	left   atomic.Pointer[ProxyState]
 }
 
 // NewRemover returns a Remover, which touches nothing until it is run.
-func NewRemover(found *Leftovers, loop Loop, routes *vip.Netlink, log *zap.Logger) *Remover {
+func NewRemover(found *ProxyState, loop Loop, routes *localroute.Netlink, log *zap.Logger) *Remover {
 	r := &Remover{loop: loop, routes: routes, log: log}
 	r.left.Store(found)
 	return r
@@ -65,7 +65,7 @@ func (r *Remover) Run(ctx context.Context) error {
 		}
 		rules, all := r.loop.Programmed(ctx)
 		// One frontend that fails must not leave the old rules refusing what the others advertise.
-		if disarmed = disarmed || rules && r.left.Load().disarm() == nil; !all {
+		if disarmed = disarmed || rules && r.left.Load().flushFilterSets() == nil; !all {
 			continue
 		}
 		// The kernel lets go of a set a moment after its last rule, so a first failure means little.
@@ -79,8 +79,8 @@ func (r *Remover) Run(ctx context.Context) error {
 	return nil
 }
 
-// disarm needs no iptables, and makes harmless any chain that has to stay.
-func (l *Leftovers) disarm() (err error) {
+// flushFilterSets needs no iptables, and makes harmless any chain that has to stay.
+func (l *ProxyState) flushFilterSets() (err error) {
 	for _, set := range l.sets {
 		if gateSet.MatchString(set) {
 			err = errors.Join(err, netlink.IpsetFlush(set))
@@ -106,7 +106,7 @@ func (r *Remover) attempt(ctx context.Context) error {
 	return removeErr
 }
 
-func (r *Remover) remove(ctx context.Context, l *Leftovers) error {
+func (r *Remover) remove(ctx context.Context, l *ProxyState) error {
 	errs := []error{r.removeAddrs(ctx, l)}
 	for _, family := range l.tables {
 		errs = append(errs, removeTable(ctx, family))
@@ -125,17 +125,17 @@ func (r *Remover) remove(ctx context.Context, l *Leftovers) error {
 	return errors.Join(errs...)
 }
 
-func (r *Remover) removeAddrs(ctx context.Context, l *Leftovers) (err error) {
-	if link := l.link(vip.KubeRouterLink); link != nil {
+func (r *Remover) removeAddrs(ctx context.Context, l *ProxyState) (err error) {
+	if link := l.link(localroute.KubeRouterLink); link != nil {
 		if err := netlink.LinkDel(link); err != nil {
-			return fmt.Errorf("delete the link %s: %w", vip.KubeRouterLink, err)
+			return fmt.Errorf("delete the link %s: %w", localroute.KubeRouterLink, err)
 		}
 	}
-	link := l.link(vip.LinkName)
+	link := l.link(localroute.LinkName)
 	addrs := slices.DeleteFunc(slices.Clone(l.addrs), func(a netlink.Addr) bool { return l.links[a.LinkIndex] != link })
 	remove := func(i int) error {
 		if err := netlink.AddrDel(link, &addrs[i]); err != nil && !errors.Is(err, unix.EADDRNOTAVAIL) {
-			return fmt.Errorf("remove %s from %s: %w", addrs[i].IP, vip.LinkName, err)
+			return fmt.Errorf("remove %s from %s: %w", addrs[i].IP, localroute.LinkName, err)
 		}
 		return nil
 	}
@@ -148,14 +148,14 @@ func (r *Remover) removeAddrs(ctx context.Context, l *Leftovers) (err error) {
 	if err != nil || last < 0 {
 		return err
 	}
-	busy := r.loop.Do(ctx, func() { err = r.routes.Shelter(func() error { return remove(last) }) })
+	busy := r.loop.Do(ctx, func() { err = r.routes.WithRoutesOnLoopback(func() error { return remove(last) }) })
 	return errors.Join(busy, err)
 }
 
-func removeTable(ctx context.Context, family plan.Family) error {
+func removeTable(ctx context.Context, family model.Family) error {
 	ctx, cancel := context.WithTimeout(ctx, iptablesDeadline)
 	defer cancel()
-	nft, err := knftables.New(plan.PerFamily[knftables.Family]{knftables.IPv4Family, knftables.IPv6Family}[family], proxyTable)
+	nft, err := knftables.New(model.PerFamily[knftables.Family]{knftables.IPv4Family, knftables.IPv6Family}[family], proxyTable)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane/vip"
-	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 )
 
 // The ports that a proxy has by default.
@@ -21,9 +21,9 @@ const (
 	kubeRouterHealth = 20244
 )
 
-// Rival returns an error that names another proxy which runs on this node, or nil.
+// CheckNoOtherProxy returns an error that names another proxy which runs on this node, or nil.
 // Without the host's process namespace only ports show it, and only beside its rules.
-func (l *Leftovers) Rival() error {
+func (l *ProxyState) CheckNoOtherProxy() error {
 	routerSeen, rival := scanProcesses("/proc")
 	if rival != nil || !l.Present() {
 		return rival
@@ -33,22 +33,22 @@ func (l *Leftovers) Rival() error {
 			return fmt.Errorf("kube-proxy is still running on this node, since its rules are here and port %d is in use; stop it first", port)
 		}
 	}
-	if l.link(vip.KubeRouterLink) != nil && !routerSeen && PortInUse(kubeRouterHealth) {
+	if l.link(localroute.KubeRouterLink) != nil && !routerSeen && PortInUse(kubeRouterHealth) {
 		return errors.New("kube-router is still running on this node, and its proxy's link is here; " +
 			"run it with --run-service-proxy=false, and give Fairlead's Pod hostPID so that it can see that")
 	}
 	return nil
 }
 
-// RivalProcess is [Leftovers.Rival] for a node whose ports say nothing, since an agent has them.
-func RivalProcess() error {
+// CheckNoProxyProcess is [Leftovers.Rival] for a node whose ports say nothing, since an agent has them.
+func CheckNoProxyProcess() error {
 	_, rival := scanProcesses("/proc")
 	return rival
 }
 
 // PortInUse reports whether something listens on a TCP port, at any address.
 func PortInUse(port uint16) bool {
-	listener, err := health.Listen(fmt.Sprint(":", port))
+	listener, err := httpserve.Listen(fmt.Sprint(":", port))
 	if err == nil {
 		_ = listener.Close()
 	}

@@ -1,0 +1,171 @@
+// Package check asks every node for a Service's health as an external load
+// balancer would, and compares the answers with what the API server says.
+package check
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fairlead-lb/fairlead/internal/cluster"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+)
+
+// mostAtOnce stays under the usual limit of 1,024 open files.
+const mostAtOnce = 900
+
+// Options say how to reach the nodes, and what their agents were told.
+type Options struct {
+	AddressTypes  []corev1.NodeAddressType
+	Timeout       time.Duration
+	HealthzPort   uint16
+	DrainOnCordon bool
+}
+
+// Run probes all nodes at once.
+func Run(ctx context.Context, s cluster.Snapshot, opts Options) Result {
+	result := Result{Service: s.Service.Name.String(), Agree: len(s.Nodes) > 0, Nodes: make([]NodeResult, len(s.Nodes))}
+	var group errgroup.Group
+	group.SetLimit(mostAtOnce)
+	for i, host := range s.Nodes {
+		group.Go(func() error {
+			result.Nodes[i] = opts.check(ctx, s.ServiceState, host)
+			return nil
+		})
+	}
+	_ = group.Wait() // a failure is a row
+	for _, node := range result.Nodes {
+		if result.Agree = result.Agree && node.Agrees; node.Got != nil && node.Got.Status == http.StatusOK {
+			result.Serving++
+		}
+	}
+	return result
+}
+
+func (o Options) check(ctx context.Context, s model.ServiceState, host cluster.Host) NodeResult {
+	port, family := s.Service.HealthPort, model.IPv4
+	if port == 0 {
+		port = o.HealthzPort
+	}
+	if len(s.Service.ClusterIPs) > 0 {
+		family = model.FamilyOf(s.Service.ClusterIPs[0])
+	}
+	address := o.address(host, family)
+	node := NodeResult{Name: host.Name, URL: "http://" + net.JoinHostPort(address, strconv.Itoa(int(port))) + "/healthz"}
+	if addr, err := netip.ParseAddr(address); err == nil {
+		family = model.FamilyOf(addr)
+	}
+
+	got, err := o.ask(ctx, node.URL, &family)
+	node.Expected, node.Reason = o.expect(s, host, family)
+	if err != nil {
+		node.Reason = err.Error()
+		return node
+	}
+	node.Got = &got.Answer
+	switch answeredFor := model.NamespacedName(got.Service); {
+	case s.Service.HealthPort != 0 && answeredFor != s.Service.Name:
+		node.Reason = "the answer is not this Service's; see what holds the port"
+	case got.Status != node.Expected.Status || got.LocalEndpoints != node.Expected.LocalEndpoints:
+		node.Reason = "unless the endpoints have just changed, run fairlead explain on the node"
+	default:
+		node.Agrees = true
+	}
+	return node
+}
+
+// address takes the first type that the Node has, and of that type one in the Service's family if it can.
+func (o Options) address(host cluster.Host, family model.Family) string {
+	for _, kind := range o.AddressTypes {
+		first := ""
+		for _, a := range host.Addresses {
+			if addr, err := netip.ParseAddr(a.Address); a.Type == kind && err == nil && model.FamilyOf(addr) == family {
+				return a.Address
+			} else if a.Type == kind && first == "" {
+				first = a.Address
+			}
+		}
+		if first != "" {
+			return first
+		}
+	}
+	return host.Name
+}
+
+// expect has the planner decide as the node's agent would.
+func (o Options) expect(s model.ServiceState, host cluster.Host, family model.Family) (answer Answer, reason string) {
+	planner := plan.New(model.PlanSettings{NodeName: host.Name, DrainOnCordon: o.DrainOnCordon})
+	planner.SetNode(host.Name, host.Node)
+	planner.SetService(s.Service.Name, s.Service, s.Slices)
+	planner.Settle()
+	check, _ := planner.HealthCheck(s.Service.HealthPort, func(model.FrontendKey) bool { return true })
+	if answer.Status = http.StatusServiceUnavailable; check != nil {
+		answer.LocalEndpoints = check.LocalReady[family]
+	}
+	switch {
+	case planner.Drained():
+		return answer, model.NodeDrained.String()
+	case check == nil && !planner.NodeEligible():
+		return answer, model.NodeDeleting.String()
+	case check != nil && answer.LocalEndpoints == 0:
+		return answer, fmt.Sprintf("the node has no Ready %s endpoint", family)
+	}
+	if answer.Status = http.StatusOK; host.ExcludedFromLB {
+		return answer, "its label " + corev1.LabelNodeExcludeBalancers + " keeps load balancers and, by default, routes away"
+	}
+	return answer, ""
+}
+
+type reply struct {
+	Answer
+	Service struct{ Namespace, Name string }
+}
+
+// ask notes the family in which a name was reached.
+func (o Options) ask(ctx context.Context, url string, family *model.Family) (r reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		if remote, ok := info.Conn.RemoteAddr().(*net.TCPAddr); ok {
+			*family = model.FamilyOf(remote.AddrPort().Addr().Unmap())
+		}
+	}})
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return r, errors.New("the Node's address is neither an IP address nor a host name")
+	}
+	// Like a load balancer, a bare transport uses no proxy and follows no redirect.
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return r, o.explain(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&r) // another program's answer names no Service
+	r.Status = response.StatusCode
+	return r, nil
+}
+
+func (o Options) explain(err error) error {
+	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+		return errors.New("the name does not resolve; choose another address with --address-types")
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no answer within %s; check the node, its agent and any firewall", o.Timeout)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return fmt.Errorf("%w; check that the node's agent runs", err)
+}

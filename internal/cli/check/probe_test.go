@@ -1,0 +1,75 @@
+package check
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fairlead-lb/fairlead/internal/cluster"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+var usual = Options{AddressTypes: []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeHostName, corev1.NodeExternalIP}, Timeout: time.Minute}
+
+func hostWith(addresses string) cluster.Host {
+	host := cluster.Host{Node: &model.Node{Name: "node1"}}
+	for field := range strings.FieldsSeq(addresses) {
+		kind, address, _ := strings.Cut(field, "=")
+		host.Addresses = append(host.Addresses, corev1.NodeAddress{Type: corev1.NodeAddressType(kind), Address: address})
+	}
+	return host
+}
+
+func TestAddressFollowsTheOrderAndTheFamily(t *testing.T) {
+	for addresses, want := range map[string]string{
+		"ExternalIP=192.0.2.1 Hostname=h InternalIP=fd00::1 InternalIP=10.0.0.1": "10.0.0.1",
+		"ExternalIP=192.0.2.1 Hostname=h InternalIP=fd00::1":                     "fd00::1",
+		"ExternalIP=192.0.2.1 Hostname=h":                                        "h",
+		"InternalDNS=d ExternalIP=192.0.2.1":                                     "192.0.2.1",
+		"InternalDNS=d":                                                          "node1",
+	} {
+		if got := usual.address(hostWith(addresses), model.IPv4); got != want {
+			t.Errorf("%s: got %s, want %s", addresses, got, want)
+		}
+	}
+}
+
+func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
+	for _, c := range []struct {
+		status, endpoints int
+		service           string
+		drained, agrees   bool
+	}{
+		{200, 1, "web", false, true},
+		{503, 1, "web", true, true},
+		{200, 1, "web", true, false},
+		{503, 1, "web", false, false},
+		{200, 2, "web", false, false},
+		{200, 1, "other", false, false},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+			_, _ = fmt.Fprintf(w, `{"service": {"name": %q}, "localEndpoints": %d}`, c.service, c.endpoints)
+		}))
+		t.Cleanup(server.Close)
+		at := netip.MustParseAddrPort(server.Listener.Addr().String())
+		s := cluster.Snapshot{Nodes: []cluster.Host{hostWith("InternalIP=" + at.Addr().String())}}
+		s.Nodes[0].Drained = c.drained
+		s.Service = &model.Service{
+			Name: model.NamespacedName{Name: "web"}, ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")}, Ports: []model.Port{{Port: 80}},
+			ExternalPolicy: model.PolicyLocal, HealthPort: at.Port(),
+		}
+		s.Slices = []*model.Slice{{Ports: []model.SlicePort{{Port: 80}}, Endpoints: []model.Endpoint{
+			{Addr: netip.MustParseAddr("10.244.1.1"), Node: "node1", Ready: true}, {Addr: netip.MustParseAddr("10.244.2.1"), Node: "node2", Ready: true},
+		}}}
+		if got := Run(t.Context(), s, usual); got.Agree != c.agrees || (got.Serving == 1) != (c.status == 200) {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}

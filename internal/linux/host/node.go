@@ -1,0 +1,127 @@
+// Package host checks that a machine is fit to run the agent, takes charge of
+// its kernel, and prepares or clears it. A check that fails gives one message
+// with the remedy, and comes before any write.
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+)
+
+const (
+	// StateDir holds the lock and the ledger. It must be the host's, and like the
+	// kernel's state it is gone after a reboot.
+	StateDir = "/run/fairlead"
+	// Socket is where the agent serves its reports.
+	Socket = StateDir + "/agent.sock"
+)
+
+// Host is the sole right to write Fairlead's state in this kernel, and the means to.
+type Host struct {
+	Rules   *nft.Linux
+	Routes  *localroute.Netlink
+	Servers *ipvs.Netlink
+	Ledger  ipvs.OwnedServers
+	Uplinks *netinfo.Netlink
+
+	lock *os.File
+}
+
+// Open checks the machine and takes the lock. No call to the kernel or to nft may then take longer than deadline.
+func Open(deadline time.Duration) (*Host, error) {
+	n, err := OpenToRead(deadline)
+	if err != nil {
+		return nil, err
+	}
+	if n.lock, err = lock(StateDir); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// OpenToRead is Open without the lock, for a caller that writes nothing.
+func OpenToRead(deadline time.Duration) (_ *Host, err error) {
+	if err := CheckRelease(Release()); err != nil {
+		return nil, err
+	}
+	if err := CheckPrivileges(); err != nil {
+		return nil, err
+	}
+	if _, err := exec.LookPath("nft"); err != nil {
+		return nil, errors.New("the nft command is not on PATH; install the nftables package, version 1.0.6 or later")
+	}
+
+	n := &Host{Ledger: ipvs.OwnedServers(filepath.Join(StateDir, "servers"))}
+	defer func() {
+		if err != nil {
+			n.Close()
+		}
+	}()
+	if n.Servers, err = ipvs.Open(deadline); err != nil {
+		return nil, fmt.Errorf("this kernel has no IPVS (%w); run \"fairlead init\" as root to load the module ip_vs, "+
+			"or boot a kernel that has it", err)
+	}
+	if n.Rules, err = nft.Open(deadline); err != nil {
+		return nil, fmt.Errorf("nft does not work (%w); install nftables 1.0.6 or later, and run \"fairlead init\" as root", err)
+	}
+	if n.Routes, err = localroute.Open(deadline); err == nil {
+		n.Uplinks, err = netinfo.Open()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open a netlink socket: %w", err)
+	}
+	return n, nil
+}
+
+// Close gives up the sockets and the lock, and leaves the kernel as it is.
+func (n *Host) Close() {
+	if n.Uplinks != nil {
+		n.Uplinks.Close()
+	}
+	if n.Rules != nil {
+		n.Rules.Close()
+	}
+	if n.Routes != nil {
+		n.Routes.Close()
+	}
+	if n.Servers != nil {
+		n.Servers.Close()
+	}
+	if n.lock != nil {
+		_ = n.lock.Close() // nothing was written to it
+	}
+}
+
+// lock keeps a second process out for as long as the file is open, however this one ends.
+func lock(dir string) (*os.File, error) {
+	var file *os.File
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		// The directory itself is locked, so there is no file to delete by mistake.
+		file, err = os.Open(dir)
+	}
+	if err == nil {
+		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+			_ = file.Close()
+		}
+	}
+	switch {
+	case errors.Is(err, unix.EWOULDBLOCK):
+		return nil, fmt.Errorf("another Fairlead agent is running on this node and holds %s; stop it first", dir)
+	case err != nil:
+		return nil, fmt.Errorf("cannot use %s: %w; run as root, and in a Pod mount the host's %[1]s there", dir, err)
+	}
+	return file, nil
+}

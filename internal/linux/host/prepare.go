@@ -1,0 +1,74 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// modules are loaded ahead of need because their sysctls exist only afterwards.
+// The kernel loads the rest itself, the schedulers among them.
+var modules = []string{"nf_conntrack", "nf_tables", "ip_vs"}
+
+// Init is the privileged step: it loads the modules and sets the required sysctls.
+func Init(ctx context.Context) error {
+	if err := CheckRelease(Release()); err != nil {
+		return err
+	}
+	if err := CheckPrivileges(); err != nil {
+		return err
+	}
+	// A failure matters only if IPVS is missing afterwards: it may be built in or loaded already.
+	output, loadErr := exec.CommandContext(ctx, "modprobe", append([]string{"-a"}, modules...)...).CombinedOutput()
+	servers, err := ipvs.Open(time.Minute)
+	if err != nil {
+		if lines := strings.Split(strings.TrimSpace(string(output)), "\n"); len(output) > 0 {
+			loadErr = errors.New(lines[len(lines)-1])
+		}
+		return fmt.Errorf("this kernel has no IPVS and the module ip_vs did not load (%w); install the kernel's modules, "+
+			"and in a Pod mount /lib/modules and run privileged", cmp.Or(loadErr, err))
+	}
+	servers.Close()
+	if err := sysctl.Find().Ensure(sysctl.Required()); err != nil {
+		return fmt.Errorf("%w; run as root, or in a privileged container", oneLine(err))
+	}
+	return nil
+}
+
+// Prepare sets the sysctls and the timeouts. Only the required sysctls are worth failing for.
+func (n *Host) Prepare(timeouts model.IPVSTimeouts, conntrack model.ConntrackSettings, log *zap.Logger) error {
+	tree := sysctl.Find()
+	if err := tree.Ensure(sysctl.Required()); err != nil {
+		return fmt.Errorf("%w; run \"fairlead init\" as root first", oneLine(err))
+	}
+	if err := n.Servers.SetTimeouts(timeouts); err != nil {
+		return err
+	}
+	if err := tree.Ensure(sysctl.Conntrack(conntrack, runtime.NumCPU())); err != nil {
+		log.Warn("Could not tune conntrack", zap.Error(err),
+			zap.String("remedy", "in a Pod mount the host's /proc/sys/net at /host/proc/sys/net, or set these values on the host"))
+	}
+	addrs, _ := netinfo.List() // the watcher reports a failure
+	for _, advice := range Advise(tree, addrs) {
+		log.Warn(advice.Problem, zap.String("remedy", advice.Remedy))
+	}
+	return nil
+}
+
+// oneLine keeps the first of several errors that have one cause.
+func oneLine(err error) error {
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	return errors.New(first)
+}

@@ -1,0 +1,106 @@
+package ipvs
+
+import (
+	"cmp"
+	"net/netip"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// drainPoll is how often the connections of draining real servers are counted.
+const drainPoll = 5 * time.Second
+
+// drain is the real servers of one virtual server that stay, at weight 0, only
+// for the sake of their open connections.
+type drain struct {
+	leaving  map[netip.AddrPort]leaving
+	poll     time.Time // when to count their connections again
+	deadline time.Time // the earliest of theirs, or zero
+}
+
+type leaving struct {
+	deadline time.Time // zero while the endpoint is still in the slices
+	idle     bool
+}
+
+// observe notes the real servers whose last connection has gone.
+func (d *drain) observe(reals []RealServer) {
+	if d == nil {
+		return
+	}
+	for _, r := range reals {
+		if l, ok := d.leaving[r.Addr]; ok {
+			l.idle = r.Connections == 0
+			d.leaving[r.Addr] = l
+		}
+	}
+}
+
+func (d *drain) state(addr netip.AddrPort) leaving {
+	if d == nil {
+		return leaving{}
+	}
+	return d.leaving[addr]
+}
+
+func (d *drain) keep(addr netip.AddrPort, l leaving) {
+	if d.leaving == nil {
+		d.leaving = map[netip.AddrPort]leaving{}
+	}
+	d.leaving[addr] = l
+	if !l.deadline.IsZero() && (d.deadline.IsZero() || l.deadline.Before(d.deadline)) {
+		d.deadline = l.deadline
+	}
+}
+
+// retire takes new connections away from every real server that must not get them.
+func (t *Table) retire(s *server, backends model.Backends, now time.Time) (first error) {
+	// A UDP flow has no end to wait for: at weight 0 it would stay for ever.
+	drains := s.Key.Protocol != model.UDP
+	for _, b := range backends {
+		if drains && b.Role == model.RoleStandby {
+			first = cmp.Or(first, t.setWeight(s, b.Addr, 0))
+		}
+	}
+
+	next := drain{poll: now.Add(drainPoll)}
+	for addr := range s.weights {
+		b, listed := backends.Find(addr)
+		if listed && (b.Role.Active() || drains && b.Role.Eligible()) {
+			continue
+		}
+		l := t.draining[s.Key].state(addr)
+		if listed {
+			l.deadline = time.Time{}
+		} else if l.deadline.IsZero() {
+			l.deadline = now.Add(t.grace)
+		}
+
+		if !drains || l.idle || !listed && !now.Before(l.deadline) {
+			first = cmp.Or(first, t.deleteReal(s, addr))
+		} else {
+			first = cmp.Or(first, t.setWeight(s, addr, 0))
+			next.keep(addr, l)
+		}
+	}
+	if delete(t.draining, s.Key); len(next.leaving) > 0 {
+		t.draining[s.Key] = new(next)
+	}
+	return first
+}
+
+// Draining returns the virtual servers that may have a real server to let go. A Sync does that for
+// the expired ones. The polled ones, of which there are at most polls, need a Check first.
+func (t *Table) Draining(now time.Time, polls int) (expired, polled []model.FrontendKey) {
+	for key, d := range t.draining {
+		switch {
+		case t.servers[key] == nil:
+		case !d.deadline.IsZero() && !now.Before(d.deadline):
+			expired = append(expired, key)
+		case len(polled) < polls && !now.Before(d.poll):
+			polled = append(polled, key)
+		}
+	}
+	return expired, polled
+}

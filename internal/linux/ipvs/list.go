@@ -1,0 +1,34 @@
+package ipvs
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// listStable returns every virtual server that any of several dumps shows, once.
+//
+// The kernel resumes a long dump by position, in a table that all network
+// namespaces share, and does not say when that has changed. So another program's
+// deletion hides one of ours, which would then outlive its route and never be removed.
+func listStable(dump func() ([]VirtualServer, error)) ([]VirtualServer, error) {
+	// The one that is hidden comes just after a break in the dump, so two in a row may well hide the same.
+	const alike, most = 3, 10
+	seen := map[model.FrontendKey]VirtualServer{}
+	var last []VirtualServer
+	for dumps, run := 0, 0; run < alike && dumps < most; dumps++ {
+		servers, err := dump()
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Equal(servers, last) {
+			run = 0
+		}
+		last, run = servers, run+1
+		for _, s := range servers {
+			seen[s.Key] = s
+		}
+	}
+	return slices.Collect(maps.Values(seen)), nil
+}

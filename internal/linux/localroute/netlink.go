@@ -1,0 +1,192 @@
+package localroute
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"go4.org/netipx"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// LinkName is the dummy link of the routes. Calico enforces policy on IPVS
+	// traffic only when it sees a link of this name.
+	LinkName = "kube-ipvs0"
+	// KubeRouterLink is where kube-router binds its VIPs.
+	KubeRouterLink = "kube-dummy-if"
+	// Protocol marks a route as Fairlead's.
+	Protocol = 214
+	// metric keeps our route apart from the one that the kernel makes for a real
+	// address, so that neither ever replaces the other.
+	metric = 1024
+	// loopback is the index of that link in every network namespace.
+	loopback = 1
+)
+
+// Netlink is the real [Kernel].
+type Netlink struct {
+	handle *netlink.Handle
+	link   int // 0 until looked up
+}
+
+// Open connects to the kernel, and writes nothing.
+func Open(deadline time.Duration) (*Netlink, error) {
+	handle, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	if err != nil {
+		return nil, err
+	}
+	if err := handle.SetSocketTimeout(deadline); err != nil {
+		handle.Close()
+		return nil, err
+	}
+	return &Netlink{handle: handle}, nil
+}
+
+// Close releases the socket.
+func (n *Netlink) Close() { n.handle.Close() }
+
+// List implements [Kernel]. A route that Shelter left behind has no source, so it gets written again.
+func (n *Netlink) List() (map[netip.Addr]netip.Addr, error) {
+	n.link = 0 // it may have gone with the routes
+	vips := map[netip.Addr]netip.Addr{}
+	err := n.each(netlink.FAMILY_ALL, func(route netlink.Route) {
+		vip, ok := netipx.FromStdIP(route.Dst.IP)
+		if ok && vip.Is4() && route.LinkIndex == loopback {
+			vips[vip] = netip.Addr{}
+		} else if ok {
+			vips[vip], _ = netipx.FromStdIP(route.Src)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return vips, nil
+}
+
+func (n *Netlink) each(family int, visit func(netlink.Route)) error {
+	ours := &netlink.Route{Table: unix.RT_TABLE_LOCAL, Protocol: Protocol}
+	err := n.handle.RouteListFilteredIter(family, ours, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_PROTOCOL,
+		func(route netlink.Route) bool { visit(route); return true })
+	if err != nil {
+		return fmt.Errorf("list the local routes: %w", err)
+	}
+	return nil
+}
+
+// WithRoutesOnLoopback keeps the IPv4 routes on the loopback link while do runs. The kernel
+// deletes all those of a link along with its last IPv4 address.
+func (n *Netlink) WithRoutesOnLoopback(do func() error) error {
+	var routes []netlink.Route
+	if err := errors.Join(n.ensureLink(), n.each(netlink.FAMILY_V4, func(route netlink.Route) { routes = append(routes, route) })); err != nil {
+		return err
+	}
+	moveTo := func(link int) (first error) {
+		for _, route := range routes {
+			route.LinkIndex, route.Flags = link, 0
+			if err := n.handle.RouteReplace(&route); err != nil && first == nil {
+				first = fmt.Errorf("move the local route to %s: %w", route.Dst.IP, err)
+			}
+		}
+		return first
+	}
+	err := moveTo(loopback)
+	if err == nil {
+		err = do()
+	}
+	return errors.Join(err, moveTo(n.link))
+}
+
+// Put implements [Kernel]. It makes the link when that is missing.
+func (n *Netlink) Put(vip, source netip.Addr) error {
+	if err := n.ensureLink(); err != nil {
+		return fmt.Errorf("set up the link %s: %w", LinkName, err)
+	}
+	route := routeTo(vip)
+	route.LinkIndex, route.Src = n.link, source.AsSlice()
+	if err := n.handle.RouteReplace(route); err != nil {
+		n.link = 0
+		return fmt.Errorf("add the local route to %s: %w", vip, err)
+	}
+	return nil
+}
+
+// Delete implements [Kernel].
+func (n *Netlink) Delete(vip netip.Addr) error {
+	if err := n.handle.RouteDel(routeTo(vip)); err != nil && !errors.Is(err, unix.ESRCH) {
+		return fmt.Errorf("delete the local route to %s: %w", vip, err)
+	}
+	return nil
+}
+
+// Local implements [Kernel].
+func (n *Netlink) Local(vip netip.Addr) (bool, error) {
+	routes, err := n.handle.RouteGet(vip.AsSlice())
+	// These are the answers for no route, and for the routes that refuse.
+	for _, noRoute := range []error{unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL} {
+		if errors.Is(err, noRoute) {
+			return false, nil
+		}
+	}
+	if err != nil {
+		return false, fmt.Errorf("look up the route to %s: %w", vip, err)
+	}
+	return len(routes) > 0 && routes[0].Type == unix.RTN_LOCAL, nil
+}
+
+func routeTo(vip netip.Addr) *netlink.Route {
+	return &netlink.Route{
+		Dst: netipx.AddrIPNet(vip), Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL,
+		Scope: netlink.SCOPE_HOST, Protocol: Protocol, Priority: metric,
+	}
+}
+
+func (n *Netlink) ensureLink() error {
+	if n.link != 0 {
+		return nil
+	}
+	link, err := n.handle.LinkByName(LinkName)
+	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
+		link = &netlink.Dummy{LinkAttrs: netlink.NewLinkAttrs()}
+		link.Attrs().Name = LinkName
+		err = n.handle.LinkAdd(link)
+	}
+	if err != nil {
+		return err
+	}
+	// Not even a link-local address. A kernel without IPv6 makes none anyway.
+	const none = 1
+	if err := n.handle.LinkSetIP6AddrGenMode(link, none); err != nil && !errors.Is(err, unix.EAFNOSUPPORT) {
+		return err
+	}
+	if err := n.handle.LinkSetUp(link); err != nil {
+		return err
+	}
+	n.link = link.Attrs().Index
+	return nil
+}
+
+// DeleteLink removes the link, unless another proxy keeps addresses on it.
+func (n *Netlink) DeleteLink() error {
+	link, err := n.handle.LinkByName(LinkName)
+	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("look up the link %s: %w", LinkName, err)
+	}
+	addrs, err := n.handle.AddrList(link, nl.FAMILY_ALL)
+	if err != nil {
+		return fmt.Errorf("list the addresses of %s: %w", LinkName, err)
+	}
+	if slices.ContainsFunc(addrs, func(a netlink.Addr) bool { return !a.IP.IsLinkLocalUnicast() }) {
+		return nil
+	}
+	if err := n.handle.LinkDel(link); err != nil {
+		return fmt.Errorf("delete the link %s: %w", LinkName, err)
+	}
+	return nil
+}

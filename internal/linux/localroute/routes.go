@@ -1,0 +1,94 @@
+// Package localroute makes addresses local to the node, so that their packets reach IPVS.
+//
+// A VIP is a local route rather than an address: it costs the same at any
+// count, and nothing on the host mistakes it for an address to bind or send from.
+package localroute
+
+import (
+	"net/netip"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Kernel is Fairlead's local routes in one network namespace.
+type Kernel interface {
+	// List returns each VIP with the source address of its route.
+	List() (map[netip.Addr]netip.Addr, error)
+	// Put adds a route or replaces it.
+	Put(vip, source netip.Addr) error
+	// Delete removes a route, if it is there.
+	Delete(vip netip.Addr) error
+	// Local reports whether the kernel delivers the address locally.
+	Local(vip netip.Addr) (bool, error)
+}
+
+// Routes counts the frontends on each VIP, and keeps its route while there is one.
+type Routes struct {
+	kernel  Kernel
+	sources model.PerFamily[netip.Addr]
+	written map[netip.Addr]netip.Addr
+	users   map[netip.Addr]int
+}
+
+// NewRoutes returns a Routes that knows of no route until it is loaded.
+func NewRoutes(kernel Kernel) *Routes {
+	return &Routes{kernel: kernel, written: map[netip.Addr]netip.Addr{}, users: map[netip.Addr]int{}}
+}
+
+// SetSources sets the addresses from which the node itself reaches the VIPs.
+func (r *Routes) SetSources(sources model.PerFamily[netip.Addr]) { r.sources = sources }
+
+// Load reads the kernel and returns the VIPs that it has.
+func (r *Routes) Load() ([]netip.Addr, error) {
+	found, err := r.kernel.List()
+	if err != nil {
+		return nil, err
+	}
+	r.written = found
+	vips := make([]netip.Addr, 0, len(found))
+	for vip := range found {
+		vips = append(vips, vip)
+	}
+	return vips, nil
+}
+
+// Use counts one more frontend on a VIP.
+func (r *Routes) Use(vip netip.Addr) { r.users[vip]++ }
+
+// Ensure writes the route of a VIP unless it is right already.
+func (r *Routes) Ensure(vip netip.Addr) error {
+	source := r.sources[model.FamilyOf(vip)]
+	if written, ok := r.written[vip]; ok && written == source {
+		return nil
+	}
+	delete(r.written, vip) // a write that fails may still have taken effect
+	if err := r.kernel.Put(vip, source); err != nil {
+		return err
+	}
+	r.written[vip] = source
+	return nil
+}
+
+// Release counts one frontend less, and removes the route with the last.
+// After a failure the frontend is still counted.
+func (r *Routes) Release(vip netip.Addr) error {
+	if r.users[vip] > 1 {
+		r.users[vip]--
+		return nil
+	}
+	delete(r.written, vip)
+	if err := r.kernel.Delete(vip); err != nil {
+		return err
+	}
+	delete(r.users, vip)
+	return nil
+}
+
+// Vanished reports whether a route that was written has gone.
+func (r *Routes) Vanished(vip netip.Addr) (bool, error) {
+	if _, ok := r.written[vip]; !ok {
+		return false, nil
+	}
+	local, err := r.kernel.Local(vip)
+	return !local && err == nil, err
+}

@@ -1,0 +1,124 @@
+// Package nft keeps the table inet fairlead, which does what IPVS cannot: it
+// tells clients apart, masquerades, refuses, and guards the host behind its VIPs.
+//
+// The rules are fixed. All that depends on a Service is an element of a set.
+package nft
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Set is one of the table's sets. Each exists once per family.
+type Set uint8
+
+// The sets. Every frontend is in one of Internal, Cluster and Local.
+const (
+	VIPs        Set = iota // address
+	HealthPorts            // frontend: passes the guard
+	Hairpins               // address . the same address: the backends on this node
+	Internal               // frontend: a ClusterIP
+	Cluster                // frontend: external, policy Cluster
+	Local                  // frontend: external, policy Local
+	Refused                // frontend
+	Dropped                // frontend
+	Restricted             // frontend: has source ranges
+	Admitted               // frontend . source range
+	Detours                // frontend : address . port
+	setCount
+)
+
+func (s Set) String() string {
+	return [...]string{
+		"vips", "health-ports", "hairpins", "internal", "cluster", "local",
+		"refused", "dropped", "restricted", "admitted", "detours",
+	}[s]
+}
+
+func (s Set) name(family model.Family) string {
+	return s.String() + model.PerFamily[string]{"4", "6"}[family]
+}
+
+// Element is a member of a set. It holds typed values only, so no user's text can reach a script.
+type Element struct {
+	Set    Set
+	Key    model.FrontendKey // only its address, for VIPs and Hairpins
+	Range  netip.Prefix      // for Admitted
+	Target netip.AddrPort    // for Detours
+}
+
+// Guard returns the element that closes the host's own ports on a VIP.
+func Guard(vip netip.Addr) Element { return addrElement(VIPs, vip) }
+
+func addrElement(set Set, addr netip.Addr) Element {
+	return Element{Set: set, Key: model.FrontendKey{AddrPort: netip.AddrPortFrom(addr, 0)}}
+}
+
+// ElementsOf returns the elements that a frontend needs.
+func ElementsOf(f *model.Frontend) []Element {
+	elements := []Element{{Set: classOf(f), Key: f.Key}}
+	if f.Virtual {
+		elements = append(elements, Guard(f.Key.Addr()))
+	}
+	if f.Virtual && f.HealthPort != 0 {
+		port := model.FrontendKey{AddrPort: netip.AddrPortFrom(f.Key.Addr(), f.HealthPort), Protocol: model.TCP}
+		elements = append(elements, Element{Set: HealthPorts, Key: port})
+	}
+	switch f.Verdict {
+	case model.Refuse:
+		elements = append(elements, Element{Set: Refused, Key: f.Key})
+	case model.Drop:
+		elements = append(elements, Element{Set: Dropped, Key: f.Key})
+	case model.Accept:
+	}
+	if f.Detour != nil {
+		elements = append(elements, Element{Set: Detours, Key: f.Key, Target: f.Detour.Key.AddrPort})
+	}
+	if f.Sources.Restricted {
+		elements = append(elements, Element{Set: Restricted, Key: f.Key})
+	}
+	for _, prefix := range f.Sources.Ranges {
+		elements = append(elements, Element{Set: Admitted, Key: f.Key, Range: prefix})
+	}
+	for _, b := range f.Backends {
+		if b.Local && b.Role.Eligible() {
+			elements = append(elements, addrElement(Hairpins, b.Addr.Addr()))
+		}
+	}
+	return slices.Clip(elements)
+}
+
+func classOf(f *model.Frontend) Set {
+	switch {
+	case !f.Kind.External():
+		return Internal
+	case f.Policy == model.PolicyLocal:
+		return Local
+	}
+	return Cluster
+}
+
+// Transitional returns the elements for the time in which IPVS changes from what old
+// goes with to what next goes with. That is both, which is always the safer
+// side, but for the sets in which two versions of a frontend would collide.
+func Transitional(old, next []Element) []Element {
+	if len(old) == 0 || slices.Equal(old, next) {
+		return next
+	}
+	wanted := make(map[Element]bool, len(next))
+	var replaced [setCount]bool
+	for _, e := range next {
+		wanted[e] = true
+		replaced[Admitted] = replaced[Admitted] || e.Set == Restricted || e.Set == Admitted
+		replaced[Detours] = replaced[Detours] || e.Set == Detours
+	}
+	both := slices.Clip(next)
+	for _, e := range old {
+		if !wanted[e] && !replaced[e.Set] {
+			both = append(both, e)
+		}
+	}
+	return both
+}

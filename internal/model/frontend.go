@@ -1,0 +1,72 @@
+package model
+
+import "time"
+
+// FrontendKind is the way in which a Service came by a frontend.
+type FrontendKind uint8
+
+// The kinds, strongest claim first: the API server allocates the first three,
+// a controller the fourth, and anyone who can write a Service picks the last.
+const (
+	ClusterIP FrontendKind = iota
+	// DetourPort is a port of the ClusterIP that only detours reach. It stands in for
+	// the ClusterIP's own port when internalTrafficPolicy makes that one Local.
+	DetourPort
+	NodePort
+	LoadBalancerIP
+	ExternalIP
+)
+
+// PerKind holds one value for each [Kind].
+type PerKind[T any] [ExternalIP + 1]T
+
+// RoutedKinds lists the kinds that can have a route.
+var RoutedKinds = [...]FrontendKind{ClusterIP, LoadBalancerIP, ExternalIP}
+
+func (k FrontendKind) String() string {
+	return PerKind[string]{"ClusterIP", "spare port", "NodePort", "load balancer IP", "external IP"}[k]
+}
+
+// External reports whether externalTrafficPolicy governs the kind.
+func (k FrontendKind) External() bool { return k >= NodePort }
+
+// Allocated reports whether the API server gave out the address or the port, so that nobody else has a right to it.
+func (k FrontendKind) Allocated() bool { return k <= NodePort }
+
+// Verdict is what happens to a new connection that takes no detour.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Accept Verdict = iota
+	Refuse         // no node can serve it, so fail at once
+	Drop           // another node can, and the retransmission may find it
+)
+
+func (v Verdict) String() string { return [...]string{"accept", "refuse", "drop"}[v] }
+
+// Frontend is all that the kernel must do for one address, protocol and port.
+// It is never modified once made.
+type Frontend struct {
+	Key     FrontendKey
+	Service *Service
+	Kind    FrontendKind
+	// Virtual is set when the address is a VIP, to be made local and guarded,
+	// and clear when one of the node's links has it.
+	Virtual bool
+	Policy  TrafficPolicy
+	Verdict Verdict
+	Sources Sources
+	// Detour is where pods and this node are sent instead. IPVS cannot tell
+	// clients apart, and a Local policy must not keep them from other nodes' backends.
+	Detour *Frontend
+	// HealthPort is let through the guard on this address.
+	HealthPort uint16
+
+	Scheduler Scheduler
+	Affinity  time.Duration
+	Backends  Backends
+
+	Readiness MaxReadiness
+	Retiring  bool
+}

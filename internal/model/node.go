@@ -1,0 +1,26 @@
+package model
+
+import "net/netip"
+
+// Node is what a proxy needs of a Node object. It is never modified once made.
+type Node struct {
+	Name     string
+	UID      string
+	Zone     string
+	Addrs    []netip.Addr // InternalIPs first, then ExternalIPs
+	PodCIDRs Prefixes
+
+	Ready              bool
+	Deleting           bool
+	ScalingDown        bool // the cluster autoscaler is about to delete it
+	NetworkUnavailable bool
+	ExcludedFromLB     bool
+	Cordoned           bool
+	Drained            bool
+
+	// These are kept only for this node.
+	Labels      map[string]string
+	ASN         uint32
+	SourceAddrs []netip.Addr
+	Issues      []Issue
+}

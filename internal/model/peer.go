@@ -1,0 +1,63 @@
+package model
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Peer is one router, and how we speak to it.
+type Peer struct {
+	// Origin is the object that hears of the session's problems.
+	Origin Object
+	Session
+	Export
+	BFD BFDTimers
+}
+
+// Session is the part of a Peer that cannot change without a new session.
+type Session struct {
+	Address  netip.AddrPort // a link-local one has its link as the zone
+	Source   netip.Addr     // left to the kernel if not valid
+	ASN      uint32
+	LocalASN uint32
+	RouterID netip.Addr
+	Families PerFamily[bool]
+	Password Password
+	HoldTime time.Duration
+	// Multihop is the TTL of an eBGP session, or 0 for a neighbour.
+	Multihop uint8
+	// RestartTime is how long the router keeps our routes while we restart, or 0 for not at all.
+	RestartTime time.Duration
+}
+
+func (s Session) IsIBGP() bool { return s.ASN == s.LocalASN }
+
+// Export is what the router is sent.
+type Export struct {
+	// NextHops has an address for each family to send. An unspecified one stands for the session's own.
+	NextHops    PerFamily[netip.Addr]
+	Communities []Community
+	Weighted    bool
+	Prefixes    Prefixes // with none, every VIP is sent
+}
+
+func (e Export) Equal(other Export) bool {
+	return e.NextHops == other.NextHops && e.Weighted == other.Weighted &&
+		slices.Equal(e.Communities, other.Communities) && slices.Equal(e.Prefixes, other.Prefixes)
+}
+
+// Carries reports whether the peer is sent the route to a VIP.
+func (p Peer) Carries(vip netip.Addr) bool {
+	family := FamilyOf(vip)
+	return p.Families[family] && p.NextHops[family].IsValid() && (len(p.Prefixes) == 0 || p.Prefixes.Contains(vip))
+}
+
+// SessionStatus is how one session stands.
+type SessionStatus struct {
+	Peer
+	Up        bool
+	Since     time.Time
+	LastError string
+	BFDState  BFDState // AdminDown without BFD
+}

@@ -1,0 +1,89 @@
+package model
+
+import "fmt"
+
+// Reason is the kind of a fault. It becomes the reason of an Event.
+type EventReason string
+
+// The kinds of fault.
+const (
+	InvalidService       EventReason = "InvalidService"
+	InvalidEndpointSlice EventReason = "InvalidEndpointSlice"
+	InvalidNode          EventReason = "InvalidNode"
+	InvalidPeer          EventReason = "InvalidPeer"
+	AddressRefused       EventReason = "AddressRefused"
+	PortConflict         EventReason = "PortConflict"
+	SharedAddressSplit   EventReason = "SharedAddressSplit"
+	SchedulerUnavailable EventReason = "SchedulerUnavailable"
+	ProgrammingFailed    EventReason = "ProgrammingFailed"
+	HealthPortFailed     EventReason = "HealthPortFailed"
+	SessionFailed        EventReason = "SessionFailed"
+
+	InvalidPool        EventReason = "InvalidPool"
+	PoolOverlap        EventReason = "PoolOverlap"
+	PoolExhausted      EventReason = "PoolExhausted"
+	NoPool             EventReason = "NoAddressSource"
+	AddressTaken       EventReason = "AddressTaken"
+	AddressOutsidePool EventReason = "AddressOutsidePool"
+	StatusRefused      EventReason = "StatusRefused"
+)
+
+// Issue says what is wrong, in which field, and how to put it right.
+type Issue struct {
+	Reason  EventReason
+	Message string
+}
+
+// Issuef makes a Fault with a formatted message.
+func Issuef(cause EventReason, format string, args ...any) Issue {
+	return Issue{Reason: cause, Message: fmt.Sprintf(format, args...)}
+}
+
+// ObjectKind is the kind of an API object.
+type ObjectKind string
+
+// The kinds of object that can have a problem.
+const (
+	ServiceObject ObjectKind = "Service"
+	NodeObject    ObjectKind = "Node"
+	PeerObject    ObjectKind = "BGPPeer"
+	PoolObject    ObjectKind = "AddressPool"
+)
+
+// Object identifies an API object.
+type Object struct {
+	Kind ObjectKind
+	Name NamespacedName
+	UID  string
+}
+
+func (o Object) String() string {
+	if o.Name.Namespace == "" {
+		return string(o.Kind) + " " + o.Name.Name
+	}
+	return string(o.Kind) + " " + o.Name.String()
+}
+
+// Problem is a fault together with the object whose owner should hear of it.
+type Problem struct {
+	Object Object
+	Issue
+}
+
+// Problems attributes faults to the object.
+func (o Object) Problems(faults ...Issue) []Problem {
+	var problems []Problem
+	for _, fault := range faults {
+		problems = append(problems, Problem{o, fault})
+	}
+	return problems
+}
+
+// Object identifies the Service.
+func (s *Service) Object() Object { return Object{ServiceObject, s.Name, s.UID} }
+
+// Problem attributes a fault to the Service.
+func (s *Service) Problem(fault Issue) Problem { return Problem{s.Object(), fault} }
+
+// Object identifies the Node.
+func (n *Node) Object() Object { return Object{NodeObject, NamespacedName{Name: n.Name}, n.UID} }

@@ -1,0 +1,72 @@
+package model
+
+import "iter"
+
+// RouteReason says why an address is advertised or withheld.
+type RouteReason uint8
+
+// The reasons to withhold a route, then the reasons to advertise one.
+const (
+	NoService RouteReason = iota
+	NodeAddress
+	NotServed
+	KindNotAdvertised
+	OptedOut
+	NodeDeleting
+	NodeDrained
+	NodeNetworkUnavailable
+	NodeExcluded
+	NoNodeAddress
+	NoEndpoints
+	NoLocalEndpoints
+	LocalTerminating
+	NotApplied
+
+	ClusterEndpoints
+	LocalEndpoints
+	LastEndpoints
+	KeptWhileTerminating
+)
+
+var routeReasons = [...]struct{ code, text string }{
+	NoService:              {"no-service", "no Service has the address"},
+	NodeAddress:            {"node-address", "the address is a node's own"},
+	NotServed:              {"not-served", "this node serves nothing at the address"},
+	KindNotAdvertised:      {"kind-not-advertised", "the flags do not advertise this kind of address"},
+	OptedOut:               {"opted-out", "the Service's annotation turns its route off"},
+	NodeDeleting:           {"node-deleting", "the node is being deleted"},
+	NodeDrained:            {"node-drained", "the node is drained"},
+	NodeNetworkUnavailable: {"node-network-unavailable", "the node's network is unavailable"},
+	NodeExcluded:           {"node-excluded", "the node is excluded from load balancers"},
+	NoNodeAddress:          {"no-node-address", "the node has no address of the family"},
+	NoEndpoints:            {"no-endpoints", "the Service has no usable endpoint"},
+	NoLocalEndpoints:       {"no-local-endpoints", "the node has no endpoint"},
+	LocalTerminating:       {"local-terminating", "the node's endpoints are terminating"},
+	NotApplied:             {"not-applied", "the kernel is not programmed"},
+	ClusterEndpoints:       {"cluster-endpoints", "the Service has endpoints"},
+	LocalEndpoints:         {"local-endpoints", "the node has a Ready endpoint"},
+	LastEndpoints:          {"last-endpoints", "the node's endpoints are terminating, but no node has a Ready one"},
+	KeptWhileTerminating:   {"kept-while-terminating", "the node's terminating endpoints still serve"},
+}
+
+// RouteReasons yields every reason.
+func RouteReasons() iter.Seq[RouteReason] {
+	return func(yield func(RouteReason) bool) {
+		for r := range RouteReason(len(routeReasons)) {
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+func (r RouteReason) String() string { return routeReasons[r].text }
+
+// Code is the reason's name in JSON and in metrics. It never changes.
+func (r RouteReason) Code() string { return routeReasons[r].code }
+
+// Advertised reports whether the reason is one to advertise.
+func (r RouteReason) Advertised() bool { return r >= ClusterEndpoints }
+
+// Routable reports whether the flags would let a Service's address have a route at all.
+func (r RouteReason) Routable() bool { return r != NoService && r != KindNotAdvertised }

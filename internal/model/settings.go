@@ -1,0 +1,69 @@
+package model
+
+import (
+	"net/netip"
+	"time"
+)
+
+// AllocatorSettings are the operator's choices.
+type AllocatorSettings struct {
+	// NodeAddressClass turns that class on.
+	NodeAddresses bool
+	RefusedPorts  []PortRange
+}
+
+// IPVSTimeouts are the idle times after which IPVS forgets a connection. Zero leaves one as it is.
+type IPVSTimeouts struct{ TCP, TCPFin, UDP time.Duration }
+
+// ConntrackSettings is the size and the timeouts of the connection table. Zero leaves one as it is.
+type ConntrackSettings struct {
+	MaxPerCore, Min              int
+	TCPEstablished, TCPCloseWait time.Duration
+	UDP, UDPStream               time.Duration
+	TCPBeLiberal                 bool
+}
+
+// BGPSettings are what the flags say of BGP.
+type BGPSettings struct {
+	ASN       uint32
+	RouterID  netip.Addr // not valid when left to the agent
+	Namespace string     // of the Secrets
+	Specs     []*PeerSpec
+}
+
+// PlanSettings are the operator's choices. They are fixed for the life of a [Planner].
+type PlanSettings struct {
+	NodeName  string
+	Scheduler Scheduler
+	NoIPv6    bool // the kernel has it turned off
+	// PodRanges are the cluster's pod addresses, if known. No external IP may lie in them.
+	PodRanges Prefixes
+
+	// NodePortRanges limits the node's addresses that serve NodePorts. With
+	// none, and without NodePortPrimary, all of them do.
+	NodePortRanges  Prefixes
+	NodePortPrimary bool
+	// ExternalIPRanges limits the external IPs. With none, all are allowed.
+	ExternalIPRanges Prefixes
+
+	AdvertiseLoadBalancerIP bool
+	AdvertiseExternalIP     bool
+	AdvertiseClusterIP      bool
+	// AdvertiseOnRequest lists further kinds, which are advertised for the Services that ask.
+	AdvertiseOnRequest []FrontendKind
+	// AdvertiseTerminating keeps a Local route while terminating endpoints here still serve.
+	AdvertiseTerminating bool
+	// IgnoreExcludeLabel advertises from nodes that are labelled as excluded from load balancers.
+	IgnoreExcludeLabel bool
+	DrainOnCordon      bool
+}
+
+// RuleSettings are the operator's choices that the nftables rules depend on.
+type RuleSettings struct {
+	// Pods are known by their addresses, or else by the link that they arrive on.
+	PodCIDRs Prefixes
+	// PodLink is a link's name, or the start of names followed by "*". The caller has validated it.
+	PodLink       string
+	MasqueradeAll bool
+	NodePorts     PortRange
+}

@@ -1,0 +1,40 @@
+package model
+
+import (
+	"net/netip"
+	"time"
+)
+
+func (p Port) Matches(other SlicePort) bool {
+	return p.Name == other.Name && p.Protocol == other.Protocol
+}
+
+// Slice is what a proxy needs of an EndpointSlice. It is never modified once made.
+type Slice struct {
+	Name      NamespacedName
+	Service   NamespacedName
+	Family    Family
+	Ports     []SlicePort
+	Endpoints []Endpoint
+	Triggered time.Time // when the change behind this version happened, if the slice says
+	Issues    []Issue   // the parts of the object that were left out
+}
+
+// SlicePort is the number that a slice's endpoints use for one port of the Service.
+type SlicePort struct {
+	Name     string
+	Protocol Protocol
+	Port     uint16
+}
+
+// Endpoint is one address of a slice.
+type Endpoint struct {
+	Addr    netip.Addr
+	Node    string
+	Hints   *Hints // nil for none
+	Ready   bool
+	Serving bool
+}
+
+// Hints name the nodes and zones that should use an endpoint.
+type Hints struct{ Nodes, Zones []string }
