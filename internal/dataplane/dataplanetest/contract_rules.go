@@ -22,11 +22,48 @@ func refused(t *testing.T, what string, err error) {
 
 func testNoTable(t *testing.T, k nft.Kernel) {
 	refused(t, "a change with no table", k.Change(nil, []nft.Element{nft.Guard(samples[model.IPv4].vip)}))
+	hasMode(t, k, nft.Absent)
+	listsElements(t, k, nil)
 	for _, want := range []bool{false, true} {
 		if present, err := k.Present(settings); err != nil || present != want {
 			t.Fatalf("present is %t, %v; want %t", present, err, want)
 		}
 		expect(t, k.Replace(t.Context(), settings, nil), nil)
+	}
+	hasMode(t, k, nft.Active)
+
+	staging := settings
+	staging.Staging = true
+	expect(t, k.Replace(t.Context(), staging, nil), nil)
+	hasMode(t, k, nft.Staging)
+	expect(t, k.Replace(t.Context(), settings, nil), nil)
+	hasMode(t, k, nft.Active)
+}
+
+func hasMode(t *testing.T, k nft.Kernel, want nft.Mode) {
+	t.Helper()
+	if got, err := k.Mode(); err != nil || got != want {
+		t.Fatalf("the mode is %s, %v; want %s", got, err, want)
+	}
+}
+
+// listsElements checks that the table has these elements and no others.
+func listsElements(t *testing.T, k nft.Kernel, want []nft.Element) {
+	t.Helper()
+	got, err := k.List()
+	expect(t, err, nil)
+	missing := map[nft.Element]bool{}
+	for _, e := range want {
+		missing[e] = true
+	}
+	for _, e := range got {
+		if !missing[e] {
+			t.Fatalf("the list has %v, which is not wanted or is there twice", e)
+		}
+		delete(missing, e)
+	}
+	for e := range missing {
+		t.Fatalf("the list lacks %d elements, such as %v", len(missing), e)
 	}
 }
 
@@ -51,11 +88,13 @@ func testElements(t *testing.T, k nft.Kernel, s sample) {
 
 	expect(t, k.Replace(ctx, settings, all), nil)
 	holdsElements(t, k, all, true)
+	listsElements(t, k, all)
 	expect(t, k.Change(nil, all), nil) // adding again is no error
 	refused(t, "removing a missing element", k.Change(append(extra, all...), nil))
 	expect(t, k.Change(all, extra), nil) // so the failed change removed nothing
 	holdsElements(t, k, all, false)
 	holdsElements(t, k, extra, true)
+	listsElements(t, k, extra)
 	refused(t, "removing twice", k.Change(all[:1], nil))
 	expect(t, k.Replace(ctx, settings, all), nil)
 	refused(t, "removing what went with the old table", k.Change(extra, nil))
@@ -95,8 +134,10 @@ func testManyElements(t *testing.T, k nft.Kernel, s sample) {
 		many = append(many, nft.Guard(vip))
 	}
 	ends := []nft.Element{many[0], many[len(many)-1]}
+	expect(t, k.Replace(t.Context(), settings, nil), nil)
 	expect(t, k.Change(nil, many), nil)
 	holdsElements(t, k, ends, true)
+	listsElements(t, k, many)
 	expect(t, k.Change(many, nil), nil)
 	refused(t, "removing many missing elements", k.Change(many, nil))
 	holdsElements(t, k, ends, false)

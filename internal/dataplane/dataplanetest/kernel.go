@@ -59,6 +59,8 @@ type Kernel struct {
 	Writes []Write
 	// Swept lists every request to delete flows.
 	Swept []conntrack.Stale
+	// Spared lists every request to spare backends' flows.
+	Spared []Spared
 	// Unloadable are the schedulers that have no module.
 	Unloadable map[model.Scheduler]bool
 }
@@ -79,6 +81,17 @@ func (k *Kernel) Parts() dataplane.Kernel {
 
 // Sweep implements [dataplane.Sweeper].
 func (k *Kernel) Sweep(stale conntrack.Stale) { k.Swept = append(k.Swept, stale) }
+
+// Spared is one call of [Kernel.Spare].
+type Spared struct {
+	Key      model.FrontendKey
+	Backends []netip.AddrPort
+}
+
+// Spare records what [conntrack.Sweeper.Spare] would be told.
+func (k *Kernel) Spare(key model.FrontendKey, backends []netip.AddrPort) {
+	k.Spared = append(k.Spared, Spared{Key: key, Backends: backends})
+}
 
 // Has reports whether the table holds an element.
 func (s State) Has(e nft.Element) bool { return s.Table != nil && s.Table.Elements[e] }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 )
@@ -29,6 +30,23 @@ func (k rules) Change(remove, add []nft.Element) error {
 func (k rules) Has(e nft.Element) (bool, error) { return k.State.Has(e), nil }
 
 func (k rules) Present(nft.Settings) (bool, error) { return k.Table != nil, nil }
+
+func (k rules) Mode() (nft.Mode, error) {
+	switch {
+	case k.Table == nil:
+		return nft.Absent, nil
+	case k.Table.Settings.Staging:
+		return nft.Staging, nil
+	}
+	return nft.Active, nil
+}
+
+func (k rules) List() ([]nft.Element, error) {
+	if k.Table == nil {
+		return nil, nil
+	}
+	return slices.Collect(maps.Keys(k.Table.Elements)), nil
+}
 
 func (k rules) commit(next *Table, remove, add []nft.Element) error {
 	for _, e := range remove {

@@ -35,14 +35,16 @@ func (s Stale) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
 }
 
 // Delete removes the stale flows. It reads the whole table of each family concerned.
-func (s Stale) Delete() error {
+func (s Stale) Delete() error { return s.deleteMatching(s) }
+
+func (s Stale) deleteMatching(filter netlink.CustomConntrackFilter) error {
 	families := map[netlink.InetFamily]bool{}
 	for key := range s {
 		families[model.PerFamily[netlink.InetFamily]{unix.AF_INET, unix.AF_INET6}[model.FamilyOf(key.Addr())]] = true
 	}
 	var errs []error
 	for family := range families {
-		if _, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, family, s); err != nil {
+		if _, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, family, filter); err != nil {
 			errs = append(errs, fmt.Errorf("delete stale UDP flows: %w", err))
 		}
 	}
@@ -56,6 +58,7 @@ type Sweeper struct {
 
 	mu      sync.Mutex
 	pending Stale
+	running Stale
 }
 
 // NewSweeper returns a Sweeper, which does nothing until it is run.
@@ -72,6 +75,25 @@ func (s *Sweeper) Sweep(stale Stale) {
 	case s.wake <- struct{}{}:
 	default:
 	}
+}
+
+// Spare keeps every sweep of the frontend that has been asked for, whether it waits, runs or is tried again, from
+// deleting the flows of these backends. It returns at once. Call it before they join the frontend.
+func (s *Sweeper) Spare(key model.FrontendKey, backends []netip.AddrPort) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, stale := range []Stale{s.pending, s.running} {
+		if keep, swept := stale[key]; swept {
+			stale[key] = slices.Concat(keep, backends)
+		}
+	}
+}
+
+// MatchConntrackFlow implements [netlink.CustomConntrackFilter] for the running sweep.
+func (s *Sweeper) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running.MatchConntrackFlow(flow)
 }
 
 // Run sweeps until ctx ends.
@@ -93,16 +115,18 @@ func (s *Sweeper) Run(ctx context.Context) error {
 
 func (s *Sweeper) sweep() error {
 	s.mu.Lock()
-	batch := s.pending
-	s.pending = Stale{}
+	batch := maps.Clone(s.pending)
+	s.running, s.pending = s.pending, Stale{}
 	s.mu.Unlock()
 
-	err := batch.Delete()
+	err := batch.deleteMatching(s)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		maps.Copy(batch, s.pending) // what came meanwhile is newer
-		s.pending = batch
+		maps.Copy(s.running, s.pending) // what came meanwhile is newer
+		s.pending = s.running
 	}
+	s.running = nil
 	return err
 }

@@ -1,54 +1,133 @@
 package nft
 
 import (
-	"encoding/binary"
-	"net/netip"
 	"slices"
-	"strconv"
 
-	"github.com/vishvananda/netlink/nl"
-	"go4.org/netipx"
-	"golang.org/x/sys/unix"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// fields returns the element's key and value in nft's words.
-func (e Element) fields() (key, value []string) {
-	addr := e.Key.Addr().String()
-	key = []string{addr, e.Key.Protocol.String(), strconv.Itoa(int(e.Key.Port()))}
-	switch e.Set {
-	case VIPs:
-		return []string{addr}, nil
-	case Hairpins:
-		return []string{addr, addr}, nil
-	case Admitted:
-		return append(key, e.Range.String()), nil
-	case Detours:
-		return key, []string{e.Target.Addr().String(), strconv.Itoa(int(e.Target.Port()))}
-	default:
-		return key, nil
-	}
+// layout is the one description of a set. Its declaration follows from it, and its elements' text and bytes.
+type layout struct {
+	key      concatenation
+	value    concatenation // only a map has one
+	interval bool
 }
 
-// encode is the twin of [Element.fields]. Each field of a concatenation is padded to four bytes.
-func (e Element) encode(into *nl.RtAttr, withValue bool) {
-	add := func(kind int, fields ...[]byte) {
-		into.AddRtAttr(kind|unix.NLA_F_NESTED, nil).AddRtAttr(unix.NFTA_DATA_VALUE, slices.Concat(fields...))
+var layouts = func() [setCount]layout {
+	frontend := concatenation{keyAddr{}, keyProtocol{}, keyPort{}}
+	return [setCount]layout{
+		VIPs:        {key: concatenation{keyAddr{}}},
+		HealthPorts: {key: frontend},
+		Hairpins:    {key: concatenation{keyAddr{}, keyAddr{}}},
+		Internal:    {key: frontend},
+		Cluster:     {key: frontend},
+		Local:       {key: frontend},
+		Refused:     {key: frontend},
+		Dropped:     {key: frontend},
+		Restricted:  {key: frontend},
+		Admitted:    {key: slices.Concat(frontend, concatenation{sourceRange{}}), interval: true},
+		Detours:     {key: frontend, value: concatenation{targetAddr{}, targetPort{}}},
 	}
-	port := func(at netip.AddrPort) []byte { return binary.BigEndian.AppendUint32(nil, uint32(at.Port())<<16) }
-	addr := e.Key.Addr().AsSlice()
-	frontend := slices.Concat(addr, []byte{byte(e.Key.Protocol), 0, 0, 0}, port(e.Key.AddrPort))
-	switch e.Set {
-	case VIPs:
-		add(unix.NFTA_SET_ELEM_KEY, addr)
-	case Hairpins:
-		add(unix.NFTA_SET_ELEM_KEY, addr, addr)
-	case Admitted:
-		add(unix.NFTA_SET_ELEM_KEY, frontend, e.Range.Addr().AsSlice())
-		add(attrKeyEnd, frontend, netipx.PrefixLastIP(e.Range).AsSlice())
-	default:
-		add(unix.NFTA_SET_ELEM_KEY, frontend)
+}()
+
+// concatenation is the fields of a key or a value.
+type concatenation []field
+
+func (c concatenation) format(e Element) []string {
+	var words []string
+	for _, f := range c {
+		words = append(words, f.format(e))
 	}
-	if e.Set == Detours && withValue {
-		add(unix.NFTA_SET_ELEM_DATA, e.Target.Addr().AsSlice(), port(e.Target))
+	return words
+}
+
+func (c concatenation) size(family model.Family) int {
+	size := 0
+	for _, f := range c {
+		size += f.dataType(family).paddedSize()
 	}
+	return size
+}
+
+func (c concatenation) encode(e Element) (first, last []byte) {
+	family := model.FamilyOf(e.Key.Addr())
+	first = make([]byte, c.size(family))
+	last = make([]byte, len(first))
+	offset := 0
+	for _, f := range c {
+		from, to := f.encode(e)
+		copy(first[offset:], from)
+		copy(last[offset:], to)
+		offset += f.dataType(family).paddedSize()
+	}
+	return first, last
+}
+
+func (c concatenation) decode(e *Element, family model.Family, first, last []byte) bool {
+	if len(first) != c.size(family) || len(last) != len(first) {
+		return false
+	}
+	for _, f := range c {
+		t := f.dataType(family)
+		f.decode(e, first[:t.size], last[:t.size])
+		first = first[t.paddedSize():]
+		last = last[t.paddedSize():]
+	}
+	return true
+}
+
+// rawElement is an element in the kernel's bytes, whoever wrote it. They are strings so that it can be compared.
+type rawElement struct {
+	key    string // empty for a catch-all element
+	keyEnd string // only in an interval set
+	value  string // only in a map
+}
+
+// format returns the element's key and value in nft's syntax.
+func (e Element) format() (key, value []string) {
+	return layouts[e.Set].key.format(e), layouts[e.Set].value.format(e)
+}
+
+func (e Element) encode() rawElement {
+	layout := layouts[e.Set]
+	first, last := layout.key.encode(e)
+	value, _ := layout.value.encode(e)
+	raw := rawElement{key: string(first), value: string(value)}
+	if layout.interval {
+		raw.keyEnd = string(last)
+	}
+	return raw
+}
+
+// decode returns the element of the set that has these bytes, if Fairlead could have written it.
+func (s Set) decode(family model.Family, raw rawElement) (Element, bool) {
+	layout := layouts[s]
+	last := raw.key
+	if layout.interval {
+		last = raw.keyEnd
+	}
+	e := Element{Set: s}
+	if !layout.key.decode(&e, family, []byte(raw.key), []byte(last)) {
+		return Element{}, false
+	}
+	if !layout.value.decode(&e, family, []byte(raw.value), []byte(raw.value)) {
+		return Element{}, false
+	}
+	// What an Element cannot express, such as a range of ports, does not come back as it was.
+	return e, e.plausible() && e.encode() == raw
+}
+
+// plausible reports whether some Service could give this element.
+func (e Element) plausible() bool {
+	switch {
+	case e.Key.Addr().Is4In6():
+		return false
+	case e.Set == VIPs || e.Set == Hairpins:
+		return true
+	case e.Set == HealthPorts && e.Key.Protocol != model.TCP:
+		return false
+	case e.Set == Admitted && !e.Range.IsValid():
+		return false
+	}
+	return e.Key.Port() != 0 && slices.Contains(model.Protocols[:], e.Key.Protocol)
 }

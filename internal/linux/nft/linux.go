@@ -134,7 +134,7 @@ func (l *Linux) run(ctx context.Context, tx *knftables.Transaction) error {
 
 func (e Element) object() *knftables.Element {
 	object := &knftables.Element{}
-	object.Key, object.Value = e.fields()
+	object.Key, object.Value = e.format()
 	if name := e.SetName(); e.Set == Detours {
 		object.Map = name
 	} else {

@@ -107,7 +107,18 @@ func elementMessages(kind, flags int, elements []Element) [][]byte {
 		for chunk := range slices.Chunk(members, elementsPerMessage) {
 			list := nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_ELEMENTS|unix.NLA_F_NESTED, nil)
 			for _, e := range chunk {
-				e.encode(list.AddRtAttr(unix.NFTA_LIST_ELEM|unix.NLA_F_NESTED, nil), kind == unix.NFT_MSG_NEWSETELEM)
+				into := list.AddRtAttr(unix.NFTA_LIST_ELEM|unix.NLA_F_NESTED, nil)
+				add := func(kind int, data string) {
+					if data != "" {
+						into.AddRtAttr(kind|unix.NLA_F_NESTED, nil).AddRtAttr(unix.NFTA_DATA_VALUE, []byte(data))
+					}
+				}
+				raw := e.encode()
+				add(unix.NFTA_SET_ELEM_KEY, raw.key)
+				add(attrKeyEnd, raw.keyEnd)
+				if kind == unix.NFT_MSG_NEWSETELEM {
+					add(unix.NFTA_SET_ELEM_DATA, raw.value)
+				}
 			}
 			messages = append(messages, message(kind, flags, nl.NewRtAttr(unix.NFTA_SET_ELEM_LIST_SET, nl.ZeroTerminated(set)), list))
 		}

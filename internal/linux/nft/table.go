@@ -9,18 +9,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Kernel is the table in one network namespace.
-type Kernel interface {
-	// Replace puts a new table in the place of the old one, if any. An element that both have is never missing.
-	Replace(context.Context, Settings, []Element) error
-	// Change removes elements, then adds others, all or nothing.
-	Change(remove, add []Element) error
-	// Has looks up one element.
-	Has(Element) (bool, error)
-	// Present reports whether the table still has the rules of these settings.
-	Present(Settings) (bool, error)
-}
-
 // Table remembers which elements each frontend holds, so that it writes only
 // differences, and an element that frontends share goes with the last of them.
 type Table struct {

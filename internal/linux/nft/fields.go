@@ -1,0 +1,106 @@
+package nft
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"strconv"
+
+	"go4.org/netipx"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// dataType is one of nft's types.
+type dataType struct {
+	name string
+	size int // in bytes
+}
+
+var (
+	addrTypes    = model.PerFamily[dataType]{{"ipv4_addr", 4}, {"ipv6_addr", 16}}
+	protocolType = dataType{"inet_proto", 1}
+	portType     = dataType{"inet_service", 2}
+)
+
+// paddedSize is the room that the type takes in a concatenation, where each field fills whole registers.
+func (t dataType) paddedSize() int {
+	const registerSize = 4
+	return (t.size + registerSize - 1) / registerSize * registerSize
+}
+
+// field is a part of an [Element] as a part of a set's key or value.
+type field interface {
+	dataType(model.Family) dataType
+	// format returns it in nft's syntax.
+	format(Element) string
+	// encode returns its first and last value, which differ only for a range.
+	encode(Element) (first, last []byte)
+	// decode is the reverse of encode. It need not notice values that encode never returns.
+	decode(e *Element, first, last []byte)
+}
+
+type keyAddr struct{}
+
+func (keyAddr) dataType(family model.Family) dataType { return addrTypes[family] }
+func (keyAddr) format(e Element) string               { return e.Key.Addr().String() }
+func (keyAddr) encode(e Element) (first, last []byte) { return single(e.Key.Addr().AsSlice()) }
+func (keyAddr) decode(e *Element, first, _ []byte) {
+	e.Key.AddrPort = netip.AddrPortFrom(decodeAddr(first), e.Key.Port())
+}
+
+type keyProtocol struct{}
+
+func (keyProtocol) dataType(model.Family) dataType { return protocolType }
+func (keyProtocol) format(e Element) string        { return e.Key.Protocol.String() }
+func (keyProtocol) encode(e Element) (first, last []byte) {
+	return single([]byte{byte(e.Key.Protocol)})
+}
+func (keyProtocol) decode(e *Element, first, _ []byte) { e.Key.Protocol = model.Protocol(first[0]) }
+
+type keyPort struct{}
+
+func (keyPort) dataType(model.Family) dataType        { return portType }
+func (keyPort) format(e Element) string               { return strconv.Itoa(int(e.Key.Port())) }
+func (keyPort) encode(e Element) (first, last []byte) { return single(encodePort(e.Key.Port())) }
+func (keyPort) decode(e *Element, first, _ []byte) {
+	e.Key.AddrPort = netip.AddrPortFrom(e.Key.Addr(), binary.BigEndian.Uint16(first))
+}
+
+type sourceRange struct{}
+
+func (sourceRange) dataType(family model.Family) dataType { return addrTypes[family] }
+func (sourceRange) format(e Element) string               { return e.Range.String() }
+func (sourceRange) encode(e Element) (first, last []byte) {
+	return e.Range.Addr().AsSlice(), netipx.PrefixLastIP(e.Range).AsSlice()
+}
+
+func (sourceRange) decode(e *Element, first, last []byte) {
+	e.Range, _ = netipx.IPRangeFrom(decodeAddr(first), decodeAddr(last)).Prefix()
+}
+
+type targetAddr struct{}
+
+func (targetAddr) dataType(family model.Family) dataType { return addrTypes[family] }
+func (targetAddr) format(e Element) string               { return e.Target.Addr().String() }
+func (targetAddr) encode(e Element) (first, last []byte) { return single(e.Target.Addr().AsSlice()) }
+func (targetAddr) decode(e *Element, first, _ []byte) {
+	e.Target = netip.AddrPortFrom(decodeAddr(first), e.Target.Port())
+}
+
+type targetPort struct{}
+
+func (targetPort) dataType(model.Family) dataType        { return portType }
+func (targetPort) format(e Element) string               { return strconv.Itoa(int(e.Target.Port())) }
+func (targetPort) encode(e Element) (first, last []byte) { return single(encodePort(e.Target.Port())) }
+func (targetPort) decode(e *Element, first, _ []byte) {
+	e.Target = netip.AddrPortFrom(e.Target.Addr(), binary.BigEndian.Uint16(first))
+}
+
+func single(value []byte) (first, last []byte) { return value, value }
+
+func encodePort(port uint16) []byte { return binary.BigEndian.AppendUint16(nil, port) }
+
+func decodeAddr(data []byte) netip.Addr {
+	addr, _ := netip.AddrFromSlice(data) // the data type gives the length
+	return addr
+}
