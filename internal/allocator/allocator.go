@@ -13,6 +13,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/ipam"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/problem"
 )
 
 const (
@@ -39,7 +40,7 @@ type Writer interface {
 type Parts struct {
 	Cluster Cluster
 	Writer  Writer
-	Events  interface{ Raise(model.Problem) }
+	Events  problem.Recorder
 	Log     *zap.Logger
 	// Counted, if set, hears the use of every pool each second.
 	Counted func([]model.PoolUsage)
@@ -50,7 +51,7 @@ type Allocator struct {
 	Parts
 	book     *ipam.State
 	retries  []retry
-	reported map[model.Object][]model.Issue
+	problems *problem.Tracker[model.Object]
 	usage    map[model.NamespacedName]model.PoolUsage // as last written
 }
 
@@ -63,7 +64,7 @@ type retry struct {
 
 // New returns an Allocator, which does nothing until it is run.
 func New(options model.AllocatorSettings, parts Parts) *Allocator {
-	a := &Allocator{Parts: parts, reported: map[model.Object][]model.Issue{}, usage: map[model.NamespacedName]model.PoolUsage{}}
+	a := &Allocator{Parts: parts, problems: problem.NewTracker[model.Object](parts.Events, parts.Log), usage: map[model.NamespacedName]model.PoolUsage{}}
 	a.book = ipam.New(options, a.report)
 	return a
 }
@@ -79,8 +80,8 @@ func (a *Allocator) Run(ctx context.Context) error {
 	for _, fence := range a.book.Fences() {
 		a.write(ctx, retry{StatusWrite: fence})
 	}
-	ticker, reminder, fencesDue := time.NewTicker(tickInterval), time.NewTicker(cluster.RemindAfter), time.After(fenceLimit)
-	defer reminder.Stop()
+	fencesDue := time.After(fenceLimit)
+	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	for busy := make(chan struct{}, 1); ; {
 		a.observe()
@@ -98,9 +99,8 @@ func (a *Allocator) Run(ctx context.Context) error {
 		case <-a.Cluster.Changed():
 		case <-fencesDue:
 			a.abandonFences()
-		case <-reminder.C:
-			a.remind()
 		case now := <-ticker.C:
+			a.problems.Remind(now)
 			a.retry(ctx, now)
 			a.writeUsage(ctx)
 		}
@@ -115,15 +115,6 @@ func (a *Allocator) abandonFences() {
 			"writes to the status have had no effect for %s; check any admission webhook on services/status", fenceLimit)})
 	}
 	a.retries = slices.DeleteFunc(a.retries, func(r retry) bool { return r.Fence })
-}
-
-// remind raises the standing faults again, since Events expire.
-func (a *Allocator) remind() {
-	for object, faults := range a.reported {
-		for _, problem := range object.Problems(faults...) {
-			a.Events.Raise(problem)
-		}
-	}
 }
 
 func (a *Allocator) observe() {
@@ -188,16 +179,7 @@ func (a *Allocator) writeUsage(ctx context.Context) {
 	}
 }
 
-// report takes all the present faults of an object, and tells of those that are new.
-func (a *Allocator) report(object model.Object, faults []model.Issue) {
-	for _, fault := range faults {
-		if !slices.Contains(a.reported[object], fault) {
-			a.Log.Warn("An object has a problem", zap.Stringer("object", object),
-				zap.String("reason", string(fault.Reason)), zap.String("problem", fault.Message))
-			a.Events.Raise(model.Problem{Object: object, Issue: fault})
-		}
-	}
-	if a.reported[object] = faults; len(faults) == 0 {
-		delete(a.reported, object)
-	}
+// report takes all the present issues of an object.
+func (a *Allocator) report(object model.Object, issues []model.Issue) {
+	a.problems.Set(object, object.Problems(issues...))
 }

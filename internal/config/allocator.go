@@ -44,7 +44,7 @@ func NewAllocator(set *pflag.FlagSet) *Allocator {
 	set.Var(listOr(&c.Book.RefusedPorts, "ports", refusedPorts, parsePortOrRange), "refused-ports",
 		"the ports that no Service may take on the nodes' addresses")
 	set.Var(one(&c.LeaseDuration, "duration", "15s", parseSeconds), "leader-elect-lease-duration", "the silence after which another replica leads")
-	set.Var(one(&c.Metrics, "address", "", bindAddress(10249)), "metrics-bind-address", "where /metrics is served (default nowhere)")
+	set.Var(one(&c.Metrics, "address", "", bindAddress(model.DefaultMetricsPort)), "metrics-bind-address", "where /metrics is served (default nowhere)")
 	registerLog(set, &c.Log)
 	return c
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"strings"
 
@@ -50,9 +51,11 @@ func (f *Flags) registerAgent(set *pflag.FlagSet) {
 	set.BoolVar(&c.DryRun, "dry-run", false, "change nothing: print how IPVS would change and what would be advertised, then exit")
 	c.Register(set)
 	set.StringVar(&f.hostname, "hostname-override", "", "`name` of this node's Node object (default $NODE_NAME, then the host name)")
-	set.Var(one(&c.Healthz, "address", "0.0.0.0:10256", bindAddress(10256)), "healthz-bind-address",
+	healthz := fmt.Sprintf("0.0.0.0:%d", model.DefaultHealthzPort)
+	set.Var(one(&c.Healthz, "address", healthz, bindAddress(model.DefaultHealthzPort)), "healthz-bind-address",
 		"where /healthz and /livez are served; 0.0.0.0 covers both families, and empty turns them off")
-	set.Var(one(&c.Metrics, "address", "127.0.0.1:10249", bindAddress(10249)), "metrics-bind-address",
+	metrics := fmt.Sprintf("127.0.0.1:%d", model.DefaultMetricsPort)
+	set.Var(one(&c.Metrics, "address", metrics, bindAddress(model.DefaultMetricsPort)), "metrics-bind-address",
 		"where /metrics and /proxyMode are served; empty turns them off")
 	set.BoolVar(&c.ServiceMetrics, "service-metrics", false, "export each Service's connections, packets and bytes")
 	set.Var(one(&c.StuckAfter, "duration", "1m", parseSeconds), "stuck-after",
