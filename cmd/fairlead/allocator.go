@@ -9,8 +9,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/allocator"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
+	"github.com/fairlead-lb/fairlead/internal/kube/write"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -29,23 +31,23 @@ func newAllocator() *cobra.Command {
 }
 
 func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error {
-	client, err := connect(cfg.API, log)
+	apiClient, err := connect(cfg.API, log)
 	if err != nil {
 		return err
 	}
 	host, _ := os.Hostname() // the random part is what makes the identity unique
 	lease := model.NamespacedName{Namespace: config.Namespace(), Name: "fairlead-allocator"}
-	election := allocator.NewElection(client.LeaseLock(lease, host+"_"+rand.Text()[:8]), cfg.LeaseDuration)
-	events := cluster.NewRecorder(client, "", log)
+	election := allocator.NewElection(write.LeaseLock(apiClient, lease, host+"_"+rand.Text()[:8]), cfg.LeaseDuration)
+	events := write.NewRecorder(apiClient, "", log)
 	log.Info("Starting", zap.String("version", currentVersion()))
 
 	var pools metrics.Pools
 	lead := func(term context.Context) error {
 		defer pools.Set(false, nil)
 		// Each term reads the cluster anew, as another leader has written meanwhile.
-		watcher := cluster.NewAllocationWatcher(client, cfg.Parser, cfg.Book.NodeAddresses, log)
+		watcher := watch.NewAllocatorWatcher(apiClient, parse.ForAllocator(cfg.Parser), cfg.Book.NodeAddresses, log)
 		loop := allocator.New(cfg.Book, allocator.Parts{
-			Cluster: watcher, Writer: election.Guard(client), Events: events, Log: log,
+			Cluster: watcher, Writer: election.Guard(write.NewStatusWriter(apiClient)), Events: events, Log: log,
 			Counted: func(usage []model.PoolUsage) { pools.Set(true, usage) },
 		})
 		return runAll(term, []runner{watcher.Run, loop.Run})

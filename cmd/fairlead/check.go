@@ -9,8 +9,11 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cli/check"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/kube/client"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func newCheck() *cobra.Command {
@@ -24,25 +27,25 @@ func newCheck() *cobra.Command {
 		if err != nil {
 			return nil, false, err
 		}
-		result := check.Run(cmd.Context(), snapshot, cfg.Probe)
+		result := check.Run(cmd.Context(), snapshot, check.Options(cfg.Probe))
 		return result, result.Agree, nil
 	})
 }
 
-func takeSnapshot(ctx context.Context, cfg *config.Check, service string) (none cluster.Snapshot, _ error) {
-	name, err := cluster.ParseName(service)
+func takeSnapshot(ctx context.Context, cfg *config.Check, service string) (none model.ServiceSnapshot, _ error) {
+	name, err := model.ParseNamespacedName(service)
 	if err != nil {
 		return none, err
 	}
-	credentials, err := cluster.LoadUserConfig(cfg.Kubeconfig, cfg.Context)
+	credentials, err := client.LoadUserConfig(cfg.Kubeconfig, cfg.Context)
 	if err != nil {
 		return none, err
 	}
-	client, err := cluster.NewClient(credentials, userAgent(), zap.NewNop())
+	apiClient, err := client.New(credentials, userAgent(), zap.NewNop())
 	if err != nil {
 		return none, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	return client.Snapshot(ctx, cfg.Parser, name)
+	return watch.Snapshot(ctx, apiClient, parse.Parser(cfg.Parser), name)
 }

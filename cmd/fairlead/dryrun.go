@@ -10,9 +10,10 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -37,12 +38,12 @@ func dryRun(ctx context.Context, cfg *config.Config, log *zap.Logger) (none admi
 	if err != nil {
 		return none, err
 	}
-	client, err := connect(cfg.API, log)
+	apiClient, err := connect(cfg.API, log)
 	if err != nil {
 		return none, err
 	}
 	cfg.Plan.NoIPv6 = !host.HasIPv6()
-	watcher, addrs := cluster.NewWatcher(client, cfg.Parser, cfg.Pod.Namespace, log), netinfo.NewWatcher(log)
+	watcher, addrs := watch.NewWatcher(apiClient, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log), netinfo.NewWatcher(log)
 	loop := agent.New(cfg, agent.Parts{
 		Cluster: watcher, LinkAddrs: addrs.Addrs(), Dataplane: dataplane.New(n.Kernel(nil), cfg.GracefulPeriod), Network: n.Uplinks,
 		Predecessor: predecessor(leftovers), Events: noEvents{}, Log: log, Now: time.Now,

@@ -14,10 +14,13 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/bgp"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/kube/client"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
+	"github.com/fairlead-lb/fairlead/internal/kube/write"
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
@@ -72,7 +75,7 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	if err != nil {
 		return err
 	}
-	client, err := connect(cfg.API, log)
+	apiClient, err := connect(cfg.API, log)
 	if err != nil {
 		return err
 	}
@@ -84,21 +87,21 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	if err := n.Prepare(cfg.Timeouts, cfg.Conntrack, log); err != nil {
 		return err
 	}
-	return serveNode(ctx, cfg, log, n, client, sockets, leftovers)
+	return serveNode(ctx, cfg, log, n, apiClient, sockets, leftovers)
 }
 
 func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
-	n *host.Host, client *cluster.Client, sockets listeners, leftovers *takeover.ProxyState,
+	n *host.Host, apiClient *client.Client, sockets listeners, leftovers *takeover.ProxyState,
 ) error {
 	cfg.Plan.NoIPv6 = !host.HasIPv6()
 	status, passes := health.NewAgent(time.Now, cfg.StuckAfter), metrics.NewPasses()
-	watcher := cluster.NewWatcher(client, cfg.Parser, cfg.Pod.Namespace, log)
-	events := cluster.NewRecorder(client, cfg.Plan.NodeName, log)
+	watcher := watch.NewWatcher(apiClient, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log)
+	events := write.NewRecorder(apiClient, cfg.Plan.NodeName, log)
 	addrs := netinfo.NewWatcher(log)
 	sweeper := conntrack.NewSweeper(log)
 	speaker := bgp.NewSpeaker(bgp.Options{Node: cfg.Plan.NodeName, Log: log.Named("bgp"), Events: events, Leaving: func() bool {
 		// Only a signal ends ctx. After a failure of our own, the kubelet starts another agent.
-		return ctx.Err() != nil && cfg.Pod.Name != "" && client.PodStays(context.WithoutCancel(ctx), cfg.Pod)
+		return ctx.Err() != nil && cfg.Pod.Name != "" && apiClient.PodStays(context.WithoutCancel(ctx), cfg.Pod)
 	}})
 	ports := health.NewPorts(status)
 	defer ports.Close()
@@ -145,12 +148,12 @@ func predecessor(l *takeover.ProxyState) agent.Predecessor {
 	return agent.Predecessor{Present: l.Present(), VIPs: l.VIPs()}
 }
 
-func connect(api config.API, log *zap.Logger) (*cluster.Client, error) {
-	credentials, err := cluster.LoadConfig(api.Kubeconfig, api.Master)
+func connect(api config.API, log *zap.Logger) (*client.Client, error) {
+	credentials, err := client.LoadConfig(api.Kubeconfig, api.Master)
 	if err != nil {
 		return nil, err
 	}
-	return cluster.NewClient(credentials, userAgent(), log)
+	return client.New(credentials, userAgent(), log)
 }
 
 // runAll runs the parts until ctx ends or one of them fails.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
@@ -41,7 +40,7 @@ func (s *Server) resolve(ctx context.Context, target string) ([]model.Namespaced
 		at, err = netip.AddrPortFrom(addr, 0), nil
 	}
 	if err != nil {
-		name, err := cluster.ParseName(target)
+		name, err := model.ParseNamespacedName(target)
 		if err != nil {
 			return nil, refusal{http.StatusBadRequest, err.Error() + ", or an IP address with or without a port"}
 		}

@@ -18,12 +18,13 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/health"
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
@@ -81,7 +82,7 @@ func (s scene) start(t *testing.T) rig {
 	links, status := make(chan []netip.Addr, 1), health.NewAgent(time.Now, time.Minute)
 	links <- []netip.Addr{netip.MustParseAddr("10.0.1.11")}
 	r.loop = agent.New(cfg, agent.Parts{
-		Cluster: synced{s.view(t, cfg.Parser)}, LinkAddrs: links, Dataplane: dataplane.New(r.kernel.Parts(), cfg.GracefulPeriod),
+		Cluster: synced{s.view(t, parse.Parser(cfg.Parser))}, LinkAddrs: links, Dataplane: dataplane.New(r.kernel.Parts(), cfg.GracefulPeriod),
 		Routers: nobody{}, HealthPorts: nobody{}, Events: nobody{}, Health: status, Log: zap.NewNop(), Now: time.Now,
 	})
 	server := Server{
@@ -104,8 +105,8 @@ func (s scene) start(t *testing.T) rig {
 	return r
 }
 
-func (s scene) view(t *testing.T, parser cluster.Parser) *cluster.View {
-	view := cluster.NewView()
+func (s scene) view(t *testing.T, parser parse.Parser) *watch.View {
+	view := watch.NewView()
 	view.Nodes().Set(model.NamespacedName{Name: "node1"}, parser.Node(layered[corev1.Node](t, soundNode, s.node)))
 	slice := parser.Slice(layered[discoveryv1.EndpointSlice](t, soundSlice, s.slice))
 	view.Slices().Set(slice.Name, slice)
@@ -138,7 +139,7 @@ func says(t *testing.T, r report.Report, err error, texts ...string) {
 	}
 }
 
-type synced struct{ *cluster.View }
+type synced struct{ *watch.View }
 
 func (synced) Synced() <-chan struct{} {
 	done := make(chan struct{})

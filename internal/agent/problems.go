@@ -5,10 +5,10 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -63,7 +63,7 @@ func (a *Agent) warnOfUnrecorded(keys []model.FrontendKey) {
 
 // remind raises the standing problems again, since Events expire.
 func (a *Agent) remind() {
-	if a.Now().Sub(a.reminded) < cluster.RemindAfter {
+	if a.Now().Sub(a.reminded) < 15*time.Minute {
 		return
 	}
 	a.reminded = a.Now()

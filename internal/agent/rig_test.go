@@ -9,11 +9,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
@@ -61,7 +61,7 @@ type rig struct {
 	before agent.Predecessor
 
 	agent *agent.Agent
-	view  *cluster.View
+	view  *watch.View
 	outside
 }
 
@@ -97,7 +97,7 @@ func (r *rig) start() *rig {
 }
 
 func (r *rig) tryStart() error {
-	r.view, r.routes, r.checks = cluster.NewView(), map[netip.Addr]bool{}, map[uint16]*plan.HealthCheck{}
+	r.view, r.routes, r.checks = watch.NewView(), map[netip.Addr]bool{}, map[uint16]*plan.HealthCheck{}
 	now := func() time.Time { return r.now }
 	r.agent = agent.New(r.config, agent.Parts{
 		Cluster:     listed{r.view},
@@ -139,7 +139,7 @@ func (r *rig) wait(d time.Duration) []dataplanetest.Write {
 	return r.kernel.Writes
 }
 
-type listed struct{ *cluster.View }
+type listed struct{ *watch.View }
 
 func (listed) Synced() <-chan struct{} {
 	done := make(chan struct{})

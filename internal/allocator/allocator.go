@@ -10,7 +10,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/ipam"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/problem"
@@ -27,7 +26,7 @@ const (
 type Cluster interface {
 	Synced() <-chan struct{}
 	Changed() <-chan struct{}
-	TakeAllocation() model.AllocatorChanges
+	Take() model.AllocatorChanges
 }
 
 // Writer writes statuses. Its errors are those of package cluster.
@@ -118,7 +117,7 @@ func (a *Allocator) abandonFences() {
 }
 
 func (a *Allocator) observe() {
-	changes := a.Cluster.TakeAllocation()
+	changes := a.Cluster.Take()
 	for name := range changes.Pools {
 		delete(a.usage, name)
 	}
@@ -129,12 +128,12 @@ func (a *Allocator) write(ctx context.Context, r retry) {
 	object := r.Service.Object
 	err := a.Writer.WriteAddresses(ctx, r.StatusWrite)
 	switch {
-	case ctx.Err() != nil, errors.Is(err, cluster.ErrOutdated), err == nil && r.Fence:
+	case ctx.Err() != nil, errors.Is(err, model.ErrOutdated), err == nil && r.Fence:
 		return // what comes of it shows in the next version
 	case err == nil:
 		a.Log.Info("Set a Service's addresses", zap.Stringer("service", object.Name), zap.Stringers("addresses", r.Addrs))
 		return
-	case errors.Is(err, cluster.ErrRefused):
+	case errors.Is(err, model.ErrRefused):
 		a.book.Refused(r.StatusWrite)
 		a.report(object, []model.Issue{model.Issuef(model.StatusRefused, "%v; check the allocator's ClusterRole and any admission policy", err)})
 		if r.Fence {
@@ -173,7 +172,7 @@ func (a *Allocator) writeUsage(ctx context.Context) {
 		}
 		if err := a.Writer.WriteUsage(ctx, usage); err == nil {
 			a.usage[usage.Pool] = usage
-		} else if ctx.Err() == nil && !errors.Is(err, cluster.ErrOutdated) {
+		} else if ctx.Err() == nil && !errors.Is(err, model.ErrOutdated) {
 			a.Log.Warn("Could not write a pool's status; trying again", zap.String("pool", usage.Pool.Name), zap.Error(err))
 		}
 	}

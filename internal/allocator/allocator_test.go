@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
@@ -74,7 +73,7 @@ func (*server) Synced() <-chan struct{} {
 	return done
 }
 
-func (s *server) TakeAllocation() (changes model.AllocatorChanges) {
+func (s *server) Take() (changes model.AllocatorChanges) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changes, s.changes = s.changes, model.AllocatorChanges{}
@@ -137,7 +136,7 @@ func TestFenceThatCannotLandHoldsOthersUpOnlyForATime(t *testing.T) {
 
 func TestRefusedFenceHoldsNobodyUp(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
-		start(t, map[string]error{"a": cluster.ErrRefused}, "a", "b").after(t, 0, "map[a:[] b:[192.0.2.2]] [StatusRefused]")
+		start(t, map[string]error{"a": model.ErrRefused}, "a", "b").after(t, 0, "map[a:[] b:[192.0.2.2]] [StatusRefused]")
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -21,7 +20,7 @@ const refusedPorts = "22,179,2379-2381,3784,6443,10248-10250,10255-10259,30000-3
 // Allocator is everything that the operator chose for fairlead allocator.
 type Allocator struct {
 	API
-	Parser        cluster.ClaimParser
+	Parser        model.AllocatorParserSettings
 	Book          model.AllocatorSettings
 	LeaseDuration time.Duration
 	Metrics       netip.AddrPort // not valid when turned off

@@ -7,27 +7,24 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/cli/check"
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Check is everything that the operator chose for fairlead check.
 type Check struct {
 	Kubeconfig, Context string
-	Parser              cluster.Parser
-	Probe               check.Options
+	Parser              model.ParserSettings
+	Probe               model.CheckSettings
 }
 
 // NewCheck registers the flags of fairlead check.
 func NewCheck(set *pflag.FlagSet) *Check {
-	c := &Check{Parser: cluster.Parser{NodePorts: model.PortRange{First: 1, Last: 65535}}}
+	c := &Check{Parser: model.ParserSettings{NodePorts: model.PortRange{First: 1, Last: 65535}}}
 	set.SortFlags = false
 	set.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default as kubectl)")
 	set.StringVar(&c.Context, "context", "", "`name` of the kubeconfig's context")
-	types := oneOf(corev1.NodeInternalIP, corev1.NodeHostName, corev1.NodeExternalIP, corev1.NodeInternalDNS, corev1.NodeExternalDNS)
+	types := oneOf(model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP, model.NodeInternalDNS, model.NodeExternalDNS)
 	set.Var(listOr(&c.Probe.AddressTypes, "types", "InternalIP,Hostname,ExternalIP", types), "address-types",
 		"which of a Node's addresses to probe, the preferred first; with none of them, its name")
 	set.Var(one(&c.Probe.Timeout, "duration", "3s", parseTimeout), "timeout", "how long a node has to answer")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -21,7 +20,7 @@ type Config struct {
 
 	API
 	Pod    model.NamespacedName // the agent's own; its name is empty outside one
-	Parser cluster.Parser
+	Parser model.ParserSettings
 	Plan   model.PlanSettings
 
 	Rules model.RuleSettings

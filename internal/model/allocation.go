@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"net/netip"
 	"time"
 
@@ -96,6 +97,12 @@ type StatusWrite struct {
 	// Fence changes no address, but must give the Service a new version.
 	Fence bool
 }
+
+// The failures of a status write that the allocator tells apart. After any other, the write may or may not have landed.
+var (
+	ErrOutdated = errors.New("the object has changed or gone")
+	ErrRefused  = errors.New("the API server refuses the status")
+)
 
 // PoolUsage is how full a pool is.
 type PoolUsage struct {

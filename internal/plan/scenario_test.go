@@ -17,8 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
@@ -92,8 +93,8 @@ func runScenario(t *testing.T, path string) {
 type scenario struct {
 	*testing.T
 	printer
-	parser cluster.Parser
-	view   *cluster.View
+	parser parse.Parser
+	view   *watch.View
 }
 
 func newScenario(t *testing.T, flags string) *scenario {
@@ -106,7 +107,7 @@ func newScenario(t *testing.T, flags string) *scenario {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &scenario{t, newPrinter(plan.New(cfg.Plan)), cfg.Parser, cluster.NewView()}
+	s := &scenario{t, newPrinter(plan.New(cfg.Plan)), parse.Parser(cfg.Parser), watch.NewView()}
 	s.planner.SetRouters([]netip.Addr{netip.MustParseAddr("10.0.1.1")})
 	s.do(txtar.File{Name: "links", Data: []byte("10.0.1.11 fd00:1::11")})
 	s.do(txtar.File{Name: "apply", Data: []byte(nodes)})
@@ -151,7 +152,7 @@ func (s *scenario) write(document []byte, present bool) error {
 	return fmt.Errorf("unknown kind %q", header.Kind)
 }
 
-func store[O metav1.Object, T any](document []byte, present bool, object O, parse func(O) *T, into cluster.Collection[T]) error {
+func store[O metav1.Object, T any](document []byte, present bool, object O, parse func(O) *T, into watch.Collection[T]) error {
 	if err := yaml.UnmarshalStrict(document, object); err != nil {
 		return err
 	}

@@ -13,12 +13,10 @@ import (
 	"net/http/httptrace"
 	"net/netip"
 	"strconv"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
@@ -27,15 +25,10 @@ import (
 const mostAtOnce = 900
 
 // Options say how to reach the nodes, and what their agents were told.
-type Options struct {
-	AddressTypes  []corev1.NodeAddressType
-	Timeout       time.Duration
-	HealthzPort   uint16
-	DrainOnCordon bool
-}
+type Options model.CheckSettings
 
 // Run probes all nodes at once.
-func Run(ctx context.Context, s cluster.Snapshot, opts Options) Result {
+func Run(ctx context.Context, s model.ServiceSnapshot, opts Options) Result {
 	result := Result{Service: s.Service.Name.String(), Agree: len(s.Nodes) > 0, Nodes: make([]NodeResult, len(s.Nodes))}
 	var group errgroup.Group
 	group.SetLimit(mostAtOnce)
@@ -54,7 +47,7 @@ func Run(ctx context.Context, s cluster.Snapshot, opts Options) Result {
 	return result
 }
 
-func (o Options) check(ctx context.Context, s model.ServiceState, host cluster.Host) NodeResult {
+func (o Options) check(ctx context.Context, s model.ServiceState, host model.AddressedNode) NodeResult {
 	port, family := s.Service.HealthPort, model.IPv4
 	if port == 0 {
 		port = o.HealthzPort
@@ -87,7 +80,7 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host cluster.H
 }
 
 // address takes the first type that the Node has, and of that type one in the Service's family if it can.
-func (o Options) address(host cluster.Host, family model.Family) string {
+func (o Options) address(host model.AddressedNode, family model.Family) string {
 	for _, kind := range o.AddressTypes {
 		first := ""
 		for _, a := range host.Addresses {
@@ -105,7 +98,7 @@ func (o Options) address(host cluster.Host, family model.Family) string {
 }
 
 // expect has the planner decide as the node's agent would.
-func (o Options) expect(s model.ServiceState, host cluster.Host, family model.Family) (answer Answer, reason string) {
+func (o Options) expect(s model.ServiceState, host model.AddressedNode, family model.Family) (answer Answer, reason string) {
 	planner := plan.New(model.PlanSettings{NodeName: host.Name, DrainOnCordon: o.DrainOnCordon})
 	planner.SetNode(host.Name, host.Node)
 	planner.SetService(s.Service.Name, s.Service, s.Slices)

@@ -9,19 +9,16 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/fairlead-lb/fairlead/internal/cluster"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-var usual = Options{AddressTypes: []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeHostName, corev1.NodeExternalIP}, Timeout: time.Minute}
+var usual = Options{AddressTypes: []model.NodeAddressType{model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP}, Timeout: time.Minute}
 
-func hostWith(addresses string) cluster.Host {
-	host := cluster.Host{Node: &model.Node{Name: "node1"}}
+func hostWith(addresses string) model.AddressedNode {
+	host := model.AddressedNode{Node: &model.Node{Name: "node1"}}
 	for field := range strings.FieldsSeq(addresses) {
 		kind, address, _ := strings.Cut(field, "=")
-		host.Addresses = append(host.Addresses, corev1.NodeAddress{Type: corev1.NodeAddressType(kind), Address: address})
+		host.Addresses = append(host.Addresses, model.NodeStatusAddress{Type: model.NodeAddressType(kind), Address: address})
 	}
 	return host
 }
@@ -59,7 +56,7 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 		}))
 		t.Cleanup(server.Close)
 		at := netip.MustParseAddrPort(server.Listener.Addr().String())
-		s := cluster.Snapshot{Nodes: []cluster.Host{hostWith("InternalIP=" + at.Addr().String())}}
+		s := model.ServiceSnapshot{Nodes: []model.AddressedNode{hostWith("InternalIP=" + at.Addr().String())}}
 		s.Nodes[0].Drained = c.drained
 		s.Service = &model.Service{
 			Name: model.NamespacedName{Name: "web"}, ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")}, Ports: []model.Port{{Port: 80}},

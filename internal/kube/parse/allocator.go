@@ -1,0 +1,167 @@
+package parse
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/fairlead-lb/fairlead/internal/api"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// The annotations that ask for addresses. Ours win over MetalLB's.
+var (
+	annotationsPool      = []string{"fairlead.io/address-pool", "metallb.io/address-pool", "metallb.universe.tf/address-pool"}
+	annotationsAddresses = []string{"fairlead.io/addresses", "metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs"}
+	annotationsSharing   = []string{"fairlead.io/sharing-key", "metallb.io/allow-shared-ip", "metallb.universe.tf/allow-shared-ip"}
+)
+
+// ForAllocator turns API objects into an allocator's values.
+type ForAllocator model.AllocatorParserSettings
+
+// published reports whether the allocator wrote the status from the nodes'
+// addresses. The condition alone may be a leftover from before a change of type.
+func published(in *corev1.Service) bool {
+	ingress := in.Status.LoadBalancer.Ingress
+	return meta.IsStatusConditionTrue(in.Status.Conditions, api.ConditionNodeAddresses) && (len(ingress) == 0 || len(ingress[0].Ports) > 0)
+}
+
+// onNodes reports whether a Service's load balancer IPs are nodes' addresses.
+func onNodes(in *corev1.Service) bool {
+	if class := in.Spec.LoadBalancerClass; class != nil {
+		return *class == string(model.NodeAddressClass)
+	}
+	return published(in)
+}
+
+// grantedPorts returns the ports that the allocator has let a Service have on the nodes.
+func grantedPorts(in *corev1.Service) []model.ProtocolPort {
+	var ports []model.ProtocolPort
+	for i := 0; len(in.Status.LoadBalancer.Ingress) > 0 && i < len(in.Status.LoadBalancer.Ingress[0].Ports); i++ {
+		status := in.Status.LoadBalancer.Ingress[0].Ports[i]
+		ports = append(ports, portOf(status.Protocol, status.Port))
+	}
+	return ports
+}
+
+func portOf(name corev1.Protocol, port int32) model.ProtocolPort {
+	protocol, _ := parseProtocol(name)
+	number, _ := parsePort(port)
+	return model.ProtocolPort{Protocol: protocol, Number: number}
+}
+
+func usableAddrs(texts []string) []netip.Addr {
+	var addrs []netip.Addr
+	for _, text := range texts {
+		if addr, ok := parseAddr(text); ok {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
+// Service parses any Service, since another class's addresses must not be given out either.
+func (p ForAllocator) Service(in *corev1.Service) *model.AllocatorService {
+	out := &model.AllocatorService{
+		Object:     model.Object{Kind: model.ServiceObject, Name: model.NamespacedName{Namespace: in.Namespace, Name: in.Name}, UID: string(in.UID)},
+		Version:    in.ResourceVersion,
+		Created:    in.CreationTimestamp.UTC(),
+		Class:      model.OtherClass,
+		ClusterIPs: usableAddrs(in.Spec.ClusterIPs), ExternalIPs: usableAddrs(in.Spec.ExternalIPs),
+	}
+	if in.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		return out
+	}
+	for _, ingress := range in.Status.LoadBalancer.Ingress {
+		out.StatusIPs = append(out.StatusIPs, usableAddrs([]string{ingress.IP})...)
+	}
+	class := model.LoadBalancerClass(ptr.Deref(in.Spec.LoadBalancerClass, string(p.DefaultClass)))
+	if class != model.PoolClass && class != model.NodeAddressClass {
+		return out
+	}
+	out.Class, out.UsesNodeAddrs, out.Labels = class, published(in), in.Labels
+	out.Granted = grantedPorts(in)
+	out.Local = in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	out.AllOrNone = ptr.Deref(in.Spec.IPFamilyPolicy, "") != corev1.IPFamilyPolicyPreferDualStack
+	for _, addr := range out.ClusterIPs {
+		out.Families = append(out.Families, model.FamilyOf(addr))
+	}
+	for _, port := range in.Spec.Ports {
+		out.Ports = append(out.Ports, portOf(port.Protocol, port.Port))
+	}
+	if class == model.PoolClass {
+		parseRequest(in, out)
+	}
+	return out
+}
+
+func parseRequest(in *corev1.Service, out *model.AllocatorService) {
+	var f faults
+	addresses := func(text string) ([]netip.Addr, error) {
+		addrs, err := parseOnePerFamily(text)
+		if i := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(out.Families, model.FamilyOf(addr)) }); i >= 0 {
+			return nil, fmt.Errorf("the Service has no %s ClusterIP; add the family to spec.ipFamilies", model.FamilyOf(addrs[i]))
+		}
+		return addrs, err
+	}
+	name := func(text string) (string, error) {
+		if len(text) > 253 {
+			return "", errors.New("give at most 253 characters")
+		}
+		return text, nil
+	}
+	out.Pool, _ = annotation(&f, in.Annotations, name, annotationsPool...)
+	out.SharingKey, _ = annotation(&f, in.Annotations, name, annotationsSharing...)
+	out.Pool = strings.ToLower(out.Pool)
+	if out.Requested, _ = annotation(&f, in.Annotations, addresses, annotationsAddresses...); len(out.Requested) == 0 {
+		out.Requested = field(&f, "spec.loadBalancerIP", in.Spec.LoadBalancerIP, nil, addresses)
+	}
+	out.Issues = f.list(model.InvalidService, "No new address is assigned until this is corrected: ")
+}
+
+// Node parses a Node.
+func (p ForAllocator) Node(in *corev1.Node) *model.AllocatorNode {
+	node := Parser{}.Node(in)
+	out := &model.AllocatorNode{Addrs: node.Addrs}
+	unfit := node.Deleting || node.ScalingDown || node.Drained || node.NetworkUnavailable || node.ExcludedFromLB && !p.IgnoreExcludeLabel
+	if !node.Ready || unfit || !p.NodeSelector.Matches(labels.Set(in.Labels)) {
+		return out
+	}
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeExternalIP, corev1.NodeInternalIP} {
+		for _, address := range in.Status.Addresses {
+			if addr, ok := parseAddr(address.Address); ok && address.Type == kind {
+				out.Public[model.FamilyOf(addr)] = cmp.Or(out.Public[model.FamilyOf(addr)], addr)
+			}
+		}
+	}
+	return out
+}
+
+// Slice parses an EndpointSlice.
+func (ForAllocator) Slice(in *discoveryv1.EndpointSlice) *model.AllocatorSlice {
+	slice := Parser{}.Slice(in)
+	if slice == nil {
+		return nil
+	}
+	out := &model.AllocatorSlice{Service: slice.Service, Family: slice.Family}
+	for _, e := range slice.Endpoints {
+		if e.Ready {
+			out.Nodes = append(out.Nodes, e.Node)
+		}
+	}
+	slices.Sort(out.Nodes)
+	out.Nodes = slices.Clip(slices.Compact(out.Nodes))
+	return out
+}
+
+// Namespace keeps a Namespace's labels.
+func (ForAllocator) Namespace(in *corev1.Namespace) *labels.Set { return new(labels.Set(in.Labels)) }

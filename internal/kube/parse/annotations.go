@@ -1,0 +1,174 @@
+package parse
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+const (
+	annotationScheduler       = "fairlead.io/scheduler"
+	annotationAdvertise       = "fairlead.io/advertise"
+	annotationCommunities     = "fairlead.io/communities"
+	annotationLocalPreference = "fairlead.io/local-preference"
+	annotationMED             = "fairlead.io/med"
+	annotationPrepend         = "fairlead.io/as-path-prepend"
+)
+
+// The annotations that predate the Service's fields, the newer spelling first.
+var (
+	legacyTolerateUnready = []string{"service.alpha.kubernetes.io/tolerate-unready-endpoints"}
+	legacyExternalTraffic = []string{"service.beta.kubernetes.io/external-traffic", "service.alpha.kubernetes.io/external-traffic"}
+	legacyHealthPort      = []string{"service.beta.kubernetes.io/healthcheck-nodeport", "service.alpha.kubernetes.io/healthcheck-nodeport"}
+)
+
+// annotation parses the first of the named annotations that is present. A bad
+// value is a fault, and counts as absent.
+func annotation[T any](f *faults, all map[string]string, parse func(string) (T, error), names ...string) (value T, ok bool) {
+	for _, name := range names {
+		text, present := all[name]
+		if !present {
+			continue
+		}
+		if len(text) > longestAnnotation {
+			f.add("annotation "+name, "%s is ignored: give at most %d bytes", model.Quote(text), longestAnnotation)
+			return value, false
+		}
+		parsed, err := parse(strings.TrimSpace(text))
+		if err != nil {
+			f.add("annotation "+name, "%s is ignored: %v", model.Quote(text), err)
+			return value, false
+		}
+		return parsed, true
+	}
+	return value, false
+}
+
+func (s *serviceParser) annotations() {
+	var ours bool
+	if s.out.Scheduler, ours = annotation(&s.faults, s.in.Annotations, model.ParseScheduler, annotationScheduler); !ours {
+		s.kubeRouterScheduler()
+	}
+	s.kubeRouterPolicies()
+	s.routeAnnotations()
+	s.unknownAnnotations()
+	if s.LegacyAnnotations {
+		s.legacyAnnotations()
+	}
+}
+
+// unknownAnnotations catches a misspelt name, which would otherwise do nothing in silence.
+func (s *serviceParser) unknownAnnotations() {
+	known := []string{
+		annotationScheduler, annotationAdvertise, annotationCommunities, annotationLocalPreference, annotationMED, annotationPrepend,
+		annotationsPool[0], annotationsAddresses[0], annotationsSharing[0],
+	}
+	var unknown []string
+	for name := range s.in.Annotations {
+		if strings.HasPrefix(name, "fairlead.io/") && !slices.Contains(known, name) {
+			unknown = append(unknown, name)
+		}
+	}
+	slices.Sort(unknown)
+	for _, name := range unknown {
+		s.add("metadata.annotations", "%s is not one of Fairlead's, and is ignored; check its spelling", model.Quote(name))
+	}
+}
+
+func (s *serviceParser) routeAnnotations() {
+	f, all, route := &s.faults, s.in.Annotations, &s.out.Attributes
+	advertise, ours := annotation(f, all, parseBool, annotationAdvertise)
+	for _, kind := range model.RoutedKinds {
+		if wish := s.kubeRouterWish(kind); ours && !advertise {
+			s.out.AdvertiseRequests[kind] = model.AdvertiseDeclined
+		} else if !ours || wish == model.AdvertiseRequested {
+			s.out.AdvertiseRequests[kind] = wish
+		}
+	}
+	route.Communities, _ = annotation(f, all, parseCommunities, annotationCommunities)
+	route.LocalPreference.Value, route.LocalPreference.Set = annotation(f, all, upTo[uint32](math.MaxUint32), annotationLocalPreference)
+	route.MED.Value, route.MED.Set = annotation(f, all, upTo[uint32](math.MaxUint32), annotationMED)
+	route.Prepend, _ = annotation(f, all, upTo[uint8](10), annotationPrepend)
+}
+
+func upTo[T uint8 | uint32](most T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, err := strconv.ParseUint(text, 10, 32)
+		if err != nil || value > uint64(most) {
+			return 0, fmt.Errorf("give a whole number from 0 to %d", most)
+		}
+		return T(value), nil
+	}
+}
+
+// listed yields the items of a list that is parted by commas or spaces.
+func listed(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+func parseCommunities(text string) ([]model.Community, error) {
+	var communities []model.Community
+	for item := range listed(text) {
+		community, err := model.ParseCommunity(item)
+		if err != nil {
+			return nil, fmt.Errorf("for %s, %w", model.Quote(item), err)
+		}
+		if communities = appendNew(communities, community); len(communities) > model.MaxCommunities {
+			return nil, fmt.Errorf("give at most %d", model.MaxCommunities)
+		}
+	}
+	return communities, nil
+}
+
+// legacyAnnotations lets each annotation win over its field.
+func (s *serviceParser) legacyAnnotations() {
+	all := s.in.Annotations
+	if tolerate, ok := annotation(&s.faults, all, parseBool, legacyTolerateUnready...); ok && tolerate {
+		s.out.ReadinessOverride = model.TolerateUnready
+	} else if ok {
+		s.out.ReadinessOverride = model.RequireServing
+	}
+	if policy, ok := annotation(&s.faults, all, parseLegacyPolicy, legacyExternalTraffic...); ok {
+		s.out.ExternalPolicy = policy
+	}
+	if s.out.ExternalPolicy == model.PolicyCluster {
+		s.out.HealthPort = 0
+		return
+	}
+	if port, ok := annotation(&s.faults, all, s.parseNodePort, legacyHealthPort...); ok && port != s.out.HealthPort {
+		s.out.HealthPort, s.out.HealthPortUnreserved = port, true
+	}
+}
+
+func parseBool(text string) (bool, error) {
+	value, err := strconv.ParseBool(strings.ToLower(text))
+	if err != nil {
+		return false, errors.New("give true or false")
+	}
+	return value, nil
+}
+
+func parseLegacyPolicy(text string) (model.TrafficPolicy, error) {
+	switch strings.ToLower(text) {
+	case "onlylocal":
+		return model.PolicyLocal, nil
+	case "global":
+		return model.PolicyCluster, nil
+	}
+	return 0, errors.New("give OnlyLocal or Global")
+}
+
+func (p Parser) parseNodePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || !p.NodePorts.Contains(uint16(port)) {
+		return 0, fmt.Errorf("give a port in the NodePort range, %s", p.NodePorts)
+	}
+	return uint16(port), nil
+}

@@ -1,0 +1,84 @@
+package parse
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+const (
+	taintScalingDown = "ToBeDeletedByClusterAutoscaler"
+	annotationDrain  = "fairlead.io/drain"
+	annotationASN    = "fairlead.io/asn"
+	annotationSource = "fairlead.io/source-address"
+)
+
+// Node parses a Node. Nothing that a heartbeat changes is in the result.
+func (p Parser) Node(in *corev1.Node) *model.Node {
+	_, excluded := in.Labels[corev1.LabelNodeExcludeBalancers]
+	out := &model.Node{
+		Name:               in.Name,
+		UID:                string(in.UID),
+		Cordoned:           in.Spec.Unschedulable,
+		Zone:               in.Labels[corev1.LabelTopologyZone],
+		Deleting:           in.DeletionTimestamp != nil,
+		ExcludedFromLB:     excluded,
+		ScalingDown:        slices.ContainsFunc(in.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintScalingDown }),
+		NetworkUnavailable: hasCondition(in, corev1.NodeNetworkUnavailable),
+		Ready:              hasCondition(in, corev1.NodeReady),
+	}
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+		for _, address := range in.Status.Addresses {
+			if addr, ok := parseAddr(address.Address); ok && address.Type == kind {
+				out.Addrs = appendNew(out.Addrs, addr)
+			}
+		}
+	}
+	for _, text := range in.Spec.PodCIDRs {
+		if prefix, ok := parsePrefix(text); ok {
+			out.PodCIDRs = append(out.PodCIDRs, prefix)
+		}
+	}
+	var f faults
+	out.Drained, _ = annotation(&f, in.Annotations, parseBool, annotationDrain)
+	if in.Name == p.NodeName {
+		out.Labels = in.Labels
+		out.ASN, _ = annotation(&f, in.Annotations, model.ParseASN, annotationASN)
+		out.SourceAddrs, _ = annotation(&f, in.Annotations, parseOnePerFamily, annotationSource)
+		out.Issues = f.list(model.InvalidNode, "")
+	}
+	return out
+}
+
+// AddressedNode parses a Node, and keeps all its addresses as they are written.
+func (p Parser) AddressedNode(in *corev1.Node) model.AddressedNode {
+	out := model.AddressedNode{Node: p.Node(in)}
+	for _, address := range in.Status.Addresses {
+		kind := model.NodeAddressType(address.Type)
+		out.Addresses = append(out.Addresses, model.NodeStatusAddress{Type: kind, Address: address.Address})
+	}
+	return out
+}
+
+func hasCondition(node *corev1.Node, kind corev1.NodeConditionType) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
+}
+
+func parseOnePerFamily(text string) ([]netip.Addr, error) {
+	var addrs []netip.Addr
+	var seen model.PerFamily[bool]
+	for item := range listed(text) {
+		addr, ok := parseAddr(item)
+		if !ok || seen[model.FamilyOf(addr)] {
+			return nil, errors.New("give one unicast address, or one of each family with a comma between")
+		}
+		addrs, seen[model.FamilyOf(addr)] = append(addrs, addr), true
+	}
+	return addrs, nil
+}

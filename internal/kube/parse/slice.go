@@ -1,0 +1,97 @@
+package parse
+
+import (
+	"fmt"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Slice parses an EndpointSlice. It returns nil for one that belongs to no Service.
+func (Parser) Slice(in *discoveryv1.EndpointSlice) *model.Slice {
+	service := in.Labels[discoveryv1.LabelServiceName]
+	if service == "" {
+		return nil
+	}
+	out := &model.Slice{
+		Name:    model.NamespacedName{Namespace: in.Namespace, Name: in.Name},
+		Service: model.NamespacedName{Namespace: in.Namespace, Name: service},
+	}
+	// Only a metric reads it, so one that is missing or bad needs no report.
+	if at, err := time.Parse(time.RFC3339Nano, in.Annotations[corev1.EndpointsLastChangeTriggerTime]); err == nil {
+		out.Triggered = at.UTC()
+	}
+	var f faults
+	if in.AddressType == discoveryv1.AddressTypeIPv6 {
+		out.Family = model.IPv6
+	}
+	if string(in.AddressType) == out.Family.String() {
+		out.Ports = parseSlicePorts(&f, in.Ports)
+		out.Endpoints = parseEndpoints(&f, in.Endpoints, out.Family)
+	} else {
+		f.add("addressType", "%s cannot be proxied, so the slice is skipped; use IPv4 or IPv6", model.Quote(string(in.AddressType)))
+	}
+	out.Issues = f.list(model.InvalidEndpointSlice, "EndpointSlice "+in.Name+": ")
+	return out
+}
+
+func parseSlicePorts(f *faults, in []discoveryv1.EndpointPort) []model.SlicePort {
+	var ports []model.SlicePort
+	for i, port := range in {
+		protocol, protocolOK := parseProtocol(ptr.Deref(port.Protocol, ""))
+		number, numberOK := parsePort(ptr.Deref(port.Port, 0))
+		if protocolOK && numberOK {
+			ports = append(ports, model.SlicePort{Name: ptr.Deref(port.Name, ""), Protocol: protocol, Port: number})
+		} else {
+			f.add(fmt.Sprintf("ports[%d]", i), "the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
+		}
+	}
+	return ports
+}
+
+func parseEndpoints(f *faults, in []discoveryv1.Endpoint, family model.Family) []model.Endpoint {
+	endpoints := make([]model.Endpoint, 0, len(in))
+	for i, e := range in {
+		// The API gives no meaning to any address but the first.
+		var text string
+		if len(e.Addresses) > 0 {
+			text = e.Addresses[0]
+		}
+		addr, ok := parseAddr(text)
+		if !ok || model.FamilyOf(addr) != family {
+			f.add(fmt.Sprintf("endpoints[%d].addresses[0]", i), "%s is skipped; give a unicast %s address", model.Quote(text), family)
+			continue
+		}
+		ready, terminating := ptr.Deref(e.Conditions.Ready, true), ptr.Deref(e.Conditions.Terminating, false)
+		endpoints = append(endpoints, model.Endpoint{
+			Addr:    addr,
+			Node:    intern(ptr.Deref(e.NodeName, "")),
+			Hints:   parseHints(e.Hints),
+			Ready:   ready,
+			Serving: ptr.Deref(e.Conditions.Serving, ready || terminating),
+		})
+	}
+	return endpoints
+}
+
+func parseHints(in *discoveryv1.EndpointHints) *model.Hints {
+	if in == nil {
+		return nil
+	}
+	var hints model.Hints
+	for _, node := range in.ForNodes {
+		hints.Nodes = append(hints.Nodes, intern(node.Name))
+	}
+	for _, zone := range in.ForZones {
+		hints.Zones = append(hints.Zones, intern(zone.Name))
+	}
+	return &hints
+}
+
+// intern shares the memory of names that many endpoints repeat.
+func intern(name string) string { return unique.Make(name).Value() }

@@ -1,0 +1,65 @@
+package watch
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Collection is the parsed objects of one kind. An update that changes nothing we parse is no change.
+type Collection[T any] struct {
+	mu       *sync.Mutex // shared by the kinds that are taken together
+	objects  map[model.NamespacedName]*T
+	onChange func(name model.NamespacedName, old, current *T) // called with mu held
+}
+
+func newCollection[T any](mu *sync.Mutex, onChange func(name model.NamespacedName, old, current *T)) Collection[T] {
+	return Collection[T]{mu: mu, objects: map[model.NamespacedName]*T{}, onChange: onChange}
+}
+
+// Set stores an object, or removes it when value is nil.
+func (c Collection[T]) Set(name model.NamespacedName, value *T) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.set(name, value)
+}
+
+// Replace makes all the only objects, in one step.
+func (c Collection[T]) Replace(all map[model.NamespacedName]*T) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.objects {
+		c.set(name, all[name])
+	}
+	for name, value := range all {
+		if c.objects[name] == nil {
+			c.set(name, value)
+		}
+	}
+}
+
+func (c Collection[T]) set(name model.NamespacedName, value *T) {
+	old := c.objects[name]
+	if reflect.DeepEqual(old, value) {
+		return
+	}
+	if value == nil {
+		delete(c.objects, name)
+	} else {
+		c.objects[name] = value
+	}
+	c.onChange(name, old, value)
+}
+
+// signal wakes a loop. A burst gives one signal.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,3 @@
+// Package watch reads the API server. It parses each object once, as it
+// arrives, keeps only the result, and hands a loop what has changed.
+package watch

@@ -1,0 +1,153 @@
+package watch
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// View is the agent's parsed state of the cluster, and what of it has changed since it was last taken.
+type View struct {
+	changed signal
+	created time.Time
+
+	mu       sync.Mutex
+	services Collection[model.Service]
+	slices   Collection[model.Slice]
+	nodes    Collection[model.Node]
+	peers    Collection[model.PeerSpec]
+	secrets  Collection[model.Secret]
+	slicesOf map[model.NamespacedName][]*model.Slice // by Service
+
+	dirtyServices map[model.NamespacedName]struct{}
+	dirtyNodes    map[model.NamespacedName]struct{}
+	dirtyPeering  bool
+	triggers      []model.Trigger
+}
+
+// NewView returns an empty View.
+func NewView() *View {
+	v := &View{
+		changed:       newSignal(),
+		created:       time.Now(),
+		slicesOf:      map[model.NamespacedName][]*model.Slice{},
+		dirtyServices: map[model.NamespacedName]struct{}{},
+		dirtyNodes:    map[model.NamespacedName]struct{}{},
+	}
+	v.services = newCollection(&v.mu, func(name model.NamespacedName, _, _ *model.Service) { v.markService(name) })
+	v.slices = newCollection(&v.mu, func(_ model.NamespacedName, old, slice *model.Slice) { v.indexSlice(old, slice) })
+	v.nodes = newCollection(&v.mu, func(name model.NamespacedName, _, _ *model.Node) { v.markNode(name) })
+	v.peers = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.PeerSpec) { v.markPeering() })
+	v.secrets = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.Secret) { v.markPeering() })
+	return v
+}
+
+// Services returns the part of the view that holds Services.
+func (v *View) Services() Collection[model.Service] { return v.services }
+
+// Slices returns the part of the view that holds EndpointSlices.
+func (v *View) Slices() Collection[model.Slice] { return v.slices }
+
+// Nodes returns the part of the view that holds Nodes.
+func (v *View) Nodes() Collection[model.Node] { return v.nodes }
+
+// Peers returns the part of the view that holds BGPPeers.
+func (v *View) Peers() Collection[model.PeerSpec] { return v.peers }
+
+// Secrets returns the part of the view that holds the Secrets of Fairlead's namespace.
+func (v *View) Secrets() Collection[model.Secret] { return v.secrets }
+
+// Changed signals that there is something to take. A burst gives one signal.
+func (v *View) Changed() <-chan struct{} { return v.changed }
+
+// Take returns what has changed since the last call.
+func (v *View) Take() model.ClusterChanges {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	changes := model.ClusterChanges{
+		Services: make(map[model.NamespacedName]model.ServiceState, len(v.dirtyServices)),
+		Nodes:    make(map[string]*model.Node, len(v.dirtyNodes)),
+		Triggers: v.triggers,
+	}
+	for name := range v.dirtyServices {
+		changes.Services[name] = model.ServiceState{
+			Service: v.services.objects[name],
+			Slices:  slices.Clone(v.slicesOf[name]),
+		}
+	}
+	for name := range v.dirtyNodes {
+		changes.Nodes[name.Name] = v.nodes.objects[name]
+	}
+	if v.dirtyPeering {
+		changes.Peering = v.peering()
+	}
+	v.dirtyServices = map[model.NamespacedName]struct{}{}
+	v.dirtyNodes = map[model.NamespacedName]struct{}{}
+	v.dirtyPeering = false
+	v.triggers = nil
+	return changes
+}
+
+func (v *View) peering() *model.Peering {
+	peering := &model.Peering{
+		Specs:   slices.Collect(maps.Values(v.peers.objects)),
+		Secrets: map[string]model.Secret{},
+	}
+	for name, secret := range v.secrets.objects {
+		peering.Secrets[name.Name] = *secret
+	}
+	return peering
+}
+
+// indexSlice takes the old version out first, since the label can change and so move a slice to another Service.
+func (v *View) indexSlice(old, current *model.Slice) {
+	if old != nil {
+		others := slices.DeleteFunc(v.slicesOf[old.Service], func(s *model.Slice) bool { return s == old })
+		v.setSlicesOf(old.Service, others)
+	}
+	if current != nil {
+		v.setSlicesOf(current.Service, append(v.slicesOf[current.Service], current))
+		v.noteTrigger(old, current)
+	}
+}
+
+func (v *View) setSlicesOf(service model.NamespacedName, all []*model.Slice) {
+	if len(all) == 0 {
+		delete(v.slicesOf, service)
+	} else {
+		v.slicesOf[service] = all
+	}
+	if v.services.objects[service] != nil {
+		v.markService(service)
+	}
+}
+
+// noteTrigger passes over what happened before the agent started, which says nothing of its speed.
+func (v *View) noteTrigger(old, current *model.Slice) {
+	if v.services.objects[current.Service] == nil || !current.Triggered.After(v.created) {
+		return
+	}
+	if old != nil && old.Triggered.Equal(current.Triggered) {
+		return
+	}
+	trigger := model.Trigger{Service: current.Service, Family: current.Family, At: current.Triggered}
+	v.triggers = append(v.triggers, trigger)
+}
+
+func (v *View) markService(name model.NamespacedName) {
+	v.dirtyServices[name] = struct{}{}
+	v.changed.send()
+}
+
+func (v *View) markNode(name model.NamespacedName) {
+	v.dirtyNodes[name] = struct{}{}
+	v.changed.send()
+}
+
+func (v *View) markPeering() {
+	v.dirtyPeering = true
+	v.changed.send()
+}

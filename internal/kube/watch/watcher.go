@@ -1,0 +1,69 @@
+package watch
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fairlead-lb/fairlead/internal/kube/client"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Label selectors. Leaving these to the server saves decoding the churn of headless Services.
+const (
+	notHeadless = "!" + corev1.IsHeadlessService
+	proxied     = notHeadless + ",!" + parse.LabelProxyName
+)
+
+// Watcher keeps the agent's [View] current.
+type Watcher struct {
+	view       *View
+	client     *client.Client
+	reflectors *reflectors
+}
+
+// NewWatcher returns a Watcher, which asks for nothing until it is run. It reads the Secrets of one namespace.
+func NewWatcher(c *client.Client, parser parse.Parser, namespace string, log *zap.Logger) *Watcher {
+	view := NewView()
+	r := newReflectors(c, log)
+	addRequired(r, builtInSource(c.Core, "services", "", proxied), &corev1.Service{}, parser.Service, view.Services())
+	addRequired(r, sliceSource(c), &discoveryv1.EndpointSlice{}, parser.Slice, view.Slices())
+	addRequired(r, builtInSource(c.Core, "nodes", "", ""), &corev1.Node{}, parser.Node, view.Nodes())
+	addOptional(r, customSource(c, "bgppeers"), &unstructured.Unstructured{}, typed(parser.Peer), view.Peers())
+	addOptional(r, builtInSource(c.Core, "secrets", namespace, ""), &corev1.Secret{}, parser.Secret, view.Secrets())
+	return &Watcher{view: view, client: c, reflectors: r}
+}
+
+// Run watches until ctx ends. While the API server is away, the view stays as it was.
+func (w *Watcher) Run(ctx context.Context) error {
+	w.reflectors.start(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-w.client.ServerAddrsChanged():
+			w.view.changed.send()
+		}
+	}
+}
+
+// Synced is closed once the view holds a complete list of every kind.
+func (w *Watcher) Synced() <-chan struct{} { return w.reflectors.synced }
+
+// Changed signals that there is something to take. A burst gives one signal.
+func (w *Watcher) Changed() <-chan struct{} { return w.view.Changed() }
+
+// Take returns what has changed since the last call, and where the API server has been reached.
+func (w *Watcher) Take() model.ClusterChanges {
+	changes := w.view.Take()
+	changes.APIServer = w.client.ServerAddrs()
+	return changes
+}
+
+// Age is how long the view has gone without one of its watches: 0 while all are open.
+func (w *Watcher) Age() time.Duration { return w.reflectors.age() }
