@@ -24,15 +24,20 @@ import (
 func (t test) allocator(args ...string) *lab.Process {
 	t.Helper()
 	t.install()
-	text, err := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/apps/v1/namespaces/fairlead-system/deployments/fairlead-allocator").
-		SetHeader("Accept", "application/json").DoRaw(t.Context())
+	text, err := dc.Cluster.Core.RESTClient().Get().
+		AbsPath("/apis/apps/v1/namespaces/fairlead-system/deployments/fairlead-allocator").
+		SetHeader("Accept", "application/json").
+		DoRaw(t.Context())
 	t.Must(err)
 	var deployment appsv1.Deployment
 	t.Must(json.Unmarshal(text, &deployment))
 	pod := deployment.Spec.Template.Spec
 	token, err := dc.Cluster.ServiceAccountMount(t.Context(), deployment.Namespace, pod.ServiceAccountName)
 	t.Must(err)
-	sandbox := lab.Sandbox{Mounts: []lab.Mount{token}, Env: []string{"KUBERNETES_SERVICE_HOST=192.0.2.1", "KUBERNETES_SERVICE_PORT=6443"}}
+	sandbox := lab.Sandbox{
+		Mounts: []lab.Mount{token},
+		Env:    []string{"KUBERNETES_SERVICE_HOST=192.0.2.1", "KUBERNETES_SERVICE_PORT=6443"},
+	}
 	process, err := dc.Balancer.StartIn(sandbox, lab.Binary(), slices.Concat(pod.Containers[0].Args, args)...)
 	t.Must(err)
 	t.Defer(func() error {
@@ -49,7 +54,8 @@ func (t test) allocator(args ...string) *lab.Process {
 
 func (t test) pool(name, spec string) *unstructured.Unstructured {
 	t.Helper()
-	return t.apply(fmt.Sprintf("{apiVersion: fairlead.io/v1alpha1, kind: AddressPool, metadata: {name: %s}, spec: {%s}}", name, spec))
+	const format = "{apiVersion: fairlead.io/v1alpha1, kind: AddressPool, metadata: {name: %s}, spec: {%s}}"
+	return t.apply(fmt.Sprintf(format, name, spec))
 }
 
 // holds waits until a Service's status lists exactly these addresses.
@@ -66,8 +72,11 @@ func (t test) holds(service *corev1.Service, want ...netip.Addr) {
 
 // poolTable returns the cells that kubectl get shows.
 func poolTable() (string, error) {
-	text, err := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/fairlead.io/v1alpha1/addresspools").Param("includeObject", "None").
-		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(context.Background())
+	text, err := dc.Cluster.Core.RESTClient().Get().
+		AbsPath("/apis/fairlead.io/v1alpha1/addresspools").
+		Param("includeObject", "None").
+		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").
+		DoRaw(context.Background())
 	return string(text), err
 }
 
@@ -75,7 +84,9 @@ func TestPoolServesAServiceThroughBGP(tt *testing.T) {
 	t := begin(tt)
 	t.allocator()
 	vip, pod := t.VIP(), t.Pod(dc.Nodes[1])
-	pool := t.pool("only", fmt.Sprintf(`addresses: ["%s - %[1]s", " %s/128", 192.0.2.9-192.0.2.1]`, vip.V4, strings.ToUpper(vip.V6.String())))
+	spec := fmt.Sprintf(`addresses: ["%s - %[1]s", " %s/128", 192.0.2.9-192.0.2.1]`,
+		vip.V4, strings.ToUpper(vip.V6.String()))
+	pool := t.pool("only", spec)
 	t.event(pool, "InvalidPool", "ends before it starts")
 	foreign := newLoadBalancer(cluster)
 	foreign.Spec.LoadBalancerClass = new("example.com/other")
@@ -96,8 +107,8 @@ func TestPoolServesAServiceThroughBGP(tt *testing.T) {
 	t.pool("only", "addresses: [198.19.0.1]")
 	t.event(second, "AddressOutsidePool", "keeps "+vip.V6.String())
 	t.holds(second, vip.V4, vip.V6)
-	if stored, err := dc.Cluster.Core.Services(foreign.Namespace).Get(t.Context(), foreign.Name, metav1.GetOptions{}); err != nil ||
-		stored.ResourceVersion != foreign.ResourceVersion {
+	stored, err := dc.Cluster.Core.Services(foreign.Namespace).Get(t.Context(), foreign.Name, metav1.GetOptions{})
+	if err != nil || stored.ResourceVersion != foreign.ResourceVersion {
 		t.Errorf("another class's Service was touched: %v, %v", stored.Status, err)
 	}
 }
@@ -113,7 +124,10 @@ func TestServicesFromMetalLBKeepTheirAddresses(tt *testing.T) {
 	}{
 		{nil, 0, 5}, // it is the oldest, and must take none of the others'
 		{map[string]string{"metallb.io/ip-allocated-from-pool": "main"}, 1, 1},
-		{map[string]string{"metallb.universe.tf/allow-shared-ip": "dns", "metallb.universe.tf/loadBalancerIPs": "198.19.0.2"}, 2, 2},
+		{map[string]string{
+			"metallb.universe.tf/allow-shared-ip": "dns",
+			"metallb.universe.tf/loadBalancerIPs": "198.19.0.2",
+		}, 2, 2},
 		{map[string]string{"metallb.io/allow-shared-ip": "dns"}, 2, 2},
 		{map[string]string{"metallb.universe.tf/address-pool": "retired"}, 99, 99},
 		// These were restored from a backup, which has no status.
@@ -123,7 +137,8 @@ func TestServicesFromMetalLBKeepTheirAddresses(tt *testing.T) {
 	} {
 		service := dc.NewService(corev1.ServiceTypeLoadBalancer, lab.TCP)
 		service.Annotations, service.Spec.Ports[0].Port = c.annotations, int32(1+i)
-		if want[t.Service(service)] = addr(c.want); c.had != 0 {
+		want[t.Service(service)] = addr(c.want)
+		if c.had != 0 {
 			t.Must(dc.Cluster.SetIngress(t.Context(), service, addr(c.had)))
 		}
 	}
@@ -176,7 +191,9 @@ func TestKilledLeaderLeavesNoDuplicate(tt *testing.T) {
 	t.Must(lab.Eventually(3*labtest.Patience, func() error { return lacking(written(replicas[0]), count/3) }))
 	t.Must(replicas[0].Kill())
 	before := assigned()
-	t.Must(lab.Eventually(3*labtest.Patience, func() error { return lacking(written(replicas[0])+written(replicas[1]), count-1) }))
+	t.Must(lab.Eventually(3*labtest.Patience, func() error {
+		return lacking(written(replicas[0])+written(replicas[1]), count-1)
+	}))
 	t.Eventually(func() error { return lacking(len(assigned()), count) })
 	after := assigned()
 	for addr, name := range before {
@@ -184,7 +201,8 @@ func TestKilledLeaderLeavesNoDuplicate(tt *testing.T) {
 			t.Errorf("%s went from %s to %s", addr, name, after[addr])
 		}
 	}
-	if t.Logf("the leader died after %d", len(before)); written(replicas[1]) == 0 {
+	t.Logf("the leader died after %d", len(before))
+	if written(replicas[1]) == 0 {
 		t.Error("the other replica had nothing to do")
 	}
 }
@@ -229,9 +247,11 @@ func TestNodeAddressesFollowThePod(tt *testing.T) {
 
 	// The router translates an address that node3 lists and does not have.
 	public := t.VIP().V4
-	t.alter(dc.Router.Host, fmt.Sprintf("nft 'table ip cloud { chain in { type nat hook prerouting priority -100; ip daddr %s dnat to %s; }; }'",
-		public, node3.V4), "nft delete table ip cloud")
-	own := fmt.Sprintf(`{"status": {"addresses": [{"type": "InternalIP", "address": "%s"}, {"type": "InternalIP", "address": "%s"}`, node3.V4, node3.V6)
+	translate := fmt.Sprintf("nft 'table ip cloud { chain in { type nat hook prerouting priority -100; "+
+		"ip daddr %s dnat to %s; }; }'", public, node3.V4)
+	t.alter(dc.Router.Host, translate, "nft delete table ip cloud")
+	own := fmt.Sprintf(`{"status": {"addresses": [`+
+		`{"type": "InternalIP", "address": "%s"}, {"type": "InternalIP", "address": "%s"}`, node3.V4, node3.V6)
 	t.patchNode(node3, own+fmt.Sprintf(`, {"type": "ExternalIP", "address": "%s"}]}}`, public), own+"]}}", "status")
 	t.holds(younger, node1.V4, node2.V4, public)
 	t.settle()

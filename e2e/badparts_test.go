@@ -49,7 +49,8 @@ func rewriteFrames(body io.ReadCloser, spoil *strings.Replacer) io.ReadCloser {
 		for err == nil {
 			var size uint32
 			var frame strings.Builder
-			if err = binary.Read(body, binary.BigEndian, &size); err == nil {
+			err = binary.Read(body, binary.BigEndian, &size)
+			if err == nil {
 				_, err = io.CopyN(&frame, body, int64(size))
 			}
 			if err == nil {
@@ -139,7 +140,8 @@ func TestUnusablePartsOfAServiceFailClosed(tt *testing.T) {
 	t.Defer(func() error { return dc.Cluster.DeleteService(context.Background(), service) })
 	t.Must(dc.Cluster.SetIngress(t.Context(), service, vip.V4))
 	t.settle()
-	t.fails(dc.Client, lab.TCP, external.AddrPort(lab.IPv4, lab.ServicePort), lab.ErrRefused) // there is no slice at all
+	// There is no slice at all.
+	t.fails(dc.Client, lab.TCP, external.AddrPort(lab.IPv4, lab.ServicePort), lab.ErrRefused)
 
 	t.setEndpoints(service, pod.Ready())
 	t.reaches(dc.Client, lab.TCP, external.AddrPort(lab.IPv4, lab.ServicePort), pod)
@@ -154,13 +156,15 @@ func TestUnusablePartsOfAServiceFailClosed(tt *testing.T) {
 func TestUnloadableSchedulerFallsBack(tt *testing.T) {
 	t := begin(tt)
 	pod, service := t.Pod(dc.Nodes[0]), newLoadBalancer(local)
-	service.Annotations = map[string]string{"fairlead.io/scheduler": "twos"} // a guest refuses to load it; another machine may not
+	// A guest refuses to load it; another machine may not.
+	service.Annotations = map[string]string{"fairlead.io/scheduler": "twos"}
 	lb := t.balance(service, t.VIP(), pod.Ready())
 	t.routed(lb.vip, pod.Node)
 	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pod)
 	server, err := virtualServer(pod.Node, lab.TCP, lb.front(lab.IPv4))
 	t.Must(err)
-	if t.Log("the scheduler is", server.SchedName); server.SchedName != "twos" {
+	t.Log("the scheduler is", server.SchedName)
+	if server.SchedName != "twos" {
 		t.event(lb, "SchedulerUnavailable", "ip_vs_twos, so it uses "+server.SchedName)
 	}
 }

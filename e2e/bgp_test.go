@@ -58,7 +58,10 @@ func TestSharedVIPOutlivesEitherService(tt *testing.T) {
 		for i := range other.Spec.Ports {
 			other.Spec.Ports[i].Port = 443
 		}
-		sharers := []balanced{t.balance(newLoadBalancer(local), vip, a.Ready(), b.Ready()), t.balance(other, vip, a.Ready())}
+		sharers := []balanced{
+			t.balance(newLoadBalancer(local), vip, a.Ready(), b.Ready()),
+			t.balance(other, vip, a.Ready()),
+		}
 		t.routed(vip, node1) // the only node that can serve both
 
 		t.setEndpoints(sharers[0].Service, b.Ready())
@@ -149,7 +152,8 @@ func TestIBGPOverIPv6LearnsNothing(tt *testing.T) {
 		t.Errorf("the node installed a learned route:\n%s", routes)
 	}
 	// Neither BGP nor gRPC has a listener: only the three health servers and the metrics do.
-	if listening := t.shell(pod.Node.Host, "ss -Hltn"); strings.Count(listening, "LISTEN") != 4 || !strings.Contains(listening, "127.0.0.1:10249") {
+	listening := t.shell(pod.Node.Host, "ss -Hltn")
+	if strings.Count(listening, "LISTEN") != 4 || !strings.Contains(listening, "127.0.0.1:10249") {
 		t.Errorf("the node listens on:\n%s", listening)
 	}
 }
@@ -163,7 +167,11 @@ func TestRoutesAndHealthDifferByFamily(tt *testing.T) {
 		t.routedIn(lb.vip.Addr(family), pod.Node)
 		t.reaches(dc.Client, lab.TCP, lb.front(family), pod)
 		for _, node := range dc.Nodes {
-			t.answers(node.AddrPort(family, lb.healthPort()), "/", map[bool]int{true: 200, false: 503}[node == pod.Node])
+			status := 503
+			if node == pod.Node {
+				status = 200
+			}
+			t.answers(node.AddrPort(family, lb.healthPort()), "/", status)
 		}
 	}
 }

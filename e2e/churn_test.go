@@ -58,7 +58,10 @@ func (c *churn) start() (stop func() error) {
 		}
 		return err
 	})
-	stop = func() error { cancel(); return running.Wait() }
+	stop = func() error {
+		cancel()
+		return running.Wait()
+	}
 	c.Defer(stop)
 	return stop
 }
@@ -71,12 +74,17 @@ func (c *churn) step(ctx context.Context) error {
 		return dc.Cluster.SetEndpoints(ctx, c.lasting[c.random.IntN(len(c.lasting))].Service, endpoints...)
 	case slot.Service == nil:
 		slot.Service = newLoadBalancer(policy)
-		return errors.Join(dc.Cluster.CreateService(ctx, slot.Service), dc.Cluster.SetIngress(ctx, slot.Service, slot.vip.V4, slot.vip.V6))
+		return errors.Join(
+			dc.Cluster.CreateService(ctx, slot.Service),
+			dc.Cluster.SetIngress(ctx, slot.Service, slot.vip.V4, slot.vip.V6),
+		)
 	case kind == 2:
 		defer func() { slot.Service = nil }()
 		return dc.Cluster.DeleteService(ctx, slot.Service)
 	case kind == 3:
-		return dc.Cluster.UpdateService(ctx, slot.Service, func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = policy })
+		return dc.Cluster.UpdateService(ctx, slot.Service, func(s *corev1.Service) {
+			s.Spec.ExternalTrafficPolicy = policy
+		})
 	default:
 		return dc.Cluster.SetEndpoints(ctx, slot.Service, endpoints[:c.random.IntN(len(endpoints)+1)]...)
 	}
@@ -101,15 +109,18 @@ func (c *churn) finish() {
 	c.settle()
 }
 
-// snapshot returns all of Fairlead's state on a node, in an order of its own. The barrier's drains for ever, and is left out.
+// snapshot returns all of Fairlead's state on a node, in an order of its own.
+// The barrier's drains for ever, and is left out.
 func (t test) snapshot(node *lab.Node) []string {
 	t.Helper()
-	text := t.shell(node.Host, "ipvsadm -Sn; ip route show table local proto 214; ip -6 route show table local proto 214; "+
+	text := t.shell(node.Host, "ipvsadm -Sn; "+
+		"ip route show table local proto 214; ip -6 route show table local proto 214; "+
 		"ls /run/fairlead/servers; nft list table inet fairlead")
 	var lines []string
 	set := ""
 	for line := range strings.Lines(strings.NewReplacer("elements = {", "", ",", "\n").Replace(text)) {
-		if line = strings.Trim(line, " \t\n}"); strings.HasSuffix(line, "{") {
+		line = strings.Trim(line, " \t\n}")
+		if strings.HasSuffix(line, "{") {
 			set = line
 		}
 		if line != "" && !strings.Contains(line, "10.244.99.1:") {

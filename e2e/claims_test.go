@@ -21,7 +21,9 @@ func TestHostStaysClosedWhileAServiceComesAndGoes(tt *testing.T) {
 	t.Steer(vip, node)
 	var streams []*lab.Stream
 	for _, family := range lab.Families {
-		streams = append(streams, lab.StartStream(t.Context(), dc.Client.Connects(vip.AddrPort(family, lab.ServicePort), lab.Within(silence/25))))
+		stream := lab.StartStream(t.Context(),
+			dc.Client.Connects(vip.AddrPort(family, lab.ServicePort), lab.Within(silence/25)))
+		streams = append(streams, stream)
 	}
 	for range 3 {
 		t.remove(t.balance(newLoadBalancer(local), vip, pod.Ready()).Service)
@@ -56,7 +58,10 @@ func TestClusterAddressesAreNeverTaken(tt *testing.T) {
 	node1, node2 := dc.Nodes[0], dc.Nodes[1]
 	pod, daemon, api := t.Pod(dc.Nodes[2]), t.HostPod(node2), netip.MustParseAddr("192.0.2.1")
 	service := newLoadBalancer(cluster)
-	service.Spec.Ports = append(service.Spec.Ports, portNamed("api", lab.TCP, 6443, lab.PodPort), portNamed("bgp", lab.TCP, 179, lab.PodPort))
+	service.Spec.Ports = append(service.Spec.Ports,
+		portNamed("api", lab.TCP, 6443, lab.PodPort),
+		portNamed("bgp", lab.TCP, 179, lab.PodPort),
+	)
 	service.Spec.ExternalIPs = []string{api.String(), dc.Router.V4.String()}
 	lb := t.balance(service, node2.Addrs, pod.Ready())
 	t.event(lb, "AddressRefused", "belongs to the API server")
@@ -102,10 +107,13 @@ func TestHostPortAndServiceShareAPort(tt *testing.T) {
 	node := dc.Nodes[0]
 	backend, hosted, client := t.Pod(node), t.Pod(node), t.Pod(node)
 	// As the CNI's portmap plugin writes it: for every local address.
-	rule := fmt.Sprintf("fib daddr type local tcp dport 80 dnat ip to %s; fib daddr type local tcp dport 80 dnat ip6 to %s;",
+	rule := fmt.Sprintf("fib daddr type local tcp dport 80 dnat ip to %s; "+
+		"fib daddr type local tcp dport 80 dnat ip6 to %s;",
 		hosted.AddrPort(lab.IPv4, lab.PodPort), hosted.AddrPort(lab.IPv6, lab.PodPort))
-	t.alter(node.Host, fmt.Sprintf("nft 'table inet portmap { chain pre { type nat hook prerouting priority -100; %s }; "+
-		"chain out { type nat hook output priority -100; %[1]s }; }'", rule), "nft delete table inet portmap")
+	portmap := fmt.Sprintf("nft 'table inet portmap { "+
+		"chain pre { type nat hook prerouting priority -100; %s }; "+
+		"chain out { type nat hook output priority -100; %[1]s }; }'", rule)
+	t.alter(node.Host, portmap, "nft delete table inet portmap")
 	lb := t.steered(newLoadBalancer(local), backend.Ready())
 	for _, family := range lab.Families {
 		for _, from := range []*lab.Host{dc.Client, client.Host, node.Host} {
@@ -138,7 +146,8 @@ func TestVIPInsideTheSubnetStaysSilent(tt *testing.T) {
 	asked := 0
 	for _, entry := range known {
 		if entry.IP.Equal(vip.V4.AsSlice()) || entry.IP.Equal(vip.V6.AsSlice()) {
-			if asked++; len(entry.HardwareAddr) > 0 {
+			asked++
+			if len(entry.HardwareAddr) > 0 {
 				t.Errorf("the router has learnt %s", &entry)
 			}
 		}
@@ -165,8 +174,10 @@ func TestNodePortsFollowTheNodesAddresses(tt *testing.T) {
 			t.Eventually(node.Connects(lb.clusterIP(family), lab.Within(silence)))
 		}
 	}
-	t.Must(dc.Router.Configure(lab.RouterConfig{Extra: fmt.Sprintf("protocol bgp moved { local %s as %d; neighbor %s as %d; passive on; "+
-		"ipv4 { import all; export none; }; ipv6 { import all; export none; }; }", dc.Router.V4, lab.RouterASN, next.V4, lab.NodeASN)}))
+	session := fmt.Sprintf("protocol bgp moved { local %s as %d; neighbor %s as %d; passive on; "+
+		"ipv4 { import all; export none; }; ipv6 { import all; export none; }; }",
+		dc.Router.V4, lab.RouterASN, next.V4, lab.NodeASN)
+	t.Must(dc.Router.Configure(lab.RouterConfig{Extra: session}))
 	t.Defer(func() error { return dc.Router.Configure(lab.RouterConfig{}) })
 
 	t.Must(node.SetSysctl("net.ipv4.conf.eth0.promote_secondaries", "1"))

@@ -50,7 +50,8 @@ func TestUnfitMachineIsRefusedUntouched(tt *testing.T) {
 	t.refuses(process, err, "Linux 2.6", "upgrade the node to 5.9")
 	process, err = host.Start(lab.Binary(), append(run, "--cluster-cidr", "10.244.0.0")...)
 	t.refuses(process, err, "--cluster-cidr", "give a CIDR")
-	process, err = host.Start(lab.Binary(), append(run, "--peer-router-ips", "10.0.1.1,10.0.1.2", "--peer-router-asns", "65000")...)
+	process, err = host.Start(lab.Binary(),
+		append(run, "--peer-router-ips", "10.0.1.1,10.0.1.2", "--peer-router-asns", "65000")...)
 	t.refuses(process, err, "--peer-router-asns", "one AS number for each router")
 	process, err = host.Start(lab.Binary(), append(run, "--kubeconfig", "/no/such/file")...)
 	t.refuses(process, err, "--kubeconfig", "/no/such/file")
@@ -84,7 +85,8 @@ func TestWaitsForTheAPIServerAndTheNode(tt *testing.T) {
 	t.reaches(node.Host, lab.TCP, lb.clusterIP(lab.IPv4), pod) // nothing was pruned meanwhile
 
 	nodes := dc.Cluster.Core.Nodes()
-	_, err = nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "late-node"}}, metav1.CreateOptions{})
+	late := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "late-node"}}
+	_, err = nodes.Create(t.Context(), late, metav1.CreateOptions{})
 	t.Must(err)
 	t.Defer(func() error { return nodes.Delete(context.Background(), "late-node", metav1.DeleteOptions{}) })
 	t.Must(agent.WaitReady())
@@ -110,9 +112,11 @@ func TestCleanupRemovesOnlyOurs(tt *testing.T) {
 	}
 	cleanup()
 	foreign := node.AddrPort(lab.IPv4, 30011).String()
-	t.shell(node.Host, "ipvsadm -A -t "+foreign+"; ipvsadm -A -t 198.18.0.1:80; nft add table inet other; ip route add local 198.18.0.1 dev lo")
+	t.shell(node.Host, "ipvsadm -A -t "+foreign+"; ipvsadm -A -t 198.18.0.1:80; "+
+		"nft add table inet other; ip route add local 198.18.0.1 dev lo")
 	t.Defer(func() error {
-		_, err := node.Run("sh", "-ec", "ipvsadm -D -t "+foreign+"; ipvsadm -D -t 198.18.0.1:80; nft delete table inet other; ip route del local 198.18.0.1 dev lo")
+		_, err := node.Run("sh", "-ec", "ipvsadm -D -t "+foreign+"; ipvsadm -D -t 198.18.0.1:80; "+
+			"nft delete table inet other; ip route del local 198.18.0.1 dev lo")
 		return err
 	})
 	before := t.shell(node.Host, kernelState)

@@ -116,10 +116,14 @@ func (t test) otherPortsClosed() {
 func (t test) slicePorts() {
 	a, b := t.twoPods()
 	service := dc.NewService(corev1.ServiceTypeClusterIP)
-	service.Spec.Ports = []corev1.ServicePort{portNamed("web", lab.TCP, 80, lab.PodPort), portNamed("admin", lab.TCP, 81, lab.OtherPodPort)}
+	service.Spec.Ports = []corev1.ServicePort{
+		portNamed("web", lab.TCP, 80, lab.PodPort),
+		portNamed("admin", lab.TCP, 81, lab.OtherPodPort),
+	}
 	t.Service(service, a.Ready())
 	swapped := lab.NewSlice(service, lab.IPv4, b.Ready())
-	swapped.Name, swapped.Ports[0].Port, swapped.Ports[1].Port = service.Name+"-swapped", swapped.Ports[1].Port, swapped.Ports[0].Port
+	swapped.Name = service.Name + "-swapped"
+	swapped.Ports[0].Port, swapped.Ports[1].Port = swapped.Ports[1].Port, swapped.Ports[0].Port
 	t.Must(dc.Cluster.WriteSlice(t.Context(), swapped))
 	t.settle()
 	for port, want := range map[uint16]map[string]uint16{
@@ -186,7 +190,11 @@ func (t test) typeChanges() {
 	t.stillReaches(conn, pod)
 
 	t.update(lb.Service, func(s *corev1.Service) {
-		s.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "example.com", Ports: s.Spec.Ports}
+		s.Spec = corev1.ServiceSpec{
+			Type:         corev1.ServiceTypeExternalName,
+			ExternalName: "example.com",
+			Ports:        s.Spec.Ports,
+		}
 	})
 	t.unserved(node.Host, lab.TCP, clusterIP)
 	become(corev1.ServiceTypeNodePort)
@@ -196,7 +204,10 @@ func (t test) typeChanges() {
 func (t test) portChanges() {
 	node := dc.Nodes[0]
 	pod, service := t.Pod(node), newLoadBalancer(cluster)
-	service.Spec.Ports = []corev1.ServicePort{portNamed("a", lab.TCP, 53, lab.PodPort), portNamed("b", lab.UDP, 53, lab.OtherPodPort)}
+	service.Spec.Ports = []corev1.ServicePort{
+		portNamed("a", lab.TCP, 53, lab.PodPort),
+		portNamed("b", lab.UDP, 53, lab.OtherPodPort),
+	}
 	lb := t.steered(service, pod.Ready())
 	for protocol, want := range map[lab.Protocol]uint16{lab.TCP: lab.PodPort, lab.UDP: lab.OtherPodPort} {
 		if got := t.reaches(dc.Client, protocol, lb.front(lab.IPv4), pod)[0].Port; got != want {
@@ -262,13 +273,16 @@ func (t test) ingressVariants() {
 	t.Steer(vip, pod.Node)
 	// The other pod stands in for a load balancer that proxies.
 	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{
-		{Hostname: "lb.example.com"}, {IP: vip.V4.String()}, {IP: outsider.V4.String(), IPMode: new(corev1.LoadBalancerIPModeProxy)},
+		{Hostname: "lb.example.com"},
+		{IP: vip.V4.String()},
+		{IP: outsider.V4.String(), IPMode: new(corev1.LoadBalancerIPModeProxy)},
 	}
 	_, err := dc.Cluster.Core.Services(service.Namespace).UpdateStatus(t.Context(), service, metav1.UpdateOptions{})
 	t.Must(err)
 	t.settle()
 	t.reaches(dc.Client, lab.TCP, vip.AddrPort(lab.IPv4, lab.ServicePort), pod)
-	if reply, err := pod.Node.Ask(lab.TCP, outsider.AddrPort(lab.IPv4, lab.ServicePort)); !errors.Is(err, lab.ErrRefused) {
+	proxied := outsider.AddrPort(lab.IPv4, lab.ServicePort)
+	if reply, err := pod.Node.Ask(lab.TCP, proxied); !errors.Is(err, lab.ErrRefused) {
 		t.Errorf("the proxy's address led to %+v, %v", reply, err)
 	}
 	t.reaches(pod.Node.Host, lab.TCP, outsider.AddrPort(lab.IPv4, lab.PodPort), outsider)

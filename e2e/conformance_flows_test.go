@@ -18,7 +18,12 @@ func (t test) connectionOutlivesReadiness() {
 	lb, client := t.steered(newLoadBalancer(cluster), old.Ready()), t.Pod(dc.Nodes[1])
 	inside, _ := t.open(client.Host, lab.TCP, lb.clusterIP(lab.IPv6))
 	outside, _ := t.open(dc.Client, lab.TCP, lb.front(lab.IPv4))
-	for _, endpoints := range [][]lab.Endpoint{{old.Terminating(), fresh.Ready()}, {old.NotReady(), fresh.Ready()}, {}} {
+	stages := [][]lab.Endpoint{
+		{old.Terminating(), fresh.Ready()},
+		{old.NotReady(), fresh.Ready()},
+		{},
+	}
+	for _, endpoints := range stages {
 		t.setEndpoints(lb.Service, endpoints...)
 		t.stillReaches(inside, old)
 		t.stillReaches(outside, old)
@@ -68,7 +73,8 @@ func answerFarAhead(request []byte, payload int, source, destination []byte) []b
 	segment = append(segment, 0, 0, 0, 0, '!', '!')
 
 	var sum uint32
-	for word := range slices.Chunk(slices.Concat(source, destination, []byte{0, 6, 0, byte(len(segment))}, segment), 2) {
+	checksummed := slices.Concat(source, destination, []byte{0, 6, 0, byte(len(segment))}, segment)
+	for word := range slices.Chunk(checksummed, 2) {
 		sum += uint32(order.Uint16(word))
 		sum = sum&0xffff + sum>>16
 	}
@@ -109,7 +115,8 @@ func (t test) flowsReach(flows []*lab.Conn, pod *lab.Pod) {
 	for _, flow := range flows {
 		t.Eventually(func() error {
 			if reply, err := flow.Ask(); err != nil || reply.Pod != pod.Name {
-				return errors.Join(fmt.Errorf("the flow from %s got %+v, want %s", flow.LocalAddr(), reply, pod.Name), err)
+				mismatch := fmt.Errorf("the flow from %s got %+v, want %s", flow.LocalAddr(), reply, pod.Name)
+				return errors.Join(mismatch, err)
 			}
 			return nil
 		})
@@ -147,7 +154,8 @@ func (t test) udpOlderThanService() {
 		outside = []netip.AddrPort{vip.AddrPort(family, lab.ServicePort), client.Node.AddrPort(family, nodePort)}
 		return []netip.AddrPort{clusterIPs.AddrPort(family, lab.ServicePort)}, outside
 	})
-	service.Spec.ClusterIP, service.Spec.ClusterIPs = clusterIPs.V4.String(), []string{clusterIPs.V4.String(), clusterIPs.V6.String()}
+	service.Spec.ClusterIP = clusterIPs.V4.String()
+	service.Spec.ClusterIPs = []string{clusterIPs.V4.String(), clusterIPs.V6.String()}
 	service.Spec.Ports = service.Spec.Ports[1:2]
 	service.Spec.Ports[0].NodePort = nodePort
 	t.balance(service, vip, pod.Ready())

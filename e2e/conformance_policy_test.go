@@ -29,7 +29,9 @@ func (t test) sourceRanges() {
 	admit := func(host *lab.Host) func(*corev1.Service) {
 		return func(s *corev1.Service) {
 			s.Spec.LoadBalancerSourceRanges = []string{
-				" " + lab.Single(host.V4).String(), netip.PrefixFrom(host.V4, 24).Masked().String(), lab.Single(host.V6).String(),
+				" " + lab.Single(host.V4).String(),
+				netip.PrefixFrom(host.V4, 24).Masked().String(),
+				lab.Single(host.V6).String(),
 			}
 		}
 	}
@@ -54,7 +56,9 @@ func (t test) sourceRanges() {
 func sticky(seconds int32) *corev1.Service {
 	service := newLoadBalancer(cluster)
 	service.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
-	service.Spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &seconds}}
+	service.Spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{
+		ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &seconds},
+	}
 	return service
 }
 
@@ -224,7 +228,8 @@ func (t test) healthPortCounts() {
 	near, far := t.twoPods()
 	lb := t.steered(newLoadBalancer(local), near.Ready(), t.Pod(near.Node).Ready(), far.Terminating())
 	t.health(lb.healthPort(), 200, 503, 503)
-	if got := t.answers(near.Node.AddrPort(lab.IPv4, lb.healthPort()), "/", 200).Header; got.Get("X-Load-Balancing-Endpoint-Weight") != "2" {
+	response := t.answers(near.Node.AddrPort(lab.IPv4, lb.healthPort()), "/", 200)
+	if got := response.Header; got.Get("X-Load-Balancing-Endpoint-Weight") != "2" {
 		t.Errorf("the headers are %v", got)
 	}
 	t.setEndpoints(lb.Service, near.NotReady(), far.Ready())

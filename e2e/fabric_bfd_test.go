@@ -41,7 +41,8 @@ func TestLongWhatRoutersMakeOfBFDAndGracefulRestart(tt *testing.T) {
 	} {
 		f.awaitSteady(lb.vip)
 		if lost.Load() > 0 {
-			f.Errorf("before the %s, FRR dropped the route of a node with both, while its agent was away or came back", c.event)
+			f.Errorf("before the %s, FRR dropped the route of a node with both, while its agent was away or came back",
+				c.event)
 		}
 		if bird, frr := f.befall(c.event, lb.vip.V4); bird != c.bird || frr != c.frr {
 			f.Errorf("%s: BIRD has %s and FRR %s; want %s and %s", c.event, bird, frr, c.bird, c.frr)
@@ -67,16 +68,19 @@ func (f fabric) awaitSteady(vip lab.Addrs) {
 	}
 	f.Eventually(func() error {
 		return errors.Join(
-			count(bird("show protocols"), "Established", len(dc.Nodes)), count(bird("show protocols all"), "restart active", 0),
+			count(bird("show protocols"), "Established", len(dc.Nodes)),
+			count(bird("show protocols all"), "restart active", 0),
 			count(bird("show bfd sessions"), "0.300 0.900", len(dc.Nodes)),
-			count(f.frr("bgpd", "show bgp neighbors"), "state = Established", len(dc.Nodes)), count(f.frr("bgpd", "show bgp ipv4 unicast json"), "stale", 0),
+			count(f.frr("bgpd", "show bgp neighbors"), "state = Established", len(dc.Nodes)),
+			count(f.frr("bgpd", "show bgp ipv4 unicast json"), "stale", 0),
 			count(f.frr("bfdd", "show bfd peers"), "Status: up", len(dc.Nodes)),
 		)
 	})
 	f.routedByBoth(vip, dc.Nodes...)
 }
 
-// befall lets an event happen to every node, and tells what each router has done with their routes well after the BFD time.
+// befall lets an event happen to every node, and tells what each router has done with their routes
+// well after the BFD time.
 func (f fabric) befall(event string, vip netip.Addr) (bird, frr string) {
 	f.Helper()
 	for _, node := range dc.Nodes {
@@ -97,7 +101,11 @@ func (f fabric) befall(event string, vip netip.Addr) (bird, frr string) {
 		f.Must(err)
 		var words []string
 		for _, node := range dc.Nodes {
-			words = append(words, map[bool]string{true: "kept", false: "dropped"}[slices.Contains(nodes, node.Name)])
+			fate := "dropped"
+			if slices.Contains(nodes, node.Name) {
+				fate = "kept"
+			}
+			words = append(words, fate)
 		}
 		return strings.Join(words, " ")
 	}
@@ -151,7 +159,8 @@ func TestSilentLinkLosesItsRoutesByBFD(tt *testing.T) {
 		case l := <-gone:
 			// BFD takes 0.9 s, and the hold timer at least 4. The rest is for an emulated router to change its kernel.
 			took := l.at.Sub(silenced).Round(10 * time.Millisecond)
-			if f.Log(l.node, "at", l.router, "after", took); (took < 2500*time.Millisecond) != (l.node == watched.Name) {
+			f.Log(l.node, "at", l.router, "after", took)
+			if (took < 2500*time.Millisecond) != (l.node == watched.Name) {
 				f.Errorf("that is not the time of %s's setting", l.node)
 			}
 		}

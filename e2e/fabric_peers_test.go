@@ -34,14 +34,19 @@ func TestPeerFieldsShowInBIRD(tt *testing.T) {
 
 	vip, outside := f.VIP(), f.VIP()
 	f.secret("tor", password+"\n")
-	f.peer("all-fields", on(node1)+`address: 10.0.1.1, port: 1790, asn: 4200000000, localASN: 4200000001, passwordSecret: {name: tor},
-		holdTime: 30s, gracefulRestart: {time: 61s}, bfd: {interval: 1s, multiplier: 7}, communities: ["65000:7", no-export, "65000:1:2"],
-		prefixes: [`+lab.Single(vip.V4).String()+`, "`+lab.Single(vip.V6).String()+`"]`)
+	f.peer("all-fields", on(node1)+
+		"address: 10.0.1.1, port: 1790, asn: 4200000000, localASN: 4200000001, passwordSecret: {name: tor},\n"+
+		"\t\tholdTime: 30s, gracefulRestart: {time: 61s}, bfd: {interval: 1s, multiplier: 7}, "+
+		`communities: ["65000:7", no-export, "65000:1:2"],`+"\n"+
+		"\t\tprefixes: ["+lab.Single(vip.V4).String()+`, "`+lab.Single(vip.V6).String()+`"]`)
 	f.peer("internal", on(node2)+toBIRD+", localASN: 65000, families: [IPv6]")
 	f.peer("annotated", on(node3)+toBIRD+", localASN: 64512")
 	pod, service := f.Pod(node1), newLoadBalancer(cluster)
 	service.Annotations = map[string]string{
-		"fairlead.io/communities": "65000:8", "fairlead.io/local-preference": "50", "fairlead.io/med": "77", "fairlead.io/as-path-prepend": "2",
+		"fairlead.io/communities":      "65000:8",
+		"fairlead.io/local-preference": "50",
+		"fairlead.io/med":              "77",
+		"fairlead.io/as-path-prepend":  "2",
 	}
 	f.balance(service, vip, pod.Ready())
 	f.balance(newLoadBalancer(cluster), outside, pod.Ready())
@@ -60,7 +65,8 @@ func TestPeerFieldsShowInBIRD(tt *testing.T) {
 
 	// None of these needs a new session.
 	before := f.ups()
-	f.peer("all-fields", on(node1)+`address: 10.0.1.1, port: 1790, asn: 4200000000, localASN: 4200000001, passwordSecret: {name: tor},
+	f.peer("all-fields", on(node1)+
+		`address: 10.0.1.1, port: 1790, asn: 4200000000, localASN: 4200000001, passwordSecret: {name: tor},
 		holdTime: 30s, gracefulRestart: {time: 61s}, bfd: {interval: 2s, multiplier: 5}, communities: ["65000:9"]`)
 	f.shows(route(outside.V4, node1), "community: (65000,9)")
 	f.shows(bird("show bfd sessions"), "10.0.1.11 rack Up", "2.000 10.000")
@@ -86,7 +92,8 @@ func TestPeersChangeLiveAndAlone(tt *testing.T) {
 	locked := f.peer("locked", on(node1)+toBIRD+", passwordSecret: {name: late}")
 	f.event(locked, "InvalidPeer", "there is no Secret fairlead-system/late")
 	f.event(f.peer("twin", on(node3)+toBIRD+", holdTime: 3s"), "InvalidPeer", "is a peer already, by BGPPeer bystander")
-	f.event(f.peer("unreadable", "address: 10.0.1.9, asn: 1, communities: [\"70000:1\"]"), "InvalidPeer", "spec.communities")
+	unreadable := f.peer("unreadable", "address: 10.0.1.9, asn: 1, communities: [\"70000:1\"]")
+	f.event(unreadable, "InvalidPeer", "spec.communities")
 	f.secret("late", password)
 	f.peer("rack", "nodeSelector: {matchLabels: {rack: a}}, "+toBIRD)
 	f.routed(lb.vip, node1, node3)
@@ -116,7 +123,8 @@ func TestSchemaRefusesBadPeers(tt *testing.T) {
 		toBIRD + ", prefixes: [203.0.113.0]":     "give a CIDR",
 		toBIRD + ", gracefulRestart: {time: 2h}": "4095s",
 	} {
-		if _, err := dc.Cluster.Apply(t.Context(), peerText("bad", spec)); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := dc.Cluster.Apply(t.Context(), peerText("bad", spec))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", spec, err, want)
 		}
 	}
@@ -133,7 +141,8 @@ func TestSecondRackFindsItsRouters(tt *testing.T) {
 	f.frrSessions("neighbor 10.0.2.14 peer-group nodes", "neighbor fd00:2::14 peer-group nodes",
 		"neighbor fabric interface remote-as external", "neighbor fabric password "+password, "neighbor fabric bfd",
 		"address-family ipv6 unicast", "neighbor fabric activate")
-	f.Must(dc.Router.Configure(lab.RouterConfig{Sessions: birdSession("node4", node.V4, lab.NodeASN, "local 10.0.1.1 as 65000; multihop 2;")}))
+	session := birdSession("node4", node.V4, lab.NodeASN, "local 10.0.1.1 as 65000; multihop 2;")
+	f.Must(dc.Router.Configure(lab.RouterConfig{Sessions: session}))
 	f.secret("tor", password)
 	f.peer("far", on(node)+toBIRD+", multihop: 2")
 	for _, way := range []struct{ spec, neighbour, hop string }{
@@ -159,14 +168,18 @@ func TestMistakesAreNamedAndPasswordsAreNot(tt *testing.T) {
 	crd := f.read("manifests/base/bgppeers.yaml")
 	f.Must(dc.Cluster.Delete(f.Context(), crd))
 	f.shows(func() (string, error) {
-		return fmt.Sprint(dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/bgppeers.fairlead.io").
-			Do(f.Context()).Error()), nil
+		result := dc.Cluster.Core.RESTClient().Get().
+			AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/bgppeers.fairlead.io").
+			Do(f.Context())
+		return fmt.Sprint(result.Error()), nil
 	}, "not found")
 	file := filepath.Join(f.TempDir(), "passwords")
 	f.Must(os.WriteFile(file, []byte(base64.StdEncoding.EncodeToString([]byte(password))+"\n"), 0o600))
 	f.birdSessions(`bfd on; password "`+password+`";`, "", "")
-	f.frrSessions("neighbor 10.0.1.11 password other", "no neighbor 10.0.1.12", "neighbor 10.0.1.12 remote-as 64999", "neighbor 10.0.1.12 passive")
-	f.startAgent(node1, append(dc.Router.PeerFlags(), "--log-level=debug", "--peer-router-passwords-file", file, "--enable-bfd",
+	f.frrSessions("neighbor 10.0.1.11 password other",
+		"no neighbor 10.0.1.12", "neighbor 10.0.1.12 remote-as 64999", "neighbor 10.0.1.12 passive")
+	f.startAgent(node1, append(dc.Router.PeerFlags(),
+		"--log-level=debug", "--peer-router-passwords-file", file, "--enable-bfd",
 		"--bgp-holdtime=21s", "--bgp-graceful-restart", "--bgp-graceful-restart-time=5s"))
 	f.awaitAgents()
 	agent := running[node1].Agent
@@ -186,7 +199,11 @@ func TestMistakesAreNamedAndPasswordsAreNot(tt *testing.T) {
 		{node2, f.peer("ours-at-bird", on(node2)+toBIRD+", localASN: 64999"), "expects another AS number than 64999"},
 		{node3, f.peer("theirs", on(node3)+"address: 10.0.1.1, asn: 65009"), "expected 65009, received 65000"},
 		{node3, f.peer("deaf", on(node3)+toFRR+", bfd: {}"), "BGP is up but BFD is not"},
-		{node3, f.peer("port", on(node3)+"address: \"fd00:1::2\", asn: 65001, port: 1791"), "nothing listens on port 1791"},
+		{
+			node3,
+			f.peer("port", on(node3)+"address: \"fd00:1::2\", asn: 65001, port: 1791"),
+			"nothing listens on port 1791",
+		},
 	} {
 		f.event(mistake.peer, "SessionFailed", mistake.cause)
 		f.logged(running[mistake.node].Agent, mistake.cause)
@@ -195,7 +212,8 @@ func TestMistakesAreNamedAndPasswordsAreNot(tt *testing.T) {
 	events, err := dc.Cluster.Core.Events("").List(f.Context(), metav1.ListOptions{})
 	f.Must(err)
 	f.stopAgent(node1)
-	for _, form := range []string{password, base64.RawStdEncoding.EncodeToString([]byte(password)), fmt.Sprintf("%x", password)} {
+	forms := []string{password, base64.RawStdEncoding.EncodeToString([]byte(password)), fmt.Sprintf("%x", password)}
+	for _, form := range forms {
 		if strings.Contains(agent.Log()+events.String(), form) {
 			f.Errorf("the password shows as %s", form)
 		}

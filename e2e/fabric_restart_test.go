@@ -16,7 +16,8 @@ func (f fabric) countChanges(vips ...lab.Addrs) *atomic.Int32 {
 	var count atomic.Int32
 	for _, router := range []*lab.Gateway{dc.Router.Gateway, f.Router.Gateway} {
 		f.Must(router.WatchRoutes(f.Context(), func(change lab.RouteChange) {
-			if slices.ContainsFunc(vips, func(vip lab.Addrs) bool { return vip.Addr(lab.FamilyOf(change.VIP)) == change.VIP }) {
+			changed := func(vip lab.Addrs) bool { return vip.Addr(lab.FamilyOf(change.VIP)) == change.VIP }
+			if slices.ContainsFunc(vips, changed) {
 				count.Add(1)
 			}
 		}))
@@ -27,13 +28,17 @@ func (f fabric) countChanges(vips ...lab.Addrs) *atomic.Int32 {
 // It runs the guide's own configurations.
 func TestLongRestartingEveryAgentLosesNothing(tt *testing.T) {
 	f := beginFabric(tt)
-	f.Must(errors.Join(dc.Router.Configure(lab.RouterConfig{Whole: f.guide("bird")}), f.Router.Configure(f.guide("frr"))))
+	f.Must(errors.Join(
+		dc.Router.Configure(lab.RouterConfig{Whole: f.guide("bird")}),
+		f.Router.Configure(f.guide("frr")),
+	))
 	for _, node := range dc.Nodes {
 		f.patchNode(node, `{"metadata": {"labels": {"rack": "a"}}}`, `{"metadata": {"labels": {"rack": null}}}`)
 	}
 	f.apply(f.guide("yaml"))
 	pod := f.Pod(dc.Nodes[0])
-	everywhere, alone := f.balance(newLoadBalancer(cluster), f.VIP(), pod.Ready()), f.balance(newLoadBalancer(local), f.VIP(), pod.Ready())
+	everywhere := f.balance(newLoadBalancer(cluster), f.VIP(), pod.Ready())
+	alone := f.balance(newLoadBalancer(local), f.VIP(), pod.Ready())
 	f.routedByBoth(everywhere.vip, dc.Nodes...)
 	f.routedByBoth(alone.vip, pod.Node)
 	changes := f.countChanges(everywhere.vip, alone.vip)
@@ -75,7 +80,8 @@ func (f fabric) restartWithSlowRouter(node *lab.Node) {
 	f.Helper()
 	doomed := f.balance(newLoadBalancer(local), f.VIP(), f.Pod(node).Ready())
 	f.routedByBoth(doomed.vip, node)
-	f.shell(f.Router.Host, "nft 'table inet slow { chain in { type filter hook input priority 0; tcp dport 179 tcp flags syn drop; }; }'")
+	f.shell(f.Router.Host, "nft 'table inet slow { chain in { type filter hook input priority 0; "+
+		"tcp dport 179 tcp flags syn drop; }; }'")
 	if node == dc.Nodes[1] {
 		f.Must(running[node].Kill()) // a crash is no different
 	}
@@ -96,12 +102,14 @@ func TestShutdownWithdrawsAndUpgradeDoesNot(tt *testing.T) {
 	lb := f.balance(newLoadBalancer(local), f.VIP(), f.Pod(node).Ready())
 	// No kubelet finishes a deletion, so the Pod stays in that state.
 	pod := fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: fairlead-system},
-		spec: {nodeName: %s, serviceAccountName: fairlead, containers: [{name: agent, image: fairlead}]}}`, podName(node), node.Name)
+		spec: {nodeName: %s, serviceAccountName: fairlead, containers: [{name: agent, image: fairlead}]}}`,
+		podName(node), node.Name)
 	f.apply(pod)
 	sandbox := f.sandboxOf(daemonSet, daemonSet.Spec.Template.Spec.Containers[0], node)
 	for _, upgrade := range []bool{false, true} {
 		f.stopAgent(node)
-		agent, err := node.StartAgentIn(sandbox, append([]string{"run", "--master", dc.Cluster.Config.Host}, fabricFlags...)...)
+		args := append([]string{"run", "--master", dc.Cluster.Config.Host}, fabricFlags...)
+		agent, err := node.StartAgentIn(sandbox, args...)
 		f.Must(err)
 		running[node] = &runningAgent{Agent: agent}
 		f.logged(agent, "The BGP session is up")

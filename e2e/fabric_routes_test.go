@@ -37,7 +37,10 @@ func TestWeightsFollowTheEndpoints(tt *testing.T) {
 		shares := f.spread(lb, c.connections)
 		f.Logf("weighted %t: %v", c.weighted, shares)
 		for _, pod := range append(crowd, lone) {
-			want := map[bool]float64{true: 1 / float64(1+c.ratio), false: float64(c.ratio) / float64(3+3*c.ratio)}[pod == lone]
+			want := float64(c.ratio) / float64(3+3*c.ratio)
+			if pod == lone {
+				want = 1 / float64(1+c.ratio)
+			}
 			if got := float64(shares[pod.Name]) / float64(c.connections); got < want*0.78 || got > want*1.22 {
 				f.Errorf("weighted %t: %s got %.2f of the connections, want %.2f", c.weighted, pod.Name, got, want)
 			}
@@ -81,7 +84,11 @@ func TestRolloutInPlaceSendsNoUpdate(tt *testing.T) {
 	}
 	for _, weighted := range []bool{false, true} {
 		f.peer("tor2", fmt.Sprintf("%s%s, weighted: %t", on(node), toFRR, weighted))
-		f.shows(f.frr("bgpd", "show bgp ipv6 "+lb.vip.V6.String()), "64512", map[bool]string{true: "LB:", false: "!LB:"}[weighted])
+		bandwidth := "!LB:"
+		if weighted {
+			bandwidth = "LB:"
+		}
+		f.shows(f.frr("bgpd", "show bgp ipv6 "+lb.vip.V6.String()), "64512", bandwidth)
 		var before, after int
 		_, _ = fmt.Sscan(updates(), &before)
 		f.setEndpoints(lb.Service, old.Ready(), fresh.Ready())
@@ -122,7 +129,8 @@ func TestRoutersTeachNothingAndRestart(tt *testing.T) {
 			f.routedByFRR(vip, node.Name)
 			// GoBGP idles for 5 s, and dials within 4 more.
 			took := time.Since(begun).Round(100 * time.Millisecond)
-			if f.Logf("the routes were back %s after the router", took); took > 15*time.Second {
+			f.Logf("the routes were back %s after the router", took)
+			if took > 15*time.Second {
 				f.Error("that is too long")
 			}
 		}
@@ -140,10 +148,16 @@ func TestDrainFailsNoNewConnection(tt *testing.T) {
 	lb := f.balance(newLoadBalancer(local), f.VIP(), a.Ready(), b.Ready())
 	f.routed(lb.vip, node1, node2)
 	haproxy := f.HAProxy(lab.IPv4, lab.NodePort(lb.Service, lab.TCP), lb.healthPort())
-	streams := []*lab.Stream{f.streamTo(lb.front(lab.IPv4)), lab.StartStream(f.Context(), dc.Client.Connects(haproxy.Frontend))}
+	streams := []*lab.Stream{
+		f.streamTo(lb.front(lab.IPv4)),
+		lab.StartStream(f.Context(), dc.Client.Connects(haproxy.Frontend)),
+	}
 
-	for _, mark := range []string{`{"metadata": {"annotations": {"fairlead.io/drain": %s}}}`, `{"spec": {"unschedulable": %s}}`} {
-		set, unset := fmt.Sprintf(mark, map[bool]string{true: `"true"`, false: "true"}[mark[2] == 'm']), fmt.Sprintf(mark, "null")
+	for _, mark := range []struct{ patch, value string }{
+		{`{"metadata": {"annotations": {"fairlead.io/drain": %s}}}`, `"true"`},
+		{`{"spec": {"unschedulable": %s}}`, "true"},
+	} {
+		set, unset := fmt.Sprintf(mark.patch, mark.value), fmt.Sprintf(mark.patch, "null")
 		f.patchNode(node1, set, unset)
 		f.routed(lb.vip, node2)
 		f.Must(haproxy.WaitUp(labtest.Patience, node2.Name))

@@ -43,15 +43,20 @@ var fabricFlags = []string{"--cluster-asn=64512", "--drain-on-cordon"}
 // installCRD leaves it there for later tests.
 func (t test) installCRD(resource string) {
 	t.Helper()
-	_, err := dc.Cluster.Apply(t.Context(), t.read("manifests/base/namespace.yaml")+"---\n"+t.read("manifests/base/"+resource+".yaml"))
+	_, err := dc.Cluster.Apply(t.Context(),
+		t.read("manifests/base/namespace.yaml")+"---\n"+t.read("manifests/base/"+resource+".yaml"))
 	t.Must(err)
 	t.Eventually(func() error {
-		return dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/fairlead.io/v1alpha1/" + resource).Do(t.Context()).Error()
+		return dc.Cluster.Core.RESTClient().Get().
+			AbsPath("/apis/fairlead.io/v1alpha1/" + resource).
+			Do(t.Context()).
+			Error()
 	})
 }
 
 func peerText(name, spec string) string {
-	return fmt.Sprintf("{apiVersion: fairlead.io/v1alpha1, kind: BGPPeer, metadata: {name: %s}, spec: {%s}}", name, spec)
+	const format = "{apiVersion: fairlead.io/v1alpha1, kind: BGPPeer, metadata: {name: %s}, spec: {%s}}"
+	return fmt.Sprintf(format, name, spec)
 }
 
 func (t test) peer(name, spec string) *unstructured.Unstructured {
@@ -66,7 +71,8 @@ func on(node *lab.Node) string {
 
 func (t test) secret(name, value string) {
 	t.Helper()
-	t.apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: fairlead-system}, stringData: {password: %q}}", name, value))
+	t.apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: fairlead-system}, "+
+		"stringData: {password: %q}}", name, value))
 }
 
 func (t test) annotateNode(node *lab.Node, name, value string) {
@@ -81,7 +87,9 @@ func birdSession(name string, neighbour netip.Addr, asn uint32, options string) 
 		options += fmt.Sprintf(" local as %d;", lab.RouterASN)
 	}
 	return fmt.Sprintf("protocol bgp %s { neighbor %s as %d; passive on; error wait time 0, 0; %s\n"+
-		"ipv4 { import all; export where source = RTS_STATIC; }; ipv6 { import all; export where source = RTS_STATIC; }; }\n", name, neighbour, asn, options)
+		"ipv4 { import all; export where source = RTS_STATIC; }; "+
+		"ipv6 { import all; export where source = RTS_STATIC; }; }\n",
+		name, neighbour, asn, options)
 }
 
 // birdSessions configures BIRD with these options for node1, node2 and so on.
@@ -100,7 +108,10 @@ func (f fabric) frrSessions(lines ...string) {
 	f.Must(f.Router.Configure("router bgp 65001\nbgp router-id 10.0.2.1\nno bgp ebgp-requires-policy\n" +
 		"neighbor nodes peer-group\nneighbor nodes remote-as external\nneighbor nodes passive\n" +
 		"address-family ipv6 unicast\nneighbor nodes activate\nexit-address-family\n" +
-		"neighbor 10.0.1.11 peer-group nodes\nneighbor 10.0.1.12 peer-group nodes\nneighbor 10.0.1.13 peer-group nodes\n" + strings.Join(lines, "\n")))
+		"neighbor 10.0.1.11 peer-group nodes\n" +
+		"neighbor 10.0.1.12 peer-group nodes\n" +
+		"neighbor 10.0.1.13 peer-group nodes\n" +
+		strings.Join(lines, "\n")))
 }
 
 func bird(command string) func() (string, error) {

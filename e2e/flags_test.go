@@ -46,9 +46,25 @@ func TestEachWayToDetectPods(tt *testing.T) {
 func TestProxyFlags(tt *testing.T) {
 	node1, node2, node3 := dc.Nodes[0], dc.Nodes[1], dc.Nodes[2]
 	t := beginEach(tt,
-		[]string{"--masquerade-all", "--nodeport-addresses=primary", "--service-node-port-range=30000-60000", "--legacy-annotations"},
-		[]string{"--nodeport-addresses=10.244.0.0/16", "--ipvs-scheduler=wlc", "--ipvs-graceful-period=2s"},
-		[]string{"--detect-local-mode=NodeCIDR", "--ipvs-tcp-timeout=4h", "--ipvs-tcpfin-timeout=31s", "--ipvs-udp-timeout=32s", "--conntrack-udp-timeout=33s"})
+		[]string{
+			"--masquerade-all",
+			"--nodeport-addresses=primary",
+			"--service-node-port-range=30000-60000",
+			"--legacy-annotations",
+		},
+		[]string{
+			"--nodeport-addresses=10.244.0.0/16",
+			"--ipvs-scheduler=wlc",
+			"--ipvs-graceful-period=2s",
+		},
+		[]string{
+			"--detect-local-mode=NodeCIDR",
+			"--ipvs-tcp-timeout=4h",
+			"--ipvs-tcpfin-timeout=31s",
+			"--ipvs-udp-timeout=32s",
+			"--conntrack-udp-timeout=33s",
+		},
+	)
 	far := t.Pod(node3)
 	lb := t.balance(newLoadBalancer(local), t.VIP(), far.Ready())
 
@@ -61,26 +77,33 @@ func TestProxyFlags(tt *testing.T) {
 	t.update(lb.Service, turnCluster)
 	checked := t.balance(newLoadBalancer(local), t.VIP())
 	for addr, served := range map[netip.Addr]bool{
-		node1.V4: true, node1.V6: true, netip.MustParseAddr("10.0.1.21"): false, node2.V4: false, node2.PodCIDR(lab.IPv4).Addr().Next(): true,
+		node1.V4:                              true,
+		node1.V6:                              true,
+		netip.MustParseAddr("10.0.1.21"):      false,
+		node2.V4:                              false,
+		node2.PodCIDR(lab.IPv4).Addr().Next(): true,
 	} {
 		_, nodePortErr := dc.Client.Ask(lab.TCP, netip.AddrPortFrom(addr, lab.NodePort(lb.Service, lab.TCP)))
 		_, healthErr := dc.Client.Get(netip.AddrPortFrom(addr, checked.healthPort()), "/")
 		if (nodePortErr == nil) != served || (healthErr == nil) != served {
-			t.Errorf("on %s the NodePort gave %v and the health port %v; want served to be %t", addr, nodePortErr, healthErr, served)
+			t.Errorf("on %s the NodePort gave %v and the health port %v; want served to be %t",
+				addr, nodePortErr, healthErr, served)
 		}
 	}
 
 	if server, err := virtualServer(node2, lab.TCP, lb.clusterIP(lab.IPv4)); err != nil || server.SchedName != "wlc" {
 		t.Errorf("got %+v, %v; want the scheduler wlc", server.Service, err)
 	}
-	if got := t.shell(node3.Host, "ipvsadm -L --timeout; cat /proc/sys/net/netfilter/nf_conntrack_udp_timeout"); !strings.HasSuffix(got, "14400 31 32\n33\n") {
-		t.Errorf("the timeouts are %s", got)
+	timeouts := t.shell(node3.Host, "ipvsadm -L --timeout; cat /proc/sys/net/netfilter/nf_conntrack_udp_timeout")
+	if !strings.HasSuffix(timeouts, "14400 31 32\n33\n") {
+		t.Errorf("the timeouts are %s", timeouts)
 	}
 
 	conn, _ := t.open(node2.Host, lab.TCP, lb.clusterIP(lab.IPv4), lab.Within(2*silence))
 	t.setEndpoints(lb.Service)
 	t.Must(lab.Eventually(labtest.Patience/2, func() error { // well short of the default
-		if server, err := virtualServer(node2, lab.TCP, lb.clusterIP(lab.IPv4)); err != nil || len(server.RealServers) > 0 {
+		server, err := virtualServer(node2, lab.TCP, lb.clusterIP(lab.IPv4))
+		if err != nil || len(server.RealServers) > 0 {
 			return errors.Join(errors.New("the real server outlasts the graceful period"), err)
 		}
 		return nil
@@ -119,7 +142,8 @@ func TestNoSourceIsAPodWhenNothingSaysSo(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
 	t.stopAgent(node)
-	agent, err := node.Start(lab.Binary(), "run", "--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", node.Name)
+	agent, err := node.Start(lab.Binary(), "run",
+		"--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", node.Name)
 	t.Must(err)
 	running[node] = &runningAgent{Agent: &lab.Agent{Process: agent, Node: node}}
 	t.logged(running[node].Agent, "none is treated as one")
@@ -134,11 +158,13 @@ func TestNoSourceIsAPodWhenNothingSaysSo(tt *testing.T) {
 func TestKubeadmsConfigurationLoads(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
-	text := t.shell(node.Host, "kubeadm config print init-defaults --component-configs KubeProxyConfiguration 2>/dev/null")
+	text := t.shell(node.Host,
+		"kubeadm config print init-defaults --component-configs KubeProxyConfiguration 2>/dev/null")
 	file := filepath.Join(t.TempDir(), "kubeadm.yaml")
 	t.Must(os.WriteFile(file, []byte(text), 0o600))
 	t.settle()
 	t.shows(func() (string, error) {
-		return node.Fairlead("run", "--dry-run", "--config", file, "--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", node.Name)
+		return node.Fairlead("run", "--dry-run", "--config", file,
+			"--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", node.Name)
 	}, `"ignored":["bindAddress"]`, "nothing was changed", "!WITH FAIRLEAD")
 }

@@ -130,7 +130,8 @@ func (t test) answers(to netip.AddrPort, path string, status int) lab.Response {
 	t.Helper()
 	var response lab.Response
 	t.Eventually(func() (err error) {
-		if response, err = dc.Balancer.Get(to, path); err == nil && response.Status != status {
+		response, err = dc.Balancer.Get(to, path)
+		if err == nil && response.Status != status {
 			err = fmt.Errorf("%s%s says %d, want %d: %s", to, path, response.Status, status, response.Body)
 		}
 		return err

@@ -33,7 +33,8 @@ var dc *lab.Lab
 
 func TestMain(m *testing.M) {
 	options := []lab.Option{lab.WithPackages("ipvsadm", "busybox-static"), lab.KubeProxyPackages()}
-	if flag.Parse(); selected("TestLongMigrationFromTheOthers") {
+	flag.Parse()
+	if selected("TestLongMigrationFromTheOthers") {
 		options = append(options, lab.WithKubeRouter())
 	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {
@@ -68,7 +69,8 @@ func TestLabCarriesTraffic(tt *testing.T) {
 			eachFamilyAndProtocol(func(family lab.Family, protocol lab.Protocol) {
 				reply, err := client.Ask(protocol, pod.AddrPort(family, lab.OtherPodPort))
 				t.Must(err)
-				if reply.Pod != pod.Name || reply.Source.Addr() != client.Addr(family) || reply.Port != lab.OtherPodPort {
+				if reply.Pod != pod.Name || reply.Source.Addr() != client.Addr(family) ||
+					reply.Port != lab.OtherPodPort {
 					t.Errorf("%s asked %s with %s and got %+v", client.Name, pod.Name, protocol, reply)
 				}
 			})
@@ -146,7 +148,8 @@ func TestLabWritesServices(tt *testing.T) {
 	t.Must(dc.Cluster.UpdateService(t.Context(), service, func(s *corev1.Service) {
 		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 	}))
-	if !lab.ClusterIPs(service).V6.IsValid() || service.Spec.HealthCheckNodePort == 0 || len(service.Status.LoadBalancer.Ingress) != 2 {
+	if !lab.ClusterIPs(service).V6.IsValid() || service.Spec.HealthCheckNodePort == 0 ||
+		len(service.Status.LoadBalancer.Ingress) != 2 {
 		t.Errorf("got %v", service)
 	}
 	_, err := dc.Cluster.Events(t.Context(), service)
@@ -204,13 +207,17 @@ func TestLabSandboxConfines(tt *testing.T) {
 		done`
 	t := labtest.New(tt, dc)
 	process, err := dc.Nodes[0].StartIn(lab.Sandbox{
-		Env:          []string{"NAME=kept"},
-		Mounts:       []lab.Mount{{Source: "/run/state", Target: "/run/state"}, {Source: "/proc/sys/net", Target: "/host/net"}},
+		Env: []string{"NAME=kept"},
+		Mounts: []lab.Mount{
+			{Source: "/run/state", Target: "/run/state"},
+			{Source: "/proc/sys/net", Target: "/host/net"},
+		},
 		Capabilities: []int{unix.CAP_NET_ADMIN},
 	}, "sh", "-c", script)
 	t.Must(err)
 	t.Must(process.Wait(labtest.Patience))
-	want := fmt.Sprintf("CapEff:\t%016x\nwrote /host/net/ipv4/ip_forward\nwrote /run/state/kept\n", 1<<unix.CAP_NET_ADMIN)
+	want := fmt.Sprintf("CapEff:\t%016x\nwrote /host/net/ipv4/ip_forward\nwrote /run/state/kept\n",
+		1<<unix.CAP_NET_ADMIN)
 	if got := process.Log(); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

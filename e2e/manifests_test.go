@@ -17,8 +17,8 @@ import (
 )
 
 var applyOverlay = sync.OnceValue(func() error {
-	_, err := dc.Cluster.Kubectl(context.Background(), "apply", "--server-side", "--force-conflicts", "--warnings-as-errors",
-		"-k", "../manifests/examples/one-router")
+	_, err := dc.Cluster.Kubectl(context.Background(), "apply", "--server-side", "--force-conflicts",
+		"--warnings-as-errors", "-k", "../manifests/examples/one-router")
 	return err
 })
 
@@ -26,8 +26,10 @@ var applyOverlay = sync.OnceValue(func() error {
 func (t test) install() *appsv1.DaemonSet {
 	t.Helper()
 	t.Must(applyOverlay())
-	text, err := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/apps/v1/namespaces/fairlead-system/daemonsets/fairlead").
-		SetHeader("Accept", "application/json").DoRaw(t.Context())
+	text, err := dc.Cluster.Core.RESTClient().Get().
+		AbsPath("/apis/apps/v1/namespaces/fairlead-system/daemonsets/fairlead").
+		SetHeader("Accept", "application/json").
+		DoRaw(t.Context())
 	t.Must(err)
 	var daemonSet appsv1.DaemonSet
 	t.Must(json.Unmarshal(text, &daemonSet))
@@ -50,8 +52,15 @@ func (t test) sandboxIn(pod corev1.PodSpec, container corev1.Container, node *la
 	const namespace = "fairlead-system"
 	token, err := dc.Cluster.ServiceAccountMount(t.Context(), namespace, pod.ServiceAccountName)
 	t.Must(err)
-	sandbox := lab.Sandbox{Mounts: []lab.Mount{token}, Env: []string{"KUBERNETES_SERVICE_HOST=10.96.0.1", "KUBERNETES_SERVICE_PORT=443"}}
-	fields := map[string]string{"spec.nodeName": node.Name, "metadata.name": podName(node), "metadata.namespace": namespace}
+	sandbox := lab.Sandbox{
+		Mounts: []lab.Mount{token},
+		Env:    []string{"KUBERNETES_SERVICE_HOST=10.96.0.1", "KUBERNETES_SERVICE_PORT=443"},
+	}
+	fields := map[string]string{
+		"spec.nodeName":      node.Name,
+		"metadata.name":      podName(node),
+		"metadata.namespace": namespace,
+	}
 	for _, variable := range container.Env {
 		sandbox.Env = append(sandbox.Env, variable.Name+"="+fields[variable.ValueFrom.FieldRef.FieldPath])
 	}
@@ -63,14 +72,20 @@ func (t test) sandboxIn(pod corev1.PodSpec, container corev1.Container, node *la
 		if kind := volume.HostPath.Type; kind != nil && *kind == corev1.HostPathFileOrCreate {
 			t.shell(node.Host, ": >>"+volume.HostPath.Path)
 		}
-		sandbox.Mounts = append(sandbox.Mounts, lab.Mount{Source: volume.HostPath.Path, Target: mount.MountPath, ReadOnly: mount.ReadOnly})
+		sandbox.Mounts = append(sandbox.Mounts, lab.Mount{
+			Source:   volume.HostPath.Path,
+			Target:   mount.MountPath,
+			ReadOnly: mount.ReadOnly,
+		})
 	}
 	security := container.SecurityContext
-	if security.Privileged != nil || !*security.ReadOnlyRootFilesystem || !slices.Equal(security.Capabilities.Drop, []corev1.Capability{"ALL"}) {
+	if security.Privileged != nil || !*security.ReadOnlyRootFilesystem ||
+		!slices.Equal(security.Capabilities.Drop, []corev1.Capability{"ALL"}) {
 		t.Fatalf("the container has %v, want a read-only root and no capability by default", security)
 	}
+	numbers := map[corev1.Capability]int{"NET_ADMIN": unix.CAP_NET_ADMIN, "NET_RAW": unix.CAP_NET_RAW}
 	for _, name := range security.Capabilities.Add {
-		sandbox.Capabilities = append(sandbox.Capabilities, map[corev1.Capability]int{"NET_ADMIN": unix.CAP_NET_ADMIN, "NET_RAW": unix.CAP_NET_RAW}[name])
+		sandbox.Capabilities = append(sandbox.Capabilities, numbers[name])
 	}
 	return sandbox
 }
@@ -123,9 +138,15 @@ func TestRenderedManifestIsAccepted(tt *testing.T) {
 	t := begin(tt)
 	t.install()
 	file := filepath.Join(t.TempDir(), "install.yaml")
-	t.shell(dc.Balancer, `../manifests/render.sh r.example/f:v1 --cluster-cidr=10.0.0.0/8,fd00::/8 "--kubeconfig=it's #1" >`+file)
-	t.shows(func() (string, error) {
-		return dc.Cluster.Kubectl(context.Background(), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", file,
+	t.shell(dc.Balancer, `../manifests/render.sh r.example/f:v1 `+
+		`--cluster-cidr=10.0.0.0/8,fd00::/8 "--kubeconfig=it's #1" >`+file)
+	dryRun := func() (string, error) {
+		return dc.Cluster.Kubectl(context.Background(), "apply", "--server-side", "--force-conflicts",
+			"--dry-run=server", "-f", file,
 			"-o", "jsonpath={range ..containers[*]}{.image} {.args} {end}{..initContainers[*].image}")
-	}, `r.example/f:v1 ["run","--cluster-cidr=10.0.0.0/8,fd00::/8","--kubeconfig=it's #1"] r.example/f:v1 ["allocator"`, "] r.example/f:v1")
+	}
+	t.shows(dryRun,
+		`r.example/f:v1 ["run","--cluster-cidr=10.0.0.0/8,fd00::/8","--kubeconfig=it's #1"] `+
+			`r.example/f:v1 ["allocator"`,
+		"] r.example/f:v1")
 }

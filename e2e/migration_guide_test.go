@@ -20,7 +20,8 @@ import (
 
 // kubeProxyObjects stand for the ones that kubeadm makes.
 const kubeProxyObjects = `
-{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-proxy, namespace: kube-system}, data: {config.conf: "mode: ipvs"}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-proxy, namespace: kube-system}, ` +
+	`data: {config.conf: "mode: ipvs"}}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -56,7 +57,8 @@ func (g guide) follow(heading string, prefixes ...string) {
 	}
 	for line := range strings.Lines(script) {
 		g.Log("$", strings.TrimSpace(line))
-		g.shell(dc.Balancer, fmt.Sprintf("cd %s; export KUBECONFIG=%s KUBECACHEDIR=cache; %s", g.dir, dc.Cluster.Kubeconfig, line))
+		command := fmt.Sprintf("cd %s; export KUBECONFIG=%s KUBECACHEDIR=cache; %s", g.dir, dc.Cluster.Kubeconfig, line)
+		g.shell(dc.Balancer, command)
 	}
 }
 
@@ -80,7 +82,8 @@ func (g guide) scheduled(namespace, name string) *corev1.PodSpec {
 		}
 	}
 	if pod.Affinity != nil {
-		for _, rule := range pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions {
+		required := pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		for _, rule := range required.NodeSelectorTerms[0].MatchExpressions {
 			if slices.Contains(rule.Values, node.Labels[rule.Key]) != (rule.Operator == corev1.NodeSelectorOpIn) {
 				return nil
 			}
@@ -92,7 +95,10 @@ func (g guide) scheduled(namespace, name string) *corev1.PodSpec {
 // only asserts that one proxy alone belongs on the node, and returns its Pod.
 func (g guide) only(proxy string) corev1.PodSpec {
 	g.Helper()
-	pods := map[string]*corev1.PodSpec{"fairlead": g.scheduled("fairlead-system", "fairlead"), "kube-proxy": g.scheduled("kube-system", "kube-proxy")}
+	pods := map[string]*corev1.PodSpec{
+		"fairlead":   g.scheduled("fairlead-system", "fairlead"),
+		"kube-proxy": g.scheduled("kube-system", "kube-proxy"),
+	}
 	for name, pod := range pods {
 		if (pod != nil) != (name == proxy) {
 			g.Fatalf("%s belongs on %s: %t; want %s alone", name, g.node.Name, pod != nil, proxy)
@@ -112,7 +118,8 @@ func (g guide) roll(pod corev1.PodSpec) *lab.Agent {
 	return agent
 }
 
-// TestLongMigrationGuide goes to the end of the guide and all the way back, under one load. It does the kubelet's part itself.
+// TestLongMigrationGuide goes to the end of the guide and all the way back, under one load.
+// It does the kubelet's part itself.
 func TestLongMigrationGuide(tt *testing.T) {
 	g := guide{beginCanary(tt), tt.TempDir()}
 	_, shellPod := g.canaryPods()
@@ -137,7 +144,8 @@ func TestLongMigrationGuide(tt *testing.T) {
 	g.follow("Before you start", "kubectl")
 	g.only("kube-proxy")
 	g.follow("1. Preview", "sed")
-	_, err = dc.Cluster.Kubectl(g.Context(), "-n", "fairlead-system", "delete", "pod", "node-shell", "--force") // no kubelet would confirm it
+	// No kubelet would confirm the deletion.
+	_, err = dc.Cluster.Kubectl(g.Context(), "-n", "fairlead-system", "delete", "pod", "node-shell", "--force")
 	g.Must(err)
 
 	g.follow("2. Move a node", "kubectl")
@@ -146,7 +154,8 @@ func TestLongMigrationGuide(tt *testing.T) {
 
 	g.follow("3. Finish", "kubectl")
 	pod := g.only("fairlead")
-	if rights := pod.Containers[0].SecurityContext.Capabilities.Add; pod.HostPID || len(rights) != 1 || pod.NodeSelector["fairlead.io/proxy"] != "" {
+	rights := pod.Containers[0].SecurityContext.Capabilities.Add
+	if pod.HostPID || len(rights) != 1 || pod.NodeSelector["fairlead.io/proxy"] != "" {
 		g.Errorf("the agent keeps %v, hostPID %t, and the selector %v", rights, pod.HostPID, pod.NodeSelector)
 	}
 	g.logged(g.roll(pod), `"ipvsWrites":0,"routeWrites":0`)
@@ -157,7 +166,8 @@ func TestLongMigrationGuide(tt *testing.T) {
 	g.only("kube-proxy")
 	g.stopAgent(g.node)
 	proxy = g.startKubeProxy(lab.IPVS)
-	g.shows(g.in(g.node, g.sandboxIn(shellPod, shellPod.Containers[0], g.node), "cleanup"), "Nothing of Fairlead is left")
+	shell := g.sandboxIn(shellPod, shellPod.Containers[0], g.node)
+	g.shows(g.in(g.node, shell, "cleanup"), "Nothing of Fairlead is left")
 	lossless()
 	g.shows(func() (string, error) {
 		return g.node.Run("sh", "-c", "ipvsadm -Ln; nft list tables; ip route show table all")

@@ -29,7 +29,8 @@ ipset -exist create cni-pods hash:ip`
 	proxyState = `iptables-save; ip6tables-save; ipset list -n; nft list tables; ip -br address`
 	// dropOthersState leaves nothing of any proxy but Fairlead.
 	dropOthersState = `for family in ip ip6; do for table in nat filter mangle kube-proxy; do
-		echo "add table $family $table; delete table $family $table"; done; done | nft -f -; ip link del kube-dummy-if 2>/dev/null || true`
+		echo "add table $family $table; delete table $family $table"; done; done | nft -f -; ` +
+		`ip link del kube-dummy-if 2>/dev/null || true`
 )
 
 // canary is node1 on its way from one proxy to another, with traffic running.
@@ -78,7 +79,8 @@ func (c canary) startKubeProxy(mode lab.ProxyMode) *lab.Agent {
 	proxy := c.track(c.node.StartKubeProxy(mode))
 	c.Must(lab.Eventually(5*labtest.Patience, func() error {
 		response, err := c.node.Get(netip.MustParseAddrPort("127.0.0.1:10249"), "/metrics")
-		if err == nil && strings.Count(response.Body, "\nkubeproxy_sync_proxy_rules_last_timestamp_seconds{") < len(lab.Families) {
+		const synced = "\nkubeproxy_sync_proxy_rules_last_timestamp_seconds{"
+		if err == nil && strings.Count(response.Body, synced) < len(lab.Families) {
 			err = errors.New("kube-proxy has not synced both families")
 		}
 		return err
@@ -102,7 +104,8 @@ func (c canary) track(proxy *lab.Agent, err error) *lab.Agent {
 	return proxy
 }
 
-// load opens a connection on each path, and goes on making new ones. The function that it returns asserts that none failed.
+// load opens a connection on each path, and goes on making new ones.
+// The function that it returns asserts that none failed.
 func (c canary) load() (lossless func()) {
 	c.Helper()
 	var conns []*lab.Conn
@@ -124,7 +127,8 @@ func (c canary) load() (lossless func()) {
 		c.Helper()
 		c.Must(stream.Await(labtest.Patience, 2*len(c.paths)))
 		tally := stream.Stop()
-		if c.Logf("new connections: %s; SYNs sent again: %d", tally, c.synRetransmits()-resent); len(tally.Lost) > 0 {
+		c.Logf("new connections: %s; SYNs sent again: %d", tally, c.synRetransmits()-resent)
+		if len(tally.Lost) > 0 {
 			c.Errorf("new connections failed: %s", tally)
 		}
 		for i, conn := range conns {
@@ -158,8 +162,11 @@ func (c canary) takeOver(agent *lab.Agent) {
 	state := c.shell(c.node.Host, proxyState)
 	for line := range strings.Lines(state) {
 		kubelets := strings.Contains(line, "KUBE-KUBELET-CANARY") || strings.Contains(line, "KUBE-FIREWALL")
-		if strings.Contains(line, "KUBE-") && !kubelets || strings.Contains(line, "kube-proxy") || strings.Contains(line, "kube-router") ||
-			strings.Contains(line, "--vdir") || strings.HasPrefix(line, "kube-") && strings.Contains(line, "/") {
+		if strings.Contains(line, "KUBE-") && !kubelets ||
+			strings.Contains(line, "kube-proxy") ||
+			strings.Contains(line, "kube-router") ||
+			strings.Contains(line, "--vdir") ||
+			strings.HasPrefix(line, "kube-") && strings.Contains(line, "/") {
 			c.Errorf("left over: %s", line)
 		}
 	}
@@ -180,10 +187,11 @@ func (t test) canaryPods() (agent, shell corev1.PodSpec) {
 	text, err := dc.Cluster.Kubectl(t.Context(), "kustomize", "../manifests/examples/canary")
 	t.Must(err)
 	documents := strings.Split(text, "\n---\n")
+	index := slices.IndexFunc(documents, func(d string) bool { return strings.Contains(d, "\nkind: DaemonSet") })
 	var daemonSet appsv1.DaemonSet
 	var pod corev1.Pod
 	t.Must(errors.Join(
-		yaml.UnmarshalStrict([]byte(documents[slices.IndexFunc(documents, func(d string) bool { return strings.Contains(d, "\nkind: DaemonSet") })]), &daemonSet),
+		yaml.UnmarshalStrict([]byte(documents[index]), &daemonSet),
 		yaml.UnmarshalStrict([]byte(t.read("manifests/examples/canary/node-shell.yaml")), &pod),
 		yaml.UnmarshalStrict([]byte(t.read("manifests/examples/canary/keep-off.yaml")), new(appsv1.DaemonSet))))
 	if spec := daemonSet.Spec.Template.Spec; spec.NodeSelector["fairlead.io/proxy"] != "fairlead" || !spec.HostPID {
@@ -221,20 +229,24 @@ func TestMigrationFromKubeProxy(tt *testing.T) {
 	t.Must(err)
 	t.refuses(early.Process, nil, "kube-proxy is still running", "stop it first")
 	findings, _ := t.in(node, shell, "doctor")()
-	t.shows(func() (string, error) { return findings, nil }, "other proxy FAIL kube-proxy is still running", "addresses on kube-ipvs0", "!10256 is in use")
+	t.shows(func() (string, error) { return findings, nil },
+		"other proxy FAIL kube-proxy is still running", "addresses on kube-ipvs0", "!10256 is in use")
 
 	lossless := c.load()
 	t.Must(proxy.Kill())
 	// The cluster moves on while no proxy runs.
-	t.alter(node.Host, "ipvsadm -A -t 198.18.0.1:80", "ipvsadm -D -t 198.18.0.1:80 2>/dev/null || true") // kube-proxy deletes what it does not know
+	// The undo may find nothing: kube-proxy deletes what it does not know.
+	t.alter(node.Host, "ipvsadm -A -t 198.18.0.1:80", "ipvsadm -D -t 198.18.0.1:80 2>/dev/null || true")
 	t.Must(dc.Cluster.UpdateService(t.Context(), doomed, func(s *corev1.Service) {
 		s.Spec.Type, s.Spec.Ports[0].Port, s.Spec.Ports[0].NodePort = corev1.ServiceTypeClusterIP, 81, 0
 	}))
-	old, moved := lab.ClusterIPs(doomed).AddrPort(lab.IPv4, lab.ServicePort), lab.ClusterIPs(doomed).AddrPort(lab.IPv4, 81)
+	old := lab.ClusterIPs(doomed).AddrPort(lab.IPv4, lab.ServicePort)
+	moved := lab.ClusterIPs(doomed).AddrPort(lab.IPv4, 81)
 	const tables = "ipvsadm -Sn; nft list tables; ip route show table local; ls /run/fairlead"
 	before := t.shell(node.Host, tables)
 	t.shows(t.in(node, shell, append(container.Args, "--dry-run")...),
-		fmt.Sprint(old, "/tcp - virtual server rr none"), fmt.Sprint(moved, "/tcp default/", doomed.Name, " virtual server none rr"),
+		fmt.Sprint(old, "/tcp - virtual server rr none"),
+		fmt.Sprint(moved, "/tcp default/", doomed.Name, " virtual server none rr"),
 		"!"+c.cluster.clusterIP(lab.IPv4).String(), "OTHER PROGRAMS 198.18.0.1:80/tcp", "iptables-nft chains",
 		fmt.Sprint(c.local.vip.V6, " default/", c.local.Name, " advertised 10.0.1.1"))
 	if after := t.shell(node.Host, tables); after != before {
@@ -246,7 +258,9 @@ func TestMigrationFromKubeProxy(tt *testing.T) {
 	c.takeOver(agent)
 	lossless()
 	t.reaches(c.client.Host, lab.TCP, moved, c.near)
-	t.shows(func() (string, error) { return node.Run("sh", "-c", "ipvsadm -Sn | grep -e ^-A | grep -v flag-3") }, "-A -t 198.18.0.1:80", "!10.", "!fd00", "!203.")
+	t.shows(func() (string, error) {
+		return node.Run("sh", "-c", "ipvsadm -Sn | grep -e ^-A | grep -v flag-3")
+	}, "-A -t 198.18.0.1:80", "!10.", "!fd00", "!203.")
 	if _, err := virtualServer(node, lab.TCP, old); !errors.Is(err, errNoServer) {
 		t.Errorf("the virtual server at %s: got %v, want it gone", old, err)
 	}

@@ -55,13 +55,17 @@ func TestPodsJoinedByVXLAN(tt *testing.T) {
 	client, far := t.twoPods()
 	for _, pair := range [][2]*lab.Node{{client.Node, far.Node}, {far.Node, client.Node}} {
 		here, there := pair[0], pair[1]
-		script := fmt.Sprintf("ip link add overlay up type vxlan id 1 dstport 4789 local %s remote %s;", here.V4, there.V4)
+		script := fmt.Sprintf("ip link add overlay up type vxlan id 1 dstport 4789 local %s remote %s;",
+			here.V4, there.V4)
 		for _, family := range lab.Families {
 			// As flannel does: the tunnel has the first address of the node's pods.
 			pods := there.PodCIDR(family)
 			script += fmt.Sprintf("ip addr add %s dev overlay; ip route add %s dev overlay;",
 				lab.Single(here.PodCIDR(family).Addr().Next()), lab.Single(pods.Addr().Next()))
-			target := map[*lab.Node]*lab.Pod{client.Node: client, far.Node: far}[there]
+			target := client
+			if there == far.Node {
+				target = far
+			}
 			script += fmt.Sprintf("ip route add %s via %s dev overlay;", target.Addr(family), pods.Addr().Next())
 		}
 		t.alter(here.Host, script, "ip link del overlay")
@@ -83,7 +87,8 @@ func TestPodsJoinedByVXLAN(tt *testing.T) {
 	outer := 0
 	for _, flow := range flows {
 		if flow.Forward.DstPort == 4789 {
-			if outer++; flow.Forward.SrcPort != flow.Reverse.DstPort || !flow.Forward.SrcIP.Equal(flow.Reverse.DstIP) {
+			outer++
+			if flow.Forward.SrcPort != flow.Reverse.DstPort || !flow.Forward.SrcIP.Equal(flow.Reverse.DstIP) {
 				t.Errorf("an outer packet was translated: %s", flow)
 			}
 		}
@@ -109,7 +114,9 @@ func TestForwardDropIsWarnedOf(tt *testing.T) {
 	node := dc.Nodes[0]
 	pod := t.Pod(node)
 	lb := t.steered(newLoadBalancer(local), pod.Ready())
-	t.alter(node.Host, "nft 'table ip firewall { chain FORWARD { type filter hook forward priority 0; policy drop; }; }'", "nft delete table ip firewall")
+	t.alter(node.Host,
+		"nft 'table ip firewall { chain FORWARD { type filter hook forward priority 0; policy drop; }; }'",
+		"nft delete table ip firewall")
 	t.fails(dc.Client, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)
 	t.stopAgent(node)
 	t = begin(tt)
@@ -191,7 +198,8 @@ func TestIdleConnectionOutlastsTheFirstKeepalive(tt *testing.T) {
 func TestOnePortToOnePodThroughTwoVIPsCollides(tt *testing.T) {
 	t := begin(tt)
 	pod := t.Pod(dc.Nodes[0])
-	kept, masqueraded := t.steered(newLoadBalancer(local), pod.Ready()), t.steered(newLoadBalancer(cluster), pod.Ready())
+	kept := t.steered(newLoadBalancer(local), pod.Ready())
+	masqueraded := t.steered(newLoadBalancer(cluster), pod.Ready())
 	older, _ := t.open(dc.Client, lab.TCP, kept.front(lab.IPv4))
 	_, err := dc.Client.Ask(lab.TCP, masqueraded.front(lab.IPv4), lab.FromPort(older.LocalAddr().Port()))
 	t.Must(err)

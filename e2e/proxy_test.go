@@ -92,7 +92,9 @@ func TestEveryClientReachesEveryFrontend(tt *testing.T) {
 	}
 }
 
-func (t test) checkAllPaths(node *lab.Node, policy corev1.ServiceExternalTrafficPolicy, each func(func(lab.Family, lab.Protocol))) {
+func (t test) checkAllPaths(
+	node *lab.Node, policy corev1.ServiceExternalTrafficPolicy, each func(func(lab.Family, lab.Protocol)),
+) {
 	near, far, external := t.Pod(node), t.Pod(dc.Nodes[2]), t.VIP()
 	service := newLoadBalancer(policy)
 	service.Spec.ExternalIPs = []string{external.V4.String(), external.V6.String()}
@@ -238,14 +240,16 @@ func TestSingleStackHeadlessAndExternalName(tt *testing.T) {
 	before, err := node.IPVS()
 	t.Must(err)
 
-	headless, named := dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP), dc.NewService(corev1.ServiceTypeExternalName, lab.TCP)
+	headless := dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP)
+	named := dc.NewService(corev1.ServiceTypeExternalName, lab.TCP)
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	named.Spec.ExternalName, named.Spec.IPFamilies, named.Spec.IPFamilyPolicy = "example.com", nil, nil
 	t.Service(headless, pod.Ready())
 	t.Service(named)
 	for _, family := range lab.Families {
 		service := dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP)
-		service.Spec.IPFamilies, service.Spec.IPFamilyPolicy = []lab.Family{family}, new(corev1.IPFamilyPolicySingleStack)
+		service.Spec.IPFamilies = []lab.Family{family}
+		service.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
 		t.Service(service, pod.Ready())
 		t.settle()
 		t.reaches(node.Host, lab.TCP, lab.ClusterIPs(service).AddrPort(family, lab.ServicePort), pod)

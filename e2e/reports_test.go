@@ -42,18 +42,22 @@ func TestReportsShowWhatTheKernelAndTheRouterHave(tt *testing.T) {
 	t.open(dc.Client, lab.TCP, lb.front(lab.IPv4))
 
 	t.shows(fairlead(node, "status"), "Node node1 is in sync", "10.0.1.1 65000 established")
-	t.shows(fairlead(other, "routes"), fmt.Sprintf("%s default/%s withheld - the node has no endpoint", lb.vip.V4, lb.Name))
+	t.shows(fairlead(other, "routes"),
+		fmt.Sprintf("%s default/%s withheld - the node has no endpoint", lb.vip.V4, lb.Name))
 	t.shows(fairlead(node, "explain", lb.vip.V6.String()),
 		fmt.Sprintf("%s/tcp (load balancer IP, policy Local, scheduler rr): accept", lb.front(lab.IPv4)),
-		fmt.Sprintf("%s:8080 node1 1 1 it is Ready", near.V4), fmt.Sprintf("%s:8080 node3 - - it is neither Ready nor Serving", far.V4),
-		fmt.Sprintf("%s default/%s advertised 10.0.1.1", lb.vip.V4, lb.Name), fmt.Sprintf("%d IPv6 200 1", lb.healthPort()),
+		fmt.Sprintf("%s:8080 node1 1 1 it is Ready", near.V4),
+		fmt.Sprintf("%s:8080 node3 - - it is neither Ready nor Serving", far.V4),
+		fmt.Sprintf("%s default/%s advertised 10.0.1.1", lb.vip.V4, lb.Name),
+		fmt.Sprintf("%d IPv6 200 1", lb.healthPort()),
 		"The kernel matches the plan.")
 	t.shows(failing(fairlead(node, "explain", "default/nothing")), "serves no Service default/nothing")
 
 	t.shows(fairlead(node, "doctor"), "an agent runs", "modules ok all are there", "!FAIL")
 	t.Must(node.SetSysctl("net.ipv4.vs.conntrack", "0"))
 	t.Defer(func() error { return node.SetSysctl("net.ipv4.vs.conntrack", "1") })
-	t.shows(failing(fairlead(node, "doctor")), "FAIL net.ipv4.vs.conntrack is 0, and must be 1. Remedy: restart the agent")
+	t.shows(failing(fairlead(node, "doctor")),
+		"FAIL net.ipv4.vs.conntrack is 0, and must be 1. Remedy: restart the agent")
 }
 
 // hideSecondRack takes away the Node that an earlier test may have added, which has no agent.
@@ -77,16 +81,20 @@ func TestCheckCatchesAStoppedAgent(tt *testing.T) {
 	t := begin(tt)
 	t.hideSecondRack()
 	pod := t.Pod(dc.Nodes[0])
-	lb, plain := t.balance(newLoadBalancer(local), t.VIP(), pod.Ready()), dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP)
+	lb := t.balance(newLoadBalancer(local), t.VIP(), pod.Ready())
+	plain := dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP)
 	plain.Spec.IPFamilyPolicy, plain.Spec.IPFamilies = nil, []lab.Family{lab.IPv6}
 	t.Service(plain)
 	// No node's name resolves in the lab.
 	check := func(service *corev1.Service, args ...string) func() (string, error) {
 		return func() (string, error) {
-			return dc.Balancer.Run(lab.Binary(), append([]string{"check", "--kubeconfig", dc.Cluster.Kubeconfig, "default/" + service.Name}, args...)...)
+			command := []string{"check", "--kubeconfig", dc.Cluster.Kubeconfig, "default/" + service.Name}
+			return dc.Balancer.Run(lab.Binary(), append(command, args...)...)
 		}
 	}
-	t.shows(check(lb.Service), fmt.Sprintf("node1 http://10.0.1.11:%d/healthz 200 (1 local) 200 (1 local) ok", lb.healthPort()), "503 503 ok")
+	t.shows(check(lb.Service),
+		fmt.Sprintf("node1 http://10.0.1.11:%d/healthz 200 (1 local) 200 (1 local) ok", lb.healthPort()),
+		"503 503 ok")
 	t.shows(check(plain), "node2 http://[fd00:1::12]:10256/healthz 200 200 ok")
 
 	t.stopAgent(dc.Nodes[1])
@@ -120,7 +128,8 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 	node := dc.Nodes[0]
 	// BFD goes to an address where nothing answers.
 	t.install()
-	t.apply(`{apiVersion: fairlead.io/v1alpha1, kind: BGPPeer, metadata: {name: absent}, spec: {address: 10.0.1.99, asn: 65000, bfd: {}}}`)
+	t.apply(`{apiVersion: fairlead.io/v1alpha1, kind: BGPPeer, metadata: {name: absent}, ` +
+		`spec: {address: 10.0.1.99, asn: 65000, bfd: {}}}`)
 	t.startAgent(node, append(dc.Router.PeerFlags(), "--service-metrics"))
 	t.awaitAgents()
 	t.allocator()
@@ -142,19 +151,23 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 		fmt.Sprintf(`fairlead_service_connections_total{service_name=%q,service_namespace="default"} 3`, lb.Name),
 		`kubeproxy_network_programming_duration_seconds_count{ip_family="IPv4"} 1`,
 		`kubeproxy_sync_proxy_rules_no_local_endpoints_total{ip_family="IPv6",traffic_policy="external"} 1`)
-	t.shows(scrape(dc.Balancer, "/metrics"), "fairlead_allocator_leader 1", `fairlead_pool_addresses_free{ip_family="IPv4",pool="metered"} 4`)
+	t.shows(scrape(dc.Balancer, "/metrics"),
+		"fairlead_allocator_leader 1",
+		`fairlead_pool_addresses_free{ip_family="IPv4",pool="metered"} 4`)
 
 	agent, _ := scrape(node.Host, "/metrics")()
 	allocator, _ := scrape(dc.Balancer, "/metrics")()
 	name := regexp.MustCompile(`\b(fairlead|kubeproxy)_\w+`)
-	for _, file := range []string{"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json", "docs/metrics.md"} {
+	files := []string{"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json", "docs/metrics.md"}
+	for _, file := range files {
 		for _, metric := range name.FindAllString(t.read(file), -1) {
 			if !regexp.MustCompile(`(?m)^` + metric + `(_count)?[{ ]`).MatchString(agent + allocator) {
 				t.Errorf("%s names %s, which is not exported", file, metric)
 			}
 		}
 	}
-	for _, match := range regexp.MustCompile(`# TYPE ((fairlead|kubeproxy)_\w+)`).FindAllStringSubmatch(agent+allocator, -1) {
+	typeLine := regexp.MustCompile(`# TYPE ((fairlead|kubeproxy)_\w+)`)
+	for _, match := range typeLine.FindAllStringSubmatch(agent+allocator, -1) {
 		if !strings.Contains(t.read("docs/metrics.md"), "`"+match[1]+"`") {
 			t.Errorf("docs/metrics.md lacks %s", match[1])
 		}

@@ -30,7 +30,11 @@ func TestFaultOthersVirtualServersAreNeverTouched(tt *testing.T) {
 	pod, vip := t.Pod(node), t.VIP()
 	// One is on a Service's VIP, one on its very port there, and one on the node's address.
 	var add, remove, show string
-	for _, at := range []netip.AddrPort{vip.AddrPort(lab.IPv4, 443), vip.AddrPort(lab.IPv4, lab.ServicePort), node.AddrPort(lab.IPv4, 8443)} {
+	for _, at := range []netip.AddrPort{
+		vip.AddrPort(lab.IPv4, 443),
+		vip.AddrPort(lab.IPv4, lab.ServicePort),
+		node.AddrPort(lab.IPv4, 8443),
+	} {
 		add += fmt.Sprintf("ipvsadm -A -t %s -s wlc; ipvsadm -a -t %[1]s -r 10.0.1.99 -g -w 7;", at)
 		remove += fmt.Sprintf("ipvsadm -D -t %s;", at)
 		show += fmt.Sprintf("ipvsadm -Ln -t %s;", at)
@@ -60,7 +64,9 @@ func TestLongFaultAPIServerAway(tt *testing.T) {
 	lb := t.balance(newLoadBalancer(local), t.VIP(), a.Ready(), b.Ready())
 	t.routed(lb.vip, refused, silent)
 	stream, said := t.streamTo(lb.front(lab.IPv4)), map[*lab.Node]int{}
-	const away, back = "nft 'table ip away { chain out { type filter hook output priority 0; ip daddr 192.0.2.1 meta l4proto tcp %s; }; }'", "nft flush table ip away"
+	const away = "nft 'table ip away { chain out { type filter hook output priority 0; " +
+		"ip daddr 192.0.2.1 meta l4proto tcp %s; }; }'"
+	const back = "nft flush table ip away"
 	for node, verdict := range map[*lab.Node]string{refused: "reject with tcp reset", silent: "drop"} {
 		said[node] = strings.Count(running[node].Log(), "Waiting for the API server")
 		t.alter(node.Host, fmt.Sprintf(away, verdict), "nft delete table ip away")
@@ -124,7 +130,8 @@ func TestLongFaultKillDuringChurn(tt *testing.T) {
 // withNFT restarts a node's agent with an nft that hangs while the file /run/hang exists.
 func (t test) withNFT(node *lab.Node, args ...string) *lab.Agent {
 	dir := t.TempDir()
-	t.Must(os.WriteFile(filepath.Join(dir, "nft"), []byte("#!/bin/sh\n[ -e /run/hang ] && exec sleep 600\nexec /usr/sbin/nft \"$@\"\n"), 0o755))
+	const script = "#!/bin/sh\n[ -e /run/hang ] && exec sleep 600\nexec /usr/sbin/nft \"$@\"\n"
+	t.Must(os.WriteFile(filepath.Join(dir, "nft"), []byte(script), 0o755))
 	t.stopAgent(node)
 	path := os.Getenv("PATH")
 	t.Setenv("PATH", dir+":"+path)
@@ -194,7 +201,8 @@ func TestFaultLedger(tt *testing.T) {
 
 	var remedy string
 	eachFamilyAndProtocol(func(family lab.Family, protocol lab.Protocol) {
-		remedy += fmt.Sprintf("-D --%s-service %s\n", strings.ToLower(string(protocol)), doomed.nodePort(node, family, protocol))
+		remedy += fmt.Sprintf("-D --%s-service %s\n",
+			strings.ToLower(string(protocol)), doomed.nodePort(node, family, protocol))
 	})
 	t.shell(node.Host, "printf -- '"+remedy+"' | ipvsadm -R")
 }
@@ -214,13 +222,15 @@ func TestFaultCrowdAtAHealthPort(tt *testing.T) {
 			_, _ = conn.Write([]byte("GET / HTTP/1.1\r\nHost: never finished")) // it may have been closed already
 		}
 		if i%250 == 249 {
-			if response, err := dc.Balancer.Get(port, "/", lab.Within(labtest.Patience)); err != nil || response.Status != 200 {
+			response, err := dc.Balancer.Get(port, "/", lab.Within(labtest.Patience))
+			if err != nil || response.Status != 200 {
 				t.Fatalf("after %d connections a probe got %+v, %v", i+1, response, err)
 			}
 		}
 	}
 	after, err := running[node].Usage()
-	if t.Logf("from %+v to %+v", before, after); err != nil || after.Descriptors > before.Descriptors+600 || after.AnonymousBytes > before.AnonymousBytes+32<<20 {
+	t.Logf("from %+v to %+v", before, after)
+	if err != nil || after.Descriptors > before.Descriptors+600 || after.AnonymousBytes > before.AnonymousBytes+32<<20 {
 		t.Errorf("the agent grew too much, or %v", err)
 	}
 }
@@ -230,8 +240,12 @@ func TestLongFaultOneRouterStallsOrFlaps(tt *testing.T) {
 	node := dc.Nodes[0]
 	pod := f.Pod(node)
 	// The buffers are so small, and the routes so long, that a few fill them.
-	f.alter(f.Router.Host, "echo 4096 4096 4096 >/proc/sys/net/ipv4/tcp_rmem", "echo 4096 131072 6291456 >/proc/sys/net/ipv4/tcp_rmem")
-	f.alter(node.Host, "echo 4096 4096 4096 >/proc/sys/net/ipv4/tcp_wmem", "echo 4096 16384 4194304 >/proc/sys/net/ipv4/tcp_wmem")
+	f.alter(f.Router.Host,
+		"echo 4096 4096 4096 >/proc/sys/net/ipv4/tcp_rmem",
+		"echo 4096 131072 6291456 >/proc/sys/net/ipv4/tcp_rmem")
+	f.alter(node.Host,
+		"echo 4096 4096 4096 >/proc/sys/net/ipv4/tcp_wmem",
+		"echo 4096 16384 4194304 >/proc/sys/net/ipv4/tcp_wmem")
 	f.frrSessions()
 	var communities []string
 	for i := range 64 {
@@ -255,7 +269,8 @@ func TestLongFaultOneRouterStallsOrFlaps(tt *testing.T) {
 	// More add nothing to the queue, so the agent's writer is blocked.
 	const queue = "ss -Htn dst 10.0.1.2 | awk '{print $3}'"
 	full := f.shell(node.Host, queue)
-	if flip(3); f.shell(node.Host, queue) != full || strings.TrimSpace(full) == "0" {
+	flip(3)
+	if f.shell(node.Host, queue) != full || strings.TrimSpace(full) == "0" {
 		f.Errorf("the queue to the router, at %s bytes, is not full", full)
 	}
 	f.Must(f.Router.Signal(syscall.SIGCONT))
@@ -273,10 +288,15 @@ func TestFaultHugeServiceIsRefused(tt *testing.T) {
 	service.Annotations = map[string]string{"fairlead.io/communities": strings.Repeat("1:1,", 50_000)}
 	for i := range 3000 {
 		service.Spec.ExternalIPs = append(service.Spec.ExternalIPs, fmt.Sprintf("198.19.%d.%d", i/256, i%256))
-		service.Spec.LoadBalancerSourceRanges = append(service.Spec.LoadBalancerSourceRanges, fmt.Sprintf("198.%d.%d.0/24", 48+i/256, i%256))
+		source := fmt.Sprintf("198.%d.%d.0/24", 48+i/256, i%256)
+		service.Spec.LoadBalancerSourceRanges = append(service.Spec.LoadBalancerSourceRanges, source)
 	}
 	lb := t.steered(service, pod.Ready()) // it settles, so a later Service has been applied too
-	for _, text := range []string{"spec.externalIPs: all 3000 are skipped", "loadBalancerSourceRanges: all 3000", "at most 4096 bytes"} {
+	for _, text := range []string{
+		"spec.externalIPs: all 3000 are skipped",
+		"loadBalancerSourceRanges: all 3000",
+		"at most 4096 bytes",
+	} {
 		t.event(service, "InvalidService", text)
 	}
 	t.fails(dc.Client, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)

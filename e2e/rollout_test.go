@@ -87,7 +87,8 @@ func TestRollingUpdateLosesNothing(tt *testing.T) {
 			r.replace(dc.Nodes[1], true) // node2 keeps one throughout
 			for way, stream := range r.streams {
 				tally := stream.Tally()
-				if tt.Logf("through %s: %s", way, tally); len(tally.Lost) > 0 || policy == cluster && tally.Moved > 0 {
+				tt.Logf("through %s: %s", way, tally)
+				if len(tally.Lost) > 0 || policy == cluster && tally.Moved > 0 {
 					tt.Errorf("the rollout lost connections through %s", way)
 				}
 			}
@@ -95,7 +96,8 @@ func TestRollingUpdateLosesNothing(tt *testing.T) {
 			r.replace(dc.Nodes[0], false)
 			for way, stream := range r.streams {
 				tally := stream.Stop()
-				if tt.Logf("then without the terminating phase, through %s: %s", way, tally); len(tally.Lost) == 0 {
+				tt.Logf("then without the terminating phase, through %s: %s", way, tally)
+				if len(tally.Lost) == 0 {
 					tt.Errorf("the control lost nothing through %s", way)
 				}
 			}
@@ -110,7 +112,9 @@ func TestReusedSourcePortFollowsARollout(tt *testing.T) {
 	kept, masqueraded := t.steered(newLoadBalancer(local)), t.steered(newLoadBalancer(cluster))
 	for _, host := range []*lab.Host{client.Host, dc.Client} {
 		// Without TIME_WAIT, a port is free as soon as its connection has closed.
-		t.alter(host, "echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets", "echo 4096 >/proc/sys/net/ipv4/tcp_max_tw_buckets")
+		t.alter(host,
+			"echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets",
+			"echo 4096 >/proc/sys/net/ipv4/tcp_max_tw_buckets")
 	}
 	for round := range 3 {
 		fresh, old := pods[round%2], pods[1-round%2]
@@ -132,7 +136,8 @@ func (t test) reusesPort(client *lab.Host, port uint16, to netip.AddrPort, pod *
 			conn, err := client.Open(lab.TCP, to, lab.FromPort(port))
 			t.Must(err)
 			reply, err := conn.Ask()
-			if err = errors.Join(err, end(conn)); err != nil || reply.Pod != pod.Name {
+			err = errors.Join(err, end(conn))
+			if err != nil || reply.Pod != pod.Name {
 				t.Errorf("%s from port %d to %s got %+v, %v; want %s", client.Name, port, to, reply, err, pod.Name)
 			}
 		}
@@ -147,14 +152,19 @@ func TestHashingSchedulersPassOverADrainingBackend(tt *testing.T) {
 		service := newLoadBalancer(local)
 		service.Annotations = map[string]string{"fairlead.io/scheduler": scheduler}
 		lb := t.steered(service, a.Ready(), b.Ready(), c.Ready())
-		if server, err := virtualServer(node, lab.TCP, lb.front(lab.IPv4)); err != nil || server.SchedName != scheduler {
+		server, err := virtualServer(node, lab.TCP, lb.front(lab.IPv4))
+		if err != nil || server.SchedName != scheduler {
 			t.Fatalf("got %+v, %v; want the scheduler %s", server.Service, err, scheduler)
 		}
 		// Whichever backend the client hashes to, it is drained in one of the rounds.
 		for _, left := range []*lab.Pod{a, b} {
 			var endpoints []lab.Endpoint
 			for _, pod := range []*lab.Pod{a, b, c} {
-				endpoints = append(endpoints, map[bool]lab.Endpoint{true: pod.Ready(), false: pod.Terminating()}[pod == left])
+				endpoint := pod.Terminating()
+				if pod == left {
+					endpoint = pod.Ready()
+				}
+				endpoints = append(endpoints, endpoint)
 			}
 			t.setEndpoints(service, endpoints...)
 			for range 4 {

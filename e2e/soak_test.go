@@ -36,7 +36,12 @@ func unwiped() *lab.Node { return dc.Nodes[1] }
 
 func TestLongSoak(tt *testing.T) {
 	flags := []string{"--bgp-graceful-restart", fmt.Sprint("--profiling-port=", profilingPort)}
-	s := &soak{test: begin(tt, flags...), random: rand.New(rand.NewPCG(*seed, 1)), flags: flags, held: map[*lab.Node]*lab.Conn{}}
+	s := &soak{
+		test:   begin(tt, flags...),
+		random: rand.New(rand.NewPCG(*seed, 1)),
+		flags:  flags,
+		held:   map[*lab.Node]*lab.Conn{},
+	}
 	s.Defer(func() error { // or BIRD would keep these agents' routes for the next test
 		for _, node := range dc.Nodes {
 			s.stopAgent(node)
@@ -46,7 +51,10 @@ func TestLongSoak(tt *testing.T) {
 	})
 	s.stable = s.balance(newLoadBalancer(cluster), s.VIP(), s.Pod(dc.Nodes[0]).Ready(), s.Pod(dc.Nodes[1]).Ready())
 	s.routed(s.stable.vip, dc.Nodes...)
-	streams := []*lab.Stream{s.stream(dc.Client, s.stable.front(lab.IPv4)), s.stream(s.Pod(dc.Nodes[1]).Host, s.stable.clusterIP(lab.IPv6))}
+	streams := []*lab.Stream{
+		s.stream(dc.Client, s.stable.front(lab.IPv4)),
+		s.stream(s.Pod(dc.Nodes[1]).Host, s.stable.clusterIP(lab.IPv6)),
+	}
 	for _, node := range dc.Nodes {
 		s.held[node], _ = s.open(node.Host, lab.TCP, s.stable.clusterIP(lab.IPv4))
 	}
@@ -55,7 +63,8 @@ func TestLongSoak(tt *testing.T) {
 	stop := churn.start()
 
 	faults := map[string]int{}
-	for deadline := time.Now().Add(*soakTime); time.Now().Before(deadline) && !s.Failed() || len(s.usage) < 3; time.Sleep(time.Second) {
+	deadline := time.Now().Add(*soakTime)
+	for time.Now().Before(deadline) && !s.Failed() || len(s.usage) < 3 {
 		faults[s.strike(dc.Nodes[s.random.IntN(len(dc.Nodes))])]++
 		for node, conn := range s.held {
 			if _, err := conn.Ask(); err != nil {
@@ -63,6 +72,7 @@ func TestLongSoak(tt *testing.T) {
 			}
 		}
 		s.sample(dc.Nodes[len(dc.Nodes)-1])
+		time.Sleep(time.Second)
 	}
 	s.Must(stop())
 	s.Log("faults:", faults)
@@ -93,7 +103,9 @@ func (s *soak) idle(node *lab.Node) (survived func()) {
 	begun, pod, conns := time.Now(), s.Pod(node), map[trip]*lab.Conn{}
 	for _, family := range lab.Families {
 		for _, way := range []trip{
-			{pod.Host, s.stable.clusterIP(family)}, {node.Host, s.stable.front(family)}, {dc.Client, s.stable.nodePort(node, family, lab.TCP)},
+			{pod.Host, s.stable.clusterIP(family)},
+			{node.Host, s.stable.front(family)},
+			{dc.Client, s.stable.nodePort(node, family, lab.TCP)},
 		} {
 			conns[way], _ = s.open(way.from, lab.TCP, way.to)
 		}
@@ -130,7 +142,8 @@ func (s *soak) strike(node *lab.Node) string {
 		s.Must(running[node].Signal(syscall.SIGCONT))
 		return "pause"
 	}
-	s.shell(node.Host, "nft 'table ip away { chain out { type filter hook output priority 0; ip daddr 192.0.2.1 meta l4proto tcp reject with tcp reset; }; }'")
+	s.shell(node.Host, "nft 'table ip away { chain out { type filter hook output priority 0; "+
+		"ip daddr 192.0.2.1 meta l4proto tcp reject with tcp reset; }; }'")
 	pause()
 	s.shell(node.Host, "nft delete table ip away")
 	return "API server away"
@@ -144,7 +157,11 @@ func (s *soak) wipe(node *lab.Node, command string) {
 	s.Eventually(func() error {
 		_, err := node.Run("nft", "get", "element", "inet", "fairlead", "vips4", "{ "+s.stable.vip.V4.String()+" }")
 		for _, family := range lab.Families {
-			err = errors.Join(err, node.Connects(s.stable.front(family), lab.Within(silence))(), node.Connects(s.stable.clusterIP(family), lab.Within(silence))())
+			err = errors.Join(
+				err,
+				node.Connects(s.stable.front(family), lab.Within(silence))(),
+				node.Connects(s.stable.clusterIP(family), lab.Within(silence))(),
+			)
 		}
 		return err
 	})
@@ -156,7 +173,8 @@ func (s *soak) wipe(node *lab.Node, command string) {
 func (s *soak) sample(node *lab.Node) {
 	usage, err := running[node].Usage()
 	s.Must(err)
-	profile, err := node.Get(netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), profilingPort), "/debug/pprof/goroutine?debug=1")
+	profiler := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), profilingPort)
+	profile, err := node.Get(profiler, "/debug/pprof/goroutine?debug=1")
 	s.Must(err)
 	var goroutines int
 	_, err = fmt.Sscanf(profile.Body, "goroutine profile: total %d", &goroutines)
@@ -164,7 +182,8 @@ func (s *soak) sample(node *lab.Node) {
 	s.usage = append(s.usage, [3]int{usage.AnonymousBytes >> 20, goroutines, usage.Descriptors})
 }
 
-// levelsOff compares the median of the last third with that of the middle one. The slack covers the Services that come and go.
+// levelsOff compares the median of the last third with that of the middle one.
+// The slack covers the Services that come and go.
 func (s *soak) levelsOff() {
 	third := len(s.usage) / 3
 	for i, what := range []string{"MiB", "goroutines", "descriptors"} {
@@ -177,7 +196,8 @@ func (s *soak) levelsOff() {
 			slices.Sort(values)
 			medians[part] = values[third/2]
 		}
-		if s.Logf("%s, by thirds of the run: %v", what, medians); medians[2] > medians[1]+[]int{6, 20, 10}[i] {
+		s.Logf("%s, by thirds of the run: %v", what, medians)
+		if medians[2] > medians[1]+[]int{6, 20, 10}[i] {
 			s.Errorf("the agent's %s keep growing", what)
 		}
 	}

@@ -12,7 +12,9 @@ import (
 )
 
 // reaches asserts that new connections go to each of the pods and to no other.
-func (t test) reaches(client *lab.Host, protocol lab.Protocol, to netip.AddrPort, pods ...*lab.Pod) (replies []lab.Reply) {
+func (t test) reaches(
+	client *lab.Host, protocol lab.Protocol, to netip.AddrPort, pods ...*lab.Pod,
+) (replies []lab.Reply) {
 	t.Helper()
 	want, got := map[string]bool{}, map[string]bool{}
 	for _, pod := range pods {
@@ -27,7 +29,8 @@ func (t test) reaches(client *lab.Host, protocol lab.Protocol, to netip.AddrPort
 		got[reply.Pod], replies = true, append(replies, reply)
 	}
 	if !maps.Equal(got, want) {
-		t.Fatalf("%s to %s %s reached %v, want %v", client.Name, protocol, to, slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
+		t.Fatalf("%s to %s %s reached %v, want %v",
+			client.Name, protocol, to, slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
 	}
 	return replies
 }
@@ -45,7 +48,9 @@ func (t test) fails(client *lab.Host, protocol lab.Protocol, to netip.AddrPort, 
 }
 
 // open returns a connection that has had its first answer, and who gave it.
-func (t test) open(client *lab.Host, protocol lab.Protocol, to netip.AddrPort, options ...lab.DialOption) (*lab.Conn, string) {
+func (t test) open(
+	client *lab.Host, protocol lab.Protocol, to netip.AddrPort, options ...lab.DialOption,
+) (*lab.Conn, string) {
 	t.Helper()
 	// A port of its own: IPVS would confuse it with a later connection from that port to another frontend.
 	conn, err := client.Open(protocol, to, append([]lab.DialOption{lab.FromPort(0)}, options...)...)
@@ -89,7 +94,8 @@ func (t test) lossless(stream *lab.Stream) {
 	t.Helper()
 	t.Must(stream.Await(labtest.Patience, 5))
 	tally := stream.Stop()
-	if t.Log(tally); len(tally.Lost) > 0 {
+	t.Log(tally)
+	if len(tally.Lost) > 0 {
 		t.Error("the stream lost connections")
 	}
 }

@@ -34,7 +34,11 @@ func run() error {
 		return err
 	}
 	fmt.Fprintln(os.Stderr, "The tests' output goes to", log.Name())
-	columns := []*column{{title: "Fairlead"}, {title: "kube-proxy nftables", mode: "nftables"}, {title: "kube-proxy IPVS", mode: "ipvs"}}
+	columns := []*column{
+		{title: "Fairlead"},
+		{title: "kube-proxy nftables", mode: "nftables"},
+		{title: "kube-proxy IPVS", mode: "ipvs"},
+	}
 	for _, c := range columns {
 		if err := c.fill(log); err != nil {
 			return fmt.Errorf("%s: %w", c.title, err)
@@ -77,11 +81,13 @@ func (c *column) read(output io.Reader, log io.Writer) (finished bool) {
 			continue
 		}
 		_, row, isRow := strings.Cut(strings.ReplaceAll(event.Test, "_", " "), "/")
-		if finished = !isRow; finished {
+		finished = !isRow
+		if finished {
 			continue
 		}
 		fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.title, event.Action, row)
-		if c.rows = append(c.rows, row); event.Action == "pass" {
+		c.rows = append(c.rows, row)
+		if event.Action == "pass" {
 			c.passed[row] = true
 		}
 	}
@@ -98,7 +104,12 @@ func printTable(columns []*column) {
 	line("Behaviour", func(c *column) string { return c.title })
 	line("---", func(*column) string { return "---" })
 	for _, row := range columns[0].rows {
-		line(row, func(c *column) string { return map[bool]string{true: "pass", false: "**fail**"}[c.passed[row]] })
+		line(row, func(c *column) string {
+			if c.passed[row] {
+				return "pass"
+			}
+			return "**fail**"
+		})
 	}
 	line("Rows passed", func(c *column) string { return fmt.Sprint(len(c.passed), " of ", len(c.rows)) })
 }

@@ -26,7 +26,8 @@ type story struct {
 	haproxy *lab.HAProxy
 }
 
-var manifest = flag.String("manifest", "", "install from this file, such as dist/install.yaml, and not from the checkout")
+var manifest = flag.String("manifest", "",
+	"install from this file, such as dist/install.yaml, and not from the checkout")
 
 func manifests() string {
 	if *manifest != "" {
@@ -54,7 +55,10 @@ func tell(ctx context.Context, s *story) error {
 	}{
 		{"Fairlead starts on three nodes, and each dials the router", s.startAgents},
 		{"The allocator gets one pool of addresses", s.startAllocator},
-		{"A Service with externalTrafficPolicy Local has pods on two nodes, and those two advertise it", s.createService},
+		{
+			"A Service with externalTrafficPolicy Local has pods on two nodes, and those two advertise it",
+			s.createService,
+		},
 		{"A client outside reaches both pods, which see its own address", s.spread},
 		{"The health ports say which nodes can serve, and HAProxy agrees", s.probe},
 		{"The pod on node1 starts terminating: its node withdraws, and new requests keep succeeding", s.terminate},

@@ -76,7 +76,8 @@ func (s *story) createService(ctx context.Context) (err error) {
 	if err := s.Cluster.CreateService(ctx, s.service); err != nil {
 		return err
 	}
-	if s.vip, err = s.Cluster.WaitIngress(ctx, patience, s.service); err != nil {
+	s.vip, err = s.Cluster.WaitIngress(ctx, patience, s.service)
+	if err != nil {
 		return err
 	}
 	show("the allocator gave Service web %s and %s", s.vip.V4, s.vip.V6)
@@ -89,7 +90,11 @@ func (s *story) createService(ctx context.Context) (err error) {
 func (s *story) showRoutes(nodes ...string) error {
 	for _, family := range lab.Families {
 		vip := s.vip.Addr(family)
-		if err := errors.Join(s.Router.WaitRoutes(patience, vip, nodes...), s.showRouter("show route "+lab.Single(vip).String())); err != nil {
+		err := errors.Join(
+			s.Router.WaitRoutes(patience, vip, nodes...),
+			s.showRouter("show route "+lab.Single(vip).String()),
+		)
+		if err != nil {
 			return err
 		}
 	}
@@ -115,7 +120,8 @@ func (s *story) showSpread(family lab.Family, pods ...string) error {
 	}
 	got := slices.Sorted(maps.Keys(tally))
 	for _, pod := range got {
-		show("%-20s %2d of 40 answered by %s, which saw %s", s.vip.AddrPort(family, lab.ServicePort), tally[pod], pod, s.Client.Addr(family))
+		show("%-20s %2d of 40 answered by %s, which saw %s",
+			s.vip.AddrPort(family, lab.ServicePort), tally[pod], pod, s.Client.Addr(family))
 	}
 	if !slices.Equal(got, pods) {
 		return fmt.Errorf("the requests reached %v, not %v", got, pods)
@@ -128,7 +134,9 @@ func (s *story) spread(context.Context) error {
 }
 
 func (s *story) probe(context.Context) (err error) {
-	s.haproxy, err = s.StartHAProxy(lab.IPv4, lab.NodePort(s.service, lab.TCP), uint16(s.service.Spec.HealthCheckNodePort))
+	nodePort := lab.NodePort(s.service, lab.TCP)
+	healthPort := uint16(s.service.Spec.HealthCheckNodePort)
+	s.haproxy, err = s.StartHAProxy(lab.IPv4, nodePort, healthPort)
 	if err != nil {
 		return err
 	}
@@ -149,8 +157,12 @@ func (s *story) showHealth(statuses []int, up ...string) error {
 		if err != nil {
 			return err
 		}
+		state := "DOWN"
+		if states[i].Up {
+			state = "UP"
+		}
 		show("%s  http://%s/healthz  %d  local endpoints: %s  HAProxy: %s", node.Name, at, response.Status,
-			response.Header.Get("X-Load-Balancing-Endpoint-Weight"), map[bool]string{true: "UP", false: "DOWN"}[states[i].Up])
+			response.Header.Get("X-Load-Balancing-Endpoint-Weight"), state)
 		if response.Status != statuses[i] {
 			return fmt.Errorf("%s says %d, not %d", node.Name, response.Status, statuses[i])
 		}

@@ -28,19 +28,26 @@ func Ingress(service *corev1.Service) []netip.Addr {
 }
 
 // WaitIngress waits until a Service has an address of each of its families, refreshes service, and returns them.
-func (c *Cluster) WaitIngress(ctx context.Context, timeout time.Duration, service *corev1.Service) (vip Addrs, err error) {
+func (c *Cluster) WaitIngress(
+	ctx context.Context, timeout time.Duration, service *corev1.Service,
+) (vip Addrs, err error) {
 	err = Eventually(timeout, func() error {
 		stored, err := c.Core.Services(service.Namespace).Get(ctx, service.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if *service = *stored; len(Ingress(service)) < len(service.Spec.IPFamilies) {
+		*service = *stored
+		if len(Ingress(service)) < len(service.Spec.IPFamilies) {
 			return fmt.Errorf("%s has the addresses %v", service.Name, Ingress(service))
 		}
 		return nil
 	})
 	for _, addr := range Ingress(service) {
-		*map[Family]*netip.Addr{IPv4: &vip.V4, IPv6: &vip.V6}[FamilyOf(addr)] = addr
+		if FamilyOf(addr) == IPv4 {
+			vip.V4 = addr
+		} else {
+			vip.V6 = addr
+		}
 	}
 	return vip, err
 }

@@ -80,7 +80,8 @@ func (r *Router) Command(command string) (string, error) {
 	}
 	lines := bufio.NewScanner(conn)
 	var reply string
-	if _, err = readBIRDReply(lines); err == nil { // The greeting.
+	_, err = readBIRDReply(lines) // The greeting.
+	if err == nil {
 		reply, err = readBIRDReply(lines)
 	}
 	if err := errors.Join(err, conn.Close()); err != nil {
@@ -100,7 +101,8 @@ func (r *Router) start() error {
 	if err != nil {
 		return err
 	}
-	if r.bird, err = r.Start("bird", "-f", "-c", r.configPath(), "-s", r.socketPath()); err != nil {
+	r.bird, err = r.Start("bird", "-f", "-c", r.configPath(), "-s", r.socketPath())
+	if err != nil {
 		return err
 	}
 	return r.waitConfigured()
@@ -162,7 +164,8 @@ func dialControl(path, command string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = conn.SetDeadline(time.Now().Add(controlTimeout)); err == nil {
+	err = conn.SetDeadline(time.Now().Add(controlTimeout))
+	if err == nil {
 		_, err = fmt.Fprintln(conn, command)
 	}
 	if err != nil {

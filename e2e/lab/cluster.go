@@ -39,19 +39,23 @@ type Cluster struct {
 func connectCluster(ctx context.Context) (*Cluster, error) {
 	c := &Cluster{Kubeconfig: workPath(controlplane.Kubeconfig), CAFile: workPath(controlplane.CAFile)}
 	var err error
-	if c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig); err != nil {
+	c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	if err != nil {
 		return nil, err
 	}
 	c.Config.QPS = -1
 	// Tests send odd objects on purpose.
 	c.Config.WarningHandler = rest.NoWarnings{}
-	if c.Core, err = coreclient.NewForConfig(c.Config); err != nil {
+	c.Core, err = coreclient.NewForConfig(c.Config)
+	if err != nil {
 		return nil, err
 	}
-	if c.Discovery, err = discoveryclient.NewForConfig(c.Config); err != nil {
+	c.Discovery, err = discoveryclient.NewForConfig(c.Config)
+	if err != nil {
 		return nil, err
 	}
-	if c.Dynamic, err = dynamic.NewForConfig(c.Config); err != nil {
+	c.Dynamic, err = dynamic.NewForConfig(c.Config)
+	if err != nil {
 		return nil, err
 	}
 	return c, Eventually(apiServerTimeout, func() error { return c.ready(ctx) })
@@ -114,7 +118,8 @@ func (c *Cluster) Events(ctx context.Context, object metav1.Object) ([]corev1.Ev
 // ServiceAccountMount returns what a kubelet mounts for an in-cluster client: a
 // token of the ServiceAccount, good for an hour, the CA and the namespace.
 func (c *Cluster) ServiceAccountMount(ctx context.Context, namespace, name string) (Mount, error) {
-	request, err := c.Core.ServiceAccounts(namespace).CreateToken(ctx, name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	accounts := c.Core.ServiceAccounts(namespace)
+	request, err := accounts.CreateToken(ctx, name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	if err != nil {
 		return Mount{}, err
 	}

@@ -142,7 +142,8 @@ func parseReply(line string) (Reply, error) {
 func classify(err error) error {
 	netErr, isNetErr := errors.AsType[net.Error](err)
 	switch {
-	case errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.EPERM): // The sender's own firewall answers UDP with EPERM.
+	case errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.EPERM):
+		// The sender's own firewall answers UDP with EPERM.
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	case errors.Is(err, unix.ECONNRESET), errors.Is(err, unix.EPIPE), errors.Is(err, io.EOF):
 		return fmt.Errorf("%w: %w", ErrCut, err)

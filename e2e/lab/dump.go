@@ -35,8 +35,12 @@ func (l *Lab) Dump(w io.Writer) error {
 	nodes := l.Nodes
 	if rack := l.second; rack != nil {
 		nodes = append(slices.Clip(nodes), rack.Node)
-		section(rack.Router.Host, "BGP", func() (string, error) { return rack.Router.Command("bgpd", "show bgp all summary") })
-		section(rack.Router.Host, "table", func() (string, error) { return rack.Router.Command("bgpd", "show bgp all") })
+		section(rack.Router.Host, "BGP", func() (string, error) {
+			return rack.Router.Command("bgpd", "show bgp all summary")
+		})
+		section(rack.Router.Host, "table", func() (string, error) {
+			return rack.Router.Command("bgpd", "show bgp all")
+		})
 		section(rack.Router.Host, "log", func() (string, error) { return rack.Router.Log(), nil })
 	}
 	for _, n := range nodes {
@@ -67,10 +71,12 @@ func (n *Node) describeIPVS() (string, error) {
 	table, err := n.IPVS()
 	var out strings.Builder
 	for _, virtual := range table {
-		fmt.Fprintf(&out, "%s %s %s\n", protocolNames[virtual.Protocol], hostPort(virtual.Address, virtual.Port), virtual.SchedName)
+		fmt.Fprintf(&out, "%s %s %s\n",
+			protocolNames[virtual.Protocol], hostPort(virtual.Address, virtual.Port), virtual.SchedName)
 		for _, backend := range virtual.RealServers {
 			fmt.Fprintf(&out, "  -> %s weight %d, %d active, %d inactive\n",
-				hostPort(backend.Address, backend.Port), backend.Weight, backend.ActiveConnections, backend.InactiveConnections)
+				hostPort(backend.Address, backend.Port), backend.Weight,
+				backend.ActiveConnections, backend.InactiveConnections)
 		}
 	}
 	return out.String(), err
@@ -78,7 +84,8 @@ func (n *Node) describeIPVS() (string, error) {
 
 func (n *Node) describeLocalRoutes() (string, error) {
 	filter := &netlink.Route{Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL}
-	routes, err := n.Netlink.RouteListFiltered(netlink.FAMILY_ALL, filter, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_TYPE)
+	const mask = netlink.RT_FILTER_TABLE | netlink.RT_FILTER_TYPE
+	routes, err := n.Netlink.RouteListFiltered(netlink.FAMILY_ALL, filter, mask)
 	var out strings.Builder
 	for _, route := range routes {
 		if route.Dst != nil && !route.Dst.IP.IsLinkLocalUnicast() && !route.Dst.IP.IsLoopback() {

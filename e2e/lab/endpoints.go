@@ -65,7 +65,11 @@ func NewSlice(service *corev1.Service, family Family, endpoints ...Endpoint) *di
 		if target == 0 {
 			target = int32(PodPort)
 		}
-		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: &target})
+		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{
+			Name:     &port.Name,
+			Protocol: &port.Protocol,
+			Port:     &target,
+		})
 	}
 	for _, endpoint := range endpoints {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{

@@ -62,10 +62,12 @@ func (f *FRR) startDaemon(name string, args ...string) error {
 		return err
 	}
 	dir := filepath.Join(f.runDir, "frr")
-	if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+".conf"), nil, 0o644)); err != nil {
+	err = errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name+".conf"), nil, 0o644))
+	if err != nil {
 		return err
 	}
-	cmd := cache.FRRCommand(name, append(args, "--user=root", "--group=root", "--vty_port=0", "--log=stdout", "--log-level=info",
+	cmd := cache.FRRCommand(name, append(args,
+		"--user=root", "--group=root", "--vty_port=0", "--log=stdout", "--log-level=info",
 		"--config_file=/run/frr/"+name+".conf")...)
 	process, err := f.Host.start(cmd, func() error { return mount(workPath("group"), "/etc/group", "", unix.MS_BIND) })
 	if err != nil {
@@ -94,7 +96,8 @@ func (f *FRR) Command(daemon string, lines ...string) (answer string, err error)
 			return "", err
 		}
 		// An answer ends with three zeros and a status.
-		if answer, err = answers.ReadString(0); err != nil {
+		answer, err = answers.ReadString(0)
+		if err != nil {
 			return "", err
 		}
 		var end [3]byte

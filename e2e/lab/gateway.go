@@ -52,8 +52,12 @@ func learned(route netlink.Route) bool {
 // Weights returns the weight of each next hop that BGP has put in the kernel for
 // exactly this address. A next hop is a node's name, or else its address or link.
 func (g *Gateway) Weights(vip netip.Addr) (map[string]int, error) {
-	family := map[Family]int{IPv4: unix.AF_INET, IPv6: unix.AF_INET6}[FamilyOf(vip)]
-	routes, err := g.Netlink.RouteListFiltered(family, &netlink.Route{Dst: netipx.AddrIPNet(vip)}, netlink.RT_FILTER_DST)
+	family := unix.AF_INET6
+	if FamilyOf(vip) == IPv4 {
+		family = unix.AF_INET
+	}
+	filter := &netlink.Route{Dst: netipx.AddrIPNet(vip)}
+	routes, err := g.Netlink.RouteListFiltered(family, filter, netlink.RT_FILTER_DST)
 	weights := map[string]int{}
 	for _, route := range routes {
 		for _, hop := range append(route.MultiPath, &netlink.NexthopInfo{Gw: route.Gw, Via: route.Via}) {
@@ -74,12 +78,15 @@ func (g *Gateway) KernelRoutes(vip netip.Addr) ([]string, error) {
 	return slices.Sorted(maps.Keys(weights)), err
 }
 
-// WaitRoutes waits until the kernel sends vip to exactly the named nodes. With no name it waits until the route is gone.
+// WaitRoutes waits until the kernel sends vip to exactly the named nodes.
+// With no name it waits until the route is gone.
 func (g *Gateway) WaitRoutes(timeout time.Duration, vip netip.Addr, nodes ...string) error {
 	return waitRoutes(timeout, g.Name+"'s kernel", g.KernelRoutes, vip, nodes)
 }
 
-func waitRoutes(timeout time.Duration, table string, read func(netip.Addr) ([]string, error), vip netip.Addr, nodes []string) error {
+func waitRoutes(
+	timeout time.Duration, table string, read func(netip.Addr) ([]string, error), vip netip.Addr, nodes []string,
+) error {
 	want := slices.Sorted(slices.Values(nodes))
 	return Eventually(timeout, func() error {
 		got, err := read(vip)

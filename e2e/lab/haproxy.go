@@ -63,7 +63,8 @@ func (l *Lab) StartHAProxy(family Family, nodePort, healthPort uint16) (*HAProxy
 	if err := os.WriteFile(base+".cfg", config, 0o644); err != nil {
 		return nil, err
 	}
-	if h.process, err = l.Balancer.Start("haproxy", "-db", "-f", base+".cfg"); err != nil {
+	h.process, err = l.Balancer.Start("haproxy", "-db", "-f", base+".cfg")
+	if err != nil {
 		return nil, err
 	}
 	if err := h.process.waitUntil(h.checkedAll); err != nil {
@@ -126,7 +127,11 @@ func (h *HAProxy) States() ([]ServerState, error) {
 			return nil, fmt.Errorf("HAProxy's statistics have a short row: %q", row)
 		}
 		// A star marks a check in progress.
-		states = append(states, ServerState{row[name], strings.HasPrefix(row[status], "UP"), strings.TrimPrefix(row[check], "* ")})
+		states = append(states, ServerState{
+			Node:  row[name],
+			Up:    strings.HasPrefix(row[status], "UP"),
+			Check: strings.TrimPrefix(row[check], "* "),
+		})
 	}
 	return states, nil
 }

@@ -50,7 +50,8 @@ var forwardingSysctls = sysctls{
 func newHost(name string, addrs Addrs, settings ...sysctls) (*Host, error) {
 	var host *Host
 	err := onSpareThread(func() (err error) {
-		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
+		err = unix.Unshare(unix.CLONE_NEWNET)
+		if err == nil {
 			host, err = currentHost(name, addrs, settings...)
 		}
 		return err
@@ -65,10 +66,12 @@ func newHost(name string, addrs Addrs, settings ...sysctls) (*Host, error) {
 func currentHost(name string, addrs Addrs, settings ...sysctls) (*Host, error) {
 	h := &Host{Name: name, Addrs: addrs, runDir: workPath("run", name)}
 	var err error
-	if h.namespace, err = netns.Get(); err != nil {
+	h.namespace, err = netns.Get()
+	if err != nil {
 		return nil, err
 	}
-	if h.Netlink, err = netlink.NewHandle(unix.NETLINK_ROUTE, unix.NETLINK_NETFILTER); err != nil {
+	h.Netlink, err = netlink.NewHandle(unix.NETLINK_ROUTE, unix.NETLINK_NETFILTER)
+	if err != nil {
 		return nil, err
 	}
 	for _, group := range append([]sysctls{hostSysctls}, settings...) {

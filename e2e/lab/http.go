@@ -22,7 +22,9 @@ func (h *Host) Get(to netip.AddrPort, path string, options ...DialOption) (Respo
 		Timeout: dialSettingsOf(options).timeout,
 		Transport: &http.Transport{
 			DisableKeepAlives: true,
-			DialContext:       func(context.Context, string, string) (net.Conn, error) { return h.Dial(TCP, to, options...) },
+			DialContext: func(context.Context, string, string) (net.Conn, error) {
+				return h.Dial(TCP, to, options...)
+			},
 		},
 	}
 	response, err := client.Get("http://" + to.String() + path)
@@ -30,5 +32,6 @@ func (h *Host) Get(to netip.AddrPort, path string, options ...DialOption) (Respo
 		return Response{}, classify(err)
 	}
 	body, err := io.ReadAll(response.Body)
-	return Response{response.StatusCode, response.Header, string(body)}, errors.Join(classify(err), response.Body.Close())
+	answer := Response{Status: response.StatusCode, Header: response.Header, Body: string(body)}
+	return answer, errors.Join(classify(err), response.Body.Close())
 }

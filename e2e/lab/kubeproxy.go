@@ -41,6 +41,8 @@ func WithKubeRouter() Option {
 
 // StartKubeRouter starts the real kube-router as a service proxy alone. It needs WithKubeRouter and KubeProxyPackages.
 func (n *Node) StartKubeRouter() (*Agent, error) {
-	return n.track(n.Start("kube-router", "--kubeconfig", workPath(controlplane.Kubeconfig), "--hostname-override", n.Name,
-		"--run-router=false", "--run-firewall=false", "--enable-cni=false", "--enable-ipv6", "--nodeport-bindon-all-ip", "--masquerade-all"))
+	return n.track(n.Start("kube-router",
+		"--kubeconfig", workPath(controlplane.Kubeconfig), "--hostname-override", n.Name,
+		"--run-router=false", "--run-firewall=false", "--enable-cni=false",
+		"--enable-ipv6", "--nodeport-bindon-all-ip", "--masquerade-all"))
 }

@@ -80,7 +80,8 @@ func (h *Host) configure(name string, addresses ...netip.Prefix) error {
 		return fmt.Errorf("%s: bringing %s up: %w", h.Name, name, err)
 	}
 	for _, address := range addresses {
-		if err := h.Netlink.AddrAdd(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(address), Flags: unix.IFA_F_NODAD}); err != nil {
+		addr := &netlink.Addr{IPNet: netipx.PrefixIPNet(address), Flags: unix.IFA_F_NODAD}
+		if err := h.Netlink.AddrAdd(link, addr); err != nil {
 			return fmt.Errorf("%s: adding %s to %s: %w", h.Name, address, name, err)
 		}
 	}
@@ -143,7 +144,8 @@ func (h *Host) waitForCarrier(name string) error {
 // blackhole drops in silence what no longer prefix claims.
 func (h *Host) blackhole(prefixes ...netip.Prefix) error {
 	for _, prefix := range prefixes {
-		if err := h.Netlink.RouteAdd(&netlink.Route{Dst: netipx.PrefixIPNet(prefix), Type: unix.RTN_BLACKHOLE}); err != nil {
+		route := &netlink.Route{Dst: netipx.PrefixIPNet(prefix), Type: unix.RTN_BLACKHOLE}
+		if err := h.Netlink.RouteAdd(route); err != nil {
 			return fmt.Errorf("%s: adding a black hole for %s: %w", h.Name, prefix, err)
 		}
 	}

@@ -81,7 +81,8 @@ func (n *Node) IPVS() ([]VirtualServer, error) {
 	table := make([]VirtualServer, len(services))
 	for i, service := range services {
 		table[i].Service = service
-		if table[i].RealServers, err = handle.GetDestinations(service); err != nil {
+		table[i].RealServers, err = handle.GetDestinations(service)
+		if err != nil {
 			return nil, err
 		}
 	}

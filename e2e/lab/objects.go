@@ -11,7 +11,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Apply creates or replaces the objects of a YAML text, and returns the last as it was stored. It is far quicker than kubectl.
+// Apply creates or replaces the objects of a YAML text, and returns the last as it was stored.
+// It is far quicker than kubectl.
 func (c *Cluster) Apply(ctx context.Context, text string) (stored *unstructured.Unstructured, err error) {
 	err = c.each(text, func(client dynamic.ResourceInterface, object *unstructured.Unstructured) (err error) {
 		stored, err = client.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "lab", Force: true})

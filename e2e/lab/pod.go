@@ -108,9 +108,18 @@ func (p *Pod) route(nodeSide netlink.Link) error {
 	for _, family := range Families {
 		gateway, index := routedGateway.Addr(family).AsSlice(), podSide.Attrs().Index
 		err := errors.Join(
-			p.Netlink.NeighAdd(&netlink.Neigh{LinkIndex: index, IP: gateway, HardwareAddr: gatewayMAC, State: netlink.NUD_PERMANENT}),
+			p.Netlink.NeighAdd(&netlink.Neigh{
+				LinkIndex:    index,
+				IP:           gateway,
+				HardwareAddr: gatewayMAC,
+				State:        netlink.NUD_PERMANENT,
+			}),
 			p.Netlink.RouteAdd(&netlink.Route{LinkIndex: index, Gw: gateway, Flags: int(netlink.FLAG_ONLINK)}),
-			p.Node.Netlink.RouteAdd(&netlink.Route{LinkIndex: nodeSide.Attrs().Index, Dst: netipx.AddrIPNet(p.Addr(family)), Scope: netlink.SCOPE_LINK}),
+			p.Node.Netlink.RouteAdd(&netlink.Route{
+				LinkIndex: nodeSide.Attrs().Index,
+				Dst:       netipx.AddrIPNet(p.Addr(family)),
+				Scope:     netlink.SCOPE_LINK,
+			}),
 		)
 		if err != nil {
 			return err

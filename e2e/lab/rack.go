@@ -40,14 +40,22 @@ func (l *Lab) SecondRack() (*Rack, error) {
 		return nil, err
 	}
 	rack := &Rack{Router: &FRR{Gateway: router}, InFirstRack: rackSubnet.host(2)}
-	if rack.Node, err = router.addNode(nodeSpec{number: 4, zone: "b"}); err != nil {
+	rack.Node, err = router.addNode(nodeSpec{number: 4, zone: "b"})
+	if err != nil {
 		return nil, err
 	}
 	router.nodes = append(router.nodes, l.Nodes...)
-	if rack.Client, err = router.addHost("client2", secondClientSubnet); err != nil {
+	rack.Client, err = router.addHost("client2", secondClientSubnet)
+	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(l.joinRacks(rack), rack.addFabric(), rack.Router.start(), l.Cluster.register(context.Background(), rack.Node)); err != nil {
+	err = errors.Join(
+		l.joinRacks(rack),
+		rack.addFabric(),
+		rack.Router.start(),
+		l.Cluster.register(context.Background(), rack.Node),
+	)
+	if err != nil {
 		return nil, fmt.Errorf("building the second rack: %w", err)
 	}
 	l.second = rack
@@ -63,7 +71,12 @@ func (l *Lab) joinRacks(rack *Rack) error {
 	}
 	err = errors.Join(first.plug(port, rackBridge), second.configure(link, rackSubnet.assign(rack.InFirstRack)...))
 	for _, family := range Families {
-		for _, prefix := range []netip.Prefix{secondRackSubnet.prefix(family), secondClientSubnet.prefix(family), rack.Node.PodCIDR(family)} {
+		prefixes := []netip.Prefix{
+			secondRackSubnet.prefix(family),
+			secondClientSubnet.prefix(family),
+			rack.Node.PodCIDR(family),
+		}
+		for _, prefix := range prefixes {
 			err = errors.Join(err, first.AddRoute(prefix, rack.InFirstRack.Addr(family)))
 		}
 		for _, node := range second.nodes {

@@ -147,7 +147,8 @@ func keepCapabilities(keep []int) error {
 			continue
 		}
 		// EINVAL is a number past the kernel's last.
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0)
+		if err != nil && !errors.Is(err, unix.EINVAL) {
 			return fmt.Errorf("dropping capability %d: %w", capability, err)
 		}
 	}

@@ -76,7 +76,8 @@ func waitConnected(file *os.File, timeout time.Duration) error {
 	var failure error
 	err = raw.Write(func(fd uintptr) bool {
 		var errno int
-		if errno, failure = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR); errno != 0 {
+		errno, failure = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_ERROR)
+		if errno != 0 {
 			failure = unix.Errno(errno)
 		}
 		_, notConnected := unix.Getpeername(int(fd))

@@ -89,20 +89,24 @@ func (c *Cluster) SetIngress(ctx context.Context, service *corev1.Service, vips 
 
 // DeleteService deletes the Service and its EndpointSlices. They may be gone already.
 func (c *Cluster) DeleteService(ctx context.Context, service *corev1.Service) error {
-	if err := ignoreNotFound(c.Core.Services(service.Namespace).Delete(ctx, service.Name, metav1.DeleteOptions{})); err != nil {
+	services := c.Core.Services(service.Namespace)
+	if err := ignoreNotFound(services.Delete(ctx, service.Name, metav1.DeleteOptions{})); err != nil {
 		return err
 	}
 	owned := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name}
 	return c.Discovery.EndpointSlices(service.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, owned)
 }
 
-func (c *Cluster) rewrite(ctx context.Context, service *corev1.Service, write func(*corev1.Service) (*corev1.Service, error)) error {
+func (c *Cluster) rewrite(
+	ctx context.Context, service *corev1.Service, write func(*corev1.Service) (*corev1.Service, error),
+) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := c.Core.Services(service.Namespace).Get(ctx, service.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if stored, err = write(stored); err == nil {
+		stored, err = write(stored)
+		if err == nil {
 			*service = *stored
 		}
 		return err

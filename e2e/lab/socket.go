@@ -93,7 +93,9 @@ func (s dialSettings) dial(protocol Protocol, to netip.AddrPort) (net.Conn, erro
 
 func reuseAddress(_, _ string, conn syscall.RawConn) error {
 	var err error
-	controlErr := conn.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) })
+	controlErr := conn.Control(func(fd uintptr) {
+		err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	})
 	return errors.Join(controlErr, err)
 }
 

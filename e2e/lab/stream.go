@@ -29,7 +29,8 @@ type Tally struct {
 }
 
 func (t Tally) String() string {
-	return fmt.Sprintf("%d sent, %d moved by the router, %d lost %v", t.Sent, t.Moved, len(t.Lost), t.Lost[:min(3, len(t.Lost))])
+	return fmt.Sprintf("%d sent, %d moved by the router, %d lost %v",
+		t.Sent, t.Moved, len(t.Lost), t.Lost[:min(3, len(t.Lost))])
 }
 
 type movedError struct{ error }
@@ -38,7 +39,10 @@ type movedError struct{ error }
 func StartStream(ctx context.Context, request func() error) *Stream {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	s := &Stream{stop: func() { cancel(); running.Wait() }}
+	s := &Stream{stop: func() {
+		cancel()
+		running.Wait()
+	}}
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(streamPause) {
 			s.count(request())

@@ -37,10 +37,12 @@ func (l *Lab) buildNetwork() error {
 		}
 		l.Nodes = append(l.Nodes, node)
 	}
-	if l.Client, err = l.Router.addHost("client", clientSubnet); err != nil {
+	l.Client, err = l.Router.addHost("client", clientSubnet)
+	if err != nil {
 		return err
 	}
-	if l.Balancer, err = l.Router.addHost("balancer", balancerSubnet); err != nil {
+	l.Balancer, err = l.Router.addHost("balancer", balancerSubnet)
+	if err != nil {
 		return err
 	}
 	if err := l.routePods(); err != nil {

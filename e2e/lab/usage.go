@@ -26,7 +26,8 @@ func (p *Process) Usage() (Usage, error) {
 	stat, statErr := os.ReadFile(dir + "/stat")
 	status, statusErr := os.ReadFile(dir + "/status")
 	descriptors, err := os.ReadDir(dir + "/fd")
-	if err = errors.Join(statErr, statusErr, err); err != nil {
+	err = errors.Join(statErr, statusErr, err)
+	if err != nil {
 		return Usage{}, err
 	}
 	usage := Usage{Descriptors: len(descriptors)}

@@ -64,7 +64,8 @@ func TestDashboardsQueriesParse(t *testing.T) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	if err := json.Unmarshal(read(t, "../../manifests/monitoring/fairlead.json"), &dashboard); err != nil || len(dashboard.Panels) == 0 {
+	content := read(t, "../../manifests/monitoring/fairlead.json")
+	if err := json.Unmarshal(content, &dashboard); err != nil || len(dashboard.Panels) == 0 {
 		t.Fatalf("no panels: %v", err)
 	}
 	rules := []byte("groups:\n- name: panels\n  rules:\n")

@@ -60,7 +60,8 @@ func runInGuest(cmd *exec.Cmd) (int, error) {
 	kvm := g.kvmWorks()
 	// An emulated boot sometimes hangs.
 	for range bootAttempts {
-		if err = g.run(kvm); !errors.Is(err, errNoBoot) {
+		err = g.run(kvm)
+		if !errors.Is(err, errNoBoot) {
 			break
 		}
 	}

@@ -48,7 +48,8 @@ func writeInitrd(path string, kernel tools.Kernel, cmd *exec.Cmd) error {
 	}
 	archive.add("init", initScript)
 	archive.add("settings", fmt.Appendf(nil, "modules=%s address=%s\n", quote(moduleDir), guestAddress))
-	archive.add("job", fmt.Appendf(nil, "cd %s && exec /usr/bin/env -i %s\n", quote(dir), quote(slices.Concat(cmd.Env, cmd.Args)...)))
+	archive.add("job", fmt.Appendf(nil, "cd %s && exec /usr/bin/env -i %s\n",
+		quote(dir), quote(slices.Concat(cmd.Env, cmd.Args)...)))
 	archive.add("TRAILER!!!", nil)
 	// The job holds the user's environment.
 	return os.WriteFile(path, archive.Bytes(), 0o600)

@@ -31,7 +31,8 @@ func runIsolated(config Config) (int, error) {
 	var servers []*exec.Cmd
 	if config.Beside != nil {
 		var err error
-		if servers, err = config.Beside(Dir()); err != nil {
+		servers, err = config.Beside(Dir())
+		if err != nil {
 			return 0, err
 		}
 	}

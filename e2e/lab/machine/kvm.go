@@ -20,8 +20,9 @@ func (g guest) kvmWorks() bool {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), kvmTimeout)
 	defer cancel()
-	out, err := g.command(ctx, "-nodefaults", "-no-reboot", "-display", "none",
-		"-accel", "kvm", "-cpu", "host", "-m", "512M", "-kernel", g.kernel.Image(), "-append", "panic=-1").CombinedOutput()
+	cmd := g.command(ctx, "-nodefaults", "-no-reboot", "-display", "none",
+		"-accel", "kvm", "-cpu", "host", "-m", "512M", "-kernel", g.kernel.Image(), "-append", "panic=-1")
+	out, err := cmd.CombinedOutput()
 	if err == nil {
 		return true
 	}

@@ -66,7 +66,8 @@ func isolate() (int, error) {
 	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
 		return strings.HasPrefix(arg, "-test.testlogfile=")
 	})
-	argv := tools.AsRoot(append([]string{"unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child", self}, args...)...)
+	unshare := []string{"unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child", self}
+	argv := tools.AsRoot(append(unshare, args...)...)
 	if os.Geteuid() != 0 {
 		fmt.Fprintln(os.Stderr, "lab: making namespaces, with sudo")
 	}

@@ -31,7 +31,9 @@ func (k Kernel) ModuleFiles(names ...string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	argv := []string{"modprobe", "--dirname", string(k), "--set-version", filepath.Base(release), "--show-depends", "--all"}
+	argv := []string{
+		"modprobe", "--dirname", string(k), "--set-version", filepath.Base(release), "--show-depends", "--all",
+	}
 	plan, err := output("", append(argv, names...)...)
 	if err != nil {
 		return nil, err
@@ -169,7 +171,9 @@ func trimModules(root string) error {
 func usefulModule(path string) bool {
 	switch top, _, _ := strings.Cut(path, "/"); top {
 	case "drivers":
-		return strings.Contains(path, "virtio") || filepath.Dir(path) == "drivers/net" || strings.Contains(path, "vxlan")
+		return strings.Contains(path, "virtio") ||
+			filepath.Dir(path) == "drivers/net" ||
+			strings.Contains(path, "vxlan")
 	case "fs":
 		return slices.Contains([]string{"fs/9p", "fs/netfs", "fs/fscache", "fs/overlayfs"}, filepath.Dir(path))
 	default:

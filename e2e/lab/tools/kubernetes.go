@@ -66,7 +66,9 @@ func (c Cache) downloadKubernetes(dir string) error {
 	prefix := filepath.Join(dir, "prefix")
 	err := run(dir, "micromamba", "create", "--yes", "--quiet", "--always-copy", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+kubernetesVersion, "kubernetes-node="+kubernetesVersion, "kubernetes-client="+kubernetesVersion)
+		"kubernetes-server="+kubernetesVersion,
+		"kubernetes-node="+kubernetesVersion,
+		"kubernetes-client="+kubernetesVersion)
 	if err != nil {
 		return err
 	}
@@ -83,7 +85,10 @@ func (c Cache) buildKubernetes(dir string) error {
 	}
 	// The API server derives its feature gates from the version that it was linked with.
 	const stamp = " -X k8s.io/component-base/version."
-	ldflags := "-s" + stamp + "gitVersion=v" + kubernetesVersion + stamp + "gitMajor=1" + stamp + "gitMinor=" + kubernetesMinor
+	ldflags := "-s" +
+		stamp + "gitVersion=v" + kubernetesVersion +
+		stamp + "gitMajor=1" +
+		stamp + "gitMinor=" + kubernetesMinor
 	argv := []string{"env", "CGO_ENABLED=0", "go", "build", "-mod=mod", "-ldflags", ldflags, "-o", "./"}
 	for _, program := range kubernetesPrograms {
 		argv = append(argv, kubernetesModule+"/cmd/"+program)
@@ -115,7 +120,8 @@ func stagingReplacements(dir string) (string, error) {
 	var lines []string
 	for line := range strings.Lines(string(goMod)) {
 		if _, path, ok := strings.Cut(strings.TrimSpace(line), "=> ./staging/src/"); ok {
-			lines = append(lines, fmt.Sprintf("replace %s => %[1]s v0%s", path, strings.TrimPrefix(kubernetesVersion, "1")))
+			replace := fmt.Sprintf("replace %s => %[1]s v0%s", path, strings.TrimPrefix(kubernetesVersion, "1"))
+			lines = append(lines, replace)
 		}
 	}
 	return strings.Join(lines, "\n"), nil

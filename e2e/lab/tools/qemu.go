@@ -63,7 +63,11 @@ func (c Cache) fetchBackport(dir string) error {
 		"apt-get", "-o", "Dir::Etc::SourceList=" + list, "-o", "Dir::Etc::SourceParts=-",
 		"-o", "Dir::State::Lists=" + index, "-o", "Dir::Cache=" + dir, "--target-release", "bookworm-backports",
 	}
-	for _, args := range [][]string{{"update"}, {"download", "qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"}} {
+	commands := [][]string{
+		{"update"},
+		{"download", "qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"},
+	}
+	for _, args := range commands {
 		if err := run(dir, slices.Concat(apt, args)...); err != nil {
 			return err
 		}
@@ -82,7 +86,9 @@ func backportsSource() (string, error) {
 	if err := refreshIndex(); err != nil {
 		return "", err
 	}
-	mirrors, err := output("", "apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Codename: bookworm")
+	mirrors, err := output("", "apt-get", "indextargets", "--format", "$(REPO_URI)",
+		"Origin: Debian", "Codename: bookworm")
 	mirror, _, _ := strings.Cut(mirrors, "\n")
-	return "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] " + mirror + " bookworm-backports main\n", err
+	source := "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] " + mirror + " bookworm-backports main\n"
+	return source, err
 }

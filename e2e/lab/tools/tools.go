@@ -54,7 +54,8 @@ func (c Cache) Locked(fetch func() error) error {
 	if err != nil {
 		return err
 	}
-	if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX); err == nil {
+	err = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
+	if err == nil {
 		err = fetch()
 	}
 	return errors.Join(err, dir.Close())
