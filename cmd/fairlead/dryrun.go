@@ -45,7 +45,7 @@ func dryRun(ctx context.Context, cfg *config.Config, log *zap.Logger) (none admi
 	cfg.Plan.NoIPv6 = !host.HasIPv6()
 	watcher, addrs := watch.NewWatcher(apiClient, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log), netinfo.NewWatcher(log)
 	loop := agent.New(cfg, agent.Parts{
-		Cluster: watcher, LinkAddrs: addrs.Addrs(), Dataplane: dataplane.New(n.Kernel(nil), cfg.GracefulPeriod), Network: n.Uplinks,
+		Cluster: watcher, Dataplane: dataplane.New(n.Kernel(nil), cfg.GracefulPeriod), Network: addrs,
 		Predecessor: predecessor(leftovers), Events: noEvents{}, Log: log, Now: time.Now,
 	})
 

@@ -99,7 +99,7 @@ func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
 	events := write.NewRecorder(apiClient, cfg.Plan.NodeName, log)
 	addrs := netinfo.NewWatcher(log)
 	sweeper := conntrack.NewSweeper(log)
-	speaker := bgp.NewSpeaker(bgp.Options{Node: cfg.Plan.NodeName, Log: log.Named("bgp"), Events: events, Leaving: func() bool {
+	speaker := bgp.NewSpeaker(bgp.Options{Node: cfg.Plan.NodeName, Log: log.Named("bgp"), Leaving: func() bool {
 		// Only a signal ends ctx. After a failure of our own, the kubelet starts another agent.
 		return ctx.Err() != nil && cfg.Pod.Name != "" && apiClient.PodStays(context.WithoutCancel(ctx), cfg.Pod)
 	}})
@@ -107,9 +107,8 @@ func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
 	defer ports.Close()
 	loop := agent.New(cfg, agent.Parts{
 		Cluster:     watcher,
-		LinkAddrs:   addrs.Addrs(),
 		Dataplane:   dataplane.New(n.Kernel(sweeper), cfg.GracefulPeriod),
-		Network:     n.Uplinks,
+		Network:     addrs,
 		Routers:     speaker,
 		HealthPorts: ports,
 		Health:      status,
@@ -119,7 +118,6 @@ func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
 		Predecessor: predecessor(leftovers),
 		Passed:      passes.Observe,
 	})
-	watchdog := agent.Watchdog{Health: status, Routers: speaker, Log: log}
 	remover := takeover.NewRemover(leftovers, loop, n.Routes, log)
 	reports := admin.Server{
 		Node: cfg.Plan.NodeName, Version: currentVersion(), Loop: loop, Health: status,
@@ -140,7 +138,7 @@ func serveNode(ctx context.Context, cfg *config.Config, log *zap.Logger,
 	return runAll(ctx, []runner{
 		serve(sockets.healthz, status.Handler()), serve(sockets.profiling, profiles()), serve(sockets.admin, reports.Handler()),
 		serveMetrics(cfg.Metrics, exported, log),
-		watchdog.Run, watcher.Run, events.Run, addrs.Run, sweeper.Run, speaker.Run, loop.Run, remover.Run,
+		watcher.Run, events.Run, addrs.Run, sweeper.Run, speaker.Run, loop.Run, remover.Run,
 	})
 }
 

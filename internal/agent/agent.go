@@ -33,9 +33,17 @@ type Cluster interface {
 	Take() model.ClusterChanges
 }
 
+// Network is the view of the host's addresses and routers.
+type Network interface {
+	Updates() <-chan model.HostNetwork
+	Ask(model.NetworkQuery)
+}
+
 // Routers is told what to advertise, and to whom. Its methods do not block.
 type Routers interface {
 	SetPeers([]model.Peer)
+	SetUnnumberedLinks([]model.UnnumberedLink)
+	Problems() []model.Problem
 	SetRestarted()
 	Advertise(netip.Addr, model.Attributes)
 	Withdraw(netip.Addr)
@@ -52,9 +60,8 @@ type Events interface{ Raise(model.Problem) }
 // Parts are what an Agent reads from and writes to.
 type Parts struct {
 	Cluster     Cluster
-	LinkAddrs   <-chan []netip.Addr
 	Dataplane   *dataplane.Dataplane
-	Network     peering.Network
+	Network     Network
 	Routers     Routers
 	HealthPorts HealthPorts
 	Health      *health.Agent
@@ -101,7 +108,7 @@ func New(cfg *config.Config, parts Parts) *Agent {
 		checks:   map[uint16]*plan.HealthCheck{},
 		unbound:  map[uint16]bool{},
 		reported: map[subject][]model.Problem{},
-		sessions: sessions{resolver: peering.NewResolver(cfg.BGP, parts.Network)},
+		sessions: sessions{resolver: peering.NewResolver(cfg.BGP)},
 	}
 	a.unready.Store(&ErrAwaitingCluster)
 	return a
@@ -128,8 +135,8 @@ func (a *Agent) Run(ctx context.Context) error {
 			return nil
 		case <-a.Cluster.Changed():
 			a.Sync(ctx)
-		case addrs := <-a.LinkAddrs:
-			a.SetLinkAddrs(addrs)
+		case network := <-a.Network.Updates():
+			a.SetNetwork(network)
 			a.Sync(ctx)
 		case <-ticker.C:
 			a.Tick(ctx)
@@ -161,12 +168,17 @@ func (a *Agent) awaitCluster(ctx context.Context) bool {
 		case <-a.Cluster.Changed():
 		}
 	}
-	select {
-	case <-ctx.Done():
-		return false
-	case addrs := <-a.LinkAddrs:
-		a.SetLinkAddrs(addrs)
-		return true
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case network := <-a.Network.Updates():
+			a.SetNetwork(network)
+		}
+		a.resolvePeers()
+		if !a.sessions.pending {
+			return true
+		}
 	}
 }
 
@@ -219,10 +231,10 @@ func (a *Agent) Start(ctx context.Context) error {
 	return nil
 }
 
-// SetLinkAddrs records the node's own addresses for the next pass.
-func (a *Agent) SetLinkAddrs(addrs []netip.Addr) {
-	a.planner.SetLinkAddrs(addrs)
-	a.sessions.setLinks(addrs)
+// SetNetwork records the node's own addresses and its routers for the next pass.
+func (a *Agent) SetNetwork(network model.HostNetwork) {
+	a.planner.SetLinkAddrs(network.Addrs)
+	a.sessions.setNetwork(network)
 }
 
 // Sync applies what has changed.
@@ -242,8 +254,8 @@ func (a *Agent) Tick(ctx context.Context) {
 	for _, key := range found.Vacated {
 		a.planner.SetForeign(key, false)
 	}
-	moved := a.resolvePeers() // no event tells of a new gateway or neighbour
-	moved = a.planner.ExpireRetiring(a.Now(), a.config.GracefulPeriod) || moved
+	a.report(subject{sessions: true}, a.Routers.Problems())
+	moved := a.planner.ExpireRetiring(a.Now(), a.config.GracefulPeriod)
 	a.remind()
 	if redo := slices.Concat(found.Redo, a.failing.due(a.Now())); len(redo)+len(found.Vacated) > 0 || moved || !a.Dataplane.Ready() {
 		a.pass(ctx, redo)

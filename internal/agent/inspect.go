@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -86,7 +87,9 @@ func (a *Agent) Summary(ctx context.Context) (s Summary, err error) {
 }
 
 // Programmed reports whether the loop runs and the kernel has its rules, and whether it has the whole plan too.
-func (a *Agent) Programmed(ctx context.Context) (rules, all bool) {
+func (a *Agent) Programmed() (rules, all bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
 	s, _ := a.Summary(ctx) // it is empty after a failure
 	return s.RulesLoaded, s.InSync()
 }

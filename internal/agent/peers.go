@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"net/netip"
 	"reflect"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -14,25 +13,29 @@ type sessions struct {
 	input     peering.Input
 	stale     bool // input has changed since it was resolved
 	wanted    []model.Peer
+	pending   bool
+	links     []model.UnnumberedLink
 	published []model.Peer
 }
 
-// resolvePeers works out the sessions, and reports whether they have changed.
+// resolvePeers works out the sessions.
 // It comes before planning, since no Service may take a router's address.
-func (a *Agent) resolvePeers() (changed bool) {
+func (a *Agent) resolvePeers() {
 	s := &a.sessions
 	if s.input.Node == nil {
-		return false
+		return
 	}
 	result := s.resolver.Resolve(s.input)
 	s.wanted, s.stale = result.Peers, false
+	s.pending, s.links = result.Pending, result.UnnumberedLinks
+	a.Network.Ask(result.Query)
 	a.planner.SetRouters(result.Routers)
 	a.report(subject{peers: true}, result.Problems)
-	return !reflect.DeepEqual(s.wanted, s.published)
 }
 
 // publishPeers opens the sessions. Each starts with all the routes published so far.
 func (a *Agent) publishPeers() {
+	a.Routers.SetUnnumberedLinks(a.sessions.links)
 	if s := &a.sessions; !reflect.DeepEqual(s.wanted, s.published) {
 		s.published = s.wanted
 		a.Routers.SetPeers(s.wanted)
@@ -46,4 +49,4 @@ func (s *sessions) setSelf(node *model.Node) {
 	}
 }
 
-func (s *sessions) setLinks(addrs []netip.Addr) { s.input.Links, s.stale = addrs, true }
+func (s *sessions) setNetwork(network model.HostNetwork) { s.input.Network, s.stale = network, true }

@@ -26,7 +26,7 @@ func (a *Agent) inheritance(foreign []model.FrontendKey) (inherited, others []mo
 	a.planner.Settle()
 	for _, key := range foreign {
 		// kube-router puts NodePorts on loopback too.
-		onNode := slices.Contains(a.sessions.input.Links, key.Addr()) || !key.Addr().IsGlobalUnicast()
+		onNode := slices.Contains(a.sessions.input.Network.Addrs, key.Addr()) || !key.Addr().IsGlobalUnicast()
 		if a.Predecessor.VIPs[key.Addr()] || onNode && (a.config.Rules.NodePorts.Contains(key.Port()) || a.planner.Frontend(key) != nil) {
 			inherited = append(inherited, key)
 		} else {

@@ -19,6 +19,7 @@ type subject struct {
 	addr       netip.Addr
 	healthPort uint16
 	peers      bool
+	sessions   bool
 }
 
 // report takes all the present problems of a subject, and tells of those that are new.

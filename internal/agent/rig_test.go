@@ -102,6 +102,7 @@ func (r *rig) tryStart() error {
 	r.agent = agent.New(r.config, agent.Parts{
 		Cluster:     listed{r.view},
 		Dataplane:   dataplane.New(r.kernel.Parts(), r.config.GracefulPeriod),
+		Network:     &r.outside,
 		Routers:     &r.outside,
 		HealthPorts: &r.outside,
 		Health:      health.NewAgent(now, time.Minute),
@@ -118,7 +119,7 @@ func (r *rig) show() {
 	r.view.Services().Replace(r.services)
 	r.view.Slices().Replace(r.slices)
 	r.view.Nodes().Replace(r.nodes)
-	r.agent.SetLinkAddrs(r.links)
+	r.agent.SetNetwork(model.HostNetwork{Addrs: r.links})
 }
 
 // sync has the agent catch up with the world, and returns the writes that it took.
@@ -147,7 +148,11 @@ func (listed) Synced() <-chan struct{} {
 	return done
 }
 
-func (*outside) SetPeers([]model.Peer) {}
+func (*outside) SetPeers([]model.Peer)                     {}
+func (*outside) SetUnnumberedLinks([]model.UnnumberedLink) {}
+func (*outside) Problems() []model.Problem                 { return nil }
+func (*outside) Updates() <-chan model.HostNetwork         { return nil }
+func (*outside) Ask(model.NetworkQuery)                    {}
 
 func (*outside) SetRestarted()                                  {}
 func (o *outside) Advertise(vip netip.Addr, _ model.Attributes) { o.setRoute(vip, true) }

@@ -13,7 +13,7 @@ type logger struct{ observer atomic.Pointer[observer] }
 
 func (l *logger) pass(message string, fields gobgplog.Fields) {
 	if o := l.observer.Load(); o != nil {
-		o.hear(message, fields)
+		o.onLog(message, fields)
 	}
 }
 

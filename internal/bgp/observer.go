@@ -1,13 +1,10 @@
 package bgp
 
 import (
-	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	gobgplog "github.com/osrg/gobgp/v3/pkg/log"
@@ -20,115 +17,121 @@ import (
 // loggedFields are the only fields passed on. Others may hold a peer's whole configuration.
 var loggedFields = []string{"old", "new", "reason", "Reason", "Error", "Code", "Subcode"}
 
-// observer follows one session, and explains its failures.
+// observer follows one session by GoBGP's log, and explains its failures.
 type observer struct {
-	session model.Session
-	log     *zap.Logger
-	failed  func(why string)
-	down    chan struct{} // signalled when the session ends
-	ending  atomic.Bool   // and that is what we want
+	session  model.Session
+	log      *zap.Logger
+	down     chan struct{} // signalled when the session ends
+	stopping atomic.Bool   // and that is what we want
 
-	mu       sync.Mutex
-	up       bool
-	since    time.Time
-	lastErr  string
-	suspect  string // the last failure, if no session has come up since
-	reported string
-	refused  bool // we refused the router's OPEN, and have said why
+	mu          sync.Mutex // never held across a log write
+	current     sessionState
+	lastFailure string // since the session was last up
+	refusedOpen bool   // we refused the router's OPEN, and have said why
 }
 
-func newObserver(session model.Session, log *zap.Logger, failed func(string)) *observer {
-	return &observer{session: session, log: log, failed: failed, down: make(chan struct{}, 1), since: time.Now()}
+// sessionState is what an observer knows.
+type sessionState struct {
+	up        bool
+	since     time.Time
+	lastError string
+	problem   string // why it does not come up; empty again once it has
 }
 
-func (o *observer) hear(message string, fields gobgplog.Fields) {
-	if entry := o.log.Check(zap.DebugLevel, message); entry != nil {
-		var kept []zap.Field
-		for _, name := range loggedFields {
-			if value, ok := fields[name]; ok {
-				kept = append(kept, zap.String(strings.ToLower(name), fmt.Sprint(value)))
-			}
-		}
-		entry.Write(kept...)
+func newObserver(session model.Session, log *zap.Logger) *observer {
+	return &observer{
+		session: session,
+		log:     log,
+		down:    make(chan struct{}, 1),
+		current: sessionState{since: time.Now()},
 	}
+}
 
+func (o *observer) state() sessionState {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	return o.current
+}
+
+// onLog takes one of GoBGP's messages.
+func (o *observer) onLog(message string, fields gobgplog.Fields) {
+	before, after := o.update(message, fields)
+	o.logForDebugging(message, fields)
+	switch {
+	case message == "Peer Up":
+		o.log.Info("The BGP session is up")
+	case message == "Peer Down" && !o.stopping.Load():
+		o.log.Warn("The BGP session is down", zap.String("reason", after.lastError))
+	case after.problem != before.problem:
+		logProblem(o.log, after.problem)
+	}
+}
+
+func (o *observer) logForDebugging(message string, fields gobgplog.Fields) {
+	entry := o.log.Check(zap.DebugLevel, message)
+	if entry == nil {
+		return
+	}
+	var kept []zap.Field
+	for _, name := range loggedFields {
+		if value, ok := fields[name]; ok {
+			kept = append(kept, zap.String(strings.ToLower(name), fmt.Sprint(value)))
+		}
+	}
+	entry.Write(kept...)
+}
+
+func (o *observer) update(message string, fields gobgplog.Fields) (before, after sessionState) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	before = o.current
 	switch message {
 	case "Peer Up":
-		o.up, o.since, o.suspect, o.reported = true, time.Now(), "", ""
-		o.log.Info("The BGP session is up")
+		o.current = sessionState{up: true, since: time.Now(), lastError: before.lastError}
+		o.lastFailure = ""
 	case "Peer Down":
-		o.up, o.since, o.lastErr = false, time.Now(), fmt.Sprint(fields["Reason"])
-		if !o.ending.Load() {
-			o.log.Warn("The BGP session is down", zap.String("reason", o.lastErr))
-		}
+		o.current.up = false
+		o.current.since = time.Now()
+		o.current.lastError = fmt.Sprint(fields["Reason"])
 		signal(o.down)
 	case "failed to connect":
 		err, _ := fields["Error"].(error)
-		o.note(o.explainDial(err))
+		o.reportIfRepeated(explainDialError(o.session, err))
 	case "sent notification":
-		if refusal, ok := fields["Data"].(*packet.MessageError); ok && refusal.TypeCode == packet.BGP_ERROR_OPEN_MESSAGE_ERROR {
-			o.refused = true
-			o.report(explainRefusal(refusal))
+		refusal, ok := fields["Data"].(*packet.MessageError)
+		if ok && refusal.TypeCode == packet.BGP_ERROR_OPEN_MESSAGE_ERROR {
+			o.refusedOpen = true
+			o.report(explainOurRefusal(refusal))
 		}
 	case "state changed":
-		if from := fmt.Sprint(fields["old"]); strings.HasPrefix(from, "BGP_FSM_OPEN") && fields["new"] == "BGP_FSM_IDLE" {
-			o.endedOpening(fmt.Sprint(fields["reason"]))
+		if strings.HasPrefix(fmt.Sprint(fields["old"]), "BGP_FSM_OPEN") && fields["new"] == "BGP_FSM_IDLE" {
+			o.onOpenFailed(fmt.Sprint(fields["reason"]))
 		}
 	}
+	return before, o.current
 }
 
-func (o *observer) endedOpening(reason string) {
+func (o *observer) onOpenFailed(reason string) {
 	switch {
-	case o.refused:
-		o.refused = false
+	case o.refusedOpen:
+		o.refusedOpen = false
 	case reason == "invalid-msg": // GoBGP does not read a NOTIFICATION that comes this early
-		o.report(fmt.Sprintf("the router refuses our OPEN, most likely as it expects another AS number than %d; "+
-			"check its neighbour entry against localASN, --cluster-asn and the Node's fairlead.io/asn, and then its log", o.session.LocalASN))
+		o.report(explainRoutersRefusal(o.session))
 	default:
-		o.note("the router accepts the connection and closes it; check that it has this node's address as a neighbour, " +
-			"and that no other speaker on the node holds that session")
+		o.reportIfRepeated(closedByRouter)
 	}
 }
 
-func (o *observer) explainDial(err error) string {
-	timeout, isNetErr := errors.AsType[net.Error](err)
-	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return fmt.Sprintf("nothing listens on port %d; check the port, and that BGP runs on the router", o.session.Address.Port())
-	case !isNetErr || !timeout.Timeout():
-		return fmt.Sprintf("%v; check the router's address, the route to it, and the Node's fairlead.io/source-address", err)
-	case o.session.Password != model.Password{}:
-		return "the router does not answer, most likely as the password is wrong or it expects none; check that, and then its address and any firewall"
-	}
-	return "the router does not answer; check its address, any firewall, and whether it expects a password"
-}
-
-func explainRefusal(refusal *packet.MessageError) string {
-	if refusal.SubTypeCode == packet.BGP_ERROR_SUB_BAD_PEER_AS {
-		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns", refusal.Message)
-	}
-	return fmt.Sprintf("the router's OPEN is not acceptable (%s); correct the router", refusal.Message)
-}
-
-// note reports a failure when it repeats: one alone may be a router that is restarting.
-func (o *observer) note(why string) {
-	if why == o.suspect {
+// reportIfRepeated lets one failure pass, as it may be a router that is restarting.
+func (o *observer) reportIfRepeated(why string) {
+	if why == o.lastFailure {
 		o.report(why)
 	}
-	o.suspect, o.lastErr = why, why
+	o.lastFailure = why
+	o.current.lastError = why
 }
 
 func (o *observer) report(why string) {
-	if o.lastErr = why; why != o.reported {
-		o.reported = why
-		o.failed(why)
-	}
-}
-
-func (o *observer) state() (up bool, since time.Time, lastErr string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.up, o.since, o.lastErr
+	o.current.lastError = why
+	o.current.problem = why
 }

@@ -35,12 +35,13 @@ func takeEngine() engine {
 // graceful restart would end it for the other.
 type server struct {
 	engine
-	session model.Session
-	sent    map[netip.Addr]announcement
+	session  model.Session
+	sent     map[netip.Addr]announcement
+	dialling bool // it has been given its peer
 }
 
 func startServer(ctx context.Context, session model.Session, observer *observer) (*server, error) {
-	s := &server{takeEngine(), session, map[netip.Addr]announcement{}}
+	s := &server{engine: takeEngine(), session: session, sent: map[netip.Addr]announcement{}}
 	s.logger.observer.Store(observer)
 	err := s.StartBgp(ctx, &api.StartBgpRequest{Global: &api.Global{
 		Asn: session.LocalASN, RouterId: session.RouterID.String(), ListenPort: -1,
@@ -117,6 +118,7 @@ func (s *server) connect(ctx context.Context, restarted bool) error {
 	if err := s.AddPeer(ctx, &api.AddPeerRequest{Peer: peer}); err != nil {
 		return fmt.Errorf("add the peer: %w", err)
 	}
+	s.dialling = true
 	return nil
 }
 

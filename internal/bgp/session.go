@@ -2,6 +2,7 @@ package bgp
 
 import (
 	"context"
+	"math"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -12,23 +13,25 @@ import (
 )
 
 const (
-	retryAfter = 5 * time.Second
+	// maxExportBatch is how many routes are sent before a stop, a BFD failure or new settings are looked for.
+	maxExportBatch = 256
+	retryInterval  = 5 * time.Second
+	// failurePause keeps a stream of route changes from restarting a failing server for each one.
+	failurePause = time.Second
 	// sendTime lets GoBGP write what is queued, which it gives no sign of.
 	sendTime = 50 * time.Millisecond
-	// bfdPatience is how long BFD may stay down beside a session that is up.
-	bfdPatience = 10 * time.Second
 	// These bound the wait for a router that does not read.
 	hangUpTimeout = time.Second
 	leaveTimeout  = 5 * time.Second
 )
 
-// ending is why a session ends.
-type ending uint8
+// stopReason is why a session ends.
+type stopReason uint8
 
 const (
-	removed    ending = iota // the peer is no longer wanted
-	restarting               // another agent will take our place
-	leaving                  // none will
+	peerRemoved     stopReason = iota
+	agentRestarting            // another agent will take our place
+	agentLeaving               // none will
 )
 
 // session keeps one router up to date.
@@ -36,110 +39,109 @@ type session struct {
 	speaker  *Speaker
 	log      *zap.Logger
 	wake     chan struct{}
-	end      chan ending
-	observer atomic.Pointer[observer]
-	probe    probe
+	stop     chan stopReason
+	observer atomic.Pointer[observer] // nil without a server
+	bfd      *bfdMonitor
 
 	// Guarded by the speaker's lock.
-	peer            model.Peer
-	urgent, changed pending
+	peer           model.Peer
+	withdrawals    vipQueue
+	advertisements vipQueue
 
-	server        *server // nil after a failure
-	probeReported bool
-	restarted     bool // the router may still hold the routes of an earlier agent
+	// These belong to the session's goroutine.
+	server           *server      // nil after a failure
+	exported         model.Export // what the server's routes, or those in fullTable, are made with
+	fullTable        []netip.Addr // the VIPs that a new server, or a new Export, has yet to be applied to
+	restarted        bool         // the router may still hold the routes of an earlier agent
+	loggedBFDProblem string
 }
 
 // newSession needs the speaker's lock.
 func newSession(speaker *Speaker, router netip.Addr) *session {
-	s := &session{
-		speaker: speaker, log: speaker.Log.With(zap.Stringer("router", router)),
-		wake: make(chan struct{}, 1), end: make(chan ending, 1),
-		urgent: pending{}, changed: pending{}, restarted: speaker.restarted,
+	log := speaker.options.Log.With(zap.Stringer("router", router))
+	return &session{
+		speaker:   speaker,
+		log:       log,
+		wake:      make(chan struct{}, 1),
+		stop:      make(chan stopReason, 1),
+		bfd:       newBFDMonitor(&speaker.bfdPort, log),
+		restarted: speaker.restarted,
 	}
-	s.probe.port, s.probe.log, s.probe.failed = &speaker.bfd, s.log, make(chan struct{}, 1)
-	return s
 }
 
-// setPeer needs the speaker's lock.
-func (s *session) setPeer(peer model.Peer) {
-	if !peer.Equal(s.peer.Export) {
-		s.queueAll()
-	}
-	s.peer = peer
-	signal(s.wake)
-}
-
-func (s *session) wanted() model.Peer {
+func (s *session) wantedPeer() model.Peer {
 	s.speaker.mu.Lock()
 	defer s.speaker.mu.Unlock()
 	return s.peer
 }
 
 func (s *session) run(ctx context.Context) {
-	retry := time.NewTicker(retryAfter)
+	retry := time.NewTicker(retryInterval)
 	defer retry.Stop()
 	for {
 		select {
-		case how := <-s.end:
-			s.finish(ctx, how)
+		case reason := <-s.stop:
+			s.finish(ctx, reason)
 			return
-		case <-s.probe.failed:
+		case <-s.bfd.failed:
 			s.stopServer() // so that the next session does not wait for this one's hold timer
 		case <-s.wake:
 		case <-retry.C:
 		}
-		peer := s.wanted()
-		if err := s.sync(ctx, peer.Session); err != nil {
+		peer := s.wantedPeer()
+		if err := s.syncServer(ctx, peer); err != nil {
 			// A router without a session has none of our routes, which is better than one that we failed to withdraw.
-			s.log.Error("The BGP server failed; starting it again", zap.Error(err))
 			s.stopServer()
-			time.Sleep(time.Second)
+			s.log.Error("The BGP server failed; starting it again", zap.Error(err))
+			time.Sleep(failurePause)
 		}
-		if err := s.probe.sync(ctx, peer); err != nil {
-			s.raise(err.Error() + "; stop the other BFD program on the node, or turn BFD off for this peer")
-		}
-		s.checkProbe()
+		s.bfd.sync(ctx, peer)
+		s.logNewBFDProblem()
 	}
 }
 
-// checkProbe tells of BFD that does not come up, since the operator counts on it.
-func (s *session) checkProbe() {
-	status := s.status()
-	silent := status.Up && time.Since(status.Since) > bfdPatience && s.probe.downFor() > bfdPatience
-	if silent && !s.probeReported {
-		s.raise("BGP is up but BFD is not, so only the hold timer would notice a failure; " +
-			"turn BFD on at the router, and let UDP port 3784 through")
+// syncServer takes the server one batch nearer to what is wanted, and wakes the session if there is more.
+func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
+	switch {
+	case s.server == nil || s.server.session != peer.Session:
+		if err := s.replaceServer(ctx, peer.Session); err != nil {
+			return err
+		}
+		s.queueFullTable(peer)
+	case !peer.Equal(s.exported):
+		s.queueFullTable(peer)
 	}
-	s.probeReported = silent
+	s.exported = peer.Export
+
+	done, err := s.export(ctx, peer, s.server, maxExportBatch)
+	switch {
+	case err != nil:
+		return err
+	case !done:
+		signal(s.wake)
+	case !s.server.dialling:
+		// Only now, so that End-of-RIB follows all of the routes.
+		return s.server.connect(ctx, s.restarted)
+	}
+	return nil
 }
 
-func (s *session) sync(ctx context.Context, want model.Session) (err error) {
-	if s.server != nil && s.server.session == want {
-		return s.flush(ctx, s.server)
-	}
+func (s *session) replaceServer(ctx context.Context, settings model.Session) (err error) {
 	if s.server != nil {
 		s.log.Info("Starting a new BGP session, as its settings have changed")
 	}
 	s.stopServer()
-	s.observer.Store(newObserver(want, s.log, s.raise))
-	if s.server, err = startServer(ctx, want, s.observer.Load()); err != nil {
-		return err
-	}
-	s.speaker.mu.Lock()
-	s.queueAll()
-	s.speaker.mu.Unlock()
-	// The routes first, so that End-of-RIB follows all of them.
-	if err := s.flush(ctx, s.server); err != nil {
-		return err
-	}
-	return s.server.connect(ctx, s.restarted)
+	observer := newObserver(settings, s.log)
+	s.observer.Store(observer)
+	s.server, err = startServer(ctx, settings, observer)
+	return err
 }
 
 func (s *session) stopServer() {
 	if s.server == nil {
 		return
 	}
-	if up, _, _ := s.observer.Load().state(); up {
+	if s.state().up {
 		s.restarted = false
 	}
 	s.server.stop()
@@ -147,29 +149,40 @@ func (s *session) stopServer() {
 	s.observer.Store(nil)
 }
 
-func (s *session) finish(ctx context.Context, how ending) {
+func (s *session) finish(ctx context.Context, reason stopReason) {
 	if observer := s.observer.Load(); observer != nil {
-		observer.ending.Store(true)
+		observer.stopping.Store(true)
 	}
 	switch {
 	case s.server == nil:
-	case how == restarting && s.server.session.RestartTime > 0:
-		// Some routers take AdminDown for a failure unless the restart has begun, so that comes first.
-		_ = s.flush(ctx, s.server) // a last withdrawal should not have to wait for the next agent
-		time.Sleep(sendTime)
-		hangUp(s.server.session.Address)
-		_ = s.awaitDown(hangUpTimeout) // the exit ends the connection anyway
-	case how == leaving:
+	case reason == agentRestarting && s.server.session.RestartTime > 0:
+		s.beginGracefulRestart(ctx)
+	case reason == agentLeaving:
 		s.leave(ctx)
 		s.stopServer()
 	default:
 		s.log.Info("Ending the BGP session")
 		s.stopServer()
 	}
-	s.probe.stop()
+	// Last, since some routers take AdminDown for a failure unless the restart has begun.
+	s.bfd.stop()
+}
+
+func (s *session) beginGracefulRestart(ctx context.Context) {
+	if s.server.dialling {
+		// A last withdrawal should not have to wait for the next agent.
+		peer := model.Peer{Session: s.server.session, Export: s.exported}
+		_, _ = s.export(ctx, peer, s.server, math.MaxInt)
+	}
+	time.Sleep(sendTime)
+	hangUp(s.server.session.Address)
+	_ = s.awaitDown(hangUpTimeout) // the exit ends the connection anyway
 }
 
 func (s *session) leave(ctx context.Context) {
+	if !s.server.dialling {
+		return
+	}
 	err := s.server.leave(ctx)
 	if err == nil {
 		err = s.awaitDown(leaveTimeout)
@@ -180,8 +193,9 @@ func (s *session) leave(ctx context.Context) {
 }
 
 func (s *session) awaitDown(timeout time.Duration) error {
-	observer, deadline := s.observer.Load(), time.After(timeout)
-	for up, _, _ := observer.state(); up; up, _, _ = observer.state() {
+	observer := s.observer.Load()
+	deadline := time.After(timeout)
+	for observer.state().up {
 		select {
 		case <-deadline:
 			return context.DeadlineExceeded
@@ -191,17 +205,41 @@ func (s *session) awaitDown(timeout time.Duration) error {
 	return nil
 }
 
-func (s *session) raise(why string) {
-	peer := s.wanted()
-	s.log.Warn("A BGP peer has a problem", zap.String("problem", why))
-	s.speaker.Events.Raise(model.Problem{Object: peer.Origin, Issue: model.Issuef(model.SessionFailed,
-		"node %s, router %s: %s", s.speaker.Node, peer.Address.Addr(), why)})
+func (s *session) logNewBFDProblem() {
+	problem := explainBFD(s.state(), s.bfd.status())
+	if problem != "" && problem != s.loggedBFDProblem {
+		logProblem(s.log, problem)
+	}
+	s.loggedBFDProblem = problem
+}
+
+func (s *session) state() sessionState {
+	if observer := s.observer.Load(); observer != nil {
+		return observer.state()
+	}
+	return sessionState{}
 }
 
 func (s *session) status() model.SessionStatus {
-	status := model.SessionStatus{Peer: s.wanted(), BFDState: s.probe.state()}
-	if observer := s.observer.Load(); observer != nil {
-		status.Up, status.Since, status.LastError = observer.state()
+	state := s.state()
+	return model.SessionStatus{
+		Peer:      s.wantedPeer(),
+		Up:        state.up,
+		Since:     state.since,
+		LastError: state.lastError,
+		BFDState:  s.bfd.status().state,
 	}
-	return status
+}
+
+func (s *session) problems() []model.Problem {
+	peer := s.wantedPeer()
+	state := s.state()
+	var issues []model.Issue
+	for _, why := range []string{state.problem, explainBFD(state, s.bfd.status())} {
+		if why != "" {
+			issues = append(issues, model.Issuef(model.SessionFailed,
+				"node %s, router %s: %s", s.speaker.options.Node, peer.Address.Addr(), why))
+		}
+	}
+	return peer.Origin.Problems(issues...)
 }

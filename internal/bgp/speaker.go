@@ -8,6 +8,7 @@ import (
 	"context"
 	"maps"
 	"net/netip"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -18,39 +19,41 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Events is told why a session fails. It does not block.
-type Events interface{ Raise(model.Problem) }
+// maxVIPsPerLock is how many routes are listed before others may have the lock.
+const maxVIPsPerLock = 512
 
 // Options are what a Speaker needs of the process around it.
 type Options struct {
-	Node   string
-	Log    *zap.Logger
-	Events Events
+	Node string
+	Log  *zap.Logger
 	// Leaving is asked once, when the speaker stops. True means that no agent will take its place.
 	Leaving func() bool
 }
 
-// Speaker is handed the wanted peers and routes, and finds the difference.
-// Its methods return at once, and are safe for concurrent use.
+// Speaker is handed the wanted peers and routes, and finds the difference. Its methods are safe for
+// concurrent use. But for Run, none waits for GoBGP, a socket or the log, and none looks at every route.
 type Speaker struct {
-	Options
-	wake chan struct{}
-	bfd  bfd.Port
+	options      Options
+	peersChanged chan struct{}
+	bfdPort      bfd.Port
+	advertiser   *routerAdvertiser
 
-	// mu also guards the parts of the sessions that are marked so.
+	// mu also guards the parts of the sessions that are marked so. It is never held across I/O.
 	mu        sync.Mutex
 	peers     []model.Peer
 	routes    map[netip.Addr]model.Attributes
 	sessions  map[netip.Addr]*session
 	restarted bool
-	suspended bool
 }
 
-// NewSpeaker returns a Speaker, which opens no session until it is run.
+// NewSpeaker returns a Speaker, which sends nothing until it is run.
 func NewSpeaker(options Options) *Speaker {
 	return &Speaker{
-		Options: options, wake: make(chan struct{}, 1),
-		routes: map[netip.Addr]model.Attributes{}, sessions: map[netip.Addr]*session{},
+		options:      options,
+		peersChanged: make(chan struct{}, 1),
+		advertiser:   newRouterAdvertiser(options.Node, sendRouterAdvertisement),
+		routes:       map[netip.Addr]model.Attributes{},
+		sessions:     map[netip.Addr]*session{},
 	}
 }
 
@@ -67,8 +70,11 @@ func (s *Speaker) SetPeers(peers []model.Peer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.peers = peers
-	signal(s.wake)
+	signal(s.peersChanged)
 }
+
+// SetUnnumberedLinks sets the links on which to send router advertisements. It opens no session.
+func (s *Speaker) SetUnnumberedLinks(links []model.UnnumberedLink) { s.advertiser.setLinks(links) }
 
 // Advertise sends a VIP to every peer that carries it, or changes its attributes.
 func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
@@ -79,7 +85,8 @@ func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
 	}
 	s.routes[vip] = attributes
 	for _, session := range s.sessions {
-		session.queue(session.changed, vip)
+		session.advertisements.push(vip)
+		signal(session.wake)
 	}
 }
 
@@ -87,59 +94,48 @@ func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
 func (s *Speaker) Withdraw(vip netip.Addr) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if _, ok := s.routes[vip]; !ok {
+		return
+	}
 	delete(s.routes, vip)
 	for _, session := range s.sessions {
-		session.queue(session.urgent, vip)
+		session.withdrawals.push(vip)
+		signal(session.wake)
 	}
 }
 
-// Suspend withdraws every route, or with false sends them again.
-func (s *Speaker) Suspend(suspended bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.suspended = suspended
-	for _, session := range s.sessions {
-		session.queueAll()
+// Status returns the sessions in the order of their addresses.
+func (s *Speaker) Status() []model.SessionStatus {
+	var all []model.SessionStatus
+	for _, session := range s.sortedSessions() {
+		all = append(all, session.status())
 	}
+	return all
+}
+
+// Problems returns what stands in the way of the sessions now, in a steady order.
+// One goes when its session, or BFD, comes up, or when its peer is changed or removed.
+func (s *Speaker) Problems() []model.Problem {
+	problems := s.advertiser.problems()
+	for _, session := range s.sortedSessions() {
+		problems = append(problems, session.problems()...)
+	}
+	return problems
 }
 
 // Run keeps the sessions until ctx ends.
 func (s *Speaker) Run(ctx context.Context) error {
 	var running sync.WaitGroup
+	running.Go(func() { s.advertiser.run(ctx) })
 	for {
 		select {
 		case <-ctx.Done():
-			s.endAll()
-			awaitEnd(&running)
+			s.stopSessions()
+			awaitStopped(&running)
 			return nil
-		case <-s.wake:
+		case <-s.peersChanged:
 			s.reconcile(context.WithoutCancel(ctx), &running)
 		}
-	}
-}
-
-// awaitEnd gives up on a session whose router does not read, which can hold GoBGP for the whole hold time.
-func awaitEnd(running *sync.WaitGroup) {
-	ended := make(chan struct{})
-	go func() {
-		running.Wait()
-		close(ended)
-	}()
-	select {
-	case <-ended:
-	case <-time.After(2 * leaveTimeout):
-	}
-}
-
-func (s *Speaker) endAll() {
-	how := restarting
-	if len(s.Status()) > 0 && s.Leaving() {
-		how = leaving
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, session := range s.sessions {
-		session.end <- how
 	}
 }
 
@@ -150,30 +146,80 @@ func (s *Speaker) reconcile(ctx context.Context, running *sync.WaitGroup) {
 	for _, peer := range s.peers {
 		router := peer.Address.Addr()
 		delete(unwanted, router)
-		if s.sessions[router] == nil {
-			session := newSession(s, router)
+		session := s.sessions[router]
+		if session == nil {
+			session = newSession(s, router)
 			s.sessions[router] = session
 			running.Go(func() { session.run(ctx) })
 		}
-		s.sessions[router].setPeer(peer)
+		session.peer = peer
+		signal(session.wake)
 	}
 	for router, session := range unwanted {
-		session.end <- removed
+		session.stop <- peerRemoved
 		delete(s.sessions, router)
 	}
 }
 
-// SessionStatus returns the sessions in the order of their addresses.
-func (s *Speaker) Status() []model.SessionStatus {
-	s.mu.Lock()
-	sessions := slices.Collect(maps.Values(s.sessions))
-	s.mu.Unlock()
-	var all []model.SessionStatus
-	for _, session := range sessions {
-		all = append(all, session.status())
+func (s *Speaker) stopSessions() {
+	sessions := s.sortedSessions()
+	reason := agentRestarting
+	if len(sessions) > 0 && s.options.Leaving() {
+		reason = agentLeaving
 	}
-	slices.SortFunc(all, func(a, b model.SessionStatus) int { return a.Address.Compare(b.Address) })
-	return all
+	for _, session := range sessions {
+		session.stop <- reason
+	}
+}
+
+// awaitStopped gives up on a session whose router does not read, which can hold GoBGP for the whole hold time.
+func awaitStopped(running *sync.WaitGroup) {
+	stopped := make(chan struct{})
+	go func() {
+		running.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(2 * leaveTimeout):
+	}
+}
+
+func (s *Speaker) sortedSessions() []*session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var sessions []*session
+	for _, router := range slices.SortedFunc(maps.Keys(s.sessions), netip.Addr.Compare) {
+		sessions = append(sessions, s.sessions[router])
+	}
+	return sessions
+}
+
+func (s *Speaker) route(vip netip.Addr) (attributes model.Attributes, advertised bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	attributes, advertised = s.routes[vip]
+	return attributes, advertised
+}
+
+// listVIPs gives up the lock as it goes, so that a withdrawal does not wait for the whole list.
+// It may miss a VIP that is advertised meanwhile, but that one is in every session's queue.
+func (s *Speaker) listVIPs() []netip.Addr {
+	var chunks [][]netip.Addr
+	var chunk []netip.Addr
+	s.mu.Lock()
+	for vip := range s.routes {
+		chunk = append(chunk, vip)
+		if len(chunk) == maxVIPsPerLock {
+			s.mu.Unlock()
+			chunks = append(chunks, chunk)
+			chunk = make([]netip.Addr, 0, maxVIPsPerLock)
+			runtime.Gosched()
+			s.mu.Lock()
+		}
+	}
+	s.mu.Unlock()
+	return slices.Concat(append(chunks, chunk)...)
 }
 
 func signal(wake chan<- struct{}) {

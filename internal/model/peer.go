@@ -61,3 +61,10 @@ type SessionStatus struct {
 	LastError string
 	BFDState  BFDState // AdminDown without BFD
 }
+
+// UnnumberedLink is a link whose router learns this node's address from router advertisements.
+type UnnumberedLink struct {
+	Name string
+	// Origin is the object that hears when they cannot be sent.
+	Origin Object
+}

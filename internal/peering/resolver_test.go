@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,36 +17,102 @@ import (
 
 var addr = netip.MustParseAddr
 
-// network is a node with one uplink. With no address on it, the link is down.
-type network struct{ link, gateways []netip.Addr }
+var errLinkDown = errors.New("the link is down")
 
-var errDown = errors.New("the link is down")
+// fixture is a node with one uplink. With no address on it, the link is down.
+type fixture struct {
+	t        *testing.T
+	resolver *Resolver
+	in       Input
+	query    model.NetworkQuery
 
-func (n *network) Gateways(model.Family) ([]netip.Addr, error) {
-	if len(n.link) == 0 {
-		return nil, errDown
-	}
-	return n.gateways, nil
+	hostAddrs []netip.Addr
+	uplink    []netip.Addr
+	gateways  []netip.Addr
 }
 
-func (*network) Neighbour(link string) (netip.Addr, error) { return addr("fe80::1%" + link), nil }
-
-func (n *network) Toward(netip.Addr) (netip.Addr, []netip.Addr, error) {
-	if len(n.link) == 0 {
-		return netip.Addr{}, nil, errDown
+func newFixture(t *testing.T, settings model.BGPSettings, specs ...*model.PeerSpec) *fixture {
+	own := []netip.Addr{addr("10.0.1.11")}
+	node := &model.Node{Name: "a", Addrs: own, Labels: map[string]string{"rack": "a"}}
+	return &fixture{
+		t:         t,
+		resolver:  NewResolver(settings),
+		in:        Input{Node: node, Specs: specs},
+		hostAddrs: own,
+		uplink:    own,
+		gateways:  []netip.Addr{addr("10.0.1.1"), addr("10.0.1.2")},
 	}
-	return n.link[0], n.link, nil
 }
 
-func setUp(options model.BGPSettings, specs ...*model.PeerSpec) (*Resolver, *network, Input) {
-	n := &network{link: []netip.Addr{addr("10.0.1.11")}, gateways: []netip.Addr{addr("10.0.1.1"), addr("10.0.1.2")}}
-	node := &model.Node{Name: "a", Addrs: n.link, Labels: map[string]string{"rack": "a"}}
-	return NewResolver(options, n), n, Input{Node: node, Links: n.link, Specs: specs}
+// answer does what the watcher does with the last query.
+func (f *fixture) answer() {
+	network := model.HostNetwork{
+		Addrs:   f.hostAddrs,
+		Located: map[model.RouterLocator]model.LocatedRouters{},
+		RouteTo: map[netip.Addr]model.RouteToRouter{},
+	}
+	routers := slices.Clone(f.query.Routers)
+	for _, locator := range f.query.Locators {
+		located := model.LocatedRouters{Addrs: f.gateways}
+		switch {
+		case len(f.uplink) == 0:
+			located = model.LocatedRouters{Err: errLinkDown}
+		case locator.Link != "":
+			located.Addrs = []netip.Addr{addr("fe80::1%" + locator.Link)}
+		}
+		network.Located[locator] = located
+		routers = append(routers, located.Addrs...)
+	}
+	for _, router := range routers {
+		network.RouteTo[router] = model.RouteToRouter{Err: errLinkDown}
+		if len(f.uplink) > 0 {
+			network.RouteTo[router] = model.RouteToRouter{Source: f.uplink[0], LinkAddrs: f.uplink}
+		}
+	}
+	f.in.Network = network
+}
+
+// resolveOnce leaves a new query unanswered.
+func (f *fixture) resolveOnce() Result {
+	f.answer()
+	result := f.resolver.Resolve(f.in)
+	f.query = result.Query
+	return result
+}
+
+// resolve allows for one round of questions.
+func (f *fixture) resolve() Result {
+	f.t.Helper()
+	result := f.resolveOnce()
+	if result.Pending {
+		result = f.resolveOnce()
+	}
+	if result.Pending {
+		f.t.Fatalf("one round did not answer %+v", result.Query)
+	}
+	return result
 }
 
 func resource(name, address string, age int64) *model.PeerSpec {
-	spec := &model.PeerSpec{Origin: model.Object{Kind: model.PeerObject, Name: model.NamespacedName{Name: name}}, Created: time.Unix(-age, 0), ASN: 1, LocalASN: 2}
+	spec := &model.PeerSpec{
+		Origin:   model.Object{Kind: model.PeerObject, Name: model.NamespacedName{Name: name}},
+		Created:  time.Unix(-age, 0),
+		ASN:      1,
+		LocalASN: 2,
+	}
 	spec.Address, _ = netip.ParseAddr(address)
+	return spec
+}
+
+func gatewayResource(name string) *model.PeerSpec {
+	spec := resource(name, "", 0)
+	spec.Gateway = model.Some(model.IPv4)
+	return spec
+}
+
+func unnumberedResource(name, link string) *model.PeerSpec {
+	spec := resource(name, "", 0)
+	spec.Interface = link
 	return spec
 }
 
@@ -60,52 +127,76 @@ func summary(result Result) string {
 	return strings.Join(parts, " ")
 }
 
-func TestPeersAddUpAndABadOneStandsAlone(t *testing.T) {
-	elsewhere, locked, nameless := resource("elsewhere", "10.0.2.1", 0), resource("locked", "10.0.1.3", 0), resource("nameless", "10.0.1.4", 0)
-	elsewhere.Selector, locked.Secret, nameless.LocalASN = labels.SelectorFromSet(labels.Set{"rack": "b"}), model.SecretKey{"tor", "password"}, 0
-	r, _, in := setUp(model.BGPSettings{Specs: []*model.PeerSpec{{Address: addr("10.0.1.1"), LocalASN: 2}}},
-		resource("young", "10.0.1.2", 1), resource("old", "10.0.1.2", 2), resource("twin", "10.0.1.1", 3), elsewhere, locked, nameless)
-	result := r.Resolve(in)
-	want := "a=10.0.1.1 old=10.0.1.2 twin!10.0.1.1 young!10.0.1.2 locked!spec.passwordSecret: nameless!spec.localASN:"
+func expectSummary(t *testing.T, result Result, want string) {
+	t.Helper()
 	if got := summary(result); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+		t.Fatalf("got  %s\nwant %s", got, want)
 	}
-	if !strings.Contains(fmt.Sprint(result.Routers), "10.0.2.1") {
+}
+
+func TestPeersAddUpAndABadOneStandsAlone(t *testing.T) {
+	elsewhere := resource("elsewhere", "10.0.2.1", 0)
+	elsewhere.Selector = labels.SelectorFromSet(labels.Set{"rack": "b"})
+	locked := resource("locked", "10.0.1.3", 0)
+	locked.Secret = model.SecretKey{Name: "tor", Key: "password"}
+	nameless := resource("nameless", "10.0.1.4", 0)
+	nameless.LocalASN = 0
+	flags := model.BGPSettings{Specs: []*model.PeerSpec{{Address: addr("10.0.1.1"), LocalASN: 2}}}
+
+	result := newFixture(t, flags,
+		resource("young", "10.0.1.2", 1), resource("old", "10.0.1.2", 2), resource("twin", "10.0.1.1", 3),
+		elsewhere, locked, nameless).resolve()
+	expectSummary(t, result,
+		"a=10.0.1.1 old=10.0.1.2 twin!10.0.1.1 young!10.0.1.2 locked!spec.passwordSecret: nameless!spec.localASN:")
+	if !slices.Contains(result.Routers, elsewhere.Address) {
 		t.Errorf("another rack's router is not among %v", result.Routers)
+	}
+	if slices.Contains(result.Query.Routers, elsewhere.Address) {
+		t.Errorf("the route to another rack's router is asked for: %v", result.Query)
 	}
 }
 
 func TestNodeAnnotationsWin(t *testing.T) {
-	r, _, in := setUp(model.BGPSettings{ASN: 3}, resource("tor", "10.0.1.1", 0))
-	in.Node.ASN, in.Node.SourceAddrs = 4, []netip.Addr{addr("fd00::21"), addr("10.0.1.21")}
-	if got := r.Resolve(in); len(got.Problems) != 2 || got.Peers[0].NextHops[model.IPv6].IsValid() {
+	annotated := func() *fixture {
+		f := newFixture(t, model.BGPSettings{ASN: 3}, resource("tor", "10.0.1.1", 0))
+		f.in.Node.ASN = 4
+		f.in.Node.SourceAddrs = []netip.Addr{addr("fd00::21"), addr("10.0.1.21")}
+		return f
+	}
+	got := annotated().resolve()
+	if len(got.Problems) != 2 || got.Peers[0].NextHops[model.IPv6].IsValid() {
 		t.Errorf("addresses that the node lacks gave %+v", got)
 	}
-	r, in.Links = NewResolver(r.options, r.network), append(in.Links, in.Node.SourceAddrs...)
-	r.options.RouterID = netip.Addr{}
-	peer := r.Resolve(in).Peers[0]
-	if peer.LocalASN != 4 || peer.Source != addr("10.0.1.21") || peer.RouterID != peer.Source || peer.NextHops[model.IPv6] != addr("fd00::21") {
+
+	f := annotated()
+	f.hostAddrs = slices.Concat(f.hostAddrs, f.in.Node.SourceAddrs)
+	peer := f.resolve().Peers[0]
+	if peer.LocalASN != 4 || peer.Source != addr("10.0.1.21") || peer.RouterID != peer.Source ||
+		peer.NextHops[model.IPv6] != addr("fd00::21") {
 		t.Errorf("got %+v", peer)
 	}
 }
 
 func TestPassingChangesKeepTheSession(t *testing.T) {
-	spec := resource("tor", "", 0)
-	spec.Gateway = model.Some(model.IPv4)
-	r, n, in := setUp(model.BGPSettings{}, spec)
-	n.link = append(n.link, addr("fd00:1::11"))
-	first := r.Resolve(in)
-	if got := summary(first); got != "tor=10.0.1.1 tor=10.0.1.2" {
-		t.Fatalf("got %s", got)
-	}
+	f := newFixture(t, model.BGPSettings{}, gatewayResource("tor"))
+	f.uplink = append(f.uplink, addr("fd00:1::11"))
+	first := f.resolve()
+	expectSummary(t, first, "tor=10.0.1.1 tor=10.0.1.2")
 	for _, change := range []func(){
-		func() { in.Links = append(in.Links, addr("fd00:dead::1")) },
-		func() { n.link = n.link[:1] },
-		func() { n.link, in.Links, in.Node.Addrs = nil, nil, nil },
+		func() { f.hostAddrs = append(f.hostAddrs, addr("fd00:dead::1")) },
+		func() { f.uplink = f.uplink[:1] },
+		func() {
+			f.uplink = nil
+			f.hostAddrs = nil
+			f.in.Node.Addrs = nil
+		},
 	} {
 		change()
-		if peer := r.Resolve(in).Peers[0]; peer.Session != first.Peers[0].Session || peer.NextHops[model.IPv6] == addr("fd00:dead::1") {
-			t.Errorf("the peer went from %+v to %+v", first.Peers[0], peer)
+		result := f.resolveOnce()
+		peer := result.Peers[0]
+		if result.Pending || peer.Session != first.Peers[0].Session ||
+			peer.NextHops[model.IPv6] == addr("fd00:dead::1") {
+			t.Errorf("the peer went from %+v to %+v", first.Peers[0], result)
 		}
 	}
 }
@@ -113,10 +204,11 @@ func TestPassingChangesKeepTheSession(t *testing.T) {
 func TestRouterIDWithoutIPv4IsAHashOfTheName(t *testing.T) {
 	seen := map[netip.Addr]bool{}
 	for _, name := range []string{"a", "b", "a"} {
-		r, _, in := setUp(model.BGPSettings{}, resource("tor", "fd00::1", 0))
-		in.Node = &model.Node{Name: name}
-		id := r.Resolve(in).Peers[0].RouterID
-		if seen[id] = true; !netip.MustParsePrefix("16.0.0.0/4").Contains(id) {
+		f := newFixture(t, model.BGPSettings{}, resource("tor", "fd00::1", 0))
+		f.in.Node = &model.Node{Name: name}
+		id := f.resolve().Peers[0].RouterID
+		seen[id] = true
+		if !netip.MustParsePrefix("16.0.0.0/4").Contains(id) {
 			t.Errorf("%s has %s", name, id)
 		}
 	}
@@ -137,15 +229,79 @@ func TestSlipInAWorkingPeerKeepsItsSession(t *testing.T) {
 	good := resource("tor", "10.0.1.1", 0)
 	for _, slip := range []func(*model.PeerSpec){
 		func(s *model.PeerSpec) { s.Issues = []model.Issue{{Message: "spec.communities"}} },
-		func(s *model.PeerSpec) { s.Secret = model.SecretKey{"deleted", "password"} },
-		func(s *model.PeerSpec) { s.Address, s.Gateway = netip.Addr{}, model.Some(model.IPv6) },
+		func(s *model.PeerSpec) { s.Secret = model.SecretKey{Name: "deleted", Key: "password"} },
+		func(s *model.PeerSpec) {
+			s.Address = netip.Addr{}
+			s.Gateway = model.Some(model.IPv6)
+		},
 	} {
-		r, n, in := setUp(model.BGPSettings{}, good)
-		before, bad := r.Resolve(in), *good
+		f := newFixture(t, model.BGPSettings{}, good)
+		before := f.resolve()
+		bad := *good
 		slip(&bad)
-		in.Specs, n.link = []*model.PeerSpec{&bad}, nil
-		if after := r.Resolve(in); len(after.Problems) != 1 || len(after.Peers) != 1 || after.Peers[0].Session != before.Peers[0].Session {
+		f.in.Specs = []*model.PeerSpec{&bad}
+		f.uplink = nil
+		after := f.resolve()
+		if len(after.Problems) != 1 || len(after.Peers) != 1 || after.Peers[0].Session != before.Peers[0].Session {
 			t.Errorf("%+v gave %+v", bad, after)
 		}
 	}
+}
+
+func TestNewPeerWaitsForItsAnswerWithoutAProblem(t *testing.T) {
+	for want, spec := range map[string]*model.PeerSpec{
+		"tor=10.0.1.9":              resource("tor", "10.0.1.9", 0),
+		"tor=10.0.1.1 tor=10.0.1.2": gatewayResource("tor"),
+		"tor=fe80::1%eth1":          unnumberedResource("tor", "eth1"),
+	} {
+		f := newFixture(t, model.BGPSettings{}, spec)
+		if first := f.resolveOnce(); !first.Pending || summary(first) != "" {
+			t.Errorf("%s: before the answer, got %+v", want, first)
+		}
+		if second := f.resolveOnce(); second.Pending || summary(second) != want {
+			t.Errorf("%s: after the answer, got %+v", want, second)
+		}
+	}
+}
+
+func TestEditedPeerKeepsItsSessionUntilItsAnswerComes(t *testing.T) {
+	f := newFixture(t, model.BGPSettings{}, resource("tor", "10.0.1.1", 0))
+	f.resolve()
+	f.in.Specs = []*model.PeerSpec{resource("tor", "10.0.1.2", 0)}
+	expectSummary(t, f.resolveOnce(), "tor=10.0.1.1")
+	expectSummary(t, f.resolveOnce(), "tor=10.0.1.2")
+}
+
+func TestFlagsPeersKeepTheirOwnLastSettings(t *testing.T) {
+	flags := model.BGPSettings{Specs: []*model.PeerSpec{{Address: addr("10.0.1.1")}, {Address: addr("10.0.1.2")}}}
+	f := newFixture(t, flags)
+	f.in.Node.ASN = 2
+	f.resolve()
+	f.in.Node.ASN = 0
+	expectSummary(t, f.resolve(), "a=10.0.1.1 a=10.0.1.2 a!spec.localASN: a!spec.localASN:")
+}
+
+func TestUnnumberedLinkIsAdvertisedOnWhileAPeerNeedsIt(t *testing.T) {
+	spec := unnumberedResource("tor", "eth1")
+	elsewhere := unnumberedResource("elsewhere", "eth2")
+	elsewhere.Selector = labels.Nothing()
+	f := newFixture(t, model.BGPSettings{}, spec, elsewhere)
+	expectLinks := func(when string, want ...model.UnnumberedLink) {
+		t.Helper()
+		if got := f.resolve().UnnumberedLinks; !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", when, got, want)
+		}
+	}
+	link := model.UnnumberedLink{Name: "eth1", Origin: spec.Origin}
+
+	f.uplink = nil
+	expectLinks("before the router is found", link)
+	f.uplink = f.hostAddrs
+	expectLinks("once it is found", link)
+	slipped := *spec
+	slipped.Issues = []model.Issue{{Message: "spec.communities"}}
+	f.in.Specs = []*model.PeerSpec{&slipped}
+	expectLinks("while the last good settings are kept", link)
+	f.in.Specs = nil
+	expectLinks("without the peer")
 }

@@ -24,23 +24,25 @@ const (
 	Remedy = "install iptables; in a Pod, add the capability NET_RAW and mount /run/xtables.lock, as the component takeover does"
 )
 
-// Loop is the agent's loop, the only writer of the local routes.
-type Loop interface {
-	Programmed(context.Context) (rules, all bool)
-	Do(context.Context, func()) error
+// Dataplane is what serves in the previous proxy's place.
+type Dataplane interface {
+	// Programmed reports whether the kernel has Fairlead's rules, and whether it has the whole plan too.
+	Programmed() (rules, all bool)
+	// Do calls f while nothing else writes the local routes. It returns once f has, or with an error if f never ran.
+	Do(ctx context.Context, f func()) error
 }
 
 // Remover removes leftovers beside the loop, since that can take minutes.
 type Remover struct {
-	loop   Loop
-	routes *localroute.Netlink
-	log    *zap.Logger
-	left   atomic.Pointer[ProxyState]
+	dataplane Dataplane
+	routes    *localroute.Netlink
+	log       *zap.Logger
+	left      atomic.Pointer[ProxyState]
 }
 
 // NewRemover returns a Remover, which touches nothing until it is run.
-func NewRemover(found *ProxyState, loop Loop, routes *localroute.Netlink, log *zap.Logger) *Remover {
-	r := &Remover{loop: loop, routes: routes, log: log}
+func NewRemover(found *ProxyState, dataplane Dataplane, routes *localroute.Netlink, log *zap.Logger) *Remover {
+	r := &Remover{dataplane: dataplane, routes: routes, log: log}
 	r.left.Store(found)
 	return r
 }
@@ -63,7 +65,7 @@ func (r *Remover) Run(ctx context.Context) error {
 			return nil
 		case <-time.After(wait):
 		}
-		rules, all := r.loop.Programmed(ctx)
+		rules, all := r.dataplane.Programmed()
 		// One frontend that fails must not leave the old rules refusing what the others advertise.
 		if disarmed = disarmed || rules && r.left.Load().flushFilterSets() == nil; !all {
 			continue
@@ -148,7 +150,7 @@ func (r *Remover) removeAddrs(ctx context.Context, l *ProxyState) (err error) {
 	if err != nil || last < 0 {
 		return err
 	}
-	busy := r.loop.Do(ctx, func() { err = r.routes.WithRoutesOnLoopback(func() error { return remove(last) }) })
+	busy := r.dataplane.Do(ctx, func() { err = r.routes.WithRoutesOnLoopback(func() error { return remove(last) }) })
 	return errors.Join(busy, err)
 }
 

@@ -15,7 +15,6 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
-	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 )
 
@@ -33,7 +32,6 @@ type Host struct {
 	Routes  *localroute.Netlink
 	Servers *ipvs.Netlink
 	Ledger  ipvs.OwnedServers
-	Uplinks *netinfo.Netlink
 
 	lock *os.File
 }
@@ -76,9 +74,7 @@ func OpenToRead(deadline time.Duration) (_ *Host, err error) {
 	if n.Rules, err = nft.Open(deadline); err != nil {
 		return nil, fmt.Errorf("nft does not work (%w); install nftables 1.0.6 or later, and run \"fairlead init\" as root", err)
 	}
-	if n.Routes, err = localroute.Open(deadline); err == nil {
-		n.Uplinks, err = netinfo.Open()
-	}
+	n.Routes, err = localroute.Open(deadline)
 	if err != nil {
 		return nil, fmt.Errorf("open a netlink socket: %w", err)
 	}
@@ -87,9 +83,6 @@ func OpenToRead(deadline time.Duration) (_ *Host, err error) {
 
 // Close gives up the sockets and the lock, and leaves the kernel as it is.
 func (n *Host) Close() {
-	if n.Uplinks != nil {
-		n.Uplinks.Close()
-	}
 	if n.Rules != nil {
 		n.Rules.Close()
 	}

@@ -1,131 +1,195 @@
-// Package netinfo follows the addresses on the node's links.
 package netinfo
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/vishvananda/netlink"
 	"go.uber.org/zap"
-	"go4.org/netipx"
-	"golang.org/x/sys/unix"
 
-	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// List returns the addresses at which other hosts can reach this one, in the order of their links.
-func List() ([]netip.Addr, error) {
-	found, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
-	if err != nil {
-		return nil, fmt.Errorf("list the node's addresses: %w", err)
-	}
-	dummies, err := ProxyLinks()
-	if err != nil {
-		return nil, err
-	}
+const (
+	// pollInterval is how often a query is answered again. Subscribing to routes
+	// and neighbours instead would bring an event for every VIP and every pod.
+	pollInterval  = time.Second
+	retryInterval = time.Second
+)
 
-	slices.SortStableFunc(found, func(a, b netlink.Addr) int { return cmp.Compare(a.LinkIndex, b.LinkIndex) })
-	var addrs []netip.Addr
-	for _, a := range found {
-		addr, _ := netipx.FromStdIP(a.IP)
-		usable := addr.IsGlobalUnicast() && a.Flags&unix.IFA_F_TENTATIVE == 0
-		if usable && dummies[a.LinkIndex] == nil && !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs, nil
+// reader asks the kernel.
+type reader interface {
+	addrs() (addrTable, error)
+	gateways(model.Family) ([]netip.Addr, error)
+	neighbour(link string) (netip.Addr, error)
+	routeTo(router netip.Addr) (source netip.Addr, linkIndex int, err error)
+	close()
 }
 
-// ProxyLinks returns, by index, the links on which other proxies bind VIPs. Those are not the node's own addresses.
-func ProxyLinks() (map[int]netlink.Link, error) {
-	links := map[int]netlink.Link{}
-	for _, name := range []string{localroute.LinkName, localroute.KubeRouterLink} {
-		if link, err := netlink.LinkByName(name); err == nil {
-			links[link.Attrs().Index] = link
-		} else if _, missing := errors.AsType[netlink.LinkNotFoundError](err); !missing {
-			return nil, fmt.Errorf("look up the link %s: %w", name, err)
-		}
-	}
-	return links, nil
-}
-
-// Watcher reports the node's addresses at the start and after each change.
+// Watcher follows the host's addresses, and the answers to one query.
 type Watcher struct {
-	log    *zap.Logger
-	latest chan []netip.Addr
+	log       *zap.Logger
+	open      func() (reader, error)
+	subscribe func(context.Context) (<-chan struct{}, error)
+
+	query   atomic.Pointer[model.NetworkQuery]
+	asked   chan struct{}
+	updates chan model.HostNetwork
+
+	// These belong to Run.
+	addrs     addrTable
+	published *model.HostNetwork
 }
 
 // NewWatcher returns a Watcher, which reports nothing until it is run.
 func NewWatcher(log *zap.Logger) *Watcher {
-	return &Watcher{log: log, latest: make(chan []netip.Addr, 1)}
+	w := &Watcher{
+		log:       log,
+		open:      func() (reader, error) { return openNetlink() },
+		subscribe: subscribeToAddrs,
+		asked:     make(chan struct{}, 1),
+		updates:   make(chan model.HostNetwork, 1),
+	}
+	w.query.Store(&model.NetworkQuery{})
+	return w
 }
 
-// Addrs delivers the newest list. A reader that falls behind misses only older ones.
-func (w *Watcher) Addrs() <-chan []netip.Addr { return w.latest }
+// Updates delivers the first value unasked, and then each that differs from the one before.
+// A reader that falls behind misses only older ones.
+func (w *Watcher) Updates() <-chan model.HostNetwork { return w.updates }
+
+// Ask replaces the query. It never blocks, and does nothing if the query is the same.
+func (w *Watcher) Ask(query model.NetworkQuery) {
+	previous := w.query.Swap(&query)
+	if !previous.Equal(query) {
+		signal(w.asked)
+	}
+}
 
 // Run watches until ctx ends.
 func (w *Watcher) Run(ctx context.Context) error {
-	for ctx.Err() == nil {
-		if err := w.watch(ctx); !errors.Is(err, ctx.Err()) {
-			w.log.Warn("Lost track of the node's addresses; reading them again", zap.Error(err))
+	for {
+		err := w.watch(ctx)
+		if ctx.Err() != nil {
+			return nil
 		}
+		w.log.Warn("Lost track of the node's addresses; reading them again", zap.Error(err))
 		select {
 		case <-ctx.Done():
-		case <-time.After(time.Second):
+			return nil
+		case <-time.After(retryInterval):
 		}
 	}
-	return nil
 }
 
 func (w *Watcher) watch(ctx context.Context) error {
-	updates, done := make(chan netlink.AddrUpdate, 64), make(chan struct{})
-	if err := netlink.AddrSubscribe(updates, done); err != nil {
-		return fmt.Errorf("subscribe to address changes: %w", err)
-	}
-	defer func() {
-		close(done)
-		for open := true; open; { // the sender exits only once it is not blocked
-			_, open = <-updates
-		}
-	}()
-
-	dummies, err := ProxyLinks()
+	ctx, unsubscribe := context.WithCancel(ctx)
+	defer unsubscribe()
+	addrsChanged, err := w.subscribe(ctx)
 	if err != nil {
 		return err
 	}
-	for changed := true; ; {
-		if changed {
-			if err := w.publish(); err != nil {
-				return err
-			}
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+
+	addrsStale := true
+	for {
+		if err := w.refresh(addrsStale); err != nil {
+			return err
 		}
+		addrsStale = false
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case update, open := <-updates:
+		case _, open := <-addrsChanged:
 			if !open {
 				return errors.New("the subscription overflowed")
 			}
-			// Every pod's link brings a link-local one, and a takeover removes thousands of VIPs.
-			changed = update.LinkAddress.IP.IsGlobalUnicast() && dummies[update.LinkIndex] == nil
+			addrsStale = true
+		case <-w.asked:
+		case <-poll.C:
 		}
 	}
 }
 
-func (w *Watcher) publish() error {
-	addrs, err := List()
+// refresh answers the query. It dumps the addresses only if they are stale.
+func (w *Watcher) refresh(addrsStale bool) error {
+	query := *w.query.Load()
+	if query.IsEmpty() && !addrsStale {
+		w.publish(model.HostNetwork{Addrs: w.addrs.all})
+		return nil
+	}
+	kernel, err := w.open()
 	if err != nil {
 		return err
 	}
+	defer kernel.close()
+	if addrsStale {
+		w.addrs, err = kernel.addrs()
+		if err != nil {
+			return err
+		}
+	}
+	w.publish(answer(kernel, w.addrs, query))
+	return nil
+}
+
+func answer(kernel reader, addrs addrTable, query model.NetworkQuery) model.HostNetwork {
+	network := model.HostNetwork{
+		Addrs:   addrs.all,
+		Located: map[model.RouterLocator]model.LocatedRouters{},
+		RouteTo: map[netip.Addr]model.RouteToRouter{},
+	}
+	routers := slices.Clone(query.Routers)
+	for _, locator := range query.Locators {
+		located := locate(kernel, locator)
+		network.Located[locator] = located
+		routers = append(routers, located.Addrs...)
+	}
+	for _, router := range routers {
+		if _, answered := network.RouteTo[router]; answered {
+			continue
+		}
+		source, linkIndex, err := kernel.routeTo(router)
+		network.RouteTo[router] = model.RouteToRouter{
+			Source:    source,
+			LinkAddrs: addrs.lastingByLink[linkIndex],
+			Err:       err,
+		}
+	}
+	return network
+}
+
+func locate(kernel reader, locator model.RouterLocator) model.LocatedRouters {
+	if locator.Gateway.Set {
+		gateways, err := kernel.gateways(locator.Gateway.Value)
+		return model.LocatedRouters{Addrs: gateways, Err: err}
+	}
+	neighbour, err := kernel.neighbour(locator.Link)
+	if err != nil {
+		return model.LocatedRouters{Err: err}
+	}
+	return model.LocatedRouters{Addrs: []netip.Addr{neighbour}}
+}
+
+func (w *Watcher) publish(network model.HostNetwork) {
+	if w.published != nil && w.published.Equal(network) {
+		return
+	}
+	w.published = &network
 	select {
-	case <-w.latest:
+	case <-w.updates:
 	default:
 	}
-	w.latest <- addrs
-	return nil
+	w.updates <- network
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }

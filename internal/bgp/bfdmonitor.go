@@ -1,0 +1,112 @@
+package bgp
+
+import (
+	"context"
+	"net/netip"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/bfd"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// bfdMonitor is the BFD session beside a BGP session. Either can change without disturbing the other.
+type bfdMonitor struct {
+	port   *bfd.Port
+	log    *zap.Logger
+	failed chan struct{} // signalled when the path breaks
+
+	// These belong to the BGP session's goroutine.
+	session *bfd.Session
+	source  netip.Addr
+	timers  model.BFDTimers
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex // never held across I/O
+	current bfdStatus
+}
+
+// bfdStatus is how a monitor stands. The zero value is that of a peer without BFD.
+type bfdStatus struct {
+	state     model.BFDState
+	downSince time.Time // zero while it is up, or has no session
+	openErr   error     // why it has no session
+}
+
+func newBFDMonitor(port *bfd.Port, log *zap.Logger) *bfdMonitor {
+	return &bfdMonitor{port: port, log: log, failed: make(chan struct{}, 1)}
+}
+
+// sync makes the session what the peer asks for.
+func (m *bfdMonitor) sync(ctx context.Context, peer model.Peer) {
+	if !peer.BFD.Enabled() || peer.Source != m.source {
+		m.stop()
+	}
+	if m.session != nil && peer.BFD != m.timers {
+		m.session.SetTimers(peer.BFD)
+	}
+	m.source = peer.Source
+	m.timers = peer.BFD
+	if m.session == nil && peer.BFD.Enabled() {
+		m.start(ctx, peer)
+	}
+}
+
+func (m *bfdMonitor) start(ctx context.Context, peer model.Peer) {
+	session, err := m.port.Open(peer.Address.Addr(), peer.Source, peer.BFD)
+	if err != nil {
+		// The first error stands: each names another random port, and would count as a new problem.
+		if m.status().openErr == nil {
+			m.setStatus(bfdStatus{openErr: err})
+		}
+		return
+	}
+	m.session = session
+	m.setStatus(bfdStatus{state: model.BFDDown, downSince: time.Now()})
+	ctx, m.cancel = context.WithCancel(ctx)
+	m.running.Go(func() { session.Run(ctx, m.onChange) })
+}
+
+func (m *bfdMonitor) onChange(change bfd.Change) {
+	status := m.status()
+	status.state = change.State
+	switch {
+	case change.State == model.BFDUp:
+		status.downSince = time.Time{}
+	case status.downSince.IsZero():
+		status.downSince = time.Now()
+	}
+	m.setStatus(status)
+
+	switch {
+	case change.Failed:
+		signal(m.failed)
+		m.log.Warn("BFD finds the path to the router broken")
+	case change.State == model.BFDUp:
+		m.log.Info("BFD is up")
+	}
+}
+
+func (m *bfdMonitor) stop() {
+	if m.session != nil {
+		m.cancel()
+		m.running.Wait()
+		m.session = nil
+	}
+	m.setStatus(bfdStatus{})
+}
+
+func (m *bfdMonitor) status() bfdStatus {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.current
+}
+
+func (m *bfdMonitor) setStatus(status bfdStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.current = status
+}

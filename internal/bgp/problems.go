@@ -1,0 +1,67 @@
+package bgp
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+	"time"
+
+	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// bfdUpTimeout is how long BFD may stay down beside a session that is up.
+const bfdUpTimeout = 10 * time.Second
+
+const closedByRouter = "the router accepts the connection and closes it; " +
+	"check that it has this node's address as a neighbour, and that no other speaker on the node holds that session"
+
+func logProblem(log *zap.Logger, why string) {
+	log.Warn("A BGP peer has a problem", zap.String("problem", why))
+}
+
+func explainDialError(session model.Session, err error) string {
+	netErr, isNetErr := errors.AsType[net.Error](err)
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Sprintf("nothing listens on port %d; check the port, and that BGP runs on the router",
+			session.Address.Port())
+	case !isNetErr || !netErr.Timeout():
+		return fmt.Sprintf("%v; check the router's address, the route to it, "+
+			"and the Node's fairlead.io/source-address", err)
+	case session.Password != model.Password{}:
+		return "the router does not answer, most likely as the password is wrong or it expects none; " +
+			"check that, and then its address and any firewall"
+	}
+	return "the router does not answer; check its address, any firewall, and whether it expects a password"
+}
+
+func explainOurRefusal(refusal *packet.MessageError) string {
+	if refusal.SubTypeCode == packet.BGP_ERROR_SUB_BAD_PEER_AS {
+		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns", refusal.Message)
+	}
+	return fmt.Sprintf("the router's OPEN is not acceptable (%s); correct the router", refusal.Message)
+}
+
+func explainRoutersRefusal(session model.Session) string {
+	return fmt.Sprintf("the router refuses our OPEN, most likely as it expects another AS number than %d; "+
+		"check its neighbour entry against localASN, --cluster-asn and the Node's fairlead.io/asn, and then its log",
+		session.LocalASN)
+}
+
+// explainBFD says why BFD does not protect the session, since the operator counts on it. It is empty if all is well.
+func explainBFD(bgp sessionState, bfd bfdStatus) string {
+	if bfd.openErr != nil {
+		return bfd.openErr.Error() + "; stop the other BFD program on the node, or turn BFD off for this peer"
+	}
+	bgpLongUp := bgp.up && time.Since(bgp.since) > bfdUpTimeout
+	bfdLongDown := !bfd.downSince.IsZero() && time.Since(bfd.downSince) > bfdUpTimeout
+	if bgpLongUp && bfdLongDown {
+		return "BGP is up but BFD is not, so only the hold timer would notice a failure; " +
+			"turn BFD on at the router, and let UDP port 3784 through"
+	}
+	return ""
+}
