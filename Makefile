@@ -10,13 +10,16 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 LINT_VERSION := 2.12.2
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairlead-tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)
+CONTROLLER_GEN_VERSION := 0.23.0
+CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
+CRD_DIR := manifests/base
 
 # The product is static. Building the tests the same way lets them share its compiled packages.
 export CGO_ENABLED := 0
 # Below, GOGC trades the compiler's memory for time, and the tests leave vet to lint.
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist image demo test unit e2e conformance faults soak bench docs lint
+.PHONY: help build dist image demo test unit e2e conformance faults soak bench docs manifests check-manifests lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -67,7 +70,22 @@ bench: ## Measure Fairlead beside kube-proxy, and the allocator
 docs: ## Generate docs/flags.md
 	go test ./cmd/fairlead -run TestFlagReferenceIsCurrent -update
 
-lint: $(LINT) ## Run go vet, go build and golangci-lint
+manifests: $(CONTROLLER_GEN) ## Generate the CRDs from the types in internal/api
+	@set -e; out=$$(mktemp -d); trap 'rm -rf "$$out"' EXIT; \
+	$(CONTROLLER_GEN) crd paths=./internal/api output:crd:dir="$$out"; \
+	for file in "$$out"/*.yaml; do \
+		sed '1s|^---$$|# Generated from internal/api by "make manifests". Do not edit.|' "$$file" \
+			>"$(CRD_DIR)/$${file##*/fairlead.io_}"; \
+	done
+
+check-manifests: $(CONTROLLER_GEN)
+	@set -e; fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
+	$(MAKE) --no-print-directory manifests CRD_DIR="$$fresh"; \
+	for file in "$$fresh"/*.yaml; do \
+		diff -u "$(CRD_DIR)/$${file##*/}" "$$file" || { echo 'A CRD is out of date; run make manifests.'; exit 1; }; \
+	done
+
+lint: $(LINT) check-manifests ## Run go vet, go build and golangci-lint, and check that the CRDs are current
 	GOGC=400 go build ./...
 	GOGC=400 go vet ./...
 	$(LINT) run ./...
@@ -79,3 +97,9 @@ $(LINT):
 		golangci-lint=$(LINT_VERSION) >/dev/null 2>&1; then mv $@.env/bin/golangci-lint $(TOOLS) && rm -rf $@.env; \
 	else GOGC=400 GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
 	mv $(TOOLS)/golangci-lint $@
+
+# It is installed outside the module, so that go.mod holds only what the product and its tests need.
+$(CONTROLLER_GEN):
+	mkdir -p $(TOOLS)
+	GOGC=400 GOBIN=$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@v$(CONTROLLER_GEN_VERSION)
+	mv $(TOOLS)/controller-gen $@

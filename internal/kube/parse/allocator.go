@@ -105,7 +105,7 @@ func (p ForAllocator) Service(in *corev1.Service) *model.AllocatorService {
 }
 
 func parseRequest(in *corev1.Service, out *model.AllocatorService) {
-	var f faults
+	var f issues
 	addresses := func(text string) ([]netip.Addr, error) {
 		addrs, err := parseOnePerFamily(text)
 		if i := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(out.Families, model.FamilyOf(addr)) }); i >= 0 {

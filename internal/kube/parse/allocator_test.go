@@ -25,7 +25,7 @@ func TestRangesAsPeopleTypeThem(t *testing.T) {
 		for _, text := range texts {
 			pool := poolOf(text)
 			same(t, want, fmt.Sprint(pool.Ranges))
-			oneFault(t, pool.Issues, model.InvalidPool)
+			oneIssue(t, pool.Issues, model.InvalidPool)
 		}
 	}
 }
@@ -36,7 +36,7 @@ func TestBadRangeIsRefusedAloneWithTheReason(t *testing.T) {
 		"192.0.2.1-9": "first-last", "0.0.0.0/0": "unicast", "192.0.2.0/33": "a CIDR", "": "a CIDR",
 	} {
 		pool := poolOf("198.51.100.1", text)
-		oneFault(t, pool.Issues, model.InvalidPool, "spec.addresses[1]", reason)
+		oneIssue(t, pool.Issues, model.InvalidPool, "spec.addresses[1]", reason)
 		same(t, 1, len(pool.Ranges))
 	}
 }
@@ -62,7 +62,7 @@ func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
 		metallb.universe.tf/loadBalancerIPs: " 192.0.2.2", metallb.io/allow-shared-ip: k, fairlead.io/address-pool: Ours, metallb.io/address-pool: theirs}}}`)
 	same(t, "[192.0.2.2] k ours", fmt.Sprint(got.Requested, " ", got.SharingKey, " ", got.Pool))
 	same(t, addrs("192.0.2.1"), claim(t, `spec: {loadBalancerIP: 192.0.2.1}`).Requested)
-	oneFault(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Issues, model.InvalidService, "spec.loadBalancerIP", "no IPv6 ClusterIP")
+	oneIssue(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Issues, model.InvalidService, "spec.loadBalancerIP", "no IPv6 ClusterIP")
 }
 
 func TestAnotherClassOnlyHoldsItsAddresses(t *testing.T) {

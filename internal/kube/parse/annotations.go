@@ -30,15 +30,15 @@ var (
 )
 
 // annotation parses the first of the named annotations that is present. A bad
-// value is a fault, and counts as absent.
-func annotation[T any](f *faults, all map[string]string, parse func(string) (T, error), names ...string) (value T, ok bool) {
+// value is an issue, and counts as absent.
+func annotation[T any](f *issues, all map[string]string, parse func(string) (T, error), names ...string) (value T, ok bool) {
 	for _, name := range names {
 		text, present := all[name]
 		if !present {
 			continue
 		}
-		if len(text) > longestAnnotation {
-			f.add("annotation "+name, "%s is ignored: give at most %d bytes", model.Quote(text), longestAnnotation)
+		if len(text) > maxAnnotationLength {
+			f.add("annotation "+name, "%s is ignored: give at most %d bytes", model.Quote(text), maxAnnotationLength)
 			return value, false
 		}
 		parsed, err := parse(strings.TrimSpace(text))
@@ -53,7 +53,7 @@ func annotation[T any](f *faults, all map[string]string, parse func(string) (T, 
 
 func (s *serviceParser) annotations() {
 	var ours bool
-	if s.out.Scheduler, ours = annotation(&s.faults, s.in.Annotations, model.ParseScheduler, annotationScheduler); !ours {
+	if s.out.Scheduler, ours = annotation(&s.issues, s.in.Annotations, model.ParseScheduler, annotationScheduler); !ours {
 		s.kubeRouterScheduler()
 	}
 	s.kubeRouterPolicies()
@@ -83,7 +83,7 @@ func (s *serviceParser) unknownAnnotations() {
 }
 
 func (s *serviceParser) routeAnnotations() {
-	f, all, route := &s.faults, s.in.Annotations, &s.out.Attributes
+	f, all, route := &s.issues, s.in.Annotations, &s.out.Attributes
 	advertise, ours := annotation(f, all, parseBool, annotationAdvertise)
 	for _, kind := range model.RoutedKinds {
 		if wish := s.kubeRouterWish(kind); ours && !advertise {
@@ -130,19 +130,19 @@ func parseCommunities(text string) ([]model.Community, error) {
 // legacyAnnotations lets each annotation win over its field.
 func (s *serviceParser) legacyAnnotations() {
 	all := s.in.Annotations
-	if tolerate, ok := annotation(&s.faults, all, parseBool, legacyTolerateUnready...); ok && tolerate {
+	if tolerate, ok := annotation(&s.issues, all, parseBool, legacyTolerateUnready...); ok && tolerate {
 		s.out.ReadinessOverride = model.TolerateUnready
 	} else if ok {
 		s.out.ReadinessOverride = model.RequireServing
 	}
-	if policy, ok := annotation(&s.faults, all, parseLegacyPolicy, legacyExternalTraffic...); ok {
+	if policy, ok := annotation(&s.issues, all, parseLegacyPolicy, legacyExternalTraffic...); ok {
 		s.out.ExternalPolicy = policy
 	}
 	if s.out.ExternalPolicy == model.PolicyCluster {
 		s.out.HealthPort = 0
 		return
 	}
-	if port, ok := annotation(&s.faults, all, s.parseNodePort, legacyHealthPort...); ok && port != s.out.HealthPort {
+	if port, ok := annotation(&s.issues, all, s.parseNodePort, legacyHealthPort...); ok && port != s.out.HealthPort {
 		s.out.HealthPort, s.out.HealthPortUnreserved = port, true
 	}
 }

@@ -48,14 +48,14 @@ func says(t *testing.T, message string, words ...string) {
 	}
 }
 
-// oneFault wants exactly one fault that has all the words, or with no words no fault.
-func oneFault(t *testing.T, got []model.Issue, cause model.EventReason, words ...string) {
+// oneIssue wants exactly one issue that has all the words, or with no words no issue.
+func oneIssue(t *testing.T, got []model.Issue, reason model.EventReason, words ...string) {
 	t.Helper()
 	if want := min(len(words), 1); len(got) != want {
-		t.Fatalf("got the faults %q, want %d", got, want)
+		t.Fatalf("got the issues %q, want %d", got, want)
 	}
-	for _, fault := range got {
-		same(t, cause, fault.Reason)
-		says(t, fault.Message, words...)
+	for _, issue := range got {
+		same(t, reason, issue.Reason)
+		says(t, issue.Message, words...)
 	}
 }

@@ -22,9 +22,9 @@ var routerAdvertise = model.PerKind[string]{
 }
 
 func (s *serviceParser) kubeRouterScheduler() {
-	s.out.Scheduler, _ = annotation(&s.faults, s.in.Annotations, model.ParseScheduler, routerScheduler)
+	s.out.Scheduler, _ = annotation(&s.issues, s.in.Annotations, model.ParseScheduler, routerScheduler)
 	if s.out.Scheduler == model.MaglevHash {
-		hashPort, _ := annotation(&s.faults, s.in.Annotations, parseSchedFlags, routerSchedFlags)
+		hashPort, _ := annotation(&s.issues, s.in.Annotations, parseSchedFlags, routerSchedFlags)
 		s.out.HashSourceOnly = !hashPort
 	}
 }
@@ -44,7 +44,7 @@ func parseSchedFlags(text string) (hashPort bool, err error) {
 }
 
 func (s *serviceParser) kubeRouterWish(kind model.FrontendKind) model.AdvertiseRequest {
-	switch advertise, ok := annotation(&s.faults, s.in.Annotations, parseBool, routerAdvertise[kind]); {
+	switch advertise, ok := annotation(&s.issues, s.in.Annotations, parseBool, routerAdvertise[kind]); {
 	case !ok:
 		return model.AdvertiseUnstated
 	case advertise:
@@ -54,7 +54,7 @@ func (s *serviceParser) kubeRouterWish(kind model.FrontendKind) model.AdvertiseR
 }
 
 func (s *serviceParser) kubeRouterPolicies() {
-	if local, _ := annotation(&s.faults, s.in.Annotations, parseBool, routerLocal); local {
+	if local, _ := annotation(&s.issues, s.in.Annotations, parseBool, routerLocal); local {
 		s.out.ExternalPolicy = model.PolicyLocal
 	}
 	if _, present := s.in.Annotations[routerDSR]; present {

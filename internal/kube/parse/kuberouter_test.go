@@ -37,6 +37,6 @@ func TestKubeRouterAnnotationsKeepTheirMeaning(t *testing.T) {
 }
 
 func TestKubeRouterAnnotationsThatCannotBeHonouredAreNamed(t *testing.T) {
-	oneFault(t, withAnnotations(t, `~.dsr: tunnel`).Issues, model.InvalidService, "service.dsr", "not supported")
-	oneFault(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Issues, model.InvalidService, "flag-2", "true or false")
+	oneIssue(t, withAnnotations(t, `~.dsr: tunnel`).Issues, model.InvalidService, "service.dsr", "not supported")
+	oneIssue(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Issues, model.InvalidService, "flag-2", "true or false")
 }

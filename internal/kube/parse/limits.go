@@ -5,30 +5,30 @@ import corev1 "k8s.io/api/core/v1"
 // The limits of one Service. Each is checked before any work in proportion to
 // it, so that one object cannot slow every node. docs/limits.md lists them.
 const (
-	mostPorts = 1024
-	// mostAddrs is for the external IPs, and again for the load balancer IPs.
-	mostAddrs = 256
-	// mostNodeAddrs is for load balancer IPs that are nodes' addresses. A node serves only its own.
-	mostNodeAddrs = 10000
-	// mostFrontends is for ports times addresses.
-	mostFrontends = 4096
-	mostRanges    = 256
-	// mostAdmissions is for source ranges times ports times load balancer IPs. Each costs the kernel more than the last.
-	mostAdmissions    = 4096
-	longestAnnotation = 4096
+	maxPorts = 1024
+	// maxAddrs is for the external IPs, and again for the load balancer IPs.
+	maxAddrs = 256
+	// maxNodeAddrs is for load balancer IPs that are nodes' addresses. A node serves only its own.
+	maxNodeAddrs = 10000
+	// maxFrontends is for ports times addresses.
+	maxFrontends = 4096
+	maxRanges    = 256
+	// maxRangeElements is for source ranges times ports times load balancer IPs. Each costs the kernel more than the last.
+	maxRangeElements    = 4096
+	maxAnnotationLength = 4096
 )
 
-// fits reports whether a list of addresses is within the limits, and makes it a fault if not.
+// fits reports whether a list of addresses is within the limits, and makes it an issue if not.
 func (s *serviceParser) fits(field string, count int) bool {
-	if count > mostAddrs || count*len(s.out.Ports) > mostFrontends {
-		s.add(field, "all %d are skipped; give at most %d, and at most %d addresses times ports", count, mostAddrs, mostFrontends)
+	if count > maxAddrs || count*len(s.out.Ports) > maxFrontends {
+		s.add(field, "all %d are skipped; give at most %d, and at most %d addresses times ports", count, maxAddrs, maxFrontends)
 		return false
 	}
 	return true
 }
 
 func (s *serviceParser) ingressFits(ingress []corev1.LoadBalancerIngress) bool {
-	return s.out.UsesNodeAddrs && len(ingress) <= mostNodeAddrs || s.fits("status.loadBalancer.ingress", len(ingress))
+	return s.out.UsesNodeAddrs && len(ingress) <= maxNodeAddrs || s.fits("status.loadBalancer.ingress", len(ingress))
 }
 
 func (s *serviceParser) rangesFit(count int) bool {
@@ -36,5 +36,5 @@ func (s *serviceParser) rangesFit(count int) bool {
 	if s.out.UsesNodeAddrs {
 		addrs = min(addrs, len(s.out.ClusterIPs))
 	}
-	return count <= mostRanges && count*len(s.out.Ports)*addrs <= mostAdmissions
+	return count <= maxRanges && count*len(s.out.Ports)*addrs <= maxRangeElements
 }

@@ -44,14 +44,14 @@ func TestOnlyThePartPastALimitIsRefused(t *testing.T) {
 		same(t, c.kept, [4]int{len(got.Ports), len(got.ExternalIPs), len(got.LoadBalancerIPs), len(got.Sources.Ranges)})
 		same(t, c.given[3] > 0, got.Sources.Restricted)
 		same(t, c.kept[2] < c.given[2], got.IngressSkipped)
-		oneFault(t, got.Issues, model.InvalidService, c.words...)
+		oneIssue(t, got.Issues, model.InvalidService, c.words...)
 	}
 }
 
 func TestHugeAnnotationIsRefusedUnread(t *testing.T) {
 	service := sized(1, 0, 0, 0)
 	service.Annotations = map[string]string{"fairlead.io/communities": strings.Repeat("1:1,", 1025)}
-	oneFault(t, Parser{}.Service(service).Issues, model.InvalidService, "at most 4096 bytes")
+	oneIssue(t, Parser{}.Service(service).Issues, model.InvalidService, "at most 4096 bytes")
 }
 
 func TestNodeAddressesMayBeMany(t *testing.T) {

@@ -43,7 +43,7 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 			out.PodCIDRs = append(out.PodCIDRs, prefix)
 		}
 	}
-	var f faults
+	var f issues
 	out.Drained, _ = annotation(&f, in.Annotations, parseBool, annotationDrain)
 	if in.Name == p.NodeName {
 		out.Labels = in.Labels

@@ -48,7 +48,7 @@ func TestOnlyThisNodeKeepsWhatBGPNeeds(t *testing.T) {
 
 	node.Annotations = map[string]string{"fairlead.io/drain": "soon", "fairlead.io/asn": "0", "fairlead.io/source-address": "10.0.0.1,10.0.0.2"}
 	got := Parser{NodeName: "a"}.Node(node)
-	oneFault(t, got.Issues, model.InvalidNode, "fairlead.io/drain", "true or false", "fairlead.io/asn", "one of each family")
+	oneIssue(t, got.Issues, model.InvalidNode, "fairlead.io/drain", "true or false", "fairlead.io/asn", "one of each family")
 	got.Issues = nil
 	same(t, &model.Node{Name: "a", Labels: node.Labels}, got)
 }

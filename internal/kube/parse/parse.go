@@ -14,23 +14,25 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// faults gathers what is wrong with one object into one fault, so that the
+// issues gathers what is wrong with one object into one issue, so that the
 // object raises one Event however many of its parts are bad.
-type faults struct {
+type issues struct {
 	messages []string
 	more     int
 }
 
-func (f *faults) add(field, format string, args ...any) {
-	const mostListed = 3
-	if len(f.messages) == mostListed {
+func (f *issues) add(field, format string, args ...any) {
+	const maxListed = 3
+	if len(f.messages) == maxListed {
 		f.more++
 		return
 	}
 	f.messages = append(f.messages, field+": "+fmt.Sprintf(format, args...))
 }
 
-func (f *faults) list(cause model.EventReason, prefix string) []model.Issue {
+func (f *issues) empty() bool { return len(f.messages) == 0 }
+
+func (f *issues) list(reason model.EventReason, prefix string) []model.Issue {
 	if len(f.messages) == 0 {
 		return nil
 	}
@@ -38,7 +40,7 @@ func (f *faults) list(cause model.EventReason, prefix string) []model.Issue {
 	if f.more > 0 {
 		message += fmt.Sprintf(". And %d more", f.more)
 	}
-	return []model.Issue{{Reason: cause, Message: message}}
+	return []model.Issue{{Reason: reason, Message: message}}
 }
 
 // parseAddr reads an address as the API server does, which has long let leading

@@ -15,7 +15,7 @@ import (
 )
 
 // field parses the text of a field, or returns preset if there is none.
-func field[T any](f *faults, name, text string, preset T, parse func(string) (T, error)) T {
+func field[T any](f *issues, name, text string, preset T, parse func(string) (T, error)) T {
 	if text = strings.TrimSpace(text); text == "" {
 		return preset
 	}
@@ -27,7 +27,7 @@ func field[T any](f *faults, name, text string, preset T, parse func(string) (T,
 }
 
 // number checks the range of a field, or returns preset if it is absent.
-func number[T uint8 | uint16 | uint32, N int32 | int64](f *faults, name string, value N, preset T) T {
+func number[T uint8 | uint16 | uint32, N int | int64](f *issues, name string, value N, preset T) T {
 	if most := ^T(0); value < 0 || int64(value) > int64(most) {
 		f.add(name, "%d is not usable: give a number from 1 to %d", value, most)
 	}
@@ -36,7 +36,7 @@ func number[T uint8 | uint16 | uint32, N int32 | int64](f *faults, name string, 
 
 // Peer parses a BGPPeer. It repeats the schema's checks, since the CRD may be older than the agent.
 func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
-	var f faults
+	var f issues
 	spec := in.Spec
 	out := &model.PeerSpec{
 		Origin:   model.Object{Kind: model.PeerObject, Name: model.NamespacedName{Name: in.Name}, UID: string(in.UID)},
@@ -64,7 +64,7 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 	return out
 }
 
-func parseLocation(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
+func parseLocation(f *issues, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	out.Address = field(f, "spec.address", spec.Address, netip.Addr{}, model.ParseRouter)
 	out.Interface = strings.TrimSpace(spec.Interface)
 	if spec.DefaultGateway != "" {
@@ -79,7 +79,7 @@ func parseLocation(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	}
 }
 
-func parseLiveness(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
+func parseLiveness(f *issues, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	if restart := spec.GracefulRestart; restart != nil {
 		out.RestartTime = field(f, "spec.gracefulRestart.time", restart.Time, model.DefaultRestartTime, model.ParseRestartTime)
 	}
@@ -93,7 +93,7 @@ func parseLiveness(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	}
 }
 
-func parseExport(f *faults, spec api.BGPPeerSpec, out *model.PeerSpec) {
+func parseExport(f *issues, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	for i, text := range spec.Families {
 		out.Families[field(f, fmt.Sprintf("spec.families[%d]", i), cmp.Or(text, "?"), model.IPv4, parseFamily)] = true
 	}

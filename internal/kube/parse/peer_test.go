@@ -38,7 +38,7 @@ func TestBadPeerNamesTheFieldAndTheRemedy(t *testing.T) {
 		`nodeSelector: {matchLabels: {"a b": c}}`: {"spec.nodeSelector"},
 	} {
 		peer := overlay(t, &api.BGPPeer{Spec: api.BGPPeerSpec{Address: "10.0.1.1", ASN: 1}}, "spec: {"+spec+"}")
-		oneFault(t, Parser{}.Peer(peer).Issues, model.InvalidPeer, words...)
+		oneIssue(t, Parser{}.Peer(peer).Issues, model.InvalidPeer, words...)
 	}
 }
 
@@ -61,13 +61,13 @@ func TestRouteAnnotations(t *testing.T) {
 
 	got = parse(`fairlead.io/communities: "1:2,x", fairlead.io/med: "-1", fairlead.io/as-path-prepend: "11"`)
 	same(t, model.Attributes{}, got.Attributes)
-	oneFault(t, got.Issues, model.InvalidService, `for "x"`, "fairlead.io/med", "0 to 10")
+	oneIssue(t, got.Issues, model.InvalidService, `for "x"`, "fairlead.io/med", "0 to 10")
 }
 
 func TestMisspeltAnnotationIsNamed(t *testing.T) {
 	service := overlay(t, &corev1.Service{}, `{spec: {clusterIP: 10.96.0.1},
 		metadata: {annotations: {fairlead.io/local-pref: "1", fairlead.io/sharing-key: k, example.com/other: x}}}`)
-	faults := Parser{}.Service(service).Issues
-	oneFault(t, faults, model.InvalidService, "spelling")
-	same(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, and is ignored; check its spelling`, faults[0].Message)
+	issues := Parser{}.Service(service).Issues
+	oneIssue(t, issues, model.InvalidService, "spelling")
+	same(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, and is ignored; check its spelling`, issues[0].Message)
 }

@@ -16,7 +16,7 @@ import (
 
 // Pool parses an AddressPool. A bad range is left out, and a bad selector selects nothing.
 func (ForAllocator) Pool(in *api.AddressPool) *model.Pool {
-	var f faults
+	var f issues
 	out := &model.Pool{
 		Object:     model.Object{Kind: model.PoolObject, Name: model.NamespacedName{Name: in.Name}, UID: string(in.UID)},
 		Created:    in.CreationTimestamp.UTC(),
@@ -36,11 +36,11 @@ func (ForAllocator) Pool(in *api.AddressPool) *model.Pool {
 	return out
 }
 
-func parseSelector(f *faults, name string, in *metav1.LabelSelector) labels.Selector {
+func parseSelector(f *issues, name string, in *api.LabelSelector) labels.Selector {
 	if in == nil {
 		return labels.Everything()
 	}
-	selector, err := metav1.LabelSelectorAsSelector(in)
+	selector, err := metav1.LabelSelectorAsSelector(in.Standard())
 	if err != nil {
 		f.add(name, "%v; correct it", err)
 		return labels.Nothing()

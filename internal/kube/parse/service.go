@@ -22,7 +22,7 @@ type Parser model.ParserSettings
 // serviceParser is the state of parsing one Service.
 type serviceParser struct {
 	Parser
-	faults
+	issues
 	in  *corev1.Service
 	out *model.Service
 }
@@ -131,8 +131,8 @@ func (s *serviceParser) externalAddr(field, text string) (netip.Addr, bool) {
 }
 
 func (s *serviceParser) ports() {
-	if count := len(s.in.Spec.Ports); count > mostPorts {
-		s.add("spec.ports", "all %d are skipped; give at most %d", count, mostPorts)
+	if count := len(s.in.Spec.Ports); count > maxPorts {
+		s.add("spec.ports", "all %d are skipped; give at most %d", count, maxPorts)
 		return
 	}
 	for i, in := range s.in.Spec.Ports {
@@ -167,7 +167,7 @@ func (s *serviceParser) sources() {
 	if count := len(s.in.Spec.LoadBalancerSourceRanges); !s.rangesFit(count) {
 		s.out.Sources.Restricted = true
 		s.add(field, "all %d are skipped, so no client can reach the load balancer IP; "+
-			"give at most %d, and at most %d ranges times ports times addresses", count, mostRanges, mostAdmissions)
+			"give at most %d, and at most %d ranges times ports times addresses", count, maxRanges, maxRangeElements)
 		return
 	}
 	var ranges model.Prefixes

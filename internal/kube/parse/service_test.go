@@ -37,7 +37,7 @@ func apiService() *corev1.Service {
 type serviceCase struct {
 	name, yaml string
 	want       model.Service // without what apiService gives
-	fault      []string
+	issue      []string
 }
 
 func checkServices(t *testing.T, parser Parser, cases []serviceCase) {
@@ -48,7 +48,7 @@ func checkServices(t *testing.T, parser Parser, cases []serviceCase) {
 			if got == nil {
 				t.Fatal("the Service is not proxied")
 			}
-			oneFault(t, got.Issues, model.InvalidService, c.fault...)
+			oneIssue(t, got.Issues, model.InvalidService, c.issue...)
 			c.want.Name, c.want.UID, c.want.Created, c.want.Issues = web, "uid-1", created, got.Issues
 			if c.want.ClusterIPs == nil {
 				c.want.ClusterIPs = addrs("10.96.0.1")
@@ -179,7 +179,7 @@ func TestManyBadPartsGiveOneShortFault(t *testing.T) {
 	in := apiService()
 	in.Spec.ExternalIPs = slices.Repeat([]string{"\n" + strings.Repeat("x", 5000)}, 10)
 	got := legacy.Service(in).Issues
-	oneFault(t, got, model.InvalidService, "spec.externalIPs[0]", "spec.externalIPs[2]", "And 7 more")
+	oneIssue(t, got, model.InvalidService, "spec.externalIPs[0]", "spec.externalIPs[2]", "And 7 more")
 	// It becomes an Event and a line of the log.
 	if message := got[0].Message; len(message) > 1024 || strings.Contains(message, "\n") {
 		t.Errorf("the message is not one short line: %q", message)

@@ -26,7 +26,7 @@ func (Parser) Slice(in *discoveryv1.EndpointSlice) *model.Slice {
 	if at, err := time.Parse(time.RFC3339Nano, in.Annotations[corev1.EndpointsLastChangeTriggerTime]); err == nil {
 		out.Triggered = at.UTC()
 	}
-	var f faults
+	var f issues
 	if in.AddressType == discoveryv1.AddressTypeIPv6 {
 		out.Family = model.IPv6
 	}
@@ -40,7 +40,7 @@ func (Parser) Slice(in *discoveryv1.EndpointSlice) *model.Slice {
 	return out
 }
 
-func parseSlicePorts(f *faults, in []discoveryv1.EndpointPort) []model.SlicePort {
+func parseSlicePorts(f *issues, in []discoveryv1.EndpointPort) []model.SlicePort {
 	var ports []model.SlicePort
 	for i, port := range in {
 		protocol, protocolOK := parseProtocol(ptr.Deref(port.Protocol, ""))
@@ -54,7 +54,7 @@ func parseSlicePorts(f *faults, in []discoveryv1.EndpointPort) []model.SlicePort
 	return ports
 }
 
-func parseEndpoints(f *faults, in []discoveryv1.Endpoint, family model.Family) []model.Endpoint {
+func parseEndpoints(f *issues, in []discoveryv1.Endpoint, family model.Family) []model.Endpoint {
 	endpoints := make([]model.Endpoint, 0, len(in))
 	for i, e := range in {
 		// The API gives no meaning to any address but the first.

@@ -31,7 +31,7 @@ func TestSlice(t *testing.T) {
 	for _, c := range []struct {
 		name, yaml string
 		want       model.Slice
-		fault      []string
+		issue      []string
 	}{
 		{"only the first address counts", `endpoints: [{addresses: [10.244.0.1, 10.244.0.2]}]`,
 			model.Slice{Endpoints: ready("10.244.0.1")}, nil},
@@ -53,7 +53,7 @@ func TestSlice(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := Parser{}.Slice(overlay(t, apiSlice(), c.yaml))
-			oneFault(t, got.Issues, model.InvalidEndpointSlice, c.fault...)
+			oneIssue(t, got.Issues, model.InvalidEndpointSlice, c.issue...)
 			c.want.Name, c.want.Service, c.want.Issues = named("web-1"), web, got.Issues
 			same(t, c.want, *got)
 		})

@@ -108,7 +108,7 @@ func (s StatusWriter) WriteUsage(ctx context.Context, usage model.PoolUsage) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_, err = s.client.Custom.Resource(api.GroupVersion.WithResource("addresspools")).Patch(ctx, usage.Pool.Name, types.JSONPatchType,
+	_, err = s.client.Custom.Resource(api.GroupVersion.WithResource(api.AddressPools)).Patch(ctx, usage.Pool.Name, types.JSONPatchType,
 		fmt.Appendf(nil, `[{"op": "add", "path": "/status", "value": %s}]`, status), metav1.PatchOptions{}, "status")
 	return classify(err)
 }

@@ -1,0 +1,62 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Addresses for LoadBalancer Services.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=fairlead
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Addresses,type=string,JSONPath=".spec.addresses"
+// +kubebuilder:printcolumn:name="IPv4-Used",type=integer,JSONPath=".status.ipv4.used"
+// +kubebuilder:printcolumn:name="IPv4-Free",type=string,JSONPath=".status.ipv4.free"
+// +kubebuilder:printcolumn:name="IPv6-Used",type=integer,JSONPath=".status.ipv6.used"
+// +kubebuilder:printcolumn:name="IPv6-Free",type=string,JSONPath=".status.ipv6.free"
+// +kubebuilder:printcolumn:name=Problem,type=string,JSONPath=".status.problem"
+type AddressPool struct { //nolint:revive // the comment is the schema's description
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              AddressPoolSpec `json:"spec"`
+	// +optional
+	Status AddressPoolStatus `json:"status,omitzero"`
+}
+
+// AddressPoolSpec lists the addresses, and says who may have them.
+type AddressPoolSpec struct {
+	// CIDRs, ranges written first-last, and single addresses, of either family.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:items:MaxLength=128
+	Addresses []string `json:"addresses"`
+
+	// If false, only a Service that names the pool or one of its addresses gets one.
+	// +kubebuilder:default=true
+	AutoAssign *bool `json:"autoAssign,omitempty"`
+
+	// Leave out the IPv4 addresses that end in .0 or .255.
+	AvoidBuggyIPs bool `json:"avoidBuggyIPs,omitempty"`
+
+	// The namespaces whose Services may use the pool. Without it, all may.
+	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// The Services that may use the pool. Without it, all may.
+	ServiceSelector *LabelSelector `json:"serviceSelector,omitempty"`
+}
+
+// AddressPoolStatus says how full a pool is. The allocator never reads it.
+type AddressPoolStatus struct {
+	IPv4    *AddressCount `json:"ipv4,omitempty"`
+	IPv6    *AddressCount `json:"ipv6,omitempty"`
+	Problem string        `json:"problem,omitempty"`
+}
+
+// AddressCount counts a pool's addresses of one family.
+type AddressCount struct {
+	// +optional
+	Used int `json:"used"`
+
+	// In decimal. An IPv6 pool can have more than an integer holds.
+	// +optional
+	Free string `json:"free"`
+}
