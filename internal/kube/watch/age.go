@@ -7,69 +7,95 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 )
 
-// watchState is whether one kind is being watched, and if not, since when.
+// watchProbation is how long a watch that brings nothing must stay open to count. The API server
+// accepts a watch first, and may then wait 3 s for its cache before it sends an error.
+const watchProbation = 5 * time.Second
+
+// watchState knows when one kind was last known to be current: at a complete list, and during a watch that works.
+// That the server has accepted a watch is no proof, or one that fails at each try would keep the view young for ever.
 type watchState struct {
-	mu    sync.Mutex
-	open  bool
-	ended time.Time
+	mu          sync.Mutex
+	lastCurrent time.Time
+
+	open     bool
+	openedAt time.Time
+	listing  bool // the open watch has yet to stream its first list to the end
+	proven   bool // the open watch has brought a list or a change
 }
 
-func (f *watchState) set(open bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.open && !open {
-		f.ended = time.Now()
+func newWatchState() *watchState { return &watchState{lastCurrent: time.Now()} }
+
+func (s *watchState) opened(listing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open = true
+	s.openedAt = time.Now()
+	s.listing = listing
+	s.proven = false
+}
+
+// received notes a complete list, or a change that followed one.
+func (s *watchState) received() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastCurrent = time.Now()
+	s.listing = false
+	s.proven = true
+}
+
+func (s *watchState) closed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.working() {
+		s.lastCurrent = time.Now()
 	}
-	f.open = open
+	s.open = false
 }
 
-func (f *watchState) age() time.Duration {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.open {
+func (s *watchState) working() bool {
+	return s.open && !s.listing && (s.proven || time.Since(s.openedAt) >= watchProbation)
+}
+
+// renewed reports whether the open watch took over straight from a good one, as happens every few minutes.
+func (s *watchState) renewed() bool {
+	return s.open && !s.listing && s.openedAt.Sub(s.lastCurrent) < watchProbation
+}
+
+func (s *watchState) age() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.working() || s.renewed() {
 		return 0
 	}
-	return time.Since(f.ended)
+	return time.Since(s.lastCurrent)
 }
 
-// trackedWatch relies on a reflector stopping each watch that it is done with.
+// trackAge tells state of each watch that opens and closes.
+func trackAge(state *watchState, inner *cache.ListWatch) *cache.ListWatch {
+	watch := func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+		stream, err := inner.WatchWithContext(ctx, options)
+		// client-go gives an empty watch for one that cannot connect.
+		if err != nil || reflect.TypeOf(stream) == reflect.TypeOf(apiwatch.NewEmptyWatch()) {
+			return stream, err
+		}
+		state.opened(ptr.Deref(options.SendInitialEvents, false))
+		return trackedWatch{Interface: stream, state: state}, nil
+	}
+	return &cache.ListWatch{ListWithContextFunc: inner.ListWithContext, WatchFuncWithContext: watch}
+}
+
+// trackedWatch relies on a reflector stopping each watch that it is done with, before it opens the next.
 type trackedWatch struct {
-	watch.Interface
-	watchState *watchState
+	apiwatch.Interface
+	state *watchState
 }
 
 func (w trackedWatch) Stop() {
-	w.watchState.set(false)
+	w.state.closed()
 	w.Interface.Stop()
-}
-
-// trackAge makes the watches of a source count towards age.
-func (w *reflectors) trackAge(source *cache.ListWatch) *cache.ListWatch {
-	f := &watchState{ended: time.Now()}
-	w.states = append(w.states, f)
-	return &cache.ListWatch{
-		ListWithContextFunc: source.ListWithContext,
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			stream, err := source.WatchWithContext(ctx, options)
-			// client-go gives an empty watch for one that cannot connect.
-			if err != nil || reflect.TypeOf(stream) == reflect.TypeOf(watch.NewEmptyWatch()) {
-				return stream, err
-			}
-			f.set(true)
-			return trackedWatch{stream, f}, nil
-		},
-	}
-}
-
-// age is how long the view has gone without one of its watches: 0 while all are open.
-func (w *reflectors) age() time.Duration {
-	var oldest time.Duration
-	for _, f := range w.states {
-		oldest = max(oldest, f.age())
-	}
-	return oldest
 }

@@ -52,6 +52,19 @@ func (c Collection[T]) set(name model.NamespacedName, value *T) {
 	c.onChange(name, old, value)
 }
 
+// dirtySet is the names that have changed since they were last taken, and whether each existed then.
+// It forgets an object that came and went meanwhile, so it stays bounded even if it is never taken.
+type dirtySet map[model.NamespacedName]bool
+
+func (d dirtySet) mark(name model.NamespacedName, existed, exists bool) {
+	if _, dirty := d[name]; !dirty {
+		d[name] = existed
+	}
+	if !d[name] && !exists {
+		delete(d, name)
+	}
+}
+
 // signal wakes a loop. A burst gives one signal.
 type signal chan struct{}
 

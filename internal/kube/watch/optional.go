@@ -2,55 +2,115 @@ package watch
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 )
 
-// absentPoll is about how often a kind that is missing or forbidden is asked for again.
-const absentPoll = 4 * time.Second
+// A kind that cannot be listed is asked for again after 1 to 3 times these intervals.
+const (
+	fastPoll = 2 * time.Second
+	slowPoll = 15 * time.Second
+	// slowPollAfter outlasts an installation. A kind that is still absent by then may never come, and every node asks.
+	slowPollAfter = 2 * time.Minute
+)
 
-// typed adapts a parser to the objects of a customSource.
-func typed[O, T any](parse func(*O) *T) func(*unstructured.Unstructured) *T {
-	return func(in *unstructured.Unstructured) *T {
-		// The schema rules out a field of the wrong type. Such a field would stay empty, and the parser would name it.
-		var object O
-		text, _ := in.MarshalJSON()
-		_ = json.Unmarshal(text, &object)
-		return parse(&object)
+// optionalKind watches a kind that Fairlead can do without: its CRD, or the right to read it, may come later or never.
+// While it cannot be read, the view of it stays as it was.
+type optionalKind struct {
+	*reflectors
+	source
+	reflector  *cache.Reflector
+	markListed func()
+
+	listed      bool      // it holds up the view no longer
+	reported    bool      // the present failure is in the log
+	absentSince time.Time // zero unless it is missing or forbidden
+}
+
+func addOptional[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into Collection[T]) {
+	k := &optionalKind{reflectors: r, source: from, markListed: r.expectList()}
+	listWatch := freshListWatch(from.listWatch, func(context.Context, error) {})
+	store := newStore(into, parse, newWatchState(), k.noteList) // its age is not part of the view's
+	k.reflector = cache.NewReflectorWithOptions(listWatch, kind, store, cache.ReflectorOptions{Name: from.resource})
+	r.loops = append(r.loops, k.run)
+}
+
+func (k *optionalKind) run(ctx context.Context) {
+	for {
+		err := k.listAndWatch(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			k.noteFailure(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait.Jitter(k.pollInterval(), 2)):
+		}
 	}
 }
 
-// addOptional watches a kind that the agent can do without: its CRD may come
-// later, or never. While it is missing, the view of it stays as it was.
-func addOptional[O metav1.Object, T any](w *reflectors, from source, kind O, parse func(O) *T, into Collection[T]) {
-	listed, resource := w.expectList(), from.resource
-	source := freshListWatch(from.listWatch, func(context.Context, error) {})
-	reflector := cache.NewReflectorWithOptions(source, kind, newStore(into, parse, listed), cache.ReflectorOptions{Name: resource})
-	w.loops = append(w.loops, func(ctx context.Context) {
-		said := false
-		wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
-			_, err := source.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
-			if err == nil {
-				said = false
-				_ = reflector.ListAndWatchWithContext(ctx) // the next round finds out why it ended
-			}
-			if _, answered := errors.AsType[*apierrors.StatusError](err); !answered || apierrors.IsTooManyRequests(err) {
-				return
-			}
-			if listed(); !said && apierrors.IsNotFound(err) {
-				w.log.Info("Going on without a kind that is not installed", zap.String("resource", resource))
-			} else if !said {
-				w.log.Warn("Going on without a kind that cannot be read", zap.String("resource", resource), zap.Error(err))
-			}
-			said = true
-		}, absentPoll/2, 2, true)
-	})
+// listAndWatch asks for one object first. A reflector would make two requests, and retry some failures in silence.
+func (k *optionalKind) listAndWatch(ctx context.Context) error {
+	if _, err := k.listWatch.ListWithContext(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return err
+	}
+	k.absentSince = time.Time{}
+	err := k.reflector.ListAndWatchWithContext(ctx)
+	if err == nil {
+		k.reported = false
+	}
+	return err
+}
+
+func (k *optionalKind) pollInterval() time.Duration {
+	if !k.absentSince.IsZero() && time.Since(k.absentSince) > slowPollAfter {
+		return slowPoll
+	}
+	return fastPoll
+}
+
+func (k *optionalKind) noteList() {
+	k.listed = true
+	k.markListed()
+}
+
+// noteFailure takes only two answers to mean that there is nothing to read. After any other the objects may well
+// exist, and to go on without them would drop sessions, or find every address outside its pool.
+func (k *optionalKind) noteFailure(err error) {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered && k.listed {
+		return // the client has logged that the server is away
+	}
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		k.noteAbsence()
+	}
+	switch {
+	case !k.listed:
+		k.client.WarnUnavailable(fmt.Errorf("%s: %w", k.resource, err),
+			"nothing starts until this kind has been listed; see the API server's log")
+		return
+	case k.reported:
+		return
+	case apierrors.IsNotFound(err):
+		k.log.Info("Going on without a kind that is not installed", zap.String("resource", k.resource))
+	default:
+		k.log.Warn("Going on without a kind that cannot be read", zap.String("resource", k.resource), zap.Error(err))
+	}
+	k.reported = true
+}
+
+func (k *optionalKind) noteAbsence() {
+	k.noteList()
+	if k.absentSince.IsZero() {
+		k.absentSince = time.Now()
+	}
 }

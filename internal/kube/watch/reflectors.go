@@ -38,6 +38,15 @@ func (r *reflectors) start(ctx context.Context) {
 	}
 }
 
+// age is that of the required kind that has been out of date for longest.
+func (r *reflectors) age() time.Duration {
+	var oldest time.Duration
+	for _, state := range r.states {
+		oldest = max(oldest, state.age())
+	}
+	return oldest
+}
+
 // expectList makes synced wait for one more list, and returns the function that says it has come.
 func (r *reflectors) expectList() func() {
 	r.unlisted.Add(1)
@@ -51,10 +60,12 @@ func (r *reflectors) expectList() func() {
 
 // addRequired watches a kind without which nothing can be decided.
 func addRequired[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into Collection[T]) {
-	listWatch := freshListWatch(r.trackAge(from.listWatch), func(ctx context.Context, err error) {
+	state := newWatchState()
+	r.states = append(r.states, state)
+	listWatch := freshListWatch(trackAge(state, from.listWatch), func(ctx context.Context, err error) {
 		r.warnOfRefusal(ctx, from.resource, err)
 	})
-	store := newStore(into, parse, r.expectList())
+	store := newStore(into, parse, state, r.expectList())
 	reflector := cache.NewReflectorWithOptions(listWatch, kind, store, cache.ReflectorOptions{
 		Name: from.resource,
 		// The default reaches a minute, all of which a node would spend on a stale view.

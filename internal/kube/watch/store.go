@@ -13,11 +13,14 @@ import (
 type store[O metav1.Object, T any] struct {
 	into   Collection[T]
 	parse  func(O) *T
+	state  *watchState
 	listed func() // called after each complete list
 }
 
-func newStore[O metav1.Object, T any](into Collection[T], parse func(O) *T, listed func()) cache.TransformingStore {
-	return &store[O, T]{into, parse, listed}
+func newStore[O metav1.Object, T any](
+	into Collection[T], parse func(O) *T, state *watchState, listed func(),
+) cache.TransformingStore {
+	return &store[O, T]{into: into, parse: parse, state: state, listed: listed}
 }
 
 // parsed stands in for an object while a streamed list is gathered.
@@ -36,7 +39,8 @@ func (s *store[O, T]) convert(object any) (*parsed[T], error) {
 	case *parsed[T]:
 		return object, nil
 	case O:
-		return &parsed[T]{model.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, s.parse(object)}, nil
+		name := model.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+		return &parsed[T]{name: name, value: s.parse(object)}, nil
 	}
 	return nil, fmt.Errorf("unexpected %T from the API server", object)
 }
@@ -49,18 +53,22 @@ func (s *store[O, T]) Add(object any) error { return s.Update(object) }
 
 func (s *store[O, T]) Update(object any) error {
 	p, err := s.convert(object)
-	if err == nil {
-		s.into.Set(p.name, p.value)
+	if err != nil {
+		return err
 	}
-	return err
+	s.state.received()
+	s.into.Set(p.name, p.value)
+	return nil
 }
 
 func (s *store[O, T]) Delete(object any) error {
 	p, err := s.convert(object)
-	if err == nil {
-		s.into.Set(p.name, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	s.state.received()
+	s.into.Set(p.name, nil)
+	return nil
 }
 
 func (s *store[O, T]) Replace(objects []any, _ string) error {
@@ -73,6 +81,7 @@ func (s *store[O, T]) Replace(objects []any, _ string) error {
 		all[p.name] = p.value
 	}
 	s.into.Replace(all)
+	s.state.received()
 	s.listed()
 	return nil
 }

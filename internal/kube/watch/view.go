@@ -9,6 +9,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
+// maxTriggers bounds those that wait to be taken. They only feed a histogram, which can do without the rest.
+const maxTriggers = 10000
+
 // View is the agent's parsed state of the cluster, and what of it has changed since it was last taken.
 type View struct {
 	changed signal
@@ -22,8 +25,8 @@ type View struct {
 	secrets  Collection[model.Secret]
 	slicesOf map[model.NamespacedName][]*model.Slice // by Service
 
-	dirtyServices map[model.NamespacedName]struct{}
-	dirtyNodes    map[model.NamespacedName]struct{}
+	dirtyServices dirtySet
+	dirtyNodes    dirtySet
 	dirtyPeering  bool
 	triggers      []model.Trigger
 }
@@ -34,12 +37,12 @@ func NewView() *View {
 		changed:       newSignal(),
 		created:       time.Now(),
 		slicesOf:      map[model.NamespacedName][]*model.Slice{},
-		dirtyServices: map[model.NamespacedName]struct{}{},
-		dirtyNodes:    map[model.NamespacedName]struct{}{},
+		dirtyServices: dirtySet{},
+		dirtyNodes:    dirtySet{},
 	}
-	v.services = newCollection(&v.mu, func(name model.NamespacedName, _, _ *model.Service) { v.markService(name) })
-	v.slices = newCollection(&v.mu, func(_ model.NamespacedName, old, slice *model.Slice) { v.indexSlice(old, slice) })
-	v.nodes = newCollection(&v.mu, func(name model.NamespacedName, _, _ *model.Node) { v.markNode(name) })
+	v.services = newCollection(&v.mu, v.markService)
+	v.slices = newCollection(&v.mu, v.indexSlice)
+	v.nodes = newCollection(&v.mu, v.markNode)
 	v.peers = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.PeerSpec) { v.markPeering() })
 	v.secrets = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.Secret) { v.markPeering() })
 	return v
@@ -84,8 +87,8 @@ func (v *View) Take() model.ClusterChanges {
 	if v.dirtyPeering {
 		changes.Peering = v.peering()
 	}
-	v.dirtyServices = map[model.NamespacedName]struct{}{}
-	v.dirtyNodes = map[model.NamespacedName]struct{}{}
+	v.dirtyServices = dirtySet{}
+	v.dirtyNodes = dirtySet{}
 	v.dirtyPeering = false
 	v.triggers = nil
 	return changes
@@ -103,7 +106,7 @@ func (v *View) peering() *model.Peering {
 }
 
 // indexSlice takes the old version out first, since the label can change and so move a slice to another Service.
-func (v *View) indexSlice(old, current *model.Slice) {
+func (v *View) indexSlice(_ model.NamespacedName, old, current *model.Slice) {
 	if old != nil {
 		others := slices.DeleteFunc(v.slicesOf[old.Service], func(s *model.Slice) bool { return s == old })
 		v.setSlicesOf(old.Service, others)
@@ -120,8 +123,8 @@ func (v *View) setSlicesOf(service model.NamespacedName, all []*model.Slice) {
 	} else {
 		v.slicesOf[service] = all
 	}
-	if v.services.objects[service] != nil {
-		v.markService(service)
+	if unchanged := v.services.objects[service]; unchanged != nil {
+		v.markService(service, unchanged, unchanged)
 	}
 }
 
@@ -133,17 +136,20 @@ func (v *View) noteTrigger(old, current *model.Slice) {
 	if old != nil && old.Triggered.Equal(current.Triggered) {
 		return
 	}
+	if len(v.triggers) == maxTriggers {
+		return
+	}
 	trigger := model.Trigger{Service: current.Service, Family: current.Family, At: current.Triggered}
 	v.triggers = append(v.triggers, trigger)
 }
 
-func (v *View) markService(name model.NamespacedName) {
-	v.dirtyServices[name] = struct{}{}
+func (v *View) markService(name model.NamespacedName, old, current *model.Service) {
+	v.dirtyServices.mark(name, old != nil, current != nil)
 	v.changed.send()
 }
 
-func (v *View) markNode(name model.NamespacedName) {
-	v.dirtyNodes[name] = struct{}{}
+func (v *View) markNode(name model.NamespacedName, old, current *model.Node) {
+	v.dirtyNodes.mark(name, old != nil, current != nil)
 	v.changed.send()
 }
 

@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -110,4 +112,53 @@ func TestLaterUpdatesLeaveWhatWasTakenAlone(t *testing.T) {
 	taken := v.Take()
 	v.Slices().Set(named("one"), nil)
 	same(t, stateOf(web, "one", "two", "three"), taken.Services[web])
+}
+
+func TestEachTriggerSinceTheStartIsTakenOnce(t *testing.T) {
+	v := NewView()
+	v.Services().Set(web, serviceOf(web))
+	later := time.Now().Add(time.Second)
+	for i, c := range []struct {
+		at   time.Time
+		want int
+	}{{later.Add(-time.Hour), 0}, {later, 1}, {later, 0}} {
+		slice := sliceOf("one", web)
+		slice.Triggered = c.at
+		slice.Endpoints = make([]model.Endpoint, i)
+		v.Slices().Set(slice.Name, slice)
+		same(t, c.want, len(v.Take().Triggers))
+	}
+}
+
+// Nothing is taken while one watch has not synced, which may be for ever.
+func TestWhatWaitsToBeTakenIsBounded(t *testing.T) {
+	v := settledView()
+	later := time.Now().Add(time.Second)
+	for i := range 2 * maxTriggers {
+		slice := sliceOf("one", web)
+		slice.Triggered = later.Add(time.Duration(i))
+		v.Slices().Set(slice.Name, slice)
+
+		brief := named(strconv.Itoa(i))
+		v.Services().Set(brief, serviceOf(brief))
+		v.Services().Set(brief, nil)
+		v.Nodes().Set(brief, &model.Node{})
+		v.Nodes().Set(brief, nil)
+	}
+	taken := v.Take()
+	same(t, maxTriggers, len(taken.Triggers))
+	same(t, 1, len(taken.Services))
+	same(t, 0, len(taken.Nodes))
+}
+
+func TestRemovalIsTakenWhateverCameBetween(t *testing.T) {
+	v := settledView()
+	v.Services().Set(db, nil)
+	v.Services().Set(db, serviceOf(db))
+	v.Services().Set(db, nil)
+	v.Slices().Set(named("one"), nil)
+	v.Services().Set(web, nil)
+	taken := v.Take().Services
+	same(t, 2, len(taken))
+	same(t, true, taken[db].Service == nil && taken[web].Service == nil)
 }

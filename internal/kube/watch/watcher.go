@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fairlead-lb/fairlead/internal/api"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -34,7 +35,8 @@ func NewWatcher(c *client.Client, parser parse.Parser, namespace string, log *za
 	addRequired(r, builtInSource(c.Core, "services", "", proxied), &corev1.Service{}, parser.Service, view.Services())
 	addRequired(r, sliceSource(c), &discoveryv1.EndpointSlice{}, parser.Slice, view.Slices())
 	addRequired(r, builtInSource(c.Core, "nodes", "", ""), &corev1.Node{}, parser.Node, view.Nodes())
-	addOptional(r, customSource(c, "bgppeers"), &unstructured.Unstructured{}, typed(parser.Peer), view.Peers())
+	addOptional(r, customSource(c, api.BGPPeers), &unstructured.Unstructured{},
+		parser.UnstructuredPeer, view.Peers())
 	addOptional(r, builtInSource(c.Core, "secrets", namespace, ""), &corev1.Secret{}, parser.Secret, view.Secrets())
 	return &Watcher{view: view, client: c, reflectors: r}
 }
@@ -65,5 +67,6 @@ func (w *Watcher) Take() model.ClusterChanges {
 	return changes
 }
 
-// Age is how long the view has gone without one of its watches: 0 while all are open.
+// Age is how long ago Services, EndpointSlices and Nodes were all known to be current: 0 while their watches work.
+// It counts from when a silent connection is found dead, which takes TCP's keepalive 11 s.
 func (w *Watcher) Age() time.Duration { return w.reflectors.age() }

@@ -1,0 +1,31 @@
+package watch
+
+import (
+	"testing"
+
+	"go.uber.org/zap"
+	"k8s.io/client-go/rest"
+
+	"github.com/fairlead-lb/fairlead/internal/kube/client"
+	"github.com/fairlead-lb/fairlead/internal/kube/parse"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+func TestAllocatorTakesEachChangeOnce(t *testing.T) {
+	type services = map[model.NamespacedName]*model.AllocatorService
+	unused, err := client.New(&rest.Config{Host: "http://api.invalid"}, "test", zap.NewNop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := NewAllocatorWatcher(unused, parse.ForAllocator{}, false, zap.NewNop())
+	w.services.Set(web, &model.AllocatorService{Version: "1"})
+	w.services.Set(web, &model.AllocatorService{Version: "2"})
+	w.services.Set(db, &model.AllocatorService{Version: "3"})
+	w.services.Set(db, nil)
+	same(t, 1, len(w.Changed()))
+	same(t, services{web: {Version: "2"}}, w.Take().Services)
+	same(t, nil, w.Take().Services)
+
+	w.services.Set(web, nil)
+	same(t, services{web: nil}, w.Take().Services)
+}
