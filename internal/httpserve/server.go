@@ -2,75 +2,53 @@
 package httpserve
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 )
-
-// mostConnections bounds the memory and the descriptors that probers can hold.
-const mostConnections = 512
-
-// Listen binds a TCP address. A wildcard address serves both families.
-func Listen(address string) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	return config.Listen(context.Background(), "tcp", address)
-}
 
 // Serve answers on listener until ctx ends, with the same limits as a health port.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := NewServer(handler, NewConnLimiter())
 	server.WriteTimeout = time.Minute // a large report takes longer than a probe
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stop()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
 }
 
-func NewServer(handler http.Handler, crowd *ConnLimiter) *http.Server {
+// NewServer returns the server of one port. Many may share a limiter.
+// The connections that it is given should have the method CloseRead, as TCP and Unix ones do.
+func NewServer(handler http.Handler, limiter *ConnLimiter) *http.Server {
+	type transientKey struct{}
+	portSlots := &slotPool{free: keepAlivesPerPort}
 	return &http.Server{
-		Handler:        handler,
-		ConnState:      crowd.track,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if limiter.admit(conn, portSlots) {
+				return ctx
+			}
+			return context.WithValue(ctx, transientKey{}, true)
+		},
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateClosed || state == http.StateHijacked {
+				limiter.release(conn)
+			}
+		},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Context().Value(transientKey{}) != nil {
+				w.Header().Set("Connection", "close")
+				// The server would take the limiter's CloseRead for a client that has gone.
+				r = r.WithContext(context.WithoutCancel(r.Context()))
+			}
+			handler.ServeHTTP(w, r)
+		}),
 		ReadTimeout:    10 * time.Second,
 		WriteTimeout:   10 * time.Second,
 		IdleTimeout:    90 * time.Second,
 		MaxHeaderBytes: 8 << 10,
-	}
-}
-
-// ConnLimiter limits the open connections by closing the one that has been quiet for
-// longest. Refusing new ones instead would let an idle client lock out the probes.
-type ConnLimiter struct {
-	mu    sync.Mutex
-	order *list.List // of net.Conn, the most recently active first
-	place map[net.Conn]*list.Element
-}
-
-func NewConnLimiter() *ConnLimiter {
-	return &ConnLimiter{order: list.New(), place: map[net.Conn]*list.Element{}}
-}
-
-func (c *ConnLimiter) track(conn net.Conn, state http.ConnState) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch place := c.place[conn]; {
-	case state == http.StateNew:
-		c.place[conn] = c.order.PushFront(conn)
-		if c.order.Len() > mostConnections {
-			quietest, _ := c.order.Remove(c.order.Back()).(net.Conn)
-			delete(c.place, quietest)
-			_ = quietest.Close()
-		}
-	case place == nil:
-	case state == http.StateClosed:
-		c.order.Remove(place)
-		delete(c.place, conn)
-	default:
-		c.order.MoveToFront(place)
 	}
 }
