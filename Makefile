@@ -64,6 +64,7 @@ soak: ## Run churn, traffic and random faults for DURATION, from SEED
 
 bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench
+	@go run ./e2e/bench -withdrawals
 	@go run ./e2e/bench -native
 	go test -run '^$$' -bench . ./internal/agent ./internal/ipam
 

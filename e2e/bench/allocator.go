@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"syscall"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +23,8 @@ func (b *bench) measureAllocator() error {
 		if err != nil {
 			return err
 		}
-		row(fmt.Sprintf("%d Services, a /%d", c.services, c.bits), times.format(seconds), mebibytes(float64(memory)/(1<<20)))
+		title := fmt.Sprintf("%d Services, a /%d", c.services, c.bits)
+		row(title, times.format(seconds), mebibytes(float64(memory)/(1<<20)))
 	}
 	return nil
 }
@@ -35,39 +35,59 @@ func (b *bench) assign(services, bits int) (times sample, memory int, err error)
 	if err != nil {
 		return nil, 0, err
 	}
-	pool := fmt.Sprintf(`{apiVersion: fairlead.io/v1alpha1, kind: AddressPool, metadata: {name: bench}, spec: {addresses: ["2001:db8:b::/%d"]}}`, bits)
-	defer func() {
-		err = errors.Join(err, allocator.Signal(syscall.SIGTERM), allocator.Wait(patience), b.Cluster.Delete(b.ctx, pool),
-			b.Cluster.Core.RESTClient().Delete().Namespace(metav1.NamespaceDefault).Resource("services").
-				Param("labelSelector", "bench=allocator").Timeout(patience).Do(b.ctx).Error())
-	}()
-	logged := func(text string, count int) error {
-		return lab.Eventually(patience, func() error {
-			if got := strings.Count(allocator.Log(), text); got < count {
-				return fmt.Errorf("%d of %d lines say %q", got, count, text)
-			}
-			return nil
-		})
+	pool := fmt.Sprintf(`{apiVersion: fairlead.io/v1alpha1, kind: AddressPool, metadata: {name: bench},
+		spec: {addresses: ["2001:db8:b::/%d"]}}`, bits)
+	defer func() { err = errors.Join(err, b.removeAllocator(allocator, pool)) }()
+	if err := awaitLogged(allocator, "This replica leads", 1); err != nil {
+		return nil, 0, err
 	}
-	err = errors.Join(logged("This replica leads", 1), lab.Each(services, func(int) error {
-		service := b.NewService(corev1.ServiceTypeLoadBalancer, lab.TCP)
-		service.Labels, service.Spec.AllocateLoadBalancerNodePorts = map[string]string{"bench": "allocator"}, new(false)
-		service.Spec.IPFamilyPolicy, service.Spec.IPFamilies = nil, []lab.Family{lab.IPv6}
-		return b.Cluster.CreateService(b.ctx, service)
-	}))
-	_, poolErr := b.Cluster.Apply(b.ctx, pool)
+	if err := lab.Each(services, func(int) error { return b.createUnassigned() }); err != nil {
+		return nil, 0, err
+	}
+	if _, err := b.Cluster.Apply(b.ctx, pool); err != nil {
+		return nil, 0, err
+	}
 	const assigned = "Set a Service's addresses"
-	if err = errors.Join(err, poolErr, logged(assigned, services)); err != nil {
+	if err := awaitLogged(allocator, assigned, services); err != nil {
 		return nil, 0, err
 	}
 	usage, err := allocator.Usage()
 	all, step := lines(allocator, assigned), services/10
 	for i := step - 1; i < services; i += step {
-		first, _ := time.Parse(logTime, all[i-step+1].Time)
-		last, _ := time.Parse(logTime, all[i].Time)
-		times.add(last.Sub(first).Seconds() / float64(step-1))
+		first, last := all[i-step+1].Time, all[i].Time
+		times.add(last.Sub(first.Time).Seconds() / float64(step-1))
 	}
 	return times, usage.AnonymousBytes, err
 }
 
-const logTime = "2006-01-02T15:04:05.000Z0700"
+func (b *bench) createUnassigned() error {
+	service := b.NewService(corev1.ServiceTypeLoadBalancer, lab.TCP)
+	service.Labels = map[string]string{"bench": "allocator"}
+	service.Spec.AllocateLoadBalancerNodePorts = new(false)
+	service.Spec.IPFamilyPolicy, service.Spec.IPFamilies = nil, []lab.Family{lab.IPv6}
+	return b.Cluster.CreateService(b.ctx, service)
+}
+
+// removeAllocator stops the allocator, and deletes its pool and its Services.
+func (b *bench) removeAllocator(allocator *lab.Process, pool string) error {
+	if err := allocator.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	if err := allocator.Wait(timeout); err != nil {
+		return err
+	}
+	if err := b.Cluster.Delete(b.ctx, pool); err != nil {
+		return err
+	}
+	return b.Cluster.Core.RESTClient().Delete().Namespace(metav1.NamespaceDefault).Resource("services").
+		Param("labelSelector", "bench=allocator").Timeout(timeout).Do(b.ctx).Error()
+}
+
+func awaitLogged(process *lab.Process, text string, count int) error {
+	return lab.Eventually(timeout, func() error {
+		if got := strings.Count(process.Log(), text); got < count {
+			return fmt.Errorf("%d of %d lines say %q", got, count, text)
+		}
+		return nil
+	})
+}

@@ -43,12 +43,18 @@ func (t *timing) relative() (s sample) {
 	return s
 }
 
-// await polls as fast as it can at first. Later the pauses are a twentieth of the time so far, and so is the error.
-func await(check func() error) error {
-	for begun := time.Now(); ; time.Sleep(time.Since(begun) / 20) {
-		if err := check(); err == nil || time.Since(begun) > patience {
+func await(check func() error) error { return awaitWithin(timeout, check) }
+
+// awaitWithin polls as fast as it can at first. Later the pauses are a twentieth of the time so far, and so is the
+// error.
+func awaitWithin(limit time.Duration, check func() error) error {
+	begun := time.Now()
+	for {
+		err := check()
+		if err == nil || time.Since(begun) > limit {
 			return err
 		}
+		time.Sleep(time.Since(begun) / 20)
 	}
 }
 
@@ -78,21 +84,31 @@ func (b *bench) timeLocalChanges(agent *lab.Agent, r *result) error {
 func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times *timing, cpu *sample) error {
 	const rounds = 5
 	service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
-	if err := errors.Join(b.Cluster.CreateService(b.ctx, service), b.Cluster.SetEndpoints(b.ctx, service, pods[0].Ready()),
-		b.awaitPod(at, pods[0]), awaitQuiet(agent)); err != nil {
+	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
+		return err
+	}
+	if err := b.Cluster.SetEndpoints(b.ctx, service, pods[0].Ready()); err != nil {
+		return err
+	}
+	if err := b.awaitPod(at, pods[0]); err != nil {
+		return err
+	}
+	if err := awaitQuiet(agent); err != nil {
 		return err
 	}
 	for range rounds {
 		before, err := agent.Usage()
 		for i := 0; i < r.changes/rounds && err == nil; i++ {
 			pod := pods[(len(times.whole)+1)%2]
-			err = times.time(func() error { return b.Cluster.SetEndpoints(b.ctx, service, pod.Ready()) }, func() error { return b.awaitPod(at, pod) })
+			err = times.time(
+				func() error { return b.Cluster.SetEndpoints(b.ctx, service, pod.Ready()) },
+				func() error { return b.awaitPod(at, pod) })
 		}
 		if err == nil && r.proxy != fairlead {
 			err = awaitQuiet(agent) // its sync goes on after the packet
 		}
 		after, afterErr := agent.Usage()
-		if err = errors.Join(err, afterErr); err != nil {
+		if err := errors.Join(err, afterErr); err != nil {
 			return err
 		}
 		cpu.add((after.CPU - before.CPU).Seconds() / float64(r.changes/rounds))
@@ -107,29 +123,44 @@ func (b *bench) timeNewServices(agent *lab.Agent, r *result) error {
 		if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[0].Ready()); err != nil {
 			return err
 		}
-		if err := r.created.time(func() error { return b.Cluster.CreateService(b.ctx, service) }, func() error { return b.awaitPod(at, b.far[0]) }); err != nil {
+		err := r.created.time(
+			func() error { return b.Cluster.CreateService(b.ctx, service) },
+			func() error { return b.awaitPod(at, b.far[0]) })
+		if err != nil {
 			return err
 		}
 		made = append(made, service)
 	}
 	// Only now, so that no removal is timed with the next Service.
-	return errors.Join(lab.Each(len(made), func(i int) error { return b.Cluster.DeleteService(b.ctx, made[i]) }), awaitQuiet(agent))
+	if err := lab.Each(len(made), func(i int) error { return b.Cluster.DeleteService(b.ctx, made[i]) }); err != nil {
+		return err
+	}
+	return awaitQuiet(agent)
 }
 
 // timeWithdrawals takes a Local Service's only endpoint away. The audit runs meanwhile, as it always does.
 func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	service, _ := b.newProbe(corev1.ServiceTypeLoadBalancer, lab.TCP)
 	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 	vip, err := b.NewVIP()
+	if err != nil {
+		return err
+	}
+	if err := b.Cluster.CreateService(ctx, service); err != nil {
+		return err
+	}
+	if err := b.Cluster.SetIngress(ctx, service, vip.V4); err != nil {
+		return err
+	}
 	changes := make(chan lab.RouteChange, 16)
-	if err = errors.Join(err, b.Cluster.CreateService(ctx, service), b.Cluster.SetIngress(ctx, service, vip.V4),
-		b.Router.WatchRoutes(ctx, func(change lab.RouteChange) {
-			if change.VIP == vip.V4 {
-				changes <- change
-			}
-		})); err != nil {
+	err = b.Router.WatchRoutes(ctx, func(change lab.RouteChange) {
+		if change.VIP == vip.V4 {
+			changes <- change
+		}
+	})
+	if err != nil {
 		return err
 	}
 	port := b.node.AddrPort(lab.IPv4, uint16(service.Spec.HealthCheckNodePort))
@@ -140,7 +171,10 @@ func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 		}
 		err := b.Cluster.SetEndpoints(ctx, service, endpoint)
 		written := time.Now()
-		if err = errors.Join(err, b.awaitStatus(port, status)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := await(func() error { return b.hasStatus(port, status) }); err != nil {
 			return err
 		}
 		answered := time.Now()
@@ -157,14 +191,12 @@ func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 	return b.Cluster.DeleteService(ctx, service)
 }
 
-func (b *bench) awaitStatus(at netip.AddrPort, status int) error {
-	return await(func() error {
-		response, err := b.Balancer.Get(at, "/")
-		if err == nil && response.Status != status {
-			err = fmt.Errorf("%s says %d", at, response.Status)
-		}
-		return err
-	})
+func (b *bench) hasStatus(at netip.AddrPort, status int) error {
+	response, err := b.Balancer.Get(at, "/")
+	if err == nil && response.Status != status {
+		return fmt.Errorf("%s says %d", at, response.Status)
+	}
+	return err
 }
 
 func (b *bench) timeIdling(agent *lab.Agent, r *result) error {
@@ -173,7 +205,7 @@ func (b *bench) timeIdling(agent *lab.Agent, r *result) error {
 		before, beforeErr := agent.Usage()
 		time.Sleep(window)
 		after, err := agent.Usage()
-		if err = errors.Join(beforeErr, err); err != nil {
+		if err := errors.Join(beforeErr, err); err != nil {
 			return err
 		}
 		r.idle.add(100 * float64(after.CPU-before.CPU) / float64(window))

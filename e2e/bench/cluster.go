@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net/netip"
 
@@ -16,7 +15,7 @@ import (
 
 const (
 	endpointsEach = 5
-	// Every tenth Service is a LoadBalancer. In every hundredth, the endpoints are real pods, one of them on the node.
+	// Every tenth Service is a LoadBalancer. Every hundredth has real pods, one of them on the node.
 	balancerEvery = 10
 	sampleEvery   = 100
 )
@@ -65,7 +64,8 @@ func balancerIP(i int) netip.AddrPort {
 
 func (b *bench) newService(kind corev1.ServiceType, protocol lab.Protocol, at netip.Addr) *corev1.Service {
 	service := b.NewService(kind, protocol)
-	service.Spec.IPFamilyPolicy, service.Spec.IPFamilies, service.Spec.ClusterIP = nil, []lab.Family{lab.IPv4}, at.String()
+	service.Spec.IPFamilyPolicy, service.Spec.IPFamilies = nil, []lab.Family{lab.IPv4}
+	service.Spec.ClusterIP = at.String()
 	if kind == corev1.ServiceTypeLoadBalancer {
 		service.Spec.AllocateLoadBalancerNodePorts = new(false)
 	}
@@ -79,11 +79,16 @@ func (b *bench) newProbe(kind corev1.ServiceType, protocol lab.Protocol) (*corev
 	return b.newService(kind, protocol, at), netip.AddrPortFrom(at, lab.ServicePort)
 }
 
+func imaginaryAddr(i int) netip.Addr { return nth("10.128.0.1", i) }
+
 // imaginary returns endpoints that no packet is sent to.
 func imaginary(first, count int) []discoveryv1.Endpoint {
 	var endpoints []discoveryv1.Endpoint
 	for i := range count {
-		endpoints = append(endpoints, discoveryv1.Endpoint{Addresses: []string{nth("10.128.0.1", first+i).String()}, NodeName: new("elsewhere")})
+		endpoints = append(endpoints, discoveryv1.Endpoint{
+			Addresses: []string{imaginaryAddr(first + i).String()},
+			NodeName:  new("elsewhere"),
+		})
 	}
 	return endpoints
 }
@@ -92,20 +97,31 @@ func (b *bench) grow(size int) error {
 	progress("growing the cluster to %d Services", size)
 	from := b.size
 	b.size = size
-	return lab.Each(size-from, func(i int) error {
-		i += from
-		kind := map[bool]corev1.ServiceType{true: corev1.ServiceTypeLoadBalancer, false: corev1.ServiceTypeClusterIP}[i%balancerEvery == balancerEvery-1]
-		service := b.newService(kind, lab.TCP, clusterIP(i).Addr())
-		slice := lab.NewSlice(service, lab.IPv4, b.near[0].Ready(), b.far[0].Ready(), b.far[1].Ready(), b.far[2].Ready(), b.far[3].Ready())
-		if i%sampleEvery != sampleEvery-1 {
-			slice.Endpoints = imaginary(i*endpointsEach, endpointsEach)
-		}
-		_, err := b.Cluster.Discovery.EndpointSlices(slice.Namespace).Create(b.ctx, slice, metav1.CreateOptions{})
-		if err = errors.Join(err, b.Cluster.CreateService(b.ctx, service)); err == nil && kind == corev1.ServiceTypeLoadBalancer {
-			err = b.Cluster.SetIngress(b.ctx, service, balancerIP(i).Addr())
-		}
+	return lab.Each(size-from, func(i int) error { return b.createService(from + i) })
+}
+
+func (b *bench) createService(i int) error {
+	kind := corev1.ServiceTypeClusterIP
+	if i%balancerEvery == balancerEvery-1 {
+		kind = corev1.ServiceTypeLoadBalancer
+	}
+	service := b.newService(kind, lab.TCP, clusterIP(i).Addr())
+	slice := lab.NewSlice(service, lab.IPv4,
+		b.near[0].Ready(), b.far[0].Ready(), b.far[1].Ready(), b.far[2].Ready(), b.far[3].Ready())
+	if i%sampleEvery != sampleEvery-1 {
+		slice.Endpoints = imaginary(i*endpointsEach, endpointsEach)
+	}
+	_, err := b.Cluster.Discovery.EndpointSlices(slice.Namespace).Create(b.ctx, slice, metav1.CreateOptions{})
+	if err != nil {
 		return err
-	})
+	}
+	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
+		return err
+	}
+	if kind != corev1.ServiceTypeLoadBalancer {
+		return nil
+	}
+	return b.Cluster.SetIngress(b.ctx, service, balancerIP(i).Addr())
 }
 
 // sampled returns the ClusterIPs that have real pods, the last first.

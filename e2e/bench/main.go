@@ -1,6 +1,7 @@
 // Bench measures Fairlead beside the real kube-proxy, one after the other in
-// one lab, and prints Markdown. With -native it measures what needs no IPVS, on
-// the machine's own kernel. Run it from the top of the repository.
+// one lab, and prints Markdown. With -withdrawals it measures how soon a busy
+// agent withdraws a VIP. With -native it measures what needs no IPVS, on the
+// machine's own kernel. Run it from the top of the repository.
 package main
 
 import (
@@ -8,6 +9,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
@@ -15,25 +18,48 @@ import (
 
 var (
 	native   = flag.Bool("native", false, "measure kube-proxy's nftables mode and the allocator, without a guest")
-	compared = flag.Int("services", 2000, "the size at which the proxies are compared; the curve has a tenth of it and ten times it")
+	compared = flag.Int("services", 2000,
+		"the size at which the proxies are compared; the curve has a tenth of it and ten times it")
+
+	withdrawals = flag.Bool("withdrawals", false,
+		"measure only withdrawals: idle, during a bulk write, a repair and an audit, and after a restart")
+	sizes         = sizeList{2000, 20_000}
+	repeats       = flag.Int("repeats", 3, "with -withdrawals, the runs at each size")
+	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
+	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
 )
 
-const patience = 10 * time.Minute
+// timeout bounds every wait.
+const timeout = 10 * time.Minute
+
+// sizeList is a flag's numbers of Services.
+type sizeList []int
+
+func (l *sizeList) String() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(*l), "[]"), " ", ",")
+}
+
+func (l *sizeList) Set(text string) error {
+	*l = nil
+	for field := range strings.SplitSeq(text, ",") {
+		size, err := strconv.Atoi(field)
+		if err != nil || size < sampleEvery {
+			return fmt.Errorf("%q is not a number of at least %d", field, sampleEvery)
+		}
+		*l = append(*l, size)
+	}
+	return nil
+}
 
 func main() {
+	flag.Var(&sizes, "sizes", "with -withdrawals, the numbers of Services, separated by commas")
 	flag.Parse()
 	options := []lab.Option{lab.WithPackages("ipvsadm"), lab.KubeProxyPackages()}
 	if *native {
 		options = append(options, lab.WithoutIPVS())
 	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {
-		b, err := newBench(context.Background(), l)
-		if err == nil && *native {
-			err = b.measureNatively()
-		} else if err == nil {
-			err = b.measure()
-		}
-		if err != nil {
+		if err := measure(l); err != nil {
 			fmt.Fprintln(os.Stderr, "bench:", err)
 			return 1
 		}
@@ -41,8 +67,22 @@ func main() {
 	}, options...))
 }
 
-func (b *bench) measure() error {
-	var curve, rivals []*result
+func measure(l *lab.Lab) error {
+	b, err := newBench(context.Background(), l)
+	switch {
+	case err != nil:
+		return err
+	case *native:
+		return b.measureNatively()
+	case *withdrawals:
+		return b.measureWithdrawals()
+	default:
+		return b.measureCurve()
+	}
+}
+
+func (b *bench) measureCurve() error {
+	var curve []*result
 	for _, size := range []int{*compared / 10, *compared, *compared * 10} {
 		if err := b.grow(size); err != nil {
 			return err
@@ -51,18 +91,28 @@ func (b *bench) measure() error {
 		if err != nil {
 			return err
 		}
-		if curve = append(curve, r); size != *compared {
+		curve = append(curve, r)
+		if size != *compared {
 			continue
 		}
-		for _, p := range []proxy{nftables, ipvs} {
-			if r, err = b.run(p); err != nil {
-				return err
-			}
-			rivals = append(rivals, r)
+		if err := b.compareWithKubeProxy(r); err != nil {
+			return err
 		}
-		printComparison(curve[1], rivals)
 	}
 	printCurve(curve)
+	return nil
+}
+
+func (b *bench) compareWithKubeProxy(own *result) error {
+	var others []*result
+	for _, p := range []proxy{nftables, ipvs} {
+		r, err := b.run(p)
+		if err != nil {
+			return err
+		}
+		others = append(others, r)
+	}
+	printComparison(own, others)
 	return nil
 }
 

@@ -20,7 +20,10 @@ func (b *bench) timePackets(_ *lab.Agent, r *result) error {
 		var vip, control connections
 		for i := range each {
 			direct := b.far[i%len(b.far)].AddrPort(lab.IPv4, lab.PodPort)
-			if err := errors.Join(vip.time(b.client, targets[i%len(targets)]), control.time(bare, direct)); err != nil {
+			if err := vip.time(b.client, targets[i%len(targets)]); err != nil {
+				return err
+			}
+			if err := control.time(bare, direct); err != nil {
 				return err
 			}
 		}
@@ -81,11 +84,24 @@ func (b *bench) timeFlow(r *result) error {
 		return err
 	}
 	begun := time.Now()
-	err = errors.Join(b.Cluster.CreateService(b.ctx, service), b.Cluster.SetIngress(b.ctx, service, vip.V4), awaitReply(flow.Ask, b.far[0]))
+	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
+		return err
+	}
+	if err := b.Cluster.SetIngress(b.ctx, service, vip.V4); err != nil {
+		return err
+	}
+	if err := awaitReply(flow.Ask, b.far[0]); err != nil {
+		return err
+	}
 	r.earlyFlow.since(begun)
 
 	begun = time.Now()
-	err = errors.Join(err, b.Cluster.SetEndpoints(b.ctx, service, b.far[1].Ready()), awaitReply(flow.Ask, b.far[1]))
+	if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[1].Ready()); err != nil {
+		return err
+	}
+	if err := awaitReply(flow.Ask, b.far[1]); err != nil {
+		return err
+	}
 	r.movedFlow.since(begun)
-	return errors.Join(err, flow.Close(), b.Cluster.DeleteService(b.ctx, service))
+	return errors.Join(flow.Close(), b.Cluster.DeleteService(b.ctx, service))
 }

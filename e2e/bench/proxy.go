@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -49,8 +48,8 @@ func (b *bench) start(p proxy, args ...string) (*lab.Agent, error) {
 
 // wipe removes every proxy's state from the node.
 func (b *bench) wipe() error {
-	_, err := b.node.Run("sh", "-c", "ipvsadm -C; nft flush ruleset; ip link del kube-ipvs0; ipset destroy; rm -rf /run/fairlead; "+
-		"ip -6 route flush table local proto 214; true")
+	_, err := b.node.Run("sh", "-c", "ipvsadm -C; nft flush ruleset; ip link del kube-ipvs0; ipset destroy; "+
+		"rm -rf /run/fairlead; ip -6 route flush table local proto 214; true")
 	return err
 }
 
@@ -68,12 +67,14 @@ func (b *bench) run(p proxy) (r *result, err error) {
 		}
 		b.node, b.client = client.Node, client
 		progress("%s at %d Services: cold start", p.name, b.size)
-		if agent, err = b.coldStart(r, i == len(b.clients)-1); err != nil {
+		agent, err = b.coldStart(r, i == len(b.clients)-1)
+		if err != nil {
 			return nil, err
 		}
 	}
 	defer func() {
-		if err = errors.Join(err, agent.Kill()); err == nil && p == fairlead && b.size == *compared {
+		err = errors.Join(err, agent.Kill())
+		if err == nil && p == fairlead && b.size == *compared {
 			err = errors.Join(b.timeFloor(r), b.countWork())
 		}
 		err = errors.Join(err, b.wipe())
@@ -109,23 +110,16 @@ func (b *bench) coldStart(r *result, last bool) (*lab.Agent, error) {
 		return nil, fmt.Errorf("%w\n%s", err, agent.Log())
 	}
 	r.coldStart.since(begun)
-	if r.proxy == fairlead {
-		pass, err := awaitLine(agent, "Finished the first pass")
-		if _, upErr := awaitLine(agent, "The BGP session is up"); err != nil || upErr != nil {
-			return nil, errors.Join(err, upErr)
-		}
-		took, err := time.ParseDuration(pass.Writing)
-		if r.kernelWrites.add(took.Seconds()); err != nil {
-			return nil, err
-		}
-		progress("served after %s, with %s of kernel writes", seconds(r.coldStart[len(r.coldStart)-1]), seconds(took.Seconds()))
-	}
-	if r.proxy == ipvs && !last {
+	switch {
+	case r.proxy == fairlead:
+		err = readFirstPass(agent, r)
+	case r.proxy == ipvs && !last:
 		return agent, nil
-	} else if r.proxy == ipvs {
-		if agent, err = b.fillSets(agent); err != nil {
-			return nil, err
-		}
+	case r.proxy == ipvs:
+		agent, err = b.fillSets(agent)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := awaitQuiet(agent); err != nil {
 		return nil, err
@@ -135,13 +129,31 @@ func (b *bench) coldStart(r *result, last bool) (*lab.Agent, error) {
 	return agent, err
 }
 
+// readFirstPass records how long the kernel writes took, and waits for the session.
+func readFirstPass(agent *lab.Agent, r *result) error {
+	pass, err := awaitLine(agent, firstPassMessage)
+	if err != nil {
+		return err
+	}
+	took, err := time.ParseDuration(pass.Writing)
+	if err != nil {
+		return err
+	}
+	r.kernelWrites.add(took.Seconds())
+	progress("served after %s, with %s of kernel writes",
+		seconds(r.coldStart[len(r.coldStart)-1]), seconds(took.Seconds()))
+	_, err = awaitLine(agent, "The BGP session is up")
+	return err
+}
+
 // fillSets restarts the IPVS mode over full ipsets. It would start a process for
 // each entry, which in a guest takes more than ten minutes, and serves pods without them.
 func (b *bench) fillSets(agent *lab.Agent) (*lab.Agent, error) {
 	var script strings.Builder
 	for i := range b.size {
-		fmt.Fprintf(&script, "add KUBE-CLUSTER-IP %s,tcp:%d\nadd KUBE-IPVS-IPS %[1]s\n", clusterIP(i).Addr(), lab.ServicePort)
-		fmt.Fprintf(&script, "add KUBE-LOAD-BALANCER %s,tcp:%d\nadd KUBE-IPVS-IPS %[1]s\n", balancerIP(i).Addr(), lab.ServicePort)
+		const entry = "add %s %s,tcp:%d\nadd KUBE-IPVS-IPS %[2]s\n"
+		fmt.Fprintf(&script, entry, "KUBE-CLUSTER-IP", clusterIP(i).Addr(), lab.ServicePort)
+		fmt.Fprintf(&script, entry, "KUBE-LOAD-BALANCER", balancerIP(i).Addr(), lab.ServicePort)
 	}
 	path := filepath.Join(os.TempDir(), "ipsets")
 	if err := errors.Join(agent.Kill(), os.WriteFile(path, []byte(script.String()), 0o600)); err != nil {
@@ -163,37 +175,6 @@ func (b *bench) fillSets(agent *lab.Agent) (*lab.Agent, error) {
 	})
 }
 
-// line is what the benchmark reads of the agent's log.
-type line struct {
-	Time        string
-	Writing     string
-	IPVSWrites  int
-	RouteWrites int
-}
-
-func lines(agent *lab.Process, message string) []line {
-	var found []line
-	for text := range strings.Lines(agent.Log()) {
-		var l line
-		if strings.Contains(text, message) && json.Unmarshal([]byte(text), &l) == nil {
-			found = append(found, l)
-		}
-	}
-	return found
-}
-
-func awaitLine(agent *lab.Agent, message string) (first line, err error) {
-	err = await(func() error {
-		found := lines(agent.Process, message)
-		if len(found) == 0 {
-			return fmt.Errorf("the agent has not logged %q", message)
-		}
-		first = found[0]
-		return nil
-	})
-	return first, err
-}
-
 // awaitQuiet waits until the proxy has had little to do for longer than kube-proxy's least time between syncs.
 func awaitQuiet(agent *lab.Agent) error {
 	const window = 1500 * time.Millisecond
@@ -201,9 +182,12 @@ func awaitQuiet(agent *lab.Agent) error {
 		before, beforeErr := agent.Usage()
 		time.Sleep(window)
 		after, err := agent.Usage()
-		if err = errors.Join(beforeErr, err); err == nil && (after.CPU-before.CPU > window/8 || after.Children > 0) {
-			err = errors.New("the proxy is still busy")
+		if err := errors.Join(beforeErr, err); err != nil {
+			return err
 		}
-		return err
+		if after.CPU-before.CPU > window/8 || after.Children > 0 {
+			return errors.New("the proxy is still busy")
+		}
+		return nil
 	})
 }

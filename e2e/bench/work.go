@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
 	"time"
 
@@ -39,31 +38,94 @@ func (b *bench) writeFloor(spare *lab.Host, r *result) error {
 		return err
 	}
 	link, err := spare.Netlink.LinkByName("floor")
-	var handle *moby.Handle
-	if err = errors.Join(err, spare.Do(func() (err error) { handle, err = moby.New(""); return err })); err != nil {
+	if err != nil {
+		return err
+	}
+	handle, err := openIPVS(spare)
+	if err != nil {
 		return err
 	}
 	defer handle.Close()
-	write := func(vip netip.Addr, i int) error {
-		service := &moby.Service{
-			AddressFamily: unix.AF_INET, Netmask: math.MaxUint32, Address: vip.AsSlice(), Protocol: unix.IPPROTO_TCP, Port: lab.ServicePort, SchedName: "rr",
+	write := func(at netip.AddrPort, i int) error {
+		service := virtualServer(at)
+		err := spare.Netlink.RouteReplace(&netlink.Route{
+			Dst:       netipx.AddrIPNet(at.Addr()),
+			Type:      unix.RTN_LOCAL,
+			Table:     unix.RT_TABLE_LOCAL,
+			Scope:     netlink.SCOPE_HOST,
+			LinkIndex: link.Attrs().Index,
+			Src:       spare.V4.AsSlice(),
+		})
+		if err != nil {
+			return err
 		}
-		err := errors.Join(spare.Netlink.RouteReplace(&netlink.Route{
-			Dst: netipx.AddrIPNet(vip), Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST,
-			LinkIndex: link.Attrs().Index, Src: spare.V4.AsSlice(),
-		}), handle.NewService(service))
-		for n := 0; n < endpointsEach && err == nil; n++ {
-			err = handle.NewDestination(service, &moby.Destination{Address: nth("10.128.0.1", i*endpointsEach+n).AsSlice(), Port: lab.PodPort, Weight: 1})
+		if err := handle.NewService(service); err != nil {
+			return err
 		}
-		return err
+		for n := range endpointsEach {
+			addr := imaginaryAddr(i*endpointsEach + n)
+			server := &moby.Destination{Address: addr.AsSlice(), Port: lab.PodPort, Weight: 1}
+			if err := handle.NewDestination(service, server); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	defer r.floor.since(time.Now())
-	for i := 0; i < b.size && err == nil; i++ {
-		if err = write(clusterIP(i).Addr(), i); err == nil && i%balancerEvery == 0 {
-			err = write(balancerIP(i).Addr(), i)
+	for i := range b.size {
+		if err := write(clusterIP(i), i); err != nil {
+			return err
+		}
+		if i%balancerEvery != 0 {
+			continue
+		}
+		if err := write(balancerIP(i), i); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// passesDuring returns the passes that the agent logs from one quiet moment, over a change, to the next.
+func passesDuring(agent *lab.Agent, change func() error) ([]line, error) {
+	if err := awaitQuiet(agent); err != nil {
+		return nil, err
+	}
+	before := len(lines(agent.Process, passMessage))
+	if err := change(); err != nil {
+		return nil, err
+	}
+	if err := awaitQuiet(agent); err != nil {
+		return nil, err
+	}
+	return lines(agent.Process, passMessage)[before:], nil
+}
+
+// countWritesOfOneEndpoint counts the writes when one of a Service's 5,000 endpoints terminates.
+func (b *bench) countWritesOfOneEndpoint(agent *lab.Agent) (int, error) {
+	service, _ := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
+	slice := func(i int) *discoveryv1.EndpointSlice {
+		slice := lab.NewSlice(service, lab.IPv4)
+		slice.Name, slice.Endpoints = fmt.Sprint(slice.Name, "-", i), imaginary(i*100, 100)
+		return slice
+	}
+	if err := lab.Each(50, func(i int) error { return b.Cluster.WriteSlice(b.ctx, slice(i)) }); err != nil {
+		return 0, err
+	}
+	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
+		return 0, err
+	}
+	changed := slice(7)
+	changed.Endpoints[0].Conditions.Ready, changed.Endpoints[0].Conditions.Terminating = new(false), new(true)
+	passes, err := passesDuring(agent, func() error { return b.Cluster.WriteSlice(b.ctx, changed) })
+	if err != nil {
+		return 0, err
+	}
+	writes := 0
+	for _, pass := range passes {
+		writes += pass.IPVSWrites + pass.RouteWrites
+	}
+	return writes, b.Cluster.DeleteService(b.ctx, service)
 }
 
 // countWork restarts the agent over the kernel that it left, and reads from its log how much it does.
@@ -74,39 +136,23 @@ func (b *bench) countWork() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, agent.Kill()) }()
-	restart, err := awaitLine(agent, "Finished the first pass")
+	restart, err := awaitLine(agent, firstPassMessage)
 	if err != nil {
 		return err
 	}
-	passesDuring := func(do func() error) (passes []line) {
-		err = errors.Join(err, awaitQuiet(agent))
-		before := len(lines(agent.Process, "Applied a pass"))
-		err = errors.Join(err, do(), awaitQuiet(agent))
-		return lines(agent.Process, "Applied a pass")[before:]
+	idle, err := passesDuring(agent, b.makeNoise)
+	if err != nil {
+		return err
 	}
-	idle := passesDuring(b.makeNoise)
-
-	service, _ := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
-	slice := func(i int) *discoveryv1.EndpointSlice {
-		slice := lab.NewSlice(service, lab.IPv4)
-		slice.Name, slice.Endpoints = fmt.Sprint(slice.Name, "-", i), imaginary(i*100, 100)
-		return slice
-	}
-	err = errors.Join(err, lab.Each(50, func(i int) error { return b.Cluster.WriteSlice(b.ctx, slice(i)) }), b.Cluster.CreateService(b.ctx, service))
-	changed := slice(7)
-	changed.Endpoints[0].Conditions.Ready, changed.Endpoints[0].Conditions.Terminating = new(false), new(true)
-	writes := 0
-	for _, pass := range passesDuring(func() error { return b.Cluster.WriteSlice(b.ctx, changed) }) {
-		writes += pass.IPVSWrites + pass.RouteWrites
+	writes, err := b.countWritesOfOneEndpoint(agent)
+	if err != nil {
+		return err
 	}
 
 	table("Work at "+fmt.Sprint(b.size)+" Services", "Count")
 	row("IPVS and route writes of a restart", fmt.Sprint(restart.IPVSWrites+restart.RouteWrites))
 	row("Writes when one of a Service's 5,000 endpoints terminates", fmt.Sprint(writes))
 	row("Passes for 50 changes to a headless Service and 50 Node heartbeats", fmt.Sprint(len(idle)))
-	if err = errors.Join(err, b.Cluster.DeleteService(b.ctx, service)); err != nil {
-		return err
-	}
 	return b.timeRepairs(agent)
 }
 
@@ -117,18 +163,22 @@ func (b *bench) timeRepairs(agent *lab.Agent) error {
 		if err := awaitQuiet(agent); err != nil {
 			return err
 		}
-		before := len(lines(agent.Process, "Applied a pass"))
+		before := len(lines(agent.Process, passMessage))
 		if _, err := b.node.Run("sh", "-c", damage); err != nil {
 			return err
 		}
 		begun := time.Now()
 		// Packets alone would not do: a pod reaches a ClusterIP without the rules.
-		if err := errors.Join(await(func() error {
-			if len(lines(agent.Process, "Applied a pass")) == before {
+		err := await(func() error {
+			if len(lines(agent.Process, passMessage)) == before {
 				return fmt.Errorf("%q is not repaired", damage)
 			}
 			return nil
-		}), b.awaitServed()); err != nil {
+		})
+		if err != nil {
+			return err
+		}
+		if err := b.awaitServed(); err != nil {
 			return err
 		}
 		row("`"+damage+"`", seconds(time.Since(begun).Seconds()))
@@ -139,13 +189,22 @@ func (b *bench) timeRepairs(agent *lab.Agent) error {
 func (b *bench) makeNoise() error {
 	service := b.NewService(corev1.ServiceTypeClusterIP, lab.TCP)
 	service.Spec.ClusterIP = corev1.ClusterIPNone
-	err := b.Cluster.CreateService(b.ctx, service)
-	for i := 0; i < 50 && err == nil; i++ {
+	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
+		return err
+	}
+	for i := range 50 {
+		heartbeat := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": %q}]}}`,
+			time.Unix(int64(i), 0).UTC().Format(time.RFC3339))
+		_, err := b.Cluster.Core.Nodes().Patch(b.ctx, b.node.Name, types.StrategicMergePatchType, heartbeat,
+			metav1.PatchOptions{}, "status")
+		if err != nil {
+			return err
+		}
 		slice := lab.NewSlice(service, lab.IPv4)
 		slice.Labels[corev1.IsHeadlessService], slice.Endpoints = "", imaginary(i, 1)
-		heartbeat := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": %q}]}}`, time.Unix(int64(i), 0).UTC().Format(time.RFC3339))
-		_, err = b.Cluster.Core.Nodes().Patch(b.ctx, b.node.Name, types.StrategicMergePatchType, heartbeat, metav1.PatchOptions{}, "status")
-		err = errors.Join(err, b.Cluster.WriteSlice(b.ctx, slice))
+		if err := b.Cluster.WriteSlice(b.ctx, slice); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, b.Cluster.DeleteService(b.ctx, service))
+	return b.Cluster.DeleteService(b.ctx, service)
 }
