@@ -28,9 +28,10 @@ func TestFailedWriteIsNotAdvertised(tt *testing.T) {
 	t.routedIn(lb.vip.V4)
 	t.answers(node.AddrPort(lab.IPv4, lb.healthPort()), "/", 503)
 
-	// A VIP that was advertised is withdrawn when a write for it fails.
+	// A VIP that still has a good endpoint stays.
 	t.setEndpoints(other.Service, bystander.Ready(), victim.Ready())
-	t.routedIn(other.vip.V4)
+	t.event(other, "ProgrammingFailed", "add real server "+victim.V4.String())
+	t.routedIn(other.vip.V4, node)
 
 	t.shell(node.Host, "ip route del "+sabotage)
 	t.routed(lb.vip, node)
@@ -44,7 +45,7 @@ func TestRestartAdoptsAndPrunes(tt *testing.T) {
 	node := dc.Nodes[0]
 	client, backend := t.Pod(node), t.Pod(dc.Nodes[1])
 	kept := t.balance(newLoadBalancer(cluster), t.VIP(), backend.Ready())
-	doomed := t.balance(newLoadBalancer(cluster), t.VIP(), backend.Ready())
+	deleted := t.balance(newLoadBalancer(cluster), t.VIP(), backend.Ready())
 	var conns []*lab.Conn
 	eachFamilyAndProtocol(func(family lab.Family, protocol lab.Protocol) {
 		for _, from := range []*lab.Host{client.Host, node.Host} {
@@ -54,8 +55,8 @@ func TestRestartAdoptsAndPrunes(tt *testing.T) {
 	})
 
 	t.Must(running[node].Kill())
-	t.remove(doomed.Service)
-	t.reaches(client.Host, lab.TCP, doomed.clusterIP(lab.IPv4), backend) // the kernel goes on alone
+	t.remove(deleted.Service)
+	t.reaches(client.Host, lab.TCP, deleted.clusterIP(lab.IPv4), backend) // the kernel goes on alone
 
 	t = begin(tt)
 	for _, conn := range conns {
@@ -64,10 +65,11 @@ func TestRestartAdoptsAndPrunes(tt *testing.T) {
 	t.routed(kept.vip, dc.Nodes...)
 	state := t.shell(node.Host, "ip route show table all; nft list ruleset; ls /run/fairlead/servers")
 	for _, family := range lab.Families {
-		nodePort := node.AddrPort(family, lab.NodePort(doomed.Service, lab.TCP))
+		nodePort := node.AddrPort(family, lab.NodePort(deleted.Service, lab.TCP))
 		t.fails(dc.Client, lab.TCP, nodePort, lab.ErrRefused)
-		for _, at := range []lab.Addrs{doomed.vip, lab.ClusterIPs(doomed.Service)} {
-			if _, err := virtualServer(node, lab.TCP, at.AddrPort(family, lab.ServicePort)); !errors.Is(err, errNoServer) {
+		for _, at := range []lab.Addrs{deleted.vip, lab.ClusterIPs(deleted.Service)} {
+			_, err := virtualServer(node, lab.TCP, at.AddrPort(family, lab.ServicePort))
+			if !errors.Is(err, errNoServer) {
 				t.Errorf("the virtual server on %s is left: %v", at.Addr(family), err)
 			}
 			if mentions(state, at.Addr(family).String()) {
