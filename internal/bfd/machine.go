@@ -10,6 +10,9 @@ import (
 // slowInterval is the fastest that a session may send while it is not Up.
 const slowInterval = time.Second
 
+// unheardRemote is what is assumed of the other side while it is silent (RFC 5880, 6.8.1).
+var unheardRemote = packet{state: model.BFDDown, requiredRx: time.Microsecond}
+
 // intervals are what we tell the other side.
 type intervals struct{ desiredTx, requiredRx time.Duration }
 
@@ -26,7 +29,7 @@ type machine struct {
 }
 
 func newMachine(timers model.BFDTimers, discriminator uint32) *machine {
-	m := &machine{timers: timers, discriminator: discriminator, state: model.BFDDown, remote: packet{state: model.BFDDown, requiredRx: time.Microsecond}}
+	m := &machine{timers: timers, discriminator: discriminator, state: model.BFDDown, remote: unheardRemote}
 	m.announce()
 	return m
 }
@@ -38,10 +41,10 @@ func (m *machine) polling() bool { return m.announced != m.agreed }
 func (m *machine) announce() {
 	switch {
 	case m.state != model.BFDUp:
-		m.announced = intervals{max(m.timers.Interval, slowInterval), m.timers.Interval}
+		m.announced = intervals{desiredTx: max(m.timers.Interval, slowInterval), requiredRx: m.timers.Interval}
 		m.agreed = m.announced
 	case !m.polling():
-		m.announced = intervals{m.timers.Interval, m.timers.Interval}
+		m.announced = intervals{desiredTx: m.timers.Interval, requiredRx: m.timers.Interval}
 	}
 }
 
@@ -51,7 +54,8 @@ func (m *machine) setTimers(timers model.BFDTimers) {
 }
 
 func (m *machine) enter(state model.BFDState, why diagnostic) {
-	m.state, m.diagnostic = state, why
+	m.state = state
+	m.diagnostic = why
 	m.announce()
 }
 
@@ -75,7 +79,7 @@ func (m *machine) receive(p packet) {
 
 // expire is called when nothing has arrived for the detection time.
 func (m *machine) expire() {
-	m.remote = packet{state: model.BFDDown, requiredRx: time.Microsecond}
+	m.remote = unheardRemote
 	if m.state == model.BFDInit || m.state == model.BFDUp {
 		m.enter(model.BFDDown, timeExpired)
 	}
@@ -84,9 +88,15 @@ func (m *machine) expire() {
 // packet returns the next packet to send, or the answer to a poll.
 func (m *machine) packet(final bool) packet {
 	return packet{
-		diagnostic: m.diagnostic, state: m.state, poll: m.polling() && !final, final: final,
-		multiplier: m.timers.Multiplier, mine: m.discriminator, yours: m.remote.mine,
-		desiredTx: m.announced.desiredTx, requiredRx: m.announced.requiredRx,
+		diagnostic: m.diagnostic,
+		state:      m.state,
+		poll:       m.polling() && !final,
+		final:      final,
+		multiplier: m.timers.Multiplier,
+		mine:       m.discriminator,
+		yours:      m.remote.mine,
+		desiredTx:  m.announced.desiredTx,
+		requiredRx: m.announced.requiredRx,
 	}
 }
 
@@ -95,7 +105,8 @@ func (m *machine) detectionTime() time.Duration {
 	return time.Duration(m.remote.multiplier) * max(m.announced.requiredRx, m.agreed.requiredRx, m.remote.desiredTx)
 }
 
-// interval is the time between packets before jitter. Until a poll is answered, the other side may still expect the faster rate.
+// interval is the time between packets before jitter.
+// Until a poll is answered, the other side may still expect the faster rate.
 func (m *machine) interval() time.Duration {
 	return max(min(m.announced.desiredTx, m.agreed.desiredTx), m.remote.requiredRx)
 }
@@ -111,5 +122,6 @@ func (m *machine) pause() time.Duration {
 
 // quiet reports whether the other side has asked for no periodic packets.
 func (m *machine) quiet() bool {
-	return m.remote.requiredRx == 0 || m.remote.demand && m.state == model.BFDUp && m.remote.state == model.BFDUp && !m.polling()
+	bothUp := m.state == model.BFDUp && m.remote.state == model.BFDUp
+	return m.remote.requiredRx == 0 || (m.remote.demand && bothUp && !m.polling())
 }

@@ -43,14 +43,20 @@ type packet struct {
 
 func (p packet) marshal() []byte {
 	flags := byte(p.state) << 6
-	for flag, set := range map[byte]bool{flagPoll: p.poll, flagFinal: p.final, flagDemand: p.demand} {
-		if set {
-			flags |= flag
-		}
+	if p.poll {
+		flags |= flagPoll
+	}
+	if p.final {
+		flags |= flagFinal
+	}
+	if p.demand {
+		flags |= flagDemand
 	}
 	data := []byte{version<<5 | byte(p.diagnostic), flags, p.multiplier, packetSize}
 	const noEcho = 0
-	for _, word := range []uint32{p.mine, p.yours, uint32(p.desiredTx.Microseconds()), uint32(p.requiredRx.Microseconds()), noEcho} {
+	desiredTx := uint32(p.desiredTx.Microseconds())
+	requiredRx := uint32(p.requiredRx.Microseconds())
+	for _, word := range []uint32{p.mine, p.yours, desiredTx, requiredRx, noEcho} {
 		data = binary.BigEndian.AppendUint32(data, word)
 	}
 	return data

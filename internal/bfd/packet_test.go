@@ -63,7 +63,8 @@ func TestOnlyANeighbourOneHopAwayIsHeard(t *testing.T) {
 	} {
 		session := newSession(usual, c.discriminator, nil, nil)
 		port := Port{sessions: map[netip.Addr]*Session{neighbour: session}}
-		if port.dispatch(c.from, c.ttl, c.data); len(session.received) != c.heard {
+		port.dispatch(c.from, c.ttl, c.data)
+		if len(session.received) != c.heard {
 			t.Errorf("%s: %d packets were heard", name, len(session.received))
 		}
 	}
@@ -83,7 +84,8 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%+v came back as %+v, %v", p, again, err)
 		}
 		m := newMachine(usual, 1)
-		if m.receive(p); m.detectionTime() <= 0 || m.pause() < usual.Interval*3/4 {
+		m.receive(p)
+		if m.detectionTime() <= 0 || m.pause() < usual.Interval*3/4 {
 			t.Fatalf("%+v gives the detection time %s and the pause %s", p, m.detectionTime(), m.pause())
 		}
 	})

@@ -31,8 +31,22 @@ type family struct {
 }
 
 var families = model.PerFamily[family]{
-	{"udp4", unix.IPPROTO_IP, unix.IP_TTL, unix.IP_TOS, unix.IP_RECVTTL, unix.IP_TTL},
-	{"udp6", unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS, unix.IPV6_TCLASS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_HOPLIMIT},
+	model.IPv4: {
+		network:    "udp4",
+		level:      unix.IPPROTO_IP,
+		ttl:        unix.IP_TTL,
+		class:      unix.IP_TOS,
+		receiveTTL: unix.IP_RECVTTL,
+		gotTTL:     unix.IP_TTL,
+	},
+	model.IPv6: {
+		network:    "udp6",
+		level:      unix.IPPROTO_IPV6,
+		ttl:        unix.IPV6_UNICAST_HOPS,
+		class:      unix.IPV6_TCLASS,
+		receiveTTL: unix.IPV6_RECVHOPLIMIT,
+		gotTTL:     unix.IPV6_HOPLIMIT,
+	},
 }
 
 // Port is the BFD port, which a node's sessions share. It is open only while
@@ -97,12 +111,14 @@ func (p *Port) listen(which model.Family) error {
 }
 
 func (p *Port) read(f family, listener *net.UDPConn) {
-	data, control := make([]byte, 256), make([]byte, 64)
+	data := make([]byte, 256)
+	control := make([]byte, 64)
 	for {
 		n, controlSize, _, from, err := listener.ReadMsgUDPAddrPort(data, control)
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err == nil {
+		}
+		if err == nil {
 			p.dispatch(from.Addr(), f.ttlIn(control[:controlSize]), data[:n])
 		}
 	}

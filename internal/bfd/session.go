@@ -9,8 +9,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// farewells is how many times AdminDown is sent, in case one is lost.
-const farewells = 3
+// adminDownCount is how many times AdminDown is sent, in case one is lost.
+const adminDownCount = 3
 
 // Change is a new state of a session.
 type Change struct {
@@ -29,7 +29,13 @@ type Session struct {
 }
 
 func newSession(timers model.BFDTimers, discriminator uint32, send func([]byte), release func()) *Session {
-	return &Session{newMachine(timers, discriminator), send, make(chan packet, 16), make(chan model.BFDTimers, 1), release}
+	return &Session{
+		machine:  newMachine(timers, discriminator),
+		send:     send,
+		received: make(chan packet, 16),
+		retimed:  make(chan model.BFDTimers, 1),
+		release:  release,
+	}
 }
 
 // SetTimers changes the timers without disturbing the session. One goroutine may call it.
@@ -53,18 +59,23 @@ func (s *Session) deliver(p packet) {
 func (s *Session) Run(ctx context.Context, changed func(Change)) {
 	defer s.release()
 	m := s.machine
-	transmit, silence := time.NewTimer(0), time.NewTimer(0)
+	transmit := time.NewTimer(0)
+	silence := time.NewTimer(0)
 	silence.Stop()
-	for sent := time.Now(); ; {
-		state, interval, due := m.state, m.interval(), false
+	sent := time.Now()
+	for {
+		state := m.state
+		interval := m.interval()
+		due := false
 		select {
 		case <-ctx.Done():
-			s.sayFarewell()
+			s.sendAdminDown()
 			return
 		case timers := <-s.retimed:
 			m.setTimers(timers)
 		case p := <-s.received:
-			if m.receive(p); p.poll {
+			m.receive(p)
+			if p.poll {
 				s.send(m.packet(true).marshal())
 			}
 			silence.Reset(m.detectionTime())
@@ -87,14 +98,15 @@ func (s *Session) Run(ctx context.Context, changed func(Change)) {
 			transmit.Reset(m.pause() - time.Since(sent))
 		}
 		if m.state != state {
-			changed(Change{m.state, state == model.BFDUp && m.remote.state != model.BFDAdminDown})
+			failed := state == model.BFDUp && m.remote.state != model.BFDAdminDown
+			changed(Change{State: m.state, Failed: failed})
 		}
 	}
 }
 
-func (s *Session) sayFarewell() {
+func (s *Session) sendAdminDown() {
 	s.machine.enter(model.BFDAdminDown, administrative)
-	for range farewells {
+	for range adminDownCount {
 		s.send(s.machine.packet(false).marshal())
 		time.Sleep(10 * time.Millisecond)
 	}

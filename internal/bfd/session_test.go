@@ -43,7 +43,9 @@ func link(t *testing.T, timers ...model.BFDTimers) (a, b *end) {
 			}
 			e.mu.Lock()
 			defer e.mu.Unlock()
-			if e.log.sent, e.log.sentAt = append(e.log.sent, p), append(e.log.sentAt, time.Now()); !e.cut {
+			e.log.sent = append(e.log.sent, p)
+			e.log.sentAt = append(e.log.sentAt, time.Now())
+			if !e.cut {
 				ends[1-i].deliver(p)
 			}
 		}, func() {})
@@ -72,7 +74,10 @@ func (e *end) with(do func()) {
 }
 
 func (e *end) note(c Change) {
-	e.with(func() { e.log.changes, e.log.changed = append(e.log.changes, c), time.Now() })
+	e.with(func() {
+		e.log.changes = append(e.log.changes, c)
+		e.log.changed = time.Now()
+	})
 }
 
 func (e *end) history() (h history) {
@@ -89,16 +94,17 @@ func pass(d time.Duration) {
 
 func TestPacketsKeepToTheSlowerSideWithJitter(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
-		a, b := link(t, usual, model.BFDTimers{time.Second, 1})
+		a, b := link(t, usual, model.BFDTimers{Interval: time.Second, Multiplier: 1})
 		pass(time.Minute)
-		for e, longest := range map[*end]time.Duration{a: time.Second, b: 900 * time.Millisecond} {
+		for e, limit := range map[*end]time.Duration{a: time.Second, b: 900 * time.Millisecond} {
 			var gaps []time.Duration
 			times := e.history().sentAt
 			for i := 1; i < len(times); i++ {
 				gaps = append(gaps, times[i].Sub(times[i-1]))
 			}
-			if least, most := slices.Min(gaps), slices.Max(gaps); least < 750*time.Millisecond || most > longest || least == most {
-				t.Errorf("the gaps run from %s to %s", least, most)
+			minGap, maxGap := slices.Min(gaps), slices.Max(gaps)
+			if minGap < 750*time.Millisecond || maxGap > limit || minGap == maxGap {
+				t.Errorf("the gaps run from %s to %s", minGap, maxGap)
 			}
 		}
 	})
@@ -112,7 +118,7 @@ func TestSilenceFailsAfterTheDetectionTimeAndRecovers(t *testing.T) {
 		heard := last(a.history().sentAt)
 		pass(900 * time.Millisecond)
 		silent, deaf := a.history(), b.history()
-		if !slices.Equal(deaf.changes, []Change{{model.BFDDown, true}}) || !silent.changes[0].Failed {
+		if !slices.Equal(deaf.changes, []Change{{State: model.BFDDown, Failed: true}}) || !silent.changes[0].Failed {
 			t.Fatalf("the changes are %v and %v", silent.changes, deaf.changes)
 		}
 		if took := deaf.changed.Sub(heard); took != 900*time.Millisecond {
@@ -134,7 +140,7 @@ func TestStoppingIsNoFailure(t *testing.T) {
 		a, b := link(t, usual, usual)
 		a.stop()
 		pass(10 * time.Second)
-		if changes := b.history().changes; !slices.Equal(changes, []Change{{model.BFDDown, false}}) {
+		if changes := b.history().changes; !slices.Equal(changes, []Change{{State: model.BFDDown}}) {
 			t.Errorf("the changes are %v", changes)
 		}
 	})
@@ -142,17 +148,20 @@ func TestStoppingIsNoFailure(t *testing.T) {
 
 func TestNewTimersArePolledForAndDisturbNothing(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
-		fast := model.BFDTimers{50 * time.Millisecond, 3}
+		fast := model.BFDTimers{Interval: 50 * time.Millisecond, Multiplier: 3}
 		a, b := link(t, usual, fast)
-		for _, timers := range []model.BFDTimers{{5 * time.Second, 3}, fast} {
+		for _, timers := range []model.BFDTimers{{Interval: 5 * time.Second, Multiplier: 3}, fast} {
 			a.SetTimers(timers)
 			pass(20 * time.Second)
 			ours, theirs := a.history(), b.history()
-			asked := slices.ContainsFunc(ours.sent, func(p packet) bool { return p.poll && p.desiredTx == timers.Interval })
+			asked := slices.ContainsFunc(ours.sent, func(p packet) bool {
+				return p.poll && p.desiredTx == timers.Interval
+			})
 			gap := last(ours.sentAt).Sub(ours.sentAt[len(ours.sentAt)-2])
 			paced := gap <= timers.Interval && gap >= timers.Interval*3/4
 			if !asked || !paced || last(ours.sent).poll || len(ours.changes)+len(theirs.changes) > 0 {
-				t.Fatalf("with %v it last sent %+v after %s, and the changes are %v and %v", timers, last(ours.sent), gap, ours.changes, theirs.changes)
+				t.Fatalf("with %v it last sent %+v after %s, and the changes are %v and %v",
+					timers, last(ours.sent), gap, ours.changes, theirs.changes)
 			}
 		}
 	})
@@ -160,12 +169,16 @@ func TestNewTimersArePolledForAndDisturbNothing(t *testing.T) {
 
 func TestOldIntervalsHoldUntilThePollIsAnswered(t *testing.T) {
 	m := newMachine(usual, 1)
-	from := packet{state: model.BFDInit, multiplier: 3, mine: 2, desiredTx: time.Millisecond, requiredRx: time.Millisecond}
+	from := packet{
+		state: model.BFDInit, multiplier: 3, mine: 2,
+		desiredTx: time.Millisecond, requiredRx: time.Millisecond,
+	}
 	m.receive(from)
-	from.state, from.final = model.BFDUp, true
+	from.state = model.BFDUp
+	from.final = true
 	m.receive(from)
 
-	m.setTimers(model.BFDTimers{time.Second, 3})
+	m.setTimers(model.BFDTimers{Interval: time.Second, Multiplier: 3})
 	if m.interval() != usual.Interval {
 		t.Errorf("it slowed to %s unasked", m.interval())
 	}

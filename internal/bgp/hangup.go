@@ -15,7 +15,8 @@ func hangUp(router netip.AddrPort) {
 	for _, entry := range descriptors {
 		fd, _ := strconv.Atoi(entry.Name())
 		var remote netip.AddrPort
-		switch peer, _ := unix.Getpeername(fd); peer := peer.(type) {
+		peer, _ := unix.Getpeername(fd)
+		switch peer := peer.(type) {
 		case *unix.SockaddrInet4:
 			remote = netip.AddrPortFrom(netip.AddrFrom4(peer.Addr), uint16(peer.Port))
 		case *unix.SockaddrInet6:

@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
@@ -13,7 +14,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// bytesPerWeight makes each endpoint 1 Mbit/s. FRR keeps the figure in 32 bits, which a gigabit each would soon overflow.
+// bytesPerWeight makes each endpoint 1 Mbit/s.
+// FRR keeps the figure in 32 bits, which a gigabit each would soon overflow.
 const bytesPerWeight = 125_000
 
 func unicast(family model.Family) *api.Family {
@@ -33,7 +35,7 @@ func (a announcement) equal(other announcement) bool {
 
 // announcementFor adds the peer's own attributes to a route, and takes away those that mean nothing to it.
 func announcementFor(p model.Peer, vip netip.Addr, route model.Attributes) announcement {
-	a := announcement{p.NextHops[model.FamilyOf(vip)], route}
+	a := announcement{nextHop: p.NextHops[model.FamilyOf(vip)], Attributes: route}
 	a.Communities = slices.Clip(p.Communities)
 	for _, c := range route.Communities {
 		if !slices.Contains(a.Communities, c) {
@@ -53,19 +55,22 @@ func announcementFor(p model.Peer, vip netip.Addr, route model.Attributes) annou
 
 // path returns the host route to a VIP.
 func (a announcement) path(vip netip.Addr, localASN uint32) (*api.Path, error) {
-	attributes := append(a.optional(localASN), packet.NewPathAttributeOrigin(packet.BGP_ORIGIN_ATTR_TYPE_IGP))
+	attributes := append(a.optionalAttributes(localASN), packet.NewPathAttributeOrigin(packet.BGP_ORIGIN_ATTR_TYPE_IGP))
 	var prefix packet.AddrPrefixInterface = packet.NewIPv6AddrPrefix(128, vip.String())
 	if vip.Is4() {
 		prefix = packet.NewIPAddrPrefix(32, vip.String())
 		attributes = append(attributes, packet.NewPathAttributeNextHop(a.nextHop.String()))
 	} else {
-		attributes = append(attributes, packet.NewPathAttributeMpReachNLRI(a.nextHop.String(), []packet.AddrPrefixInterface{prefix}))
+		reach := packet.NewPathAttributeMpReachNLRI(a.nextHop.String(), []packet.AddrPrefixInterface{prefix})
+		attributes = append(attributes, reach)
 	}
-	slices.SortFunc(attributes, func(a, b packet.PathAttributeInterface) int { return int(a.GetType()) - int(b.GetType()) })
+	slices.SortFunc(attributes, func(a, b packet.PathAttributeInterface) int {
+		return cmp.Compare(a.GetType(), b.GetType())
+	})
 	return apiutil.NewPath(prefix, false, attributes, time.Now())
 }
 
-func (a announcement) optional(localASN uint32) []packet.PathAttributeInterface {
+func (a announcement) optionalAttributes(localASN uint32) []packet.PathAttributeInterface {
 	attributes := communityAttributes(a.Communities)
 	if a.LocalPreference.Set {
 		attributes = append(attributes, packet.NewPathAttributeLocalPref(a.LocalPreference.Value))
@@ -74,15 +79,17 @@ func (a announcement) optional(localASN uint32) []packet.PathAttributeInterface 
 		attributes = append(attributes, packet.NewPathAttributeMultiExitDisc(a.MED.Value))
 	}
 	if a.Prepend > 0 {
-		copies := packet.NewAs4PathParam(packet.BGP_ASPATH_ATTR_TYPE_SEQ, slices.Repeat([]uint32{localASN}, int(a.Prepend)))
-		attributes = append(attributes, packet.NewPathAttributeAsPath([]packet.AsPathParamInterface{copies}))
+		copies := slices.Repeat([]uint32{localASN}, int(a.Prepend))
+		sequence := packet.NewAs4PathParam(packet.BGP_ASPATH_ATTR_TYPE_SEQ, copies)
+		attributes = append(attributes, packet.NewPathAttributeAsPath([]packet.AsPathParamInterface{sequence}))
 	}
 	if a.Weight > 0 {
 		if localASN > math.MaxUint16 {
 			localASN = packet.AS_TRANS
 		}
 		bandwidth := packet.NewLinkBandwidthExtended(uint16(localASN), float32(a.Weight*bytesPerWeight))
-		attributes = append(attributes, packet.NewPathAttributeExtendedCommunities([]packet.ExtendedCommunityInterface{bandwidth}))
+		extended := packet.NewPathAttributeExtendedCommunities([]packet.ExtendedCommunityInterface{bandwidth})
+		attributes = append(attributes, extended)
 	}
 	return attributes
 }

@@ -26,7 +26,7 @@ func takeEngine() engine {
 	default:
 	}
 	l := &logger{}
-	e := engine{gobgp.NewBgpServer(gobgp.LoggerOption(l)), l}
+	e := engine{BgpServer: gobgp.NewBgpServer(gobgp.LoggerOption(l)), logger: l}
 	go e.Serve()
 	return e
 }
@@ -44,8 +44,10 @@ func startServer(ctx context.Context, session model.Session, observer *observer)
 	s := &server{engine: takeEngine(), session: session, sent: map[netip.Addr]announcement{}}
 	s.logger.observer.Store(observer)
 	err := s.StartBgp(ctx, &api.StartBgpRequest{Global: &api.Global{
-		Asn: session.LocalASN, RouterId: session.RouterID.String(), ListenPort: -1,
-		Families: []uint32{0, 1}, // IPv4 and IPv6 unicast, by their places in GoBGP's list
+		Asn:        session.LocalASN,
+		RouterId:   session.RouterID.String(),
+		ListenPort: -1,
+		Families:   []uint32{0, 1}, // IPv4 and IPv6 unicast, by their places in GoBGP's list
 	}})
 	if err == nil {
 		err = s.acceptOnlyOwnRoutes(ctx)
@@ -80,7 +82,10 @@ func (s *server) acceptOnlyOwnRoutes(ctx context.Context) error {
 	}
 	for _, direction := range []api.PolicyDirection{api.PolicyDirection_IMPORT, api.PolicyDirection_EXPORT} {
 		err := s.SetPolicyAssignment(ctx, &api.SetPolicyAssignmentRequest{Assignment: &api.PolicyAssignment{
-			Name: "global", Direction: direction, Policies: []*api.Policy{policy}, DefaultAction: api.RouteAction_REJECT,
+			Name:          "global",
+			Direction:     direction,
+			Policies:      []*api.Policy{policy},
+			DefaultAction: api.RouteAction_REJECT,
 		}})
 		if err != nil {
 			return err
@@ -91,17 +96,37 @@ func (s *server) acceptOnlyOwnRoutes(ctx context.Context) error {
 
 // connect starts dialling. restarted tells the router that the kernel has gone on forwarding.
 func (s *server) connect(ctx context.Context, restarted bool) error {
-	session, router := s.session, s.session.Address.Addr()
-	hold, graceful := uint64(session.HoldTime.Seconds()), session.RestartTime > 0
+	if err := s.AddPeer(ctx, &api.AddPeerRequest{Peer: peerConfig(s.session, restarted)}); err != nil {
+		return fmt.Errorf("add the peer: %w", err)
+	}
+	s.dialling = true
+	return nil
+}
+
+func peerConfig(session model.Session, restarted bool) *api.Peer {
+	router := session.Address.Addr()
+	holdSeconds := uint64(session.HoldTime.Seconds())
+	graceful := session.RestartTime > 0
 	peer := &api.Peer{
-		// GoBGP cannot sign for an address that has a zone, so the socket is bound to the link instead.
-		Conf:         &api.PeerConf{NeighborAddress: router.WithZone("").String(), PeerAsn: session.ASN, AuthPassword: session.Password.Reveal()},
+		Conf: &api.PeerConf{
+			// GoBGP cannot sign for an address that has a zone, so the socket is bound to the link instead.
+			NeighborAddress: router.WithZone("").String(),
+			PeerAsn:         session.ASN,
+			AuthPassword:    session.Password.Reveal(),
+		},
 		Transport:    &api.Transport{RemotePort: uint32(session.Address.Port()), BindInterface: router.Zone()},
 		EbgpMultihop: &api.EbgpMultihop{Enabled: session.Multihop > 0, MultihopTtl: uint32(session.Multihop)},
-		// GoBGP would wait two minutes between attempts, and six for the router's End-of-RIB, which we have no use for.
-		Timers: &api.Timers{Config: &api.TimersConfig{ConnectRetry: 2, IdleHoldTimeAfterReset: 2, HoldTime: hold, KeepaliveInterval: hold / 3}},
+		Timers: &api.Timers{Config: &api.TimersConfig{
+			ConnectRetry:           2, // GoBGP would wait two minutes
+			IdleHoldTimeAfterReset: 2,
+			HoldTime:               holdSeconds,
+			KeepaliveInterval:      holdSeconds / 3,
+		}},
 		GracefulRestart: &api.GracefulRestart{
-			Enabled: graceful, RestartTime: uint32(session.RestartTime.Seconds()), LocalRestarting: graceful && restarted, DeferralTime: 1,
+			Enabled:         graceful,
+			RestartTime:     uint32(session.RestartTime.Seconds()),
+			LocalRestarting: graceful && restarted,
+			DeferralTime:    1, // it would wait six minutes for the router's End-of-RIB, which we have no use for
 		},
 	}
 	if session.Source.IsValid() {
@@ -115,11 +140,7 @@ func (s *server) connect(ctx context.Context, restarted bool) error {
 			})
 		}
 	}
-	if err := s.AddPeer(ctx, &api.AddPeerRequest{Peer: peer}); err != nil {
-		return fmt.Errorf("add the peer: %w", err)
-	}
-	s.dialling = true
-	return nil
+	return peer
 }
 
 func (s *server) advertise(ctx context.Context, vip netip.Addr, a announcement) error {
@@ -153,7 +174,8 @@ func (s *server) withdraw(ctx context.Context, vip netip.Addr) error {
 	return nil
 }
 
-// leave queues the withdrawal of every route, and a Cease behind them. So when the session is down, they have been sent.
+// leave queues the withdrawal of every route, and a Cease behind them.
+// So when the session is down, they have been sent.
 func (s *server) leave(ctx context.Context) error {
 	for vip := range s.sent {
 		if err := s.withdraw(ctx, vip); err != nil {

@@ -15,7 +15,7 @@ import (
 // Level is the least severity that is logged.
 type Level string
 
-// Levels lists the levels, the most talkative first.
+// Levels lists the levels, the most verbose first.
 var Levels = []Level{"debug", "info", "warn", "error"}
 
 // Format is the form of a line.

@@ -18,9 +18,10 @@ func NewPassword(text string) Password {
 	if text == "" {
 		return Password{}
 	}
-	return Password{unique.Make(text)}
+	return Password{text: unique.Make(text)}
 }
 
+// Reveal returns the text, which is for the socket and never for output.
 func (p Password) Reveal() string {
 	if p == (Password{}) {
 		return ""
@@ -31,7 +32,8 @@ func (p Password) Reveal() string {
 // ParsePassword drops what an editor or echo adds around a password. Its errors never quote it.
 func ParsePassword(text string) (Password, error) {
 	text = strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")
-	if len(text) > MaxPasswordLength || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '\ufffd' }) {
+	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '\ufffd' })
+	if len(text) > MaxPasswordLength || unprintable {
 		return Password{}, fmt.Errorf("a password is one line of text, of at most %d bytes", MaxPasswordLength)
 	}
 	return NewPassword(text), nil

@@ -31,6 +31,7 @@ type Session struct {
 	RestartTime time.Duration
 }
 
+// IsIBGP reports whether the router is in our own AS.
 func (s Session) IsIBGP() bool { return s.ASN == s.LocalASN }
 
 // Export is what the router is sent.
@@ -42,6 +43,7 @@ type Export struct {
 	Prefixes    Prefixes // with none, every VIP is sent
 }
 
+// Equal reports whether both give the router the same routes.
 func (e Export) Equal(other Export) bool {
 	return e.NextHops == other.NextHops && e.Weighted == other.Weighted &&
 		slices.Equal(e.Communities, other.Communities) && slices.Equal(e.Prefixes, other.Prefixes)

@@ -69,9 +69,9 @@ func ParseBFDInterval(text string) (time.Duration, error) {
 	return parseDuration(text, 10*time.Millisecond, time.Minute, time.Microsecond, "give a time from 10ms to 60s")
 }
 
-func parseDuration(text string, least, most, unit time.Duration, remedy string) (time.Duration, error) {
+func parseDuration(text string, minimum, maximum, unit time.Duration, remedy string) (time.Duration, error) {
 	d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
-	if err != nil || d < least || d > most || d%unit != 0 {
+	if err != nil || d < minimum || d > maximum || d%unit != 0 {
 		return 0, errors.New(remedy)
 	}
 	return d, nil
@@ -84,7 +84,8 @@ func ParseASN(text string) (uint32, error) {
 	if high, low, dotted := strings.Cut(text, "."); dotted {
 		upper, upperErr := strconv.ParseUint(high, 10, 16)
 		lower, lowerErr := strconv.ParseUint(low, 10, 16)
-		asn, err = upper<<16|lower, errors.Join(upperErr, lowerErr)
+		asn = upper<<16 | lower
+		err = errors.Join(upperErr, lowerErr)
 	}
 	if err != nil || asn == 0 {
 		return 0, errors.New("give an AS number from 1 to 4294967295")
@@ -95,7 +96,8 @@ func ParseASN(text string) (uint32, error) {
 // ParseRouter reads a router's address.
 func ParseRouter(text string) (netip.Addr, error) {
 	addr, err := netip.ParseAddr(text)
-	if addr = addr.Unmap(); err != nil || addr.WithZone("").IsUnspecified() || addr.IsMulticast() {
+	addr = addr.Unmap()
+	if err != nil || addr.WithZone("").IsUnspecified() || addr.IsMulticast() {
 		return netip.Addr{}, errors.New("give the router's IP address, without a port")
 	}
 	if addr.Is6() && addr.IsLinkLocalUnicast() != (addr.Zone() != "") {

@@ -11,7 +11,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-const iptablesDeadline = 2 * time.Minute
+const commandTimeout = 2 * time.Minute
 
 // iptables is the rules of one family in one backend, nft or legacy. A proxy may have used either.
 type iptables struct {
@@ -25,7 +25,8 @@ func (t iptables) String() string {
 
 func (t iptables) hasLegacyChains(ctx context.Context) (bool, error) {
 	// The file is missing until something has loaded the legacy module.
-	tables, _ := os.ReadFile(model.PerFamily[string]{"/proc/net/ip_tables_names", "/proc/net/ip6_tables_names"}[t.family])
+	files := model.PerFamily[string]{"/proc/net/ip_tables_names", "/proc/net/ip6_tables_names"}
+	tables, _ := os.ReadFile(files[t.family])
 	if len(tables) == 0 {
 		return false, nil
 	}
@@ -35,21 +36,27 @@ func (t iptables) hasLegacyChains(ctx context.Context) (bool, error) {
 
 func (t iptables) removeChains(ctx context.Context) error {
 	saved, err := t.run(ctx, "save", "")
-	if script := removalScript(saved); err == nil && script != "" {
-		_, err = t.run(ctx, "restore", script, "--noflush", "--wait")
+	if err != nil {
+		return err
 	}
+	script := removalScript(saved)
+	if script == "" {
+		return nil
+	}
+	_, err = t.run(ctx, "restore", script, "--noflush", "--wait")
 	return err
 }
 
 func (t iptables) run(ctx context.Context, verb, input string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, iptablesDeadline)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	var complaint strings.Builder
+	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, t.String()+"-"+verb, args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaint
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", strings.Join(strings.Fields(cmd.Args[0]+" "+complaint.String()), " "), err)
+		return "", fmt.Errorf("%s: %w", strings.Join(strings.Fields(cmd.Args[0]+" "+stderr.String()), " "), err)
 	}
 	return string(output), nil
 }

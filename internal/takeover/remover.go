@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/knftables"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
@@ -18,11 +20,14 @@ import (
 )
 
 const (
-	firstWait   = 100 * time.Millisecond
-	longestWait = time.Minute
+	pollInterval = 100 * time.Millisecond
 	// Remedy is what a Pod needs in order to read and remove iptables rules.
-	Remedy = "install iptables; in a Pod, add the capability NET_RAW and mount /run/xtables.lock, as the component takeover does"
+	Remedy = "install iptables; in a Pod, add the capability NET_RAW and mount /run/xtables.lock, " +
+		"as the component takeover does"
 )
+
+// retryBackoff is the waits between attempts. Each Run has a copy.
+var retryBackoff = wait.Backoff{Duration: 400 * time.Millisecond, Factor: 4, Cap: time.Minute, Steps: math.MaxInt}
 
 // Dataplane is what serves in the previous proxy's place.
 type Dataplane interface {
@@ -32,12 +37,14 @@ type Dataplane interface {
 	Do(ctx context.Context, f func()) error
 }
 
-// Remover removes leftovers beside the loop, since that can take minutes.
+// Remover removes a previous proxy's state beside the dataplane's work, since that can take minutes.
 type Remover struct {
 	dataplane Dataplane
 	routes    *localroute.Netlink
 	log       *zap.Logger
 	left      atomic.Pointer[ProxyState]
+
+	filterSetsFlushed bool
 }
 
 // NewRemover returns a Remover, which touches nothing until it is run.
@@ -52,47 +59,56 @@ func (r *Remover) Left() string { return r.left.Load().String() }
 
 // Run waits until the kernel has Fairlead's whole plan, and then tries until nothing is left.
 func (r *Remover) Run(ctx context.Context) error {
-	if unread := r.left.Load().Unread; unread != nil {
-		r.log.Info("Could not look for a previous proxy's legacy iptables rules", zap.Error(unread), zap.String("remedy", Remedy))
+	found := r.left.Load()
+	if found.Unread != nil {
+		r.log.Info("Could not look for a previous proxy's legacy iptables rules",
+			zap.Error(found.Unread), zap.String("remedy", Remedy))
 	}
-	if !r.left.Load().Present() {
+	if !found.Present() {
 		return nil
 	}
 	r.log.Info("Taking over from a previous proxy", zap.String("leftovers", r.Left()))
-	for wait, said, disarmed := firstWait, "", false; r.left.Load().Present(); {
+
+	backoff := retryBackoff
+	lastWarning := ""
+	for attempt := 0; ; attempt++ {
+		if !r.awaitProgrammed(ctx) {
+			return nil
+		}
+		err := r.removeAndSurvey(ctx)
+		if !r.left.Load().Present() {
+			r.log.Info("Nothing of the previous proxy is left")
+			return nil
+		}
+		// The kernel lets go of a set a moment after its last rule, so a first failure means little.
+		if err != nil && attempt > 0 && err.Error() != lastWarning && ctx.Err() == nil {
+			lastWarning = err.Error()
+			r.log.Warn("Could not remove all of the previous proxy; trying again",
+				zap.Error(err), zap.String("remedy", Remedy))
+		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(wait):
+		case <-time.After(backoff.Step()):
 		}
+	}
+}
+
+// awaitProgrammed returns true once the kernel has the whole plan, or false if ctx ends first.
+func (r *Remover) awaitProgrammed(ctx context.Context) bool {
+	err := wait.PollUntilContextCancel(ctx, pollInterval, false, func(context.Context) (bool, error) {
 		rules, all := r.dataplane.Programmed()
 		// One frontend that fails must not leave the old rules refusing what the others advertise.
-		if disarmed = disarmed || rules && r.left.Load().flushFilterSets() == nil; !all {
-			continue
+		if rules && !r.filterSetsFlushed {
+			r.filterSetsFlushed = r.left.Load().flushFilterSets() == nil
 		}
-		// The kernel lets go of a set a moment after its last rule, so a first failure means little.
-		if err := r.attempt(ctx); err != nil && wait > firstWait && err.Error() != said && ctx.Err() == nil {
-			said = err.Error()
-			r.log.Warn("Could not remove all of the previous proxy; trying again", zap.Error(err), zap.String("remedy", Remedy))
-		}
-		wait = min(4*wait, longestWait)
-	}
-	r.log.Info("Nothing of the previous proxy is left")
-	return nil
+		return all, nil
+	})
+	return err == nil
 }
 
-// flushFilterSets needs no iptables, and makes harmless any chain that has to stay.
-func (l *ProxyState) flushFilterSets() (err error) {
-	for _, set := range l.sets {
-		if gateSet.MatchString(set) {
-			err = errors.Join(err, netlink.IpsetFlush(set))
-		}
-	}
-	return err
-}
-
-// attempt believes only a new survey.
-func (r *Remover) attempt(ctx context.Context) error {
+// removeAndSurvey believes only a new survey.
+func (r *Remover) removeAndSurvey(ctx context.Context) error {
 	before := r.left.Load()
 	removeErr := r.remove(ctx, before)
 	left, err := Survey(ctx)
@@ -102,62 +118,70 @@ func (r *Remover) attempt(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(removeErr, err)
 	}
-	if r.left.Store(left); removeErr == nil && left.Present() {
-		return fmt.Errorf("%s are still here; the host's iptables may be newer than ours, so remove them with that, or reboot", left)
+	r.left.Store(left)
+	if removeErr == nil && left.Present() {
+		return fmt.Errorf("%s are still here; the host's iptables may be newer than ours, "+
+			"so remove them with that, or reboot", left)
 	}
 	return removeErr
 }
 
-func (r *Remover) remove(ctx context.Context, l *ProxyState) error {
-	errs := []error{r.removeAddrs(ctx, l)}
-	for _, family := range l.tables {
+func (r *Remover) remove(ctx context.Context, state *ProxyState) error {
+	errs := []error{r.removeAddrs(ctx, state)}
+	for _, family := range state.tables {
 		errs = append(errs, removeTable(ctx, family))
 	}
-	for _, t := range l.iptables {
+	for _, t := range state.iptables {
 		errs = append(errs, t.removeChains(ctx))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err // rules may still use the sets
 	}
-	for _, set := range l.sets {
-		if err := netlink.IpsetDestroy(set); err != nil {
-			errs = append(errs, fmt.Errorf("destroy the ipset %s: %w; if a rule of your own uses it, replace that rule", set, err))
-		}
-	}
-	return errors.Join(errs...)
+	return state.destroySets()
 }
 
-func (r *Remover) removeAddrs(ctx context.Context, l *ProxyState) (err error) {
-	if link := l.link(localroute.KubeRouterLink); link != nil {
+func (r *Remover) removeAddrs(ctx context.Context, state *ProxyState) error {
+	if link := state.link(localroute.KubeRouterLink); link != nil {
 		if err := netlink.LinkDel(link); err != nil {
 			return fmt.Errorf("delete the link %s: %w", localroute.KubeRouterLink, err)
 		}
 	}
-	link := l.link(localroute.LinkName)
-	addrs := slices.DeleteFunc(slices.Clone(l.addrs), func(a netlink.Addr) bool { return l.links[a.LinkIndex] != link })
-	remove := func(i int) error {
-		if err := netlink.AddrDel(link, &addrs[i]); err != nil && !errors.Is(err, unix.EADDRNOTAVAIL) {
-			return fmt.Errorf("remove %s from %s: %w", addrs[i].IP, localroute.LinkName, err)
+	link := state.link(localroute.LinkName)
+	addrs := slices.DeleteFunc(slices.Clone(state.addrs), func(a netlink.Addr) bool {
+		return state.links[a.LinkIndex] != link
+	})
+	// The link's last IPv4 address takes our routes with it, so one is kept until they are out of the way.
+	kept := slices.IndexFunc(addrs, func(a netlink.Addr) bool { return a.IP.To4() != nil })
+	for i, addr := range addrs {
+		if i == kept {
+			continue
 		}
+		if err := errors.Join(ctx.Err(), removeAddr(link, addr)); err != nil {
+			return err
+		}
+	}
+	if kept < 0 {
 		return nil
 	}
-	last := slices.IndexFunc(addrs, func(a netlink.Addr) bool { return a.IP.To4() != nil })
-	for i := 0; i < len(addrs) && err == nil; i++ {
-		if i != last {
-			err = errors.Join(ctx.Err(), remove(i))
-		}
+	var removeErr error
+	doErr := r.dataplane.Do(ctx, func() {
+		removeErr = r.routes.WithRoutesOnLoopback(func() error { return removeAddr(link, addrs[kept]) })
+	})
+	return errors.Join(doErr, removeErr)
+}
+
+func removeAddr(link netlink.Link, addr netlink.Addr) error {
+	if err := netlink.AddrDel(link, &addr); err != nil && !errors.Is(err, unix.EADDRNOTAVAIL) {
+		return fmt.Errorf("remove %s from %s: %w", addr.IP, link.Attrs().Name, err)
 	}
-	if err != nil || last < 0 {
-		return err
-	}
-	busy := r.dataplane.Do(ctx, func() { err = r.routes.WithRoutesOnLoopback(func() error { return remove(last) }) })
-	return errors.Join(busy, err)
+	return nil
 }
 
 func removeTable(ctx context.Context, family model.Family) error {
-	ctx, cancel := context.WithTimeout(ctx, iptablesDeadline)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	nft, err := knftables.New(model.PerFamily[knftables.Family]{knftables.IPv4Family, knftables.IPv6Family}[family], proxyTable)
+	families := model.PerFamily[knftables.Family]{knftables.IPv4Family, knftables.IPv6Family}
+	nft, err := knftables.New(families[family], proxyTable)
 	if err != nil {
 		return err
 	}

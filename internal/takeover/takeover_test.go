@@ -24,17 +24,48 @@ func TestScriptRemovesOnlyTheProxysRules(t *testing.T) {
 }
 
 func FuzzScriptLeavesOthersChains(f *testing.F) {
-	f.Add("*nat\n:KUBE-SERVICES - [0:0]\n:cali-INPUT - [0:0]\n-A cali-INPUT -m comment --comment \"a \\\" b\" -j KUBE-SERVICES\n")
+	f.Add("*nat\n:KUBE-SERVICES - [0:0]\n:cali-INPUT - [0:0]\n" +
+		"-A cali-INPUT -m comment --comment \"a \\\" b\" -j KUBE-SERVICES\n")
 	f.Fuzz(func(t *testing.T, saved string) {
 		for line := range strings.Lines(removalScript(saved)) {
-			if strings.HasPrefix(line, ":") && !strings.HasPrefix(line, ":KUBE-") || strings.HasPrefix(line, "-X") && !strings.HasPrefix(line, "-X KUBE-") {
+			flushesOthers := strings.HasPrefix(line, ":") && !strings.HasPrefix(line, ":KUBE-")
+			deletesOthers := strings.HasPrefix(line, "-X") && !strings.HasPrefix(line, "-X KUBE-")
+			if flushesOthers || deletesOthers {
 				t.Errorf("the script has %q", line)
 			}
 		}
 	})
 }
 
-func TestOnlyAProxyInOurNetworkIsARival(t *testing.T) {
+// procWith returns a /proc whose process 7 has that command line, in our network namespace or in another.
+func procWith(t *testing.T, cmdline string, elsewhere bool) string {
+	proc := t.TempDir()
+	args := strings.Fields(cmdline)
+	for name, text := range map[string]string{
+		"self/net/dev": "",
+		"other/dev":    "",
+		"7/comm":       args[0] + "\n",
+		"7/cmdline":    strings.Join(args, "\x00"),
+	} {
+		path := filepath.Join(proc, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	network := "../self/net"
+	if elsewhere {
+		network = "../other"
+	}
+	if err := os.Symlink(network, filepath.Join(proc, "7/net")); err != nil {
+		t.Fatal(err)
+	}
+	return proc
+}
+
+func TestOnlyAProxyInOurNetworkCounts(t *testing.T) {
 	for _, c := range []struct {
 		cmdline, want string
 		elsewhere     bool
@@ -46,17 +77,8 @@ func TestOnlyAProxyInOurNetworkIsARival(t *testing.T) {
 		{cmdline: "kube-router --run-service-proxy=False"},
 		{cmdline: "less kube-proxy"},
 	} {
-		proc, args := t.TempDir(), strings.Fields(c.cmdline)
-		for name, text := range map[string]string{"self/net/dev": "", "other/dev": "", "7/comm": args[0] + "\n", "7/cmdline": strings.Join(args, "\x00")} {
-			path := filepath.Join(proc, name)
-			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil || os.WriteFile(path, []byte(text), 0o600) != nil {
-				t.Fatal("cannot write", path)
-			}
-		}
-		if err := os.Symlink(map[bool]string{false: "../self/net", true: "../other"}[c.elsewhere], filepath.Join(proc, "7/net")); err != nil {
-			t.Fatal(err)
-		}
-		if _, got := scanProcesses(proc); (got == nil) != (c.want == "") || got != nil && !strings.Contains(got.Error(), c.want) {
+		_, got := scanProcesses(procWith(t, c.cmdline, c.elsewhere))
+		if (got == nil) != (c.want == "") || got != nil && !strings.Contains(got.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.cmdline, got, c.want)
 		}
 	}

@@ -31,9 +31,11 @@ func (f *Format) Type() string { return "format" }
 
 // Set reads a format's name, whatever its case.
 func (f *Format) Set(text string) error {
-	if *f = Format(strings.ToLower(strings.TrimSpace(text))); *f != Text && *f != JSON {
+	format := Format(strings.ToLower(strings.TrimSpace(text)))
+	if format != Text && format != JSON {
 		return errors.New("give table or json")
 	}
+	*f = format
 	return nil
 }
 
@@ -78,7 +80,7 @@ func Table[T any](p *Page, titles string, items []T, row func(T) []string) {
 	Rows(p, "", titles, items, row)
 }
 
-// Rows is [Table] for one that belongs to the line above. Commas part the titles.
+// Rows is [Table] for one that belongs to the line above. The titles are separated by commas.
 func Rows[T any](p *Page, indent, titles string, items []T, row func(T) []string) {
 	if len(items) == 0 {
 		return

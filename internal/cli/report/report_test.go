@@ -19,7 +19,8 @@ func TestOthersTextCannotBreakTheLayout(t *testing.T) {
 		JSON: "{\n  \"Names\": [\n    \"a\\tb\\nc\",\n    \"longest\"\n  ]\n}\n",
 	} {
 		var got strings.Builder
-		if err := format.Write(&got, people{[]string{"a\tb\nc", "longest"}}); err != nil || got.String() != want {
+		err := format.Write(&got, people{Names: []string{"a\tb\nc", "longest"}})
+		if err != nil || got.String() != want {
 			t.Errorf("%s: got %q, %v; want %q", format, got.String(), err, want)
 		}
 	}

@@ -37,12 +37,12 @@ func Init(ctx context.Context) error {
 		if lines := strings.Split(strings.TrimSpace(string(output)), "\n"); len(output) > 0 {
 			loadErr = errors.New(lines[len(lines)-1])
 		}
-		return fmt.Errorf("this kernel has no IPVS and the module ip_vs did not load (%w); install the kernel's modules, "+
-			"and in a Pod mount /lib/modules and run privileged", cmp.Or(loadErr, err))
+		return fmt.Errorf("this kernel has no IPVS and the module ip_vs did not load (%w); "+
+			"install the kernel's modules, and in a Pod mount /lib/modules and run privileged", cmp.Or(loadErr, err))
 	}
 	servers.Close()
 	if err := sysctl.Find().Ensure(sysctl.Required()); err != nil {
-		return fmt.Errorf("%w; run as root, or in a privileged container", oneLine(err))
+		return fmt.Errorf("%w; run as root, or in a privileged container", firstError(err))
 	}
 	return nil
 }
@@ -51,14 +51,15 @@ func Init(ctx context.Context) error {
 func (n *Host) Prepare(timeouts model.IPVSTimeouts, conntrack model.ConntrackSettings, log *zap.Logger) error {
 	tree := sysctl.Find()
 	if err := tree.Ensure(sysctl.Required()); err != nil {
-		return fmt.Errorf("%w; run \"fairlead init\" as root first", oneLine(err))
+		return fmt.Errorf("%w; run \"fairlead init\" as root first", firstError(err))
 	}
 	if err := n.Servers.SetTimeouts(timeouts); err != nil {
 		return err
 	}
 	if err := tree.Ensure(sysctl.Conntrack(conntrack, runtime.NumCPU())); err != nil {
 		log.Warn("Could not tune conntrack", zap.Error(err),
-			zap.String("remedy", "in a Pod mount the host's /proc/sys/net at /host/proc/sys/net, or set these values on the host"))
+			zap.String("remedy", "in a Pod mount the host's /proc/sys/net at /host/proc/sys/net, "+
+				"or set these values on the host"))
 	}
 	addrs, _ := netinfo.List() // the watcher reports a failure
 	for _, advice := range Advise(tree, addrs) {
@@ -67,8 +68,8 @@ func (n *Host) Prepare(timeouts model.IPVSTimeouts, conntrack model.ConntrackSet
 	return nil
 }
 
-// oneLine keeps the first of several errors that have one cause.
-func oneLine(err error) error {
+// firstError keeps the first of several errors that have one cause.
+func firstError(err error) error {
 	first, _, _ := strings.Cut(err.Error(), "\n")
 	return errors.New(first)
 }

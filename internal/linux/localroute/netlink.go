@@ -35,12 +35,12 @@ type Netlink struct {
 }
 
 // Open connects to the kernel, and writes nothing.
-func Open(deadline time.Duration) (*Netlink, error) {
+func Open(timeout time.Duration) (*Netlink, error) {
 	handle, err := netlink.NewHandle(unix.NETLINK_ROUTE)
 	if err != nil {
 		return nil, err
 	}
-	if err := handle.SetSocketTimeout(deadline); err != nil {
+	if err := handle.SetSocketTimeout(timeout); err != nil {
 		handle.Close()
 		return nil, err
 	}
@@ -50,15 +50,18 @@ func Open(deadline time.Duration) (*Netlink, error) {
 // Close releases the socket.
 func (n *Netlink) Close() { n.handle.Close() }
 
-// List implements [Kernel]. A route that Shelter left behind has no source, so it gets written again.
+// List implements [Kernel].
+// A route that was left on the loopback link has no source, so it gets written again.
 func (n *Netlink) List() (map[netip.Addr]netip.Addr, error) {
 	n.link = 0 // it may have gone with the routes
 	vips := map[netip.Addr]netip.Addr{}
-	err := n.each(netlink.FAMILY_ALL, func(route netlink.Route) {
+	err := n.forEachRoute(netlink.FAMILY_ALL, func(route netlink.Route) {
 		vip, ok := netipx.FromStdIP(route.Dst.IP)
-		if ok && vip.Is4() && route.LinkIndex == loopback {
+		switch {
+		case !ok:
+		case vip.Is4() && route.LinkIndex == loopback:
 			vips[vip] = netip.Addr{}
-		} else if ok {
+		default:
 			vips[vip], _ = netipx.FromStdIP(route.Src)
 		}
 	})
@@ -68,10 +71,13 @@ func (n *Netlink) List() (map[netip.Addr]netip.Addr, error) {
 	return vips, nil
 }
 
-func (n *Netlink) each(family int, visit func(netlink.Route)) error {
+func (n *Netlink) forEachRoute(family int, visit func(netlink.Route)) error {
 	ours := &netlink.Route{Table: unix.RT_TABLE_LOCAL, Protocol: Protocol}
 	err := n.handle.RouteListFilteredIter(family, ours, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_PROTOCOL,
-		func(route netlink.Route) bool { visit(route); return true })
+		func(route netlink.Route) bool {
+			visit(route)
+			return true
+		})
 	if err != nil {
 		return fmt.Errorf("list the local routes: %w", err)
 	}
@@ -81,20 +87,25 @@ func (n *Netlink) each(family int, visit func(netlink.Route)) error {
 // WithRoutesOnLoopback keeps the IPv4 routes on the loopback link while do runs. The kernel
 // deletes all those of a link along with its last IPv4 address.
 func (n *Netlink) WithRoutesOnLoopback(do func() error) error {
+	if err := n.ensureLink(); err != nil {
+		return err
+	}
 	var routes []netlink.Route
-	if err := errors.Join(n.ensureLink(), n.each(netlink.FAMILY_V4, func(route netlink.Route) { routes = append(routes, route) })); err != nil {
+	err := n.forEachRoute(netlink.FAMILY_V4, func(route netlink.Route) { routes = append(routes, route) })
+	if err != nil {
 		return err
 	}
 	moveTo := func(link int) (first error) {
 		for _, route := range routes {
-			route.LinkIndex, route.Flags = link, 0
+			route.LinkIndex = link
+			route.Flags = 0
 			if err := n.handle.RouteReplace(&route); err != nil && first == nil {
 				first = fmt.Errorf("move the local route to %s: %w", route.Dst.IP, err)
 			}
 		}
 		return first
 	}
-	err := moveTo(loopback)
+	err = moveTo(loopback)
 	if err == nil {
 		err = do()
 	}
@@ -107,7 +118,8 @@ func (n *Netlink) Put(vip, source netip.Addr) error {
 		return fmt.Errorf("set up the link %s: %w", LinkName, err)
 	}
 	route := routeTo(vip)
-	route.LinkIndex, route.Src = n.link, source.AsSlice()
+	route.LinkIndex = n.link
+	route.Src = source.AsSlice()
 	if err := n.handle.RouteReplace(route); err != nil {
 		n.link = 0
 		return fmt.Errorf("add the local route to %s: %w", vip, err)
@@ -175,7 +187,8 @@ func (n *Netlink) DeleteLink() error {
 	link, err := n.handle.LinkByName(LinkName)
 	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("look up the link %s: %w", LinkName, err)
 	}
 	addrs, err := n.handle.AddrList(link, nl.FAMILY_ALL)

@@ -36,17 +36,19 @@ func Required() []Setting {
 		// A reused source port is scheduled anew, so it never reaches a drained backend.
 		{Name: "net.ipv4.vs.conn_reuse_mode", Value: 1},
 		// Every node has every VIP, so none may answer ARP for one or ask in its name.
-		{Name: "net.ipv4.conf.all.arp_ignore", Value: 1, Also: func(v int) bool { return slices.Contains([]int{2, 3, 8}, v) }},
+		{Name: "net.ipv4.conf.all.arp_ignore", Value: 1, Also: isStricterARPIgnore},
 		{Name: "net.ipv4.conf.all.arp_announce", Value: 2},
 	}
 }
+
+func isStricterARPIgnore(value int) bool { return slices.Contains([]int{2, 3, 8}, value) }
 
 // Conntrack returns the parameters for a machine with that many cores. They never shrink the table.
 func Conntrack(c model.ConntrackSettings, cores int) []Setting {
 	var settings []Setting
 	add := func(name string, value int, also func(int) bool) {
 		if value > 0 {
-			settings = append(settings, Setting{"net.netfilter.nf_conntrack_" + name, value, also})
+			settings = append(settings, Setting{Name: "net.netfilter.nf_conntrack_" + name, Value: value, Also: also})
 		}
 	}
 	if c.MaxPerCore > 0 {

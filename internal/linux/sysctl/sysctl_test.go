@@ -42,11 +42,19 @@ func (f files) mustBeIn(t *testing.T, tree Tree) {
 
 func TestRequiredSettingsAreWrittenOnlyWhereNeeded(t *testing.T) {
 	// 2, 3 and 8 keep quiet about a VIP too; 4 to 7 are reserved.
-	for arpIgnore, want := range map[string]string{"0\n": "1", "1\n": "1\n", "2\n": "2\n", "3\n": "3\n", "4\n": "1", "8\n": "8\n"} {
-		before, after := files{}, files{
-			"ipv4/ip_forward": "1", "ipv4/vs/conntrack": "1", "ipv4/vs/conn_reuse_mode": "1", "ipv4/conf/all/arp_announce": "2",
-			"ipv4/vs/expire_nodest_conn": "1", "ipv4/vs/expire_quiescent_template": "1", "ipv4/conf/all/arp_ignore": want,
+	for arpIgnore, want := range map[string]string{
+		"0\n": "1", "1\n": "1\n", "2\n": "2\n", "3\n": "3\n", "4\n": "1", "8\n": "8\n",
+	} {
+		after := files{
+			"ipv4/ip_forward":                   "1",
+			"ipv4/vs/conntrack":                 "1",
+			"ipv4/vs/conn_reuse_mode":           "1",
+			"ipv4/vs/expire_nodest_conn":        "1",
+			"ipv4/vs/expire_quiescent_template": "1",
+			"ipv4/conf/all/arp_announce":        "2",
+			"ipv4/conf/all/arp_ignore":          want,
 		}
+		before := files{}
 		for name := range after {
 			before[name] = "0\n"
 		}
@@ -61,8 +69,13 @@ func TestRequiredSettingsAreWrittenOnlyWhereNeeded(t *testing.T) {
 
 func TestEnsureNamesEveryFailureAndGoesOn(t *testing.T) {
 	tree := files{"garbled": "on\n", "good": "0\n"}.tree(t)
-	err := tree.Ensure([]Setting{{Name: "net.missing", Value: 1}, {Name: "net.garbled", Value: 2}, {Name: "net.good", Value: 3}})
-	if err == nil || !strings.Contains(err.Error(), "net.missing=1") || !strings.Contains(err.Error(), "net.garbled=2") {
+	err := tree.Ensure([]Setting{
+		{Name: "net.missing", Value: 1},
+		{Name: "net.garbled", Value: 2},
+		{Name: "net.good", Value: 3},
+	})
+	if err == nil || !strings.Contains(err.Error(), "net.missing=1") ||
+		!strings.Contains(err.Error(), "net.garbled=2") {
 		t.Errorf("got %v, want both failures with the wanted values", err)
 	}
 	files{"garbled": "on\n", "good": "3"}.mustBeIn(t, tree)
@@ -75,10 +88,26 @@ func TestConntrackSettings(t *testing.T) {
 		want map[string]int
 	}{
 		{"zero leaves everything, whatever the minimum", model.ConntrackSettings{Min: 1000}, map[string]int{}},
-		{"the table grows with the cores", model.ConntrackSettings{MaxPerCore: 1000, Min: 400}, map[string]int{"max": 8000, "buckets": 2000}},
-		{"the minimum holds", model.ConntrackSettings{MaxPerCore: 10, Min: 400}, map[string]int{"max": 400, "buckets": 100}},
-		{"timeouts are in seconds", model.ConntrackSettings{TCPEstablished: time.Hour, TCPCloseWait: time.Minute, UDP: time.Second, UDPStream: 2 * time.Second},
-			map[string]int{"tcp_timeout_established": 3600, "tcp_timeout_close_wait": 60, "udp_timeout": 1, "udp_timeout_stream": 2}},
+		{
+			"the table grows with the cores",
+			model.ConntrackSettings{MaxPerCore: 1000, Min: 400},
+			map[string]int{"max": 8000, "buckets": 2000},
+		},
+		{
+			"the minimum holds",
+			model.ConntrackSettings{MaxPerCore: 10, Min: 400},
+			map[string]int{"max": 400, "buckets": 100},
+		},
+		{
+			"timeouts are in seconds",
+			model.ConntrackSettings{
+				TCPEstablished: time.Hour, TCPCloseWait: time.Minute, UDP: time.Second, UDPStream: 2 * time.Second,
+			},
+			map[string]int{
+				"tcp_timeout_established": 3600, "tcp_timeout_close_wait": 60,
+				"udp_timeout": 1, "udp_timeout_stream": 2,
+			},
+		},
 		{"liberal is a switch", model.ConntrackSettings{TCPBeLiberal: true}, map[string]int{"tcp_be_liberal": 1}},
 	} {
 		got := map[string]int{}

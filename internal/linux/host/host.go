@@ -11,16 +11,14 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 )
 
 const (
-	// StateDir holds the lock and the ledger. It must be the host's, and like the
-	// kernel's state it is gone after a reboot.
+	// StateDir holds the lock and the record of our virtual servers. It must be the host's,
+	// and like the kernel's state it is gone after a reboot.
 	StateDir = "/run/fairlead"
 	// Socket is where the agent serves its reports.
 	Socket = StateDir + "/agent.sock"
@@ -36,13 +34,14 @@ type Host struct {
 	lock *os.File
 }
 
-// Open checks the machine and takes the lock. No call to the kernel or to nft may then take longer than deadline.
-func Open(deadline time.Duration) (*Host, error) {
-	n, err := OpenToRead(deadline)
+// Open checks the machine and takes the lock. No call to the kernel or to nft may then take longer than timeout.
+func Open(timeout time.Duration) (*Host, error) {
+	n, err := OpenToRead(timeout)
 	if err != nil {
 		return nil, err
 	}
-	if n.lock, err = lock(StateDir); err != nil {
+	n.lock, err = lock(StateDir)
+	if err != nil {
 		n.Close()
 		return nil, err
 	}
@@ -50,7 +49,7 @@ func Open(deadline time.Duration) (*Host, error) {
 }
 
 // OpenToRead is Open without the lock, for a caller that writes nothing.
-func OpenToRead(deadline time.Duration) (_ *Host, err error) {
+func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	if err := CheckRelease(Release()); err != nil {
 		return nil, err
 	}
@@ -67,14 +66,17 @@ func OpenToRead(deadline time.Duration) (_ *Host, err error) {
 			n.Close()
 		}
 	}()
-	if n.Servers, err = ipvs.Open(deadline); err != nil {
-		return nil, fmt.Errorf("this kernel has no IPVS (%w); run \"fairlead init\" as root to load the module ip_vs, "+
-			"or boot a kernel that has it", err)
+	n.Servers, err = ipvs.Open(timeout)
+	if err != nil {
+		return nil, fmt.Errorf("this kernel has no IPVS (%w); "+
+			"run \"fairlead init\" as root to load the module ip_vs, or boot a kernel that has it", err)
 	}
-	if n.Rules, err = nft.Open(deadline); err != nil {
-		return nil, fmt.Errorf("nft does not work (%w); install nftables 1.0.6 or later, and run \"fairlead init\" as root", err)
+	n.Rules, err = nft.Open(timeout)
+	if err != nil {
+		return nil, fmt.Errorf("nft does not work (%w); "+
+			"install nftables 1.0.6 or later, and run \"fairlead init\" as root", err)
 	}
-	n.Routes, err = localroute.Open(deadline)
+	n.Routes, err = localroute.Open(timeout)
 	if err != nil {
 		return nil, fmt.Errorf("open a netlink socket: %w", err)
 	}
@@ -95,26 +97,4 @@ func (n *Host) Close() {
 	if n.lock != nil {
 		_ = n.lock.Close() // nothing was written to it
 	}
-}
-
-// lock keeps a second process out for as long as the file is open, however this one ends.
-func lock(dir string) (*os.File, error) {
-	var file *os.File
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		// The directory itself is locked, so there is no file to delete by mistake.
-		file, err = os.Open(dir)
-	}
-	if err == nil {
-		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-			_ = file.Close()
-		}
-	}
-	switch {
-	case errors.Is(err, unix.EWOULDBLOCK):
-		return nil, fmt.Errorf("another Fairlead agent is running on this node and holds %s; stop it first", dir)
-	case err != nil:
-		return nil, fmt.Errorf("cannot use %s: %w; run as root, and in a Pod mount the host's %[1]s there", dir, err)
-	}
-	return file, nil
 }

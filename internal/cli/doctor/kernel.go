@@ -1,0 +1,92 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+)
+
+const (
+	runInit            = `run "fairlead init" as root`
+	runInitOrDaemonSet = runInit + "; the DaemonSet does that itself"
+	nftTimeout         = 20 * time.Second
+)
+
+func checkSysctls(tree sysctl.Tree, agentRuns bool) []Finding {
+	var found []Finding
+	for _, setting := range sysctl.Required() {
+		value, err := tree.Get(setting.Name)
+		// One that cannot be read belongs to a module that is not loaded, which is a finding of its own.
+		if err != nil || setting.Accepts(value) {
+			continue
+		}
+		detail := fmt.Sprintf("%s is %d, and must be %d", setting.Name, value, setting.Value)
+		if agentRuns {
+			found = append(found, failure("sysctls", detail, "the agent sets it again each second; "+
+				"if it stays wrong, see the agent's log, and find what changes it, such as a file in /etc/sysctl.d"))
+		} else {
+			found = append(found, warning("sysctls", detail, runInitOrDaemonSet))
+		}
+	}
+	return orPassed(found, "sysctls", "as required")
+}
+
+func checkNFT(ctx context.Context) Finding {
+	ctx, cancel := context.WithTimeout(ctx, nftTimeout)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, "nft", "--version").Output()
+	return checkNFTVersion(string(output), err)
+}
+
+func checkNFTVersion(output string, err error) Finding {
+	const remedy = "install nftables 1.0.6 or later; the image has its own"
+	version := make([]int, 3)
+	if err == nil {
+		_, err = fmt.Sscanf(output, "nftables v%d.%d.%d", &version[0], &version[1], &version[2])
+	}
+	switch {
+	case err != nil:
+		return failure("nft", "nft does not run: "+err.Error(), remedy)
+	case slices.Compare(version, []int{1, 0, 6}) < 0:
+		return failure("nft", strings.TrimSpace(output)+" is too old", remedy)
+	}
+	return passed("nft", strings.TrimSpace(output))
+}
+
+func checkForwarding(tree sysctl.Tree) []Finding {
+	addrs, _ := netinfo.List() // without them there is less advice
+	var found []Finding
+	for _, advice := range host.Advise(tree, addrs) {
+		found = append(found, warning("forwarding", advice.Problem, advice.Remedy))
+	}
+	return orPassed(found, "forwarding", "no bridge setting or firewall policy is in the way")
+}
+
+func checkConntrack(tree sysctl.Tree) Finding {
+	const (
+		remedy  = "raise --conntrack-max-per-core, or net.netfilter.nf_conntrack_max"
+		minSize = 131072
+	)
+	count, countErr := tree.Get("net.netfilter.nf_conntrack_count")
+	size, sizeErr := tree.Get("net.netfilter.nf_conntrack_max")
+	detail := fmt.Sprintf("%d of %d entries are in use", count, size)
+	switch {
+	case countErr != nil || sizeErr != nil:
+		return warning("conntrack", "the module nf_conntrack is not loaded", runInit)
+	case size > 0 && count >= size-size/20:
+		return failure("conntrack", detail+", so new connections get dropped", remedy)
+	case size > 0 && count >= size-size/4:
+		return warning("conntrack", detail, remedy)
+	case size > 0 && size < minSize:
+		return warning("conntrack", detail+"; the table is small",
+			"the agent grows it if it may; else raise net.netfilter.nf_conntrack_max")
+	}
+	return passed("conntrack", detail)
+}
