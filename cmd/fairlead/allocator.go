@@ -36,8 +36,9 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 		return err
 	}
 	host, _ := os.Hostname() // the random part is what makes the identity unique
+	identity := host + "_" + rand.Text()[:8]
 	lease := model.NamespacedName{Namespace: config.Namespace(), Name: "fairlead-allocator"}
-	election := allocator.NewElection(write.LeaseLock(apiClient, lease, host+"_"+rand.Text()[:8]), cfg.LeaseDuration)
+	election := allocator.NewElection(write.LeaseLock(apiClient, lease, identity), cfg.LeaseDuration)
 	events := write.NewRecorder(apiClient, "", log)
 	log.Info("Starting", zap.String("version", currentVersion()))
 
@@ -45,15 +46,19 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 	lead := func(term context.Context) error {
 		defer pools.Set(false, nil)
 		// Each term reads the cluster anew, as another leader has written meanwhile.
-		watcher := watch.NewAllocatorWatcher(apiClient, parse.ForAllocator(cfg.Parser), cfg.Book.NodeAddresses, log)
-		loop := allocator.New(cfg.Book, allocator.Parts{
-			Cluster: watcher, Writer: election.Guard(write.NewStatusWriter(apiClient)), Events: events, Log: log,
-			Counted: func(usage []model.PoolUsage) { pools.Set(true, usage) },
+		watcher := watch.NewAllocatorWatcher(apiClient, parse.ForAllocator(cfg.Parser), cfg.IPAM.NodeAddresses, log)
+		loop := allocator.New(cfg.IPAM, allocator.Deps{
+			Cluster: watcher,
+			Writer:  election.CheckLease(write.NewStatusWriter(apiClient)),
+			Events:  events,
+			Log:     log,
+			OnUsage: func(usage []model.PoolUsage) { pools.Set(true, usage) },
 		})
 		return runAll(term, []runner{watcher.Run, loop.Run})
 	}
 	return runAll(ctx, []runner{
-		events.Run, serveMetrics(cfg.Metrics, metrics.Handler(currentVersion(), &pools), log),
+		events.Run,
+		serveMetrics(cfg.Metrics, metrics.Handler(currentVersion(), &pools), log),
 		func(ctx context.Context) error { return election.Run(ctx, log, lead) },
 	})
 }

@@ -18,8 +18,11 @@ import (
 
 func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "check NAMESPACE/NAME", Short: "Probe a Service's health port on every node, and exit with 1 unless all agree with the EndpointSlices",
-		Args: oneArg, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "check NAMESPACE/NAME",
+		Short: "Probe a Service's health port on every node, " +
+			"and exit with 1 unless all agree with the EndpointSlices",
+		Args:              oneArg,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	cfg := config.NewCheck(cmd.Flags())
 	return reporting(cmd, func(args []string) (report.Report, bool, error) {
@@ -32,18 +35,18 @@ func newCheck() *cobra.Command {
 	})
 }
 
-func takeSnapshot(ctx context.Context, cfg *config.Check, service string) (none model.ServiceSnapshot, _ error) {
+func takeSnapshot(ctx context.Context, cfg *config.Check, service string) (model.ServiceSnapshot, error) {
 	name, err := model.ParseNamespacedName(service)
 	if err != nil {
-		return none, err
+		return model.ServiceSnapshot{}, err
 	}
 	credentials, err := client.LoadUserConfig(cfg.Kubeconfig, cfg.Context)
 	if err != nil {
-		return none, err
+		return model.ServiceSnapshot{}, err
 	}
 	apiClient, err := client.New(credentials, userAgent(), zap.NewNop())
 	if err != nil {
-		return none, err
+		return model.ServiceSnapshot{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

@@ -1,11 +1,10 @@
-// Package allocator gives LoadBalancer Services their addresses. Package book
+// Package allocator gives LoadBalancer Services their addresses. Package ipam
 // decides; this one reads the cluster, writes the decisions, and retries.
 package allocator
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -17,9 +16,8 @@ import (
 
 const (
 	tickInterval = time.Second
-	longestRetry = 30 * time.Second
-	// fenceLimit is past the minute after which the API server has given up any write of an earlier leader.
-	fenceLimit = 90 * time.Second
+	// fenceTimeout is past the minute after which the API server has given up any write of an earlier leader.
+	fenceTimeout = 90 * time.Second
 )
 
 // Cluster is a view of the API server that began in this leader's term.
@@ -29,42 +27,39 @@ type Cluster interface {
 	Take() model.AllocatorChanges
 }
 
-// Writer writes statuses. Its errors are those of package cluster.
+// Writer writes statuses. An error wraps [model.ErrOutdated] or [model.ErrRefused] if the write has surely not landed.
 type Writer interface {
 	WriteAddresses(context.Context, model.StatusWrite) error
 	WriteUsage(context.Context, model.PoolUsage) error
 }
 
-// Parts are what an Allocator reads from and writes to.
-type Parts struct {
+// Deps are what an Allocator reads from and writes to.
+type Deps struct {
 	Cluster Cluster
 	Writer  Writer
 	Events  problem.Recorder
 	Log     *zap.Logger
-	// Counted, if set, hears the use of every pool each second.
-	Counted func([]model.PoolUsage)
+	// OnUsage, if set, is given the usage of every pool each second.
+	OnUsage func([]model.PoolUsage)
 }
 
 // Allocator is one term of a leader.
 type Allocator struct {
-	Parts
-	book     *ipam.State
-	retries  []retry
-	problems *problem.Tracker[model.Object]
-	usage    map[model.NamespacedName]model.PoolUsage // as last written
-}
-
-// retry is a write that may or may not have landed. It is only ever sent again as it is.
-type retry struct {
-	model.StatusWrite
-	wait time.Duration
-	next time.Time
+	Deps
+	state        *ipam.State
+	problems     *problem.Tracker[model.Object]
+	retries      []pendingWrite
+	writtenUsage map[model.NamespacedName]model.PoolUsage
 }
 
 // New returns an Allocator, which does nothing until it is run.
-func New(options model.AllocatorSettings, parts Parts) *Allocator {
-	a := &Allocator{Parts: parts, problems: problem.NewTracker[model.Object](parts.Events, parts.Log), usage: map[model.NamespacedName]model.PoolUsage{}}
-	a.book = ipam.New(options, a.report)
+func New(settings model.AllocatorSettings, deps Deps) *Allocator {
+	a := &Allocator{
+		Deps:         deps,
+		problems:     problem.NewTracker[model.Object](deps.Events, deps.Log),
+		writtenUsage: map[model.NamespacedName]model.PoolUsage{},
+	}
+	a.state = ipam.New(settings, a.report)
 	return a
 }
 
@@ -76,25 +71,26 @@ func (a *Allocator) Run(ctx context.Context) error {
 	case <-a.Cluster.Synced():
 	}
 	a.observe()
-	for _, fence := range a.book.Fences() {
-		a.write(ctx, retry{StatusWrite: fence})
+	for _, fence := range a.state.Fences() {
+		a.write(ctx, newPendingWrite(fence))
 	}
-	fencesDue := time.After(fenceLimit)
+	fencesDue := time.After(fenceTimeout)
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
-	for busy := make(chan struct{}, 1); ; {
+	atOnce := make(chan struct{})
+	close(atOnce)
+	for {
 		a.observe()
-		if write, ok := a.book.Next(); ok {
-			a.write(ctx, retry{StatusWrite: write})
-			select {
-			case busy <- struct{}{}:
-			default:
-			}
+		// One write to a round, so that each is decided on the newest view, and the timers have their turn.
+		var more <-chan struct{}
+		if next, ok := a.state.Next(); ok {
+			a.write(ctx, newPendingWrite(next))
+			more = atOnce
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-busy:
+		case <-more:
 		case <-a.Cluster.Changed():
 		case <-fencesDue:
 			a.abandonFences()
@@ -106,74 +102,29 @@ func (a *Allocator) Run(ctx context.Context) error {
 	}
 }
 
-// abandonFences stops one Service whose status cannot be written from holding up all the others.
-func (a *Allocator) abandonFences() {
-	for _, fence := range a.book.Fences() {
-		a.book.Refused(fence)
-		a.report(fence.Service.Object, []model.Issue{model.Issuef(model.StatusRefused,
-			"writes to the status have had no effect for %s; check any admission webhook on services/status", fenceLimit)})
-	}
-	a.retries = slices.DeleteFunc(a.retries, func(r retry) bool { return r.Fence })
-}
-
 func (a *Allocator) observe() {
 	changes := a.Cluster.Take()
 	for name := range changes.Pools {
-		delete(a.usage, name)
+		delete(a.writtenUsage, name)
 	}
-	a.book.Observe(changes)
-}
-
-func (a *Allocator) write(ctx context.Context, r retry) {
-	object := r.Service.Object
-	err := a.Writer.WriteAddresses(ctx, r.StatusWrite)
-	switch {
-	case ctx.Err() != nil, errors.Is(err, model.ErrOutdated), err == nil && r.Fence:
-		return // what comes of it shows in the next version
-	case err == nil:
-		a.Log.Info("Set a Service's addresses", zap.Stringer("service", object.Name), zap.Stringers("addresses", r.Addrs))
-		return
-	case errors.Is(err, model.ErrRefused):
-		a.book.Refused(r.StatusWrite)
-		a.report(object, []model.Issue{model.Issuef(model.StatusRefused, "%v; check the allocator's ClusterRole and any admission policy", err)})
-		if r.Fence {
-			return
-		}
-	case r.wait == 0:
-		a.Log.Warn("Could not write a Service's status; trying again", zap.Stringer("service", object.Name), zap.Error(err))
-	}
-	r.wait = min(max(2*r.wait, tickInterval/2), longestRetry)
-	r.next = time.Now().Add(r.wait)
-	a.retries = append(a.retries, r)
-}
-
-func (a *Allocator) retry(ctx context.Context, now time.Time) {
-	all := a.retries
-	a.retries = nil
-	for _, r := range all {
-		switch {
-		case !a.book.Current(r.StatusWrite):
-		case now.Before(r.next):
-			a.retries = append(a.retries, r)
-		default:
-			a.write(ctx, r)
-		}
-	}
+	a.state.Observe(changes)
 }
 
 func (a *Allocator) writeUsage(ctx context.Context) {
-	all := a.book.Usage()
-	if a.Counted != nil {
-		a.Counted(all)
+	all := a.state.Usage()
+	if a.OnUsage != nil {
+		a.OnUsage(all)
 	}
 	for _, usage := range all {
-		if a.usage[usage.Pool] == usage {
+		if a.writtenUsage[usage.Pool] == usage {
 			continue
 		}
-		if err := a.Writer.WriteUsage(ctx, usage); err == nil {
-			a.usage[usage.Pool] = usage
+		err := a.Writer.WriteUsage(ctx, usage)
+		if err == nil {
+			a.writtenUsage[usage.Pool] = usage
 		} else if ctx.Err() == nil && !errors.Is(err, model.ErrOutdated) {
-			a.Log.Warn("Could not write a pool's status; trying again", zap.String("pool", usage.Pool.Name), zap.Error(err))
+			a.Log.Warn("Could not write a pool's status; trying again",
+				zap.String("pool", usage.Pool.Name), zap.Error(err))
 		}
 	}
 }

@@ -42,7 +42,7 @@ func start(t *testing.T, failing map[string]error, services ...string) *server {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
-		_ = New(model.AllocatorSettings{}, Parts{Cluster: s, Writer: s, Events: s, Log: zap.NewNop()}).Run(t.Context())
+		_ = New(model.AllocatorSettings{}, Deps{Cluster: s, Writer: s, Events: s, Log: zap.NewNop()}).Run(t.Context())
 	})
 	synctest.Wait()
 	return s
@@ -157,7 +157,7 @@ func (lock) Update(context.Context, resourcelock.LeaderElectionRecord) error { r
 func TestOnlyAFreshLeaseLetsAWriteThrough(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		election := NewElection(lock{}, 15*time.Second)
-		writer := election.Guard(&server{held: map[string][]netip.Addr{}})
+		writer := election.CheckLease(&server{held: map[string][]netip.Addr{}})
 		for _, step := range []struct {
 			holder  string // of a renewal, if there is one
 			pause   time.Duration

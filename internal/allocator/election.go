@@ -31,20 +31,28 @@ func (e *Election) Run(ctx context.Context, log *zap.Logger, lead func(context.C
 	for ctx.Err() == nil {
 		terms := make(chan context.Context, 1)
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-			Lock: e, LeaseDuration: e.duration, RenewDeadline: e.renewDeadline(), RetryPeriod: e.duration / 8, ReleaseOnCancel: true,
-			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { terms <- term }, OnStoppedLeading: func() {}},
+			Lock:            e,
+			LeaseDuration:   e.duration,
+			RenewDeadline:   e.renewDeadline(),
+			RetryPeriod:     e.duration / 8,
+			ReleaseOnCancel: true,
+			Callbacks: leaderelection.LeaderCallbacks{
+				OnStartedLeading: func(term context.Context) { terms <- term },
+				OnStoppedLeading: func() {},
+			},
 		})
 		if err != nil {
 			return err
 		}
-		if err := e.term(ctx, elector, terms, log, lead); err != nil {
+		if err := runTerm(ctx, elector, terms, log, lead); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (*Election) term(ctx context.Context, elector *leaderelection.LeaderElector, terms <-chan context.Context,
+// runTerm waits to be elected, and leads until the Lease is lost.
+func runTerm(ctx context.Context, elector *leaderelection.LeaderElector, terms <-chan context.Context,
 	log *zap.Logger, lead func(context.Context) error,
 ) error {
 	ctx, resign := context.WithCancel(ctx)
@@ -66,15 +74,15 @@ func (e *Election) renewDeadline() time.Duration { return e.duration * 2 / 3 }
 
 // Create implements [resourcelock.Interface].
 func (e *Election) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return e.note(ctx, record, e.Interface.Create)
+	return e.writeLease(ctx, record, e.Interface.Create)
 }
 
 // Update implements [resourcelock.Interface].
 func (e *Election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return e.note(ctx, record, e.Interface.Update)
+	return e.writeLease(ctx, record, e.Interface.Update)
 }
 
-func (e *Election) note(ctx context.Context, record resourcelock.LeaderElectionRecord,
+func (e *Election) writeLease(ctx context.Context, record resourcelock.LeaderElectionRecord,
 	write func(context.Context, resourcelock.LeaderElectionRecord) error,
 ) error {
 	sent := time.Now()
@@ -89,18 +97,23 @@ func (e *Election) note(ctx context.Context, record resourcelock.LeaderElectionR
 	return err
 }
 
-// Guard returns a Writer that assigns only while the Lease is surely ours. A
+// CheckLease returns a Writer that assigns only while the Lease is surely ours. A
 // process that was paused would otherwise go on for a moment after it wakes.
-func (e *Election) Guard(w Writer) Writer { return guarded{w, e} }
+func (e *Election) CheckLease(w Writer) Writer { return leaseCheckedWriter{Writer: w, election: e} }
 
-type guarded struct {
+func (e *Election) holdsLease() bool {
+	renewed := e.renewed.Load()
+	return renewed != nil && time.Since(*renewed) <= e.renewDeadline()
+}
+
+type leaseCheckedWriter struct {
 	Writer
 	election *Election
 }
 
-func (g guarded) WriteAddresses(ctx context.Context, w model.StatusWrite) error {
-	if renewed := g.election.renewed.Load(); renewed == nil || time.Since(*renewed) > g.election.renewDeadline() {
+func (w leaseCheckedWriter) WriteAddresses(ctx context.Context, status model.StatusWrite) error {
+	if !w.election.holdsLease() {
 		return errors.New("the Lease has not been renewed in time")
 	}
-	return g.Writer.WriteAddresses(ctx, w)
+	return w.Writer.WriteAddresses(ctx, status)
 }

@@ -28,28 +28,35 @@ type peerFlags struct {
 }
 
 func (f *Flags) registerBGP(set *pflag.FlagSet) {
-	c, p := &f.config, &f.peers
-	set.Var(one(&c.BGP.ASN, "ASN", "", parseASN), "cluster-asn", "the nodes' AS number, unless a BGPPeer or the Node gives another")
+	c := &f.config
+	p := &f.peers
+	set.Var(one(&c.BGP.ASN, "ASN", "", parseASN), "cluster-asn",
+		"the nodes' AS number, unless a BGPPeer or the Node gives another")
 	set.Var(one(&c.BGP.RouterID, "ID", "", parseRouterID), "router-id",
 		"BGP identifier (default the Node's IPv4 address, or else a hash of its name)")
-	set.Var(list(&p.addrs, "IPs", model.ParseRouter), "peer-router-ips", "routers to advertise to, besides those of the BGPPeers")
-	set.Var(list(&p.asns, "ASNs", parseASN), "peer-router-asns", "each router's AS number; the node's own makes the session iBGP")
+	set.Var(list(&p.addrs, "IPs", model.ParseRouter), "peer-router-ips",
+		"routers to advertise to, besides those of the BGPPeers")
+	set.Var(list(&p.asns, "ASNs", parseASN), "peer-router-asns",
+		"each router's AS number; the node's own makes the session iBGP")
 	set.Var(list(&p.ports, "ports", parsePort), "peer-router-ports", "each router's port (default 179)")
 	set.StringVar(&p.passwordsFile, "peer-router-passwords-file", "",
 		"`file` with each router's TCP MD5 password in base64, parted by commas or lines; an empty one is none")
-	set.Var(one(&p.multihop, "TTL", "0", parseTTL), "peer-router-multihop-ttl", "how many hops away these routers may be")
+	set.Var(one(&p.multihop, "TTL", "0", parseTTL), "peer-router-multihop-ttl",
+		"how many hops away these routers may be")
 	set.Var(one(&p.holdTime, "duration", model.DefaultHoldTime.String(), model.ParseHoldTime), "bgp-holdtime",
 		"silence after which a session with these routers ends")
-	set.BoolVar(&p.graceful, "bgp-graceful-restart", false, "have these routers keep the routes while the agent restarts")
-	set.Var(one(&p.restartTime, "duration", model.DefaultRestartTime.String(), model.ParseRestartTime), "bgp-graceful-restart-time",
-		"how long they keep them")
+	set.BoolVar(&p.graceful, "bgp-graceful-restart", false,
+		"have these routers keep the routes while the agent restarts")
+	set.Var(one(&p.restartTime, "duration", model.DefaultRestartTime.String(), model.ParseRestartTime),
+		"bgp-graceful-restart-time", "how long they keep them")
 	set.BoolVar(&p.bfd, "enable-bfd", false, "run BFD with these routers, at 300ms times 3")
 
 	set.BoolVar(&c.Plan.AdvertiseLoadBalancerIP, "advertise-loadbalancer-ip", true, "advertise load balancer IPs")
 	set.BoolVar(&c.Plan.AdvertiseExternalIP, "advertise-external-ip", false, "advertise external IPs")
 	set.BoolVar(&c.Plan.AdvertiseClusterIP, "advertise-cluster-ip", false, "advertise ClusterIPs")
 	set.Var(list(&c.Plan.AdvertiseOnRequest, "kinds", parseKind), "advertise-on-request",
-		"the kinds of address that a Service may have advertised by kube-router's annotations: clusterip, externalip, loadbalancerip")
+		"the kinds of address that a Service may have advertised by kube-router's annotations: "+
+			"clusterip, externalip, loadbalancerip")
 	set.BoolVar(&c.Plan.AdvertiseTerminating, "advertise-terminating", false,
 		"keep a Local VIP's route while the node's terminating endpoints still serve")
 	set.BoolVar(&c.Plan.IgnoreExcludeLabel, "ignore-exclude-lb", false,
@@ -58,13 +65,14 @@ func (f *Flags) registerBGP(set *pflag.FlagSet) {
 }
 
 func (p *peerFlags) check(c *Config) error {
-	switch count := len(p.addrs); {
+	count := len(p.addrs)
+	switch {
 	case len(p.asns) != count:
-		return fmt.Errorf("--peer-router-ips lists %d and --peer-router-asns lists %d; give one AS number for each router",
-			count, len(p.asns))
+		return fmt.Errorf("--peer-router-ips lists %d and --peer-router-asns lists %d; "+
+			"give one AS number for each router", count, len(p.asns))
 	case len(p.ports) != count && len(p.ports) != 0:
-		return fmt.Errorf("--peer-router-ips lists %d and --peer-router-ports lists %d; give one port for each router, or none",
-			count, len(p.ports))
+		return fmt.Errorf("--peer-router-ips lists %d and --peer-router-ports lists %d; "+
+			"give one port for each router, or none", count, len(p.ports))
 	case count > 0 && c.BGP.ASN == 0:
 		return errors.New("--peer-router-ips needs this node's AS number; set --cluster-asn")
 	case p.bfd && p.multihop > 1:
@@ -83,7 +91,12 @@ func (p *peerFlags) specs(c *Config) error {
 			return fmt.Errorf("--peer-router-ips lists %s twice; list each router once", addr)
 		}
 		spec := &model.PeerSpec{
-			Address: addr, Port: model.DefaultBGPPort, ASN: p.asns[i], Password: passwords[i], HoldTime: p.holdTime, Multihop: p.multihop,
+			Address:  addr,
+			Port:     model.DefaultBGPPort,
+			ASN:      p.asns[i],
+			Password: passwords[i],
+			HoldTime: p.holdTime,
+			Multihop: p.multihop,
 		}
 		if len(p.ports) > 0 {
 			spec.Port = p.ports[i]
@@ -121,22 +134,28 @@ func parsePasswords(text string, routers int) ([]model.Password, error) {
 		fields = fields[:len(fields)-1]
 	}
 	if len(fields) != routers {
-		return nil, fmt.Errorf("it lists %d and --peer-router-ips lists %d; give one password for each router, or an empty one for none",
-			len(fields), routers)
+		return nil, fmt.Errorf("it lists %d and --peer-router-ips lists %d; "+
+			"give one password for each router, or an empty one for none", len(fields), routers)
 	}
 	passwords := make([]model.Password, routers)
 	for i, field := range fields {
-		// base64(1) wraps a long one.
-		plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(field), ""), "="))
-		if err == nil {
-			passwords[i], err = model.ParsePassword(string(plain))
-		}
+		password, err := decodePassword(field)
 		if err != nil {
-			return nil, fmt.Errorf("entry %d is not a line of at most %d bytes in base64; write it with: printf %%s PASSWORD | base64 -w0",
-				i+1, model.MaxPasswordLength)
+			return nil, fmt.Errorf("entry %d is not a line of at most %d bytes in base64; "+
+				"write it with: printf %%s PASSWORD | base64 -w0", i+1, model.MaxPasswordLength)
 		}
+		passwords[i] = password
 	}
 	return passwords, nil
+}
+
+func decodePassword(encoded string) (model.Password, error) {
+	unwrapped := strings.Join(strings.Fields(encoded), "") // base64(1) wraps a long one
+	plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(unwrapped, "="))
+	if err != nil {
+		return model.Password{}, err
+	}
+	return model.ParsePassword(string(plain))
 }
 
 func parseTTL(text string) (uint8, error) {
@@ -148,6 +167,13 @@ func parseTTL(text string) (uint8, error) {
 }
 
 func parseKind(text string) (model.FrontendKind, error) {
-	word, err := oneOf("clusterip", "externalip", "loadbalancerip")(strings.ReplaceAll(text, "-", ""))
-	return map[string]model.FrontendKind{"clusterip": model.ClusterIP, "externalip": model.ExternalIP, "loadbalancerip": model.LoadBalancerIP}[word], err
+	switch strings.ToLower(strings.ReplaceAll(text, "-", "")) {
+	case "clusterip":
+		return model.ClusterIP, nil
+	case "externalip":
+		return model.ExternalIP, nil
+	case "loadbalancerip":
+		return model.LoadBalancerIP, nil
+	}
+	return 0, errors.New("give one of clusterip, externalip, loadbalancerip")
 }

@@ -24,11 +24,13 @@ func NewCheck(set *pflag.FlagSet) *Check {
 	set.SortFlags = false
 	set.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default as kubectl)")
 	set.StringVar(&c.Context, "context", "", "`name` of the kubeconfig's context")
-	types := oneOf(model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP, model.NodeInternalDNS, model.NodeExternalDNS)
+	types := oneOf(model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP,
+		model.NodeInternalDNS, model.NodeExternalDNS)
 	set.Var(listOr(&c.Probe.AddressTypes, "types", "InternalIP,Hostname,ExternalIP", types), "address-types",
 		"which of a Node's addresses to probe, the preferred first; with none of them, its name")
 	set.Var(one(&c.Probe.Timeout, "duration", "3s", parseTimeout), "timeout", "how long a node has to answer")
-	set.Var(one(&c.Probe.HealthzPort, "port", strconv.Itoa(model.DefaultHealthzPort), parsePort), "healthz-port", "what to probe for a Service that has no health port")
+	set.Var(one(&c.Probe.HealthzPort, "port", strconv.Itoa(model.DefaultHealthzPort), parsePort), "healthz-port",
+		"what to probe for a Service that has no health port")
 	set.BoolVar(&c.Probe.DrainOnCordon, "drain-on-cordon", false, "the agents have this flag")
 	set.BoolVar(&c.Parser.LegacyAnnotations, "legacy-annotations", false, "the agents have this flag")
 	return c

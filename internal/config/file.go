@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	proxyKind    = "KubeProxyConfiguration"
-	largestFile  = 1 << 20 // that of a ConfigMap
-	mostSettings = 1000
+	proxyKind   = "KubeProxyConfiguration"
+	maxFileSize = 1 << 20 // that of a ConfigMap
+	maxSettings = 1000
 )
 
-// setting is one field of a KubeProxyConfiguration, as text. A list's items are parted by commas.
+// setting is one field of a KubeProxyConfiguration, as text. A list's items are separated by commas.
 type setting struct{ path, text string }
 
 // parseProxyFile returns the fields of the one KubeProxyConfiguration in text.
@@ -26,7 +26,8 @@ func parseProxyFile(text string) ([]setting, error) {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, fmt.Errorf("it has no document of kind %s; save one with: kubectl -n kube-system get configmap kube-proxy -o yaml", proxyKind)
+		return nil, fmt.Errorf("it has no document of kind %s; "+
+			"save one with: kubectl -n kube-system get configmap kube-proxy -o yaml", proxyKind)
 	case len(found) > 1:
 		return nil, fmt.Errorf("it has %d documents of kind %s; keep one", len(found), proxyKind)
 	}
@@ -35,48 +36,74 @@ func parseProxyFile(text string) ([]setting, error) {
 	return f.settings, err
 }
 
-func findInDocuments(text string, unwrap bool) (found []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+// findInDocuments returns each KubeProxyConfiguration in text. With unwrap it looks inside Lists and ConfigMaps too.
+func findInDocuments(text string, unwrap bool) ([]*yaml.Node, error) {
+	var found []*yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return found, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%w; correct it: indent with spaces, use no non-breaking ones, and leave out any ``` lines", err)
 		}
-		if found, err = findIn(found, document.Content[0], unwrap); err != nil {
+		if err != nil {
+			return nil, fmt.Errorf("%w; correct it: "+
+				"indent with spaces, use no non-breaking ones, and leave out any ``` lines", err)
+		}
+		inner, err := findInObject(document.Content[0], unwrap)
+		if err != nil {
 			return nil, err
 		}
+		found = append(found, inner...)
 	}
 }
 
-func findIn(found []*yaml.Node, object *yaml.Node, unwrap bool) (_ []*yaml.Node, err error) {
-	switch kind := strings.TrimSpace(field(object, "kind").Value); {
+func findInObject(object *yaml.Node, unwrap bool) ([]*yaml.Node, error) {
+	kind := strings.TrimSpace(field(object, "kind").Value)
+	switch {
 	case strings.EqualFold(kind, proxyKind):
-		return append(found, object), nil
+		return []*yaml.Node{object}, nil
 	case unwrap && strings.EqualFold(kind, "List"):
-		for _, item := range field(object, "items").Content {
-			if found, err = findIn(found, item, unwrap); err != nil {
-				return nil, err
-			}
-		}
+		return findInList(object)
 	case unwrap && strings.EqualFold(kind, "ConfigMap"):
-		for _, entry := range field(object, "data").Content {
-			if !strings.Contains(strings.ToLower(entry.Value), strings.ToLower(proxyKind)) {
-				continue // the others need not be YAML
-			}
-			inner, err := findInDocuments(entry.Value, false)
-			if err != nil {
-				return nil, fmt.Errorf("in the ConfigMap's entry at line %d: %w", entry.Line, err)
-			}
-			found = append(found, inner...)
+		return findInConfigMap(object)
+	}
+	return nil, nil
+}
+
+func findInList(list *yaml.Node) ([]*yaml.Node, error) {
+	var found []*yaml.Node
+	for _, item := range field(list, "items").Content {
+		inner, err := findInObject(item, true)
+		if err != nil {
+			return nil, err
 		}
+		found = append(found, inner...)
+	}
+	return found, nil
+}
+
+func findInConfigMap(configMap *yaml.Node) ([]*yaml.Node, error) {
+	var found []*yaml.Node
+	for _, entry := range field(configMap, "data").Content {
+		if !strings.Contains(strings.ToLower(entry.Value), strings.ToLower(proxyKind)) {
+			continue // the others need not be YAML
+		}
+		inner, err := findInDocuments(entry.Value, false)
+		if err != nil {
+			return nil, fmt.Errorf("in the ConfigMap's entry at line %d: %w", entry.Line, err)
+		}
+		found = append(found, inner...)
 	}
 	return found, nil
 }
 
 // field returns an empty node for a field that is missing.
 func field(object *yaml.Node, name string) *yaml.Node {
-	for i := 0; object.Kind == yaml.MappingNode && i < len(object.Content); i += 2 {
+	if object.Kind != yaml.MappingNode {
+		return &yaml.Node{}
+	}
+	for i := 0; i < len(object.Content); i += 2 {
 		if strings.EqualFold(object.Content[i].Value, name) {
 			return object.Content[i+1]
 		}
@@ -91,15 +118,16 @@ type flattener struct {
 
 func (f *flattener) walk(path string, node *yaml.Node) error {
 	// The limit also ends an alias that holds itself.
-	if len(f.seen) > mostSettings {
-		return fmt.Errorf("it has more than %d fields; name the right file", mostSettings)
+	if len(f.seen) > maxSettings {
+		return fmt.Errorf("it has more than %d fields; name the right file", maxSettings)
 	}
 	if f.seen[strings.ToLower(path)] {
 		return fmt.Errorf("line %d: %q is given twice; keep one", node.Line, path)
 	}
 	f.seen[strings.ToLower(path)] = true
 
-	if node = resolve(node); node.Kind == yaml.MappingNode {
+	node = resolve(node)
+	if node.Kind == yaml.MappingNode {
 		for i := 0; i < len(node.Content); i += 2 {
 			name := strings.TrimPrefix(path+"."+node.Content[i].Value, ".")
 			if err := f.walk(name, node.Content[i+1]); err != nil {
@@ -107,7 +135,7 @@ func (f *flattener) walk(path string, node *yaml.Node) error {
 			}
 		}
 	} else if node.Tag != "!!null" {
-		f.settings = append(f.settings, setting{path, textOf(node)})
+		f.settings = append(f.settings, setting{path: path, text: textOf(node)})
 	}
 	return nil
 }

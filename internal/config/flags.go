@@ -48,9 +48,11 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 func (f *Flags) registerAgent(set *pflag.FlagSet) {
 	c := &f.config
 	set.StringVar(&c.File, "config", "", "a KubeProxyConfiguration `file`, or its ConfigMap; flags win over it")
-	set.BoolVar(&c.DryRun, "dry-run", false, "change nothing: print how IPVS would change and what would be advertised, then exit")
+	set.BoolVar(&c.DryRun, "dry-run", false,
+		"change nothing: print how IPVS would change and what would be advertised, then exit")
 	c.Register(set)
-	set.StringVar(&f.hostname, "hostname-override", "", "`name` of this node's Node object (default $NODE_NAME, then the host name)")
+	set.StringVar(&f.hostname, "hostname-override", "",
+		"`name` of this node's Node object (default $NODE_NAME, then the host name)")
 	healthz := fmt.Sprintf("0.0.0.0:%d", model.DefaultHealthzPort)
 	set.Var(one(&c.Healthz, "address", healthz, bindAddress(model.DefaultHealthzPort)), "healthz-bind-address",
 		"where /healthz and /livez are served; 0.0.0.0 covers both families, and empty turns them off")
@@ -59,20 +61,25 @@ func (f *Flags) registerAgent(set *pflag.FlagSet) {
 		"where /metrics and /proxyMode are served; empty turns them off")
 	set.BoolVar(&c.ServiceMetrics, "service-metrics", false, "export each Service's connections, packets and bytes")
 	set.Var(one(&c.StuckAfter, "duration", "1m", parseSeconds), "stuck-after",
-		"how long the loop may hang before the probes fail and the routes go; one call to the kernel or nft gets a third of it")
-	set.Var(one(&c.ProfilingPort, "port", "", parsePort), "profiling-port", "serve /debug/pprof/ on this port of 127.0.0.1")
+		"how long the loop may hang before the probes fail and the routes go; "+
+			"one call to the kernel or nft gets a third of it")
+	set.Var(one(&c.ProfilingPort, "port", "", parsePort), "profiling-port",
+		"serve /debug/pprof/ on this port of 127.0.0.1")
 	registerLog(set, &c.Log)
 }
 
 func (f *Flags) registerProxy(set *pflag.FlagSet) {
 	c := &f.config
 	set.Var(list(&f.clusterCIDRs, "CIDRs", parseCIDR), "cluster-cidr", "the pods' address ranges")
-	set.Var(one(&f.detect, "mode", string(clusterCIDR), oneOf(clusterCIDR, nodeCIDR, bridgeInterface, interfaceNamePrefix)),
-		"detect-local-mode", "how pods are told from other clients: ClusterCIDR, NodeCIDR, BridgeInterface or InterfaceNamePrefix")
-	set.Var(one(&f.podBridge, "name", "", parseLinkName), "pod-bridge-interface", "the pods' bridge, for BridgeInterface")
+	parseMode := oneOf(clusterCIDR, nodeCIDR, bridgeInterface, interfaceNamePrefix)
+	set.Var(one(&f.detect, "mode", string(clusterCIDR), parseMode), "detect-local-mode",
+		"how pods are told from other clients: ClusterCIDR, NodeCIDR, BridgeInterface or InterfaceNamePrefix")
+	set.Var(one(&f.podBridge, "name", "", parseLinkName), "pod-bridge-interface",
+		"the pods' bridge, for BridgeInterface")
 	set.Var(one(&f.podPrefix, "prefix", "", parseLinkName), "pod-interface-name-prefix",
 		"how the names of the pods' links start, for InterfaceNamePrefix")
-	set.BoolVar(&c.Rules.MasqueradeAll, "masquerade-all", false, "masquerade every connection to a ClusterIP, also from pods")
+	set.BoolVar(&c.Rules.MasqueradeAll, "masquerade-all", false,
+		"masquerade every connection to a ClusterIP, also from pods")
 	set.Var(list(&f.nodePortAddrs, "CIDRs", parseNodePortAddr), "nodeport-addresses",
 		"the node's addresses that serve NodePorts and health ports: CIDRs, or primary (default all)")
 	set.Var(one(&c.Rules.NodePorts, "range", "30000-32767", parsePortRange), "service-node-port-range",
@@ -91,11 +98,14 @@ func (f *Flags) registerKernel(set *pflag.FlagSet) {
 		"how long an endpoint that has left the slices keeps its open connections")
 	set.Var(one(&c.Timeouts.TCP, "duration", "3h", parseSeconds), "ipvs-tcp-timeout",
 		"idle time after which IPVS forgets a TCP connection; 0 leaves the kernel's")
-	set.Var(one(&c.Timeouts.TCPFin, "duration", "0", parseSeconds), "ipvs-tcpfin-timeout", "the same, after a FIN; 0 leaves the kernel's")
-	set.Var(one(&c.Timeouts.UDP, "duration", "0", parseSeconds), "ipvs-udp-timeout", "the same, for a UDP flow; 0 leaves the kernel's")
+	set.Var(one(&c.Timeouts.TCPFin, "duration", "0", parseSeconds), "ipvs-tcpfin-timeout",
+		"the same, after a FIN; 0 leaves the kernel's")
+	set.Var(one(&c.Timeouts.UDP, "duration", "0", parseSeconds), "ipvs-udp-timeout",
+		"the same, for a UDP flow; 0 leaves the kernel's")
 	set.Var(one(&c.Conntrack.MaxPerCore, "count", "32768", parseCount), "conntrack-max-per-core",
 		"grow the conntrack table to this many entries for each core; 0 leaves its size")
-	set.Var(one(&c.Conntrack.Min, "count", "131072", parseCount), "conntrack-min", "the least size to grow the conntrack table to")
+	set.Var(one(&c.Conntrack.Min, "count", "131072", parseCount), "conntrack-min",
+		"the least size to grow the conntrack table to")
 	set.Var(one(&c.Conntrack.TCPEstablished, "duration", "24h", parseSeconds), "conntrack-tcp-timeout-established",
 		"idle time after which conntrack forgets a TCP connection; 0 leaves the kernel's")
 	set.Var(one(&c.Conntrack.TCPCloseWait, "duration", "1h", parseSeconds), "conntrack-tcp-timeout-close-wait",
@@ -104,7 +114,8 @@ func (f *Flags) registerKernel(set *pflag.FlagSet) {
 		"the same, for a UDP flow with no reply; 0 leaves the kernel's")
 	set.Var(one(&c.Conntrack.UDPStream, "duration", "0", parseSeconds), "conntrack-udp-timeout-stream",
 		"the same, for a UDP flow in both directions; 0 leaves the kernel's")
-	set.BoolVar(&c.Conntrack.TCPBeLiberal, "conntrack-tcp-be-liberal", false, "do not treat TCP packets outside the window as invalid")
+	set.BoolVar(&c.Conntrack.TCPBeLiberal, "conntrack-tcp-be-liberal", false,
+		"do not treat TCP packets outside the window as invalid")
 }
 
 func parseNodePortAddr(text string) (netip.Prefix, error) {

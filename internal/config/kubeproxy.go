@@ -37,11 +37,22 @@ var proxyFields = map[string]string{
 }
 
 // zeroCounts lists the fields in which null asks for the default, and 0 for the kernel's own value.
-var zeroCounts = []string{"conntrack.maxpercore", "conntrack.min", "conntrack.tcpestablishedtimeout", "conntrack.tcpclosewaittimeout"}
+var zeroCounts = []string{
+	"conntrack.maxpercore",
+	"conntrack.min",
+	"conntrack.tcpestablishedtimeout",
+	"conntrack.tcpclosewaittimeout",
+}
 
 // zero reports whether the field says nothing. kubeadm writes out every field.
 func (s setting) zero() bool {
-	return slices.Contains([]string{"", "0", "0s", "false"}, strings.ToLower(s.text)) && (s.text == "" || !slices.Contains(zeroCounts, strings.ToLower(s.path)))
+	switch strings.ToLower(s.text) {
+	case "":
+		return true
+	case "0", "0s", "false":
+		return !slices.Contains(zeroCounts, strings.ToLower(s.path))
+	}
+	return false
 }
 
 // readFile gives the flags that were not set their values from --config.
@@ -49,7 +60,7 @@ func (f *Flags) readFile() error {
 	if f.config.File == "" {
 		return nil
 	}
-	text, err := readText(f.config.File, largestFile)
+	text, err := readText(f.config.File, maxFileSize)
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
@@ -68,10 +79,14 @@ func (f *Flags) takeSettings(settings []setting) error {
 		return strings.EqualFold(s.path, "mode") && strings.EqualFold(s.text, "nftables")
 	})
 	// The IPVS mode reads the section iptables.
-	otherMode := map[bool]string{false: "nftables.masqueradeall", true: "iptables.masqueradeall"}[nftablesMode]
+	otherMode := "nftables.masqueradeall"
+	if nftablesMode {
+		otherMode = "iptables.masqueradeall"
+	}
 	conntrackByFlag := f.set.Changed("conntrack-tcp-timeout-established")
 	for _, s := range settings {
-		switch path := strings.ToLower(s.path); {
+		path := strings.ToLower(s.path)
+		switch {
 		case s.zero(), path == "kind", path == "apiversion", f.set.Changed(proxyFields[path]):
 		case proxyFields[path] == "", path == otherMode:
 			f.config.Ignored = append(f.config.Ignored, s.path)
@@ -88,7 +103,8 @@ func (f *Flags) takeSettings(settings []setting) error {
 		f.config.Plan.NodePortPrimary = true // that mode's default
 	}
 	// A file that kube-proxy accepts must not clash with a default of ours.
-	if c := &f.config; !conntrackByFlag && !f.set.Changed("ipvs-tcp-timeout") && c.Conntrack.TCPEstablished > 0 {
+	c := &f.config
+	if !conntrackByFlag && !f.set.Changed("ipvs-tcp-timeout") && c.Conntrack.TCPEstablished > 0 {
 		c.Timeouts.TCP = min(c.Timeouts.TCP, c.Conntrack.TCPEstablished)
 	}
 	return nil
@@ -96,13 +112,14 @@ func (f *Flags) takeSettings(settings []setting) error {
 
 func (f *Flags) takeSetting(s setting) error {
 	flag := f.set.Lookup(proxyFields[strings.ToLower(s.path)])
-	value := flag.Value
-	if on, isSwitch := parseSwitch(s.text); value.Type() == "bool" && !isSwitch {
-		return fmt.Errorf("%s: %.60q: give true or false", s.path, s.text)
-	} else if value.Type() == "bool" {
+	if flag.Value.Type() == "bool" {
+		on, ok := parseSwitch(s.text)
+		if !ok {
+			return fmt.Errorf("%s: %.60q: give true or false", s.path, s.text)
+		}
 		s.text = fmt.Sprint(on)
 	}
-	if err := value.Set(s.text); err != nil {
+	if err := flag.Value.Set(s.text); err != nil {
 		return fmt.Errorf("%s: %.60q: %w", s.path, s.text, err)
 	}
 	flag.Changed = true
@@ -111,8 +128,13 @@ func (f *Flags) takeSetting(s setting) error {
 
 // parseSwitch knows the words of YAML 1.1, as Kubernetes does.
 func parseSwitch(text string) (on, ok bool) {
-	i := slices.Index([]string{"false", "true", "no", "yes", "off", "on"}, strings.ToLower(text))
-	return i%2 == 1, i >= 0
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
 }
 
 func missing(path string) bool {

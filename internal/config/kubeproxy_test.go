@@ -109,7 +109,7 @@ func TestBadFileIsNamedWithTheRemedy(t *testing.T) {
 		proxyHeader + "ipvs: {tcpTimeout: 900}":          "ipvs.tcpTimeout: \"900\": give whole seconds with a unit",
 		proxyHeader + "iptables: {masqueradeAll: maybe}": "give true or false",
 		proxyHeader + "a: &a {b: *a}":                    "more than 1000 fields",
-		proxyHeader + strings.Repeat("#", largestFile):   "larger than 1024 KiB",
+		proxyHeader + strings.Repeat("#", maxFileSize):   "larger than 1024 KiB",
 	} {
 		path := proxyFile(t, text)
 		if _, err := load(t, "--config="+path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
@@ -122,7 +122,7 @@ func FuzzProxyFile(f *testing.F) {
 	f.Add(proxyHeader + "a: &a {b: [1, *a]}")
 	f.Add("kind: List\nitems: [{kind: ConfigMap, data: {a: 'kind: KubeProxyConfiguration'}}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		if settings, err := parseProxyFile(text); err == nil && (len(settings) == 0 || len(settings) > mostSettings+1) {
+		if settings, err := parseProxyFile(text); err == nil && (len(settings) == 0 || len(settings) > maxSettings+1) {
 			t.Errorf("got %d settings, and no error", len(settings))
 		}
 	})

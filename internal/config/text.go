@@ -19,7 +19,8 @@ func readText(path string, limit int64) (string, error) {
 		return "", fmt.Errorf("%w; name a readable file", err)
 	}
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
-	switch err = errors.Join(err, file.Close()); {
+	err = errors.Join(err, file.Close())
+	switch {
 	case err != nil:
 		return "", fmt.Errorf("%w; name a readable file", err)
 	case int64(len(data)) > limit:

@@ -20,7 +20,8 @@ func (f *Flags) Config() (*Config, error) {
 		return nil, err
 	}
 	c := f.config
-	for _, step := range []func(*Config) error{f.nodeName, f.pods, f.nodePorts, f.peers.check, f.peers.specs, checkTimeouts} {
+	steps := []func(*Config) error{f.nodeName, f.pods, f.nodePorts, f.peers.check, f.peers.specs, checkTimeouts}
+	for _, step := range steps {
 		if err := step(&c); err != nil {
 			return nil, err
 		}
@@ -37,7 +38,8 @@ func (f *Flags) nodeName(c *Config) error {
 	c.Pod = model.NamespacedName{Namespace: Namespace(), Name: os.Getenv("POD_NAME")}
 	c.BGP.Namespace = c.Pod.Namespace
 	if len(validation.IsDNS1123Subdomain(c.Plan.NodeName)) > 0 {
-		return fmt.Errorf("%q cannot be the name of a Node; set --hostname-override to the name that kubectl get nodes shows", name)
+		return fmt.Errorf("%q cannot be the name of a Node; "+
+			"set --hostname-override to the name that kubectl get nodes shows", name)
 	}
 	return nil
 }
@@ -56,7 +58,8 @@ func (f *Flags) pods(c *Config) error {
 		c.Rules.PodLink = f.podBridge
 	case interfaceNamePrefix:
 		if f.podPrefix == "" || len(f.podPrefix) > 14 {
-			return errors.New("--detect-local-mode=InterfaceNamePrefix needs a prefix of 1 to 14 characters; set --pod-interface-name-prefix")
+			return errors.New("--detect-local-mode=InterfaceNamePrefix needs a prefix of 1 to 14 characters; " +
+				"set --pod-interface-name-prefix")
 		}
 		c.Rules.PodLink = f.podPrefix + "*"
 	}
@@ -71,11 +74,11 @@ func (f *Flags) nodePorts(c *Config) error {
 			c.Plan.NodePortPrimary = true
 		}
 	}
-	const fewest = 1024
+	const minSourcePorts = 1024
 	ports := c.Rules.NodePorts
-	if ports.First < 1024+fewest && ports.Last > math.MaxUint16-fewest {
+	if ports.First < 1024+minSourcePorts && ports.Last > math.MaxUint16-minSourcePorts {
 		return fmt.Errorf("--service-node-port-range %s leaves fewer than %d source ports for masquerading; "+
-			"narrow it to the ports that are in use", ports, fewest)
+			"narrow it to the ports that are in use", ports, minSourcePorts)
 	}
 	c.Parser.NodePorts = ports
 	return nil
@@ -87,8 +90,8 @@ func checkTimeouts(c *Config) error {
 	}
 	// A masqueraded connection needs both entries, and ends with the first to go.
 	if established := c.Conntrack.TCPEstablished; established != 0 && established < c.Timeouts.TCP {
-		return fmt.Errorf("--conntrack-tcp-timeout-established (%s) is shorter than --ipvs-tcp-timeout (%s); raise it, or lower the other",
-			established, c.Timeouts.TCP)
+		return fmt.Errorf("--conntrack-tcp-timeout-established (%s) is shorter than --ipvs-tcp-timeout (%s); "+
+			"raise it, or lower the other", established, c.Timeouts.TCP)
 	}
 	return nil
 }

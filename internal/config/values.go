@@ -47,7 +47,8 @@ func one[T any](into *T, kind, preset string, parse func(string) (T, error)) pfl
 func list[L ~[]T, T any](into *L, kind string, parse func(string) (T, error)) pflag.Value {
 	return &value{kind: kind, set: func(text string) error {
 		for field := range strings.SplitSeq(text, ",") {
-			if field = strings.TrimSpace(field); field == "" {
+			field = strings.TrimSpace(field)
+			if field == "" {
 				continue
 			}
 			item, err := parse(field)
@@ -62,13 +63,15 @@ func list[L ~[]T, T any](into *L, kind string, parse func(string) (T, error)) pf
 
 // listOr is a list with a default, which the first use of the flag replaces.
 func listOr[L ~[]T, T any](into *L, kind, preset string, parse func(string) (T, error)) pflag.Value {
-	add, given := list(into, kind, parse).Set, false
+	add := list(into, kind, parse).Set
+	given := false
 	if err := add(preset); err != nil {
 		panic(fmt.Sprintf("bad default %q: %v", preset, err))
 	}
 	return &value{kind: kind, text: preset, set: func(text string) error {
 		if !given {
-			*into, given = nil, true
+			*into = nil
+			given = true
 		}
 		return add(text)
 	}}
@@ -154,9 +157,9 @@ func parseMaster(text string) (string, error) {
 
 // parseSeconds reads a duration that the kernel keeps in whole seconds.
 func parseSeconds(text string) (time.Duration, error) {
-	const longest = 24 * 24 * time.Hour // the kernel counts milliseconds in 31 bits
+	const maxDuration = 24 * 24 * time.Hour // the kernel counts milliseconds in 31 bits
 	d, err := time.ParseDuration(strings.ToLower(text))
-	if err != nil || d < 0 || d > longest || d%time.Second != 0 {
+	if err != nil || d < 0 || d > maxDuration || d%time.Second != 0 {
 		return 0, errors.New("give whole seconds with a unit, such as 30s or 2h, up to 576h")
 	}
 	return d, nil

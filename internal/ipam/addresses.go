@@ -1,12 +1,9 @@
 package ipam
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
-
-	"go4.org/netipx"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -15,75 +12,111 @@ import (
 type addresses struct {
 	uses    map[netip.Addr]*addrUse
 	specs   map[model.NamespacedName]*model.Pool
-	pools   []*pool // oldest first
-	sharers map[string]map[*serviceState]bool
-	freed   bool // something has happened that may let a waiting Service have an address
+	pools   []*pool               // oldest first
+	sharers map[string]serviceSet // by sharing key
+	freed   bool                  // something has happened that may let a waiting Service have an address
 }
 
+func newAddresses() addresses {
+	return addresses{
+		uses:    map[netip.Addr]*addrUse{},
+		specs:   map[model.NamespacedName]*model.Pool{},
+		sharers: map[string]serviceSet{},
+	}
+}
+
+// addrUse counts the uses of one address.
 type addrUse struct {
-	holders  map[*serviceState]int
-	reserved int // as a ClusterIP or a node's address
-	wished   int // asked for by name, or an external IP, so never picked unasked
+	holders     map[*serviceState]int
+	reserved    int // as a ClusterIP or a node's address
+	requestedBy int // Services that name it or have it as an external IP, so it is never picked unasked
 }
 
-func (u *addrUse) taken() bool { return u != nil && len(u.holders)+u.reserved > 0 }
+func (u *addrUse) taken() bool     { return len(u.holders) > 0 || u.reserved > 0 }
+func (u *addrUse) requested() bool { return u.requestedBy > 0 }
+
+// useOf returns an empty use for an address that has none.
+func (a *addresses) useOf(addr netip.Addr) *addrUse {
+	if use := a.uses[addr]; use != nil {
+		return use
+	}
+	return &addrUse{}
+}
 
 // adjust changes the use of an address, and keeps its pool's count.
 func (a *addresses) adjust(addr netip.Addr, change func(*addrUse)) {
-	u := cmp.Or(a.uses[addr], &addrUse{})
-	wasTaken, wasWished := u.taken(), u.wished > 0
-	change(u)
-	if a.uses[addr] = u; !u.taken() && u.wished == 0 {
+	use := a.useOf(addr)
+	wasTaken := use.taken()
+	wasRequested := use.requested()
+	change(use)
+	if use.taken() || use.requested() {
+		a.uses[addr] = use
+	} else {
 		delete(a.uses, addr)
 	}
+
 	p := a.poolOf(addr)
-	if p == nil || u.taken() == wasTaken && (u.wished > 0) == wasWished {
+	if p == nil || use.taken() == wasTaken && use.requested() == wasRequested {
 		return
 	}
-	part := &p.parts[model.FamilyOf(addr)]
-	if u.taken() && !wasTaken {
-		part.used++
-	} else if !u.taken() && wasTaken {
-		part.used--
+	ranges := &p.families[model.FamilyOf(addr)]
+	switch {
+	case use.taken() && !wasTaken:
+		ranges.used++
+	case !use.taken() && wasTaken:
+		ranges.used--
 	}
-	if !u.taken() && (wasTaken || u.wished == 0) {
-		part.exhausted, a.freed = false, true
+	if !use.taken() && (wasTaken || !use.requested()) {
+		ranges.exhausted = false
+		a.freed = true
 	}
 }
 
-func (a *addresses) hold(addr netip.Addr, e *serviceState, step int) {
-	a.adjust(addr, func(u *addrUse) {
-		if u.holders == nil {
-			u.holders = map[*serviceState]int{}
+func (a *addresses) countHolder(addr netip.Addr, svc *serviceState, delta int) {
+	a.adjust(addr, func(use *addrUse) {
+		if use.holders == nil {
+			use.holders = map[*serviceState]int{}
 		}
-		if u.holders[e] += step; u.holders[e] == 0 {
-			delete(u.holders, e)
+		use.holders[svc] += delta
+		if use.holders[svc] == 0 {
+			delete(use.holders, svc)
 		}
 	})
 }
 
-// file enters a Service's addresses, or with a step of -1 takes them out.
-func (a *addresses) file(e *serviceState, step int) {
-	for _, addr := range e.claimed() {
-		a.hold(addr, e, step)
+func (a *addresses) countReserved(addr netip.Addr, delta int) {
+	a.adjust(addr, func(use *addrUse) { use.reserved += delta })
+}
+
+func (a *addresses) countService(svc *serviceState, delta int) {
+	for _, addr := range svc.claimed() {
+		a.countHolder(addr, svc, delta)
 	}
-	for _, addr := range e.ClusterIPs {
-		a.adjust(addr, func(u *addrUse) { u.reserved += step })
+	for _, addr := range svc.ClusterIPs {
+		a.countReserved(addr, delta)
 	}
-	for _, addr := range slices.Concat(e.Requested, e.ExternalIPs) {
-		a.adjust(addr, func(u *addrUse) { u.wished += step })
+	for _, addr := range slices.Concat(svc.Requested, svc.ExternalIPs) {
+		a.adjust(addr, func(use *addrUse) { use.requestedBy += delta })
 	}
-	if e.SharingKey == "" {
+}
+
+// index enters a Service's addresses and its sharing key.
+func (a *addresses) index(svc *serviceState) {
+	a.countService(svc, +1)
+	if svc.SharingKey == "" {
 		return
 	}
-	if a.sharers[e.SharingKey] == nil {
-		a.sharers[e.SharingKey] = map[*serviceState]bool{}
+	if a.sharers[svc.SharingKey] == nil {
+		a.sharers[svc.SharingKey] = serviceSet{}
 	}
-	if a.sharers[e.SharingKey][e] = true; step < 0 {
-		delete(a.sharers[e.SharingKey], e)
-	}
-	if len(a.sharers[e.SharingKey]) == 0 {
-		delete(a.sharers, e.SharingKey)
+	a.sharers[svc.SharingKey][svc] = true
+}
+
+func (a *addresses) unindex(svc *serviceState) {
+	a.countService(svc, -1)
+	delete(a.sharers[svc.SharingKey], svc)
+	if len(a.sharers[svc.SharingKey]) == 0 {
+		delete(a.sharers, svc.SharingKey)
 	}
 }
 
@@ -96,41 +129,28 @@ func (a *addresses) poolOf(addr netip.Addr) *pool {
 	return nil
 }
 
-// setPools builds all pools anew. Where they overlap, the older keeps the addresses, and its selectors go on guarding them.
+// setPools builds all pools anew.
 func (a *addresses) setPools(changes map[model.NamespacedName]*model.Pool, report Report) {
 	for name, spec := range changes {
 		if old := a.specs[name]; old != nil && (spec == nil || spec.UID != old.UID) {
 			report(old.Object, nil)
 		}
-		put(a.specs, name, spec)
+		setOrDelete(a.specs, name, spec)
 	}
 	a.pools = nil
-	for _, spec := range slices.SortedFunc(maps.Values(a.specs), func(x, y *model.Pool) int {
-		return cmp.Or(x.Created.Compare(y.Created), x.Name.Compare(y.Name))
-	}) {
-		var builder netipx.IPSetBuilder
-		for _, r := range spec.Ranges {
-			builder.AddRange(r)
-		}
-		faults := slices.Clone(spec.Issues)
-		for _, older := range a.pools {
-			if slices.ContainsFunc(spec.Ranges, older.set.OverlapsRange) {
-				builder.RemoveSet(older.set)
-				faults = append(faults, model.Issuef(model.PoolOverlap,
-					"spec.addresses overlaps the older %s, which keeps the addresses that both list; remove them from one", older.Object))
-			}
-		}
-		a.pools = append(a.pools, newPool(spec, &builder, faults))
-		report(spec.Object, faults)
+	for _, spec := range slices.SortedFunc(maps.Values(a.specs), (*model.Pool).CompareAge) {
+		p := newPool(spec, a.pools)
+		a.pools = append(a.pools, p)
+		report(spec.Object, p.issues)
 	}
-	for addr, u := range a.uses {
-		if p := a.poolOf(addr); p != nil && u.taken() {
-			p.parts[model.FamilyOf(addr)].used++
+	for addr, use := range a.uses {
+		if p := a.poolOf(addr); p != nil && use.taken() {
+			p.families[model.FamilyOf(addr)].used++
 		}
 	}
 }
 
-// PoolUsage returns that of each pool.
+// Usage says how full each pool is.
 func (a *addresses) Usage() []model.PoolUsage {
 	var all []model.PoolUsage
 	for _, p := range a.pools {

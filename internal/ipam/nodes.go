@@ -1,7 +1,6 @@
 package ipam
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -9,137 +8,181 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// nodeClass is what the class NodeAddresses needs.
+// nodeClass is what [model.NodeAddressClass] needs.
 type nodeClass struct {
 	nodes    map[model.NamespacedName]*model.AllocatorNode
 	slices   map[model.NamespacedName]*model.AllocatorSlice
-	slicesOf map[model.NamespacedName][]*model.AllocatorSlice
+	slicesOf map[model.NamespacedName][]*model.AllocatorSlice // by Service
 
-	members   map[*serviceState]bool
-	refusals  map[model.NamespacedName]model.Issue // the members that do not get their ports
-	unsettled bool
+	nodeAddrServices serviceSet
+	refusals         map[model.NamespacedName]model.Issue // of those Services that do not get their ports
+	portsDirty       bool
 }
 
-func (b *State) setNode(name model.NamespacedName, node *model.AllocatorNode) {
-	for step, n := range map[int]*model.AllocatorNode{+1: node, -1: b.nodes[name]} {
-		for i := 0; n != nil && i < len(n.Addrs); i++ {
-			b.adjust(n.Addrs[i], func(u *addrUse) { u.reserved += step })
-			b.enqueue(slices.Collect(maps.Keys(cmp.Or(b.uses[n.Addrs[i]], &addrUse{}).holders))...)
-		}
-	}
-	put(b.nodes, name, node)
-	b.enqueue(slices.Collect(maps.Keys(b.members))...)
-}
-
-func (b *State) setSlice(name model.NamespacedName, slice *model.AllocatorSlice) {
-	if old := b.slices[name]; old != nil {
-		b.setSlicesOf(old.Service, slices.DeleteFunc(b.slicesOf[old.Service], func(s *model.AllocatorSlice) bool { return s == old }))
-	}
-	if put(b.slices, name, slice); slice != nil {
-		b.setSlicesOf(slice.Service, append(b.slicesOf[slice.Service], slice))
+func newNodeClass() nodeClass {
+	return nodeClass{
+		nodes:            map[model.NamespacedName]*model.AllocatorNode{},
+		slices:           map[model.NamespacedName]*model.AllocatorSlice{},
+		slicesOf:         map[model.NamespacedName][]*model.AllocatorSlice{},
+		nodeAddrServices: serviceSet{},
 	}
 }
 
-func (b *State) setSlicesOf(service model.NamespacedName, all []*model.AllocatorSlice) {
-	if b.slicesOf[service] = all; len(all) == 0 {
-		delete(b.slicesOf, service)
-	}
-	if e := b.services[service]; b.members[e] {
-		b.enqueue(e)
-	}
+func (s *State) setNode(name model.NamespacedName, node *model.AllocatorNode) {
+	s.countNode(node, +1) // before the old one goes, so that what both have is never free
+	s.countNode(s.nodes[name], -1)
+	setOrDelete(s.nodes, name, node)
+	s.enqueueAll(maps.Keys(s.nodeAddrServices))
 }
 
-func (b *State) setMember(old, e *serviceState) {
-	was, is := b.members[old], e != nil && e.Class == model.NodeAddressClass
-	if delete(b.members, old); is {
-		b.members[e] = true
-	}
-	same := was && is && old.UID == e.UID && slices.Equal(old.Ports, e.Ports) && b.elsewhere(old) == b.elsewhere(e)
-	b.unsettled = b.unsettled || (was || is) && !same
-}
-
-// elsewhere reports whether a Service has an address that is no node's, from before the default class was changed.
-func (b *State) elsewhere(e *serviceState) bool {
-	return !e.UsesNodeAddrs && slices.ContainsFunc(e.StatusIPs, func(addr netip.Addr) bool { return cmp.Or(b.uses[addr], &addrUse{}).reserved == 0 })
-}
-
-// misdescribed reports whether the status is wrong about the kind of its addresses, or the ports granted on them.
-func (b *State) misdescribed(e *serviceState) bool {
-	if e.Class == model.PoolClass {
-		return e.UsesNodeAddrs
-	}
-	return !b.elsewhere(e) && (!e.UsesNodeAddrs || !slices.Equal(e.Granted, e.Ports))
-}
-
-// settlePorts gives each port to the oldest Service that can have all of its own.
-func (b *State) settlePorts() {
-	if !b.unsettled {
+func (s *State) countNode(node *model.AllocatorNode, delta int) {
+	if node == nil {
 		return
 	}
-	before, owners := b.refusals, map[model.ProtocolPort]*serviceState{}
-	b.refusals, b.unsettled = map[model.NamespacedName]model.Issue{}, false
-	for _, e := range oldestFirst(b.members) {
-		if fault := b.refusePorts(e, owners); fault != nil {
-			b.refusals[e.Name] = *fault
-		} else if !b.elsewhere(e) {
-			for _, port := range e.Ports {
-				owners[port] = e
+	for _, addr := range node.Addrs {
+		s.countReserved(addr, delta)
+		s.enqueueAll(maps.Keys(s.useOf(addr).holders))
+	}
+}
+
+func (s *State) setSlice(name model.NamespacedName, slice *model.AllocatorSlice) {
+	if old := s.slices[name]; old != nil {
+		isOld := func(other *model.AllocatorSlice) bool { return other == old }
+		s.setSlicesOf(old.Service, slices.DeleteFunc(s.slicesOf[old.Service], isOld))
+	}
+	setOrDelete(s.slices, name, slice)
+	if slice != nil {
+		s.setSlicesOf(slice.Service, append(s.slicesOf[slice.Service], slice))
+	}
+}
+
+func (s *State) setSlicesOf(service model.NamespacedName, all []*model.AllocatorSlice) {
+	if len(all) == 0 {
+		delete(s.slicesOf, service)
+	} else {
+		s.slicesOf[service] = all
+	}
+	if svc := s.services[service]; s.nodeAddrServices[svc] {
+		s.enqueue(svc)
+	}
+}
+
+// setNodeAddrService replaces one version of a Service with the next. Either may be nil, or of another class.
+func (s *State) setNodeAddrService(old, svc *serviceState) {
+	wasInClass := s.nodeAddrServices[old]
+	isInClass := svc != nil && svc.Class == model.NodeAddressClass
+	delete(s.nodeAddrServices, old)
+	if isInClass {
+		s.nodeAddrServices[svc] = true
+	}
+	if wasInClass != isInClass || isInClass && !s.samePortRequest(old, svc) {
+		s.portsDirty = true
+	}
+}
+
+func (s *State) samePortRequest(a, b *serviceState) bool {
+	return a.UID == b.UID && slices.Equal(a.Ports, b.Ports) && s.hasNonNodeIP(a) == s.hasNonNodeIP(b)
+}
+
+// hasNonNodeIP reports whether a Service has an address that is no node's, from before the default class was changed.
+func (s *State) hasNonNodeIP(svc *serviceState) bool {
+	notReserved := func(addr netip.Addr) bool { return s.useOf(addr).reserved == 0 }
+	return !svc.UsesNodeAddrs && slices.ContainsFunc(svc.StatusIPs, notReserved)
+}
+
+// statusOutdated reports whether the status is wrong about the kind of its addresses, or the ports granted on them.
+func (s *State) statusOutdated(svc *serviceState) bool {
+	if svc.Class == model.PoolClass {
+		return svc.UsesNodeAddrs
+	}
+	return !s.hasNonNodeIP(svc) && (!svc.UsesNodeAddrs || !slices.Equal(svc.Granted, svc.Ports))
+}
+
+// grantPorts gives each port to the oldest Service that can have all of its own.
+func (s *State) grantPorts() {
+	if !s.portsDirty {
+		return
+	}
+	s.portsDirty = false
+	previous := s.refusals
+	s.refusals = map[model.NamespacedName]model.Issue{}
+	owners := map[model.ProtocolPort]*serviceState{}
+	for _, svc := range oldestFirst(s.nodeAddrServices) {
+		if issue := s.checkPorts(svc, owners); issue != nil {
+			s.refusals[svc.Name] = *issue
+		} else if !s.hasNonNodeIP(svc) {
+			for _, port := range svc.Ports {
+				owners[port] = svc
 			}
 		}
-		if b.refusals[e.Name] != before[e.Name] {
-			b.enqueue(e)
+		if s.refusals[svc.Name] != previous[svc.Name] {
+			s.enqueue(svc)
 		}
 	}
 }
 
-func (b *State) refusePorts(e *serviceState, owners map[model.ProtocolPort]*serviceState) *model.Issue {
-	if !b.options.NodeAddresses {
-		return faultf(model.NoPool, "the class %s is turned off; run the allocator with --node-addresses, or use another class", model.NodeAddressClass)
+// checkPorts says why a Service cannot have its ports on the nodes.
+func (s *State) checkPorts(svc *serviceState, owners map[model.ProtocolPort]*serviceState) *model.Issue {
+	if !s.settings.NodeAddresses {
+		return issuef(model.NoPool,
+			"the class %s is turned off; run the allocator with --node-addresses, or use another class",
+			model.NodeAddressClass)
 	}
-	for _, port := range e.Ports {
-		if slices.ContainsFunc(b.options.RefusedPorts, func(r model.PortRange) bool { return r.Contains(port.Number) }) {
-			return faultf(model.PortConflict, "spec.ports: %d is kept for the nodes' own programs, so the Service has no address; use another port, "+
-				"or change the allocator's --refused-ports", port.Number)
+	for _, port := range svc.Ports {
+		hasPort := func(r model.PortRange) bool { return r.Contains(port.Number) }
+		if slices.ContainsFunc(s.settings.RefusedPorts, hasPort) {
+			return issuef(model.PortConflict,
+				"spec.ports: %d is kept for the nodes' own programs, so the Service has no address; "+
+					"use another port, or change the allocator's --refused-ports", port.Number)
 		}
 		if owner := owners[port]; owner != nil {
-			return faultf(model.PortConflict, "spec.ports: the older %s has %d/%s on the nodes, so this one has no address; use another port, or delete that Service",
-				owner.Object, port.Number, port.Protocol)
+			return issuef(model.PortConflict,
+				"spec.ports: the older %s has %d/%s on the nodes, so this one has no address; "+
+					"use another port, or delete that Service", owner.Object, port.Number, port.Protocol)
 		}
 	}
 	return nil
 }
 
 // fromNodes returns the addresses of the nodes that can serve a Service.
-func (b *State) fromNodes(e *serviceState) ([]netip.Addr, []model.Issue) {
-	if b.elsewhere(e) {
-		return e.StatusIPs, []model.Issue{model.Issuef(model.AddressOutsidePool, "the Service keeps %v, though the default class is now %s; "+
-			"to give that up, change its type to ClusterIP and back", e.StatusIPs, model.NodeAddressClass)}
+func (s *State) fromNodes(svc *serviceState) ([]netip.Addr, []model.Issue) {
+	if s.hasNonNodeIP(svc) {
+		issue := model.Issuef(model.AddressOutsidePool, "the Service keeps %v, though the default class is now %s; "+
+			"to give that up, change its type to ClusterIP and back", svc.StatusIPs, model.NodeAddressClass)
+		return svc.StatusIPs, []model.Issue{issue}
 	}
-	if fault, refused := b.refusals[e.Name]; refused {
-		return nil, []model.Issue{fault}
+	if issue, refused := s.refusals[svc.Name]; refused {
+		return nil, []model.Issue{issue}
 	}
+	addrs := s.servingNodeAddrs(svc)
+	if len(addrs) == 0 && !svc.Local {
+		issue := model.Issuef(model.NoPool,
+			"no node is Ready, eligible for load balancers, and has an address of the Service's family; "+
+				"check the allocator's --node-selector and --ignore-exclude-lb")
+		return nil, []model.Issue{issue}
+	}
+	return addrs, nil
+}
+
+func (s *State) servingNodeAddrs(svc *serviceState) []netip.Addr {
 	var addrs []netip.Addr
 	add := func(node *model.AllocatorNode, family model.Family) {
-		if node != nil && node.Public[family].IsValid() && slices.Contains(e.Families, family) {
+		if node != nil && node.Public[family].IsValid() && slices.Contains(svc.Families, family) {
 			addrs = append(addrs, node.Public[family])
 		}
 	}
-	if e.Local {
-		for _, slice := range b.slicesOf[e.Name] {
+	if svc.Local {
+		for _, slice := range s.slicesOf[svc.Name] {
 			for _, name := range slice.Nodes {
-				add(b.nodes[model.NamespacedName{Name: name}], slice.Family)
+				add(s.nodes[model.NamespacedName{Name: name}], slice.Family)
 			}
 		}
 	} else {
-		for _, node := range b.nodes {
+		for _, node := range s.nodes {
 			add(node, model.IPv4)
 			add(node, model.IPv6)
 		}
 	}
 	slices.SortFunc(addrs, netip.Addr.Compare)
-	if len(addrs) == 0 && !e.Local {
-		return nil, []model.Issue{model.Issuef(model.NoPool, "no node is Ready, eligible for load balancers, and has an address of the "+
-			"Service's family; check the allocator's --node-selector and --ignore-exclude-lb")}
-	}
-	return slices.Compact(addrs), nil
+	return slices.Compact(addrs)
 }

@@ -3,6 +3,7 @@ package ipam
 import (
 	"math/big"
 	"net/netip"
+	"slices"
 
 	"go4.org/netipx"
 
@@ -12,9 +13,9 @@ import (
 // pool is a Pool without what older pools have.
 type pool struct {
 	*model.Pool
-	set    *netipx.IPSet
-	parts  model.PerFamily[familyRanges]
-	faults []model.Issue
+	set      *netipx.IPSet
+	families model.PerFamily[familyRanges]
+	issues   []model.Issue
 }
 
 // familyRanges is a pool's addresses of one family.
@@ -27,65 +28,87 @@ type familyRanges struct {
 	next  netip.Addr
 }
 
-func newPool(spec *model.Pool, addresses *netipx.IPSetBuilder, faults []model.Issue) *pool {
-	p := &pool{Pool: spec, faults: faults}
-	p.set, _ = addresses.IPSet() // the ranges are valid
+// newPool leaves to an older pool the addresses that both list, so that its selectors go on guarding them.
+func newPool(spec *model.Pool, olderPools []*pool) *pool {
+	p := &pool{Pool: spec, issues: slices.Clone(spec.Issues)}
+	var builder netipx.IPSetBuilder
+	for _, r := range spec.Ranges {
+		builder.AddRange(r)
+	}
+	for _, older := range olderPools {
+		if slices.ContainsFunc(spec.Ranges, older.set.OverlapsRange) {
+			builder.RemoveSet(older.set)
+			p.issues = append(p.issues, model.Issuef(model.PoolOverlap,
+				"spec.addresses overlaps the older %s, which keeps the addresses that both list; remove them from one",
+				older.Object))
+		}
+	}
+	p.set, _ = builder.IPSet() // the ranges are valid
 	for _, r := range p.set.Ranges() {
-		part := &p.parts[model.FamilyOf(r.From())]
-		part.ranges = append(part.ranges, r)
-		part.next = part.ranges[0].From()
+		family := &p.families[model.FamilyOf(r.From())]
+		family.ranges = append(family.ranges, r)
+		family.next = family.ranges[0].From()
 	}
 	return p
 }
 
-func (p *pool) has(addr netip.Addr) bool { return p.set.Contains(addr) && !p.buggy(addr) }
+func (p *pool) has(addr netip.Addr) bool { return p.set.Contains(addr) && !p.avoids(addr) }
 
-// buggy reports whether the pool avoids an address that some equipment takes for a network's or a broadcast.
-func (p *pool) buggy(addr netip.Addr) bool {
+// avoids reports whether the pool leaves out an address that some equipment takes for a network's or a broadcast.
+func (p *pool) avoids(addr netip.Addr) bool {
 	return p.AvoidBuggy && addr.Is4() && (addr.As4()[3] == 0 || addr.As4()[3] == 255)
 }
 
-// find returns the next address that nobody uses. It looks at no more addresses than are in use.
-func (p *pool) find(family model.Family, uses map[netip.Addr]*addrUse) (netip.Addr, bool) {
-	part := &p.parts[family]
-	for start := part.next; len(part.ranges) > 0 && !part.exhausted; {
-		addr := part.next
-		if part.next == part.ranges[part.index].To() {
-			part.index = (part.index + 1) % len(part.ranges)
-			part.next = part.ranges[part.index].From()
-		} else {
-			part.next = part.next.Next()
-		}
-		if uses[addr] == nil && !p.buggy(addr) {
+// findFree returns the next address that nobody uses. It looks at no more addresses than are in use.
+func (p *pool) findFree(family model.Family, uses map[netip.Addr]*addrUse) (netip.Addr, bool) {
+	f := &p.families[family]
+	start := f.next
+	for len(f.ranges) > 0 && !f.exhausted {
+		addr := f.next
+		f.advance()
+		if uses[addr] == nil && !p.avoids(addr) {
 			return addr, true
 		}
-		part.exhausted = part.next == start
+		f.exhausted = f.next == start
 	}
 	return netip.Addr{}, false
 }
 
+func (f *familyRanges) advance() {
+	if f.next != f.ranges[f.index].To() {
+		f.next = f.next.Next()
+		return
+	}
+	f.index = (f.index + 1) % len(f.ranges)
+	f.next = f.ranges[f.index].From()
+}
+
 func (p *pool) usage() model.PoolUsage {
 	usage := model.PoolUsage{Pool: p.Name}
-	for family, part := range p.parts {
-		free := big.NewInt(-int64(part.used))
-		for _, r := range part.ranges {
+	for family, f := range p.families {
+		free := big.NewInt(-int64(f.used))
+		for _, r := range f.ranges {
 			free.Add(free, p.size(r))
 		}
-		if usage.Used[family] = part.used; len(part.ranges) > 0 {
+		usage.Used[family] = f.used
+		if len(f.ranges) > 0 {
 			usage.Free[family] = free.String()
 		}
 	}
-	if len(p.faults) > 0 {
-		usage.Problem = p.faults[0].Message
+	if len(p.issues) > 0 {
+		usage.Problem = p.issues[0].Message
 	}
 	return usage
 }
 
+// size counts the addresses of a range that the pool may give out.
 func (p *pool) size(r netipx.IPRange) *big.Int {
-	from, to := new(big.Int).SetBytes(r.From().AsSlice()), new(big.Int).SetBytes(r.To().AsSlice())
+	from := new(big.Int).SetBytes(r.From().AsSlice())
+	to := new(big.Int).SetBytes(r.To().AsSlice())
 	if p.AvoidBuggy && r.From().Is4() {
-		soundBelow := func(n int64) int64 { return n/256*254 + max(0, n%256-1) }
-		return big.NewInt(soundBelow(to.Int64()+1) - soundBelow(from.Int64()))
+		usableBelow := func(n int64) int64 { return n/256*254 + max(0, n%256-1) }
+		return big.NewInt(usableBelow(to.Int64()+1) - usableBelow(from.Int64()))
 	}
-	return to.Sub(to, from).Add(to, big.NewInt(1))
+	size := new(big.Int).Sub(to, from)
+	return size.Add(size, big.NewInt(1))
 }

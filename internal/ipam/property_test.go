@@ -46,7 +46,7 @@ func (w *world) store(name model.NamespacedName, s *model.AllocatorService) {
 	if w.version++; s != nil {
 		s.Version = fmt.Sprint(w.version)
 	}
-	put(w.services, name, s)
+	setOrDelete(w.services, name, s)
 	w.unseen = append(w.unseen, model.AllocatorChanges{Services: map[model.NamespacedName]*model.AllocatorService{name: s}})
 }
 
@@ -58,7 +58,7 @@ func (w *world) editService(t *rapid.T) {
 	}
 	s := model.AllocatorService{
 		Object: model.Object{Name: name, UID: fmt.Sprint(w.version)}, Created: time.Unix(w.version, 0), Class: model.PoolClass,
-		Families: []model.Family{model.IPv4}, SharingKey: pick(t, "key", "", "", "k"), Ports: []model.ProtocolPort{{model.TCP, pick[uint16](t, "port", 80, 443)}},
+		Families: []model.Family{model.IPv4}, SharingKey: pick(t, "key", "", "", "k"), Ports: []model.ProtocolPort{{Protocol: model.TCP, Number: pick[uint16](t, "port", 80, 443)}},
 	}
 	if old := w.services[name]; old != nil {
 		s = *old
@@ -82,7 +82,7 @@ func (w *world) editPool(t *rapid.T) {
 	if text := pick(t, "range", "192.0.2.1-192.0.2.3", "192.0.2.1-192.0.2.1", "192.0.2.2-192.0.2.3", ""); text != "" {
 		p = newPoolSpec(name.Name, text)
 	}
-	put(w.pools, name, p)
+	setOrDelete(w.pools, name, p)
 	w.unseen = append(w.unseen, model.AllocatorChanges{Pools: map[model.NamespacedName]*model.Pool{name: p}})
 }
 

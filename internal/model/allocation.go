@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"errors"
 	"net/netip"
 	"time"
@@ -10,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// LoadBalancerClass is a loadBalancerClass of ours, or Other.
+// LoadBalancerClass is a loadBalancerClass of ours, or [OtherClass].
 type LoadBalancerClass string
 
 // The classes.
@@ -36,7 +35,7 @@ type AllocatorService struct {
 	ClusterIPs  []netip.Addr
 	ExternalIPs []netip.Addr
 	StatusIPs   []netip.Addr // in its status
-	// UsesNodeAddrs is set when the status says that Held are nodes' addresses.
+	// UsesNodeAddrs is set when the status says that StatusIPs are nodes' addresses.
 	UsesNodeAddrs bool
 	Granted       []ProtocolPort // the ports that the status lets it have there
 
@@ -52,8 +51,9 @@ type AllocatorService struct {
 	Issues []Issue
 }
 
+// CompareAge orders Services by their [Seniority].
 func (s *AllocatorService) CompareAge(other *AllocatorService) int {
-	return cmp.Or(s.Created.Compare(other.Created), s.Name.Compare(other.Name))
+	return Seniority{s.Created, s.Name}.Compare(Seniority{other.Created, other.Name})
 }
 
 // Pool is an AddressPool. It is never modified once made.
@@ -65,6 +65,11 @@ type Pool struct {
 	AvoidBuggy           bool
 	Namespaces, Services labels.Selector
 	Issues               []Issue
+}
+
+// CompareAge orders pools by their [Seniority].
+func (p *Pool) CompareAge(other *Pool) int {
+	return Seniority{p.Created, p.Name}.Compare(Seniority{other.Created, other.Name})
 }
 
 // AllocatorNode is what an allocator needs of a Node. It is never modified once made.

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -74,7 +73,7 @@ type Service struct {
 
 // CompareAge puts the older Service first. Names break ties, so all nodes agree.
 func (s *Service) CompareAge(other *Service) int {
-	return cmp.Or(s.Created.Compare(other.Created), s.Name.Compare(other.Name))
+	return Seniority{s.Created, s.Name}.Compare(Seniority{other.Created, other.Name})
 }
 
 // Port is one port of a Service.

@@ -62,7 +62,7 @@ func (r *Resolver) Resolve(in Input) Result {
 	var result Result
 	in.Node, result.Problems = checkSources(in)
 	resources := slices.SortedFunc(slices.Values(in.Specs), func(a, b *model.PeerSpec) int {
-		return cmp.Or(a.Created.Compare(b.Created), a.Origin.Name.Compare(b.Origin.Name))
+		return seniority(a).Compare(seniority(b))
 	})
 	for _, spec := range slices.Concat(r.settings.Specs, resources) {
 		r.addSpec(&result, spec, in)
@@ -223,4 +223,8 @@ func appendNew[T comparable](list []T, item T) []T {
 		return list
 	}
 	return append(list, item)
+}
+
+func seniority(spec *model.PeerSpec) model.Seniority {
+	return model.Seniority{Created: spec.Created, Name: spec.Origin.Name}
 }

@@ -20,34 +20,50 @@ import (
 
 // The annotations that ask for addresses. Ours win over MetalLB's.
 var (
-	annotationsPool      = []string{"fairlead.io/address-pool", "metallb.io/address-pool", "metallb.universe.tf/address-pool"}
-	annotationsAddresses = []string{"fairlead.io/addresses", "metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs"}
-	annotationsSharing   = []string{"fairlead.io/sharing-key", "metallb.io/allow-shared-ip", "metallb.universe.tf/allow-shared-ip"}
+	annotationsPool = []string{
+		"fairlead.io/address-pool",
+		"metallb.io/address-pool",
+		"metallb.universe.tf/address-pool",
+	}
+	annotationsAddresses = []string{
+		"fairlead.io/addresses",
+		"metallb.io/loadBalancerIPs",
+		"metallb.universe.tf/loadBalancerIPs",
+	}
+	annotationsSharing = []string{
+		"fairlead.io/sharing-key",
+		"metallb.io/allow-shared-ip",
+		"metallb.universe.tf/allow-shared-ip",
+	}
 )
 
 // ForAllocator turns API objects into an allocator's values.
 type ForAllocator model.AllocatorParserSettings
 
-// published reports whether the allocator wrote the status from the nodes'
+// hasNodeAddrStatus reports whether the allocator wrote the status from the nodes'
 // addresses. The condition alone may be a leftover from before a change of type.
-func published(in *corev1.Service) bool {
+func hasNodeAddrStatus(in *corev1.Service) bool {
 	ingress := in.Status.LoadBalancer.Ingress
-	return meta.IsStatusConditionTrue(in.Status.Conditions, api.ConditionNodeAddresses) && (len(ingress) == 0 || len(ingress[0].Ports) > 0)
+	marked := meta.IsStatusConditionTrue(in.Status.Conditions, api.ConditionNodeAddresses)
+	return marked && (len(ingress) == 0 || len(ingress[0].Ports) > 0)
 }
 
-// onNodes reports whether a Service's load balancer IPs are nodes' addresses.
-func onNodes(in *corev1.Service) bool {
+// usesNodeAddrs reports whether a Service's load balancer IPs are nodes' addresses.
+func usesNodeAddrs(in *corev1.Service) bool {
 	if class := in.Spec.LoadBalancerClass; class != nil {
 		return *class == string(model.NodeAddressClass)
 	}
-	return published(in)
+	return hasNodeAddrStatus(in)
 }
 
 // grantedPorts returns the ports that the allocator has let a Service have on the nodes.
 func grantedPorts(in *corev1.Service) []model.ProtocolPort {
+	ingress := in.Status.LoadBalancer.Ingress
+	if len(ingress) == 0 {
+		return nil
+	}
 	var ports []model.ProtocolPort
-	for i := 0; len(in.Status.LoadBalancer.Ingress) > 0 && i < len(in.Status.LoadBalancer.Ingress[0].Ports); i++ {
-		status := in.Status.LoadBalancer.Ingress[0].Ports[i]
+	for _, status := range ingress[0].Ports {
 		ports = append(ports, portOf(status.Protocol, status.Port))
 	}
 	return ports
@@ -72,11 +88,12 @@ func usableAddrs(texts []string) []netip.Addr {
 // Service parses any Service, since another class's addresses must not be given out either.
 func (p ForAllocator) Service(in *corev1.Service) *model.AllocatorService {
 	out := &model.AllocatorService{
-		Object:     model.Object{Kind: model.ServiceObject, Name: model.NamespacedName{Namespace: in.Namespace, Name: in.Name}, UID: string(in.UID)},
-		Version:    in.ResourceVersion,
-		Created:    in.CreationTimestamp.UTC(),
-		Class:      model.OtherClass,
-		ClusterIPs: usableAddrs(in.Spec.ClusterIPs), ExternalIPs: usableAddrs(in.Spec.ExternalIPs),
+		Object:      objectOf(model.ServiceObject, in),
+		Version:     in.ResourceVersion,
+		Created:     in.CreationTimestamp.UTC(),
+		Class:       model.OtherClass,
+		ClusterIPs:  usableAddrs(in.Spec.ClusterIPs),
+		ExternalIPs: usableAddrs(in.Spec.ExternalIPs),
 	}
 	if in.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return out
@@ -88,7 +105,9 @@ func (p ForAllocator) Service(in *corev1.Service) *model.AllocatorService {
 	if class != model.PoolClass && class != model.NodeAddressClass {
 		return out
 	}
-	out.Class, out.UsesNodeAddrs, out.Labels = class, published(in), in.Labels
+	out.Class = class
+	out.UsesNodeAddrs = hasNodeAddrStatus(in)
+	out.Labels = in.Labels
 	out.Granted = grantedPorts(in)
 	out.Local = in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 	out.AllOrNone = ptr.Deref(in.Spec.IPFamilyPolicy, "") != corev1.IPFamilyPolicyPreferDualStack
@@ -105,11 +124,13 @@ func (p ForAllocator) Service(in *corev1.Service) *model.AllocatorService {
 }
 
 func parseRequest(in *corev1.Service, out *model.AllocatorService) {
-	var f issues
+	var found issues
 	addresses := func(text string) ([]netip.Addr, error) {
 		addrs, err := parseOnePerFamily(text)
-		if i := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return !slices.Contains(out.Families, model.FamilyOf(addr)) }); i >= 0 {
-			return nil, fmt.Errorf("the Service has no %s ClusterIP; add the family to spec.ipFamilies", model.FamilyOf(addrs[i]))
+		for _, addr := range addrs {
+			if family := model.FamilyOf(addr); !slices.Contains(out.Families, family) {
+				return nil, fmt.Errorf("the Service has no %s ClusterIP; add the family to spec.ipFamilies", family)
+			}
 		}
 		return addrs, err
 	}
@@ -119,21 +140,24 @@ func parseRequest(in *corev1.Service, out *model.AllocatorService) {
 		}
 		return text, nil
 	}
-	out.Pool, _ = annotation(&f, in.Annotations, name, annotationsPool...)
-	out.SharingKey, _ = annotation(&f, in.Annotations, name, annotationsSharing...)
+	out.Pool, _ = annotation(&found, in.Annotations, name, annotationsPool...)
+	out.SharingKey, _ = annotation(&found, in.Annotations, name, annotationsSharing...)
 	out.Pool = strings.ToLower(out.Pool)
-	if out.Requested, _ = annotation(&f, in.Annotations, addresses, annotationsAddresses...); len(out.Requested) == 0 {
-		out.Requested = field(&f, "spec.loadBalancerIP", in.Spec.LoadBalancerIP, nil, addresses)
+	out.Requested, _ = annotation(&found, in.Annotations, addresses, annotationsAddresses...)
+	if len(out.Requested) == 0 {
+		out.Requested = field(&found, "spec.loadBalancerIP", in.Spec.LoadBalancerIP, nil, addresses)
 	}
-	out.Issues = f.list(model.InvalidService, "No new address is assigned until this is corrected: ")
+	out.Issues = found.list(model.InvalidService, "No new address is assigned until this is corrected: ")
 }
 
 // Node parses a Node.
 func (p ForAllocator) Node(in *corev1.Node) *model.AllocatorNode {
 	node := Parser{}.Node(in)
 	out := &model.AllocatorNode{Addrs: node.Addrs}
-	unfit := node.Deleting || node.ScalingDown || node.Drained || node.NetworkUnavailable || node.ExcludedFromLB && !p.IgnoreExcludeLabel
-	if !node.Ready || unfit || !p.NodeSelector.Matches(labels.Set(in.Labels)) {
+	working := node.Ready && !node.NetworkUnavailable
+	leaving := node.Deleting || node.ScalingDown || node.Drained
+	excluded := node.ExcludedFromLB && !p.IgnoreExcludeLabel
+	if !working || leaving || excluded || !p.NodeSelector.Matches(labels.Set(in.Labels)) {
 		return out
 	}
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeExternalIP, corev1.NodeInternalIP} {

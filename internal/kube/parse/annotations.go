@@ -25,35 +25,45 @@ const (
 // The annotations that predate the Service's fields, the newer spelling first.
 var (
 	legacyTolerateUnready = []string{"service.alpha.kubernetes.io/tolerate-unready-endpoints"}
-	legacyExternalTraffic = []string{"service.beta.kubernetes.io/external-traffic", "service.alpha.kubernetes.io/external-traffic"}
-	legacyHealthPort      = []string{"service.beta.kubernetes.io/healthcheck-nodeport", "service.alpha.kubernetes.io/healthcheck-nodeport"}
+	legacyExternalTraffic = []string{
+		"service.beta.kubernetes.io/external-traffic",
+		"service.alpha.kubernetes.io/external-traffic",
+	}
+	legacyHealthPort = []string{
+		"service.beta.kubernetes.io/healthcheck-nodeport",
+		"service.alpha.kubernetes.io/healthcheck-nodeport",
+	}
 )
 
 // annotation parses the first of the named annotations that is present. A bad
 // value is an issue, and counts as absent.
-func annotation[T any](f *issues, all map[string]string, parse func(string) (T, error), names ...string) (value T, ok bool) {
+func annotation[T any](
+	found *issues, all map[string]string, parse func(string) (T, error), names ...string,
+) (T, bool) {
+	var none T
 	for _, name := range names {
 		text, present := all[name]
 		if !present {
 			continue
 		}
 		if len(text) > maxAnnotationLength {
-			f.add("annotation "+name, "%s is ignored: give at most %d bytes", model.Quote(text), maxAnnotationLength)
-			return value, false
+			found.add("annotation "+name, "%s is ignored: give at most %d bytes", model.Quote(text), maxAnnotationLength)
+			return none, false
 		}
 		parsed, err := parse(strings.TrimSpace(text))
 		if err != nil {
-			f.add("annotation "+name, "%s is ignored: %v", model.Quote(text), err)
-			return value, false
+			found.add("annotation "+name, "%s is ignored: %v", model.Quote(text), err)
+			return none, false
 		}
 		return parsed, true
 	}
-	return value, false
+	return none, false
 }
 
 func (s *serviceParser) annotations() {
-	var ours bool
-	if s.out.Scheduler, ours = annotation(&s.issues, s.in.Annotations, model.ParseScheduler, annotationScheduler); !ours {
+	if scheduler, ok := annotation(&s.issues, s.in.Annotations, model.ParseScheduler, annotationScheduler); ok {
+		s.out.Scheduler = scheduler
+	} else {
 		s.kubeRouterScheduler()
 	}
 	s.kubeRouterPolicies()
@@ -67,7 +77,8 @@ func (s *serviceParser) annotations() {
 // unknownAnnotations catches a misspelt name, which would otherwise do nothing in silence.
 func (s *serviceParser) unknownAnnotations() {
 	known := []string{
-		annotationScheduler, annotationAdvertise, annotationCommunities, annotationLocalPreference, annotationMED, annotationPrepend,
+		annotationScheduler, annotationAdvertise, annotationCommunities,
+		annotationLocalPreference, annotationMED, annotationPrepend,
 		annotationsPool[0], annotationsAddresses[0], annotationsSharing[0],
 	}
 	var unknown []string
@@ -78,49 +89,58 @@ func (s *serviceParser) unknownAnnotations() {
 	}
 	slices.Sort(unknown)
 	for _, name := range unknown {
-		s.add("metadata.annotations", "%s is not one of Fairlead's, and is ignored; check its spelling", model.Quote(name))
+		s.add("metadata.annotations", "%s is not one of Fairlead's, and is ignored; check its spelling",
+			model.Quote(name))
 	}
 }
 
 func (s *serviceParser) routeAnnotations() {
-	f, all, route := &s.issues, s.in.Annotations, &s.out.Attributes
-	advertise, ours := annotation(f, all, parseBool, annotationAdvertise)
+	all := s.in.Annotations
+	advertise, stated := annotation(&s.issues, all, parseBool, annotationAdvertise)
 	for _, kind := range model.RoutedKinds {
-		if wish := s.kubeRouterWish(kind); ours && !advertise {
+		request := s.kubeRouterAdvertise(kind)
+		switch {
+		case stated && !advertise:
 			s.out.AdvertiseRequests[kind] = model.AdvertiseDeclined
-		} else if !ours || wish == model.AdvertiseRequested {
-			s.out.AdvertiseRequests[kind] = wish
+		case !stated, request == model.AdvertiseRequested:
+			s.out.AdvertiseRequests[kind] = request
 		}
 	}
-	route.Communities, _ = annotation(f, all, parseCommunities, annotationCommunities)
-	route.LocalPreference.Value, route.LocalPreference.Set = annotation(f, all, upTo[uint32](math.MaxUint32), annotationLocalPreference)
-	route.MED.Value, route.MED.Set = annotation(f, all, upTo[uint32](math.MaxUint32), annotationMED)
-	route.Prepend, _ = annotation(f, all, upTo[uint8](10), annotationPrepend)
+	route := &s.out.Attributes
+	route.Communities, _ = annotation(&s.issues, all, parseCommunities, annotationCommunities)
+	if preference, ok := annotation(&s.issues, all, upTo[uint32](math.MaxUint32), annotationLocalPreference); ok {
+		route.LocalPreference = model.Some(preference)
+	}
+	if med, ok := annotation(&s.issues, all, upTo[uint32](math.MaxUint32), annotationMED); ok {
+		route.MED = model.Some(med)
+	}
+	route.Prepend, _ = annotation(&s.issues, all, upTo[uint8](maxPrepend), annotationPrepend)
 }
 
-func upTo[T uint8 | uint32](most T) func(string) (T, error) {
+func upTo[T uint8 | uint32](limit T) func(string) (T, error) {
 	return func(text string) (T, error) {
 		value, err := strconv.ParseUint(text, 10, 32)
-		if err != nil || value > uint64(most) {
-			return 0, fmt.Errorf("give a whole number from 0 to %d", most)
+		if err != nil || value > uint64(limit) {
+			return 0, fmt.Errorf("give a whole number from 0 to %d", limit)
 		}
 		return T(value), nil
 	}
 }
 
-// listed yields the items of a list that is parted by commas or spaces.
-func listed(text string) iter.Seq[string] {
+// listItems yields the items of a list that is separated by commas or spaces.
+func listItems(text string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 func parseCommunities(text string) ([]model.Community, error) {
 	var communities []model.Community
-	for item := range listed(text) {
+	for item := range listItems(text) {
 		community, err := model.ParseCommunity(item)
 		if err != nil {
 			return nil, fmt.Errorf("for %s, %w", model.Quote(item), err)
 		}
-		if communities = appendNew(communities, community); len(communities) > model.MaxCommunities {
+		communities = appendNew(communities, community)
+		if len(communities) > model.MaxCommunities {
 			return nil, fmt.Errorf("give at most %d", model.MaxCommunities)
 		}
 	}
@@ -143,7 +163,8 @@ func (s *serviceParser) legacyAnnotations() {
 		return
 	}
 	if port, ok := annotation(&s.issues, all, s.parseNodePort, legacyHealthPort...); ok && port != s.out.HealthPort {
-		s.out.HealthPort, s.out.HealthPortUnreserved = port, true
+		s.out.HealthPort = port
+		s.out.HealthPortUnreserved = true
 	}
 }
 

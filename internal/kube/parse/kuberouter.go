@@ -31,7 +31,7 @@ func (s *serviceParser) kubeRouterScheduler() {
 
 // parseSchedFlags looks for flag-2. The fallback of flag-1 is always on, and no scheduler reads flag-3.
 func parseSchedFlags(text string) (hashPort bool, err error) {
-	for flag := range listed(strings.ToLower(text)) {
+	for flag := range listItems(strings.ToLower(text)) {
 		switch flag {
 		case "flag-2":
 			hashPort = true
@@ -43,8 +43,9 @@ func parseSchedFlags(text string) (hashPort bool, err error) {
 	return hashPort, nil
 }
 
-func (s *serviceParser) kubeRouterWish(kind model.FrontendKind) model.AdvertiseRequest {
-	switch advertise, ok := annotation(&s.issues, s.in.Annotations, parseBool, routerAdvertise[kind]); {
+func (s *serviceParser) kubeRouterAdvertise(kind model.FrontendKind) model.AdvertiseRequest {
+	advertise, ok := annotation(&s.issues, s.in.Annotations, parseBool, routerAdvertise[kind])
+	switch {
 	case !ok:
 		return model.AdvertiseUnstated
 	case advertise:

@@ -13,22 +13,28 @@ const (
 	// maxFrontends is for ports times addresses.
 	maxFrontends = 4096
 	maxRanges    = 256
-	// maxRangeElements is for source ranges times ports times load balancer IPs. Each costs the kernel more than the last.
+	// maxRangeElements is for source ranges times ports times load balancer IPs.
+	// Each costs the kernel more than the last.
 	maxRangeElements    = 4096
 	maxAnnotationLength = 4096
+	maxPrepend          = 10
 )
 
 // fits reports whether a list of addresses is within the limits, and makes it an issue if not.
 func (s *serviceParser) fits(field string, count int) bool {
 	if count > maxAddrs || count*len(s.out.Ports) > maxFrontends {
-		s.add(field, "all %d are skipped; give at most %d, and at most %d addresses times ports", count, maxAddrs, maxFrontends)
+		s.add(field, "all %d are skipped; give at most %d, and at most %d addresses times ports",
+			count, maxAddrs, maxFrontends)
 		return false
 	}
 	return true
 }
 
 func (s *serviceParser) ingressFits(ingress []corev1.LoadBalancerIngress) bool {
-	return s.out.UsesNodeAddrs && len(ingress) <= maxNodeAddrs || s.fits("status.loadBalancer.ingress", len(ingress))
+	if s.out.UsesNodeAddrs && len(ingress) <= maxNodeAddrs {
+		return true
+	}
+	return s.fits("status.loadBalancer.ingress", len(ingress))
 }
 
 func (s *serviceParser) rangesFit(count int) bool {

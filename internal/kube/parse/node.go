@@ -27,7 +27,7 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 		Zone:               in.Labels[corev1.LabelTopologyZone],
 		Deleting:           in.DeletionTimestamp != nil,
 		ExcludedFromLB:     excluded,
-		ScalingDown:        slices.ContainsFunc(in.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintScalingDown }),
+		ScalingDown:        hasTaint(in, taintScalingDown),
 		NetworkUnavailable: hasCondition(in, corev1.NodeNetworkUnavailable),
 		Ready:              hasCondition(in, corev1.NodeReady),
 	}
@@ -43,13 +43,13 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 			out.PodCIDRs = append(out.PodCIDRs, prefix)
 		}
 	}
-	var f issues
-	out.Drained, _ = annotation(&f, in.Annotations, parseBool, annotationDrain)
+	var found issues
+	out.Drained, _ = annotation(&found, in.Annotations, parseBool, annotationDrain)
 	if in.Name == p.NodeName {
 		out.Labels = in.Labels
-		out.ASN, _ = annotation(&f, in.Annotations, model.ParseASN, annotationASN)
-		out.SourceAddrs, _ = annotation(&f, in.Annotations, parseOnePerFamily, annotationSource)
-		out.Issues = f.list(model.InvalidNode, "")
+		out.ASN, _ = annotation(&found, in.Annotations, model.ParseASN, annotationASN)
+		out.SourceAddrs, _ = annotation(&found, in.Annotations, parseOnePerFamily, annotationSource)
+		out.Issues = found.list(model.InvalidNode, "")
 	}
 	return out
 }
@@ -64,6 +64,10 @@ func (p Parser) AddressedNode(in *corev1.Node) model.AddressedNode {
 	return out
 }
 
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
 func hasCondition(node *corev1.Node, kind corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == kind && c.Status == corev1.ConditionTrue
@@ -73,12 +77,13 @@ func hasCondition(node *corev1.Node, kind corev1.NodeConditionType) bool {
 func parseOnePerFamily(text string) ([]netip.Addr, error) {
 	var addrs []netip.Addr
 	var seen model.PerFamily[bool]
-	for item := range listed(text) {
+	for item := range listItems(text) {
 		addr, ok := parseAddr(item)
 		if !ok || seen[model.FamilyOf(addr)] {
 			return nil, errors.New("give one unicast address, or one of each family with a comma between")
 		}
-		addrs, seen[model.FamilyOf(addr)] = append(addrs, addr), true
+		addrs = append(addrs, addr)
+		seen[model.FamilyOf(addr)] = true
 	}
 	return addrs, nil
 }

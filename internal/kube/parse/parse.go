@@ -1,7 +1,6 @@
 package parse
 
 import (
-	"fmt"
 	"math"
 	"net/netip"
 	"slices"
@@ -9,38 +8,18 @@ import (
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	netutils "k8s.io/utils/net"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// issues gathers what is wrong with one object into one issue, so that the
-// object raises one Event however many of its parts are bad.
-type issues struct {
-	messages []string
-	more     int
+func nameOf(in metav1.Object) model.NamespacedName {
+	return model.NamespacedName{Namespace: in.GetNamespace(), Name: in.GetName()}
 }
 
-func (f *issues) add(field, format string, args ...any) {
-	const maxListed = 3
-	if len(f.messages) == maxListed {
-		f.more++
-		return
-	}
-	f.messages = append(f.messages, field+": "+fmt.Sprintf(format, args...))
-}
-
-func (f *issues) empty() bool { return len(f.messages) == 0 }
-
-func (f *issues) list(reason model.EventReason, prefix string) []model.Issue {
-	if len(f.messages) == 0 {
-		return nil
-	}
-	message := prefix + strings.Join(f.messages, ". ")
-	if f.more > 0 {
-		message += fmt.Sprintf(". And %d more", f.more)
-	}
-	return []model.Issue{{Reason: reason, Message: message}}
+func objectOf(kind model.ObjectKind, in metav1.Object) model.Object {
+	return model.Object{Kind: kind, Name: nameOf(in), UID: string(in.GetUID())}
 }
 
 // parseAddr reads an address as the API server does, which has long let leading

@@ -16,33 +16,33 @@ import (
 
 // Pool parses an AddressPool. A bad range is left out, and a bad selector selects nothing.
 func (ForAllocator) Pool(in *api.AddressPool) *model.Pool {
-	var f issues
+	var found issues
 	out := &model.Pool{
-		Object:     model.Object{Kind: model.PoolObject, Name: model.NamespacedName{Name: in.Name}, UID: string(in.UID)},
+		Object:     objectOf(model.PoolObject, in),
 		Created:    in.CreationTimestamp.UTC(),
 		AutoAssign: ptr.Deref(in.Spec.AutoAssign, true),
 		AvoidBuggy: in.Spec.AvoidBuggyIPs,
-		Namespaces: parseSelector(&f, "spec.namespaceSelector", in.Spec.NamespaceSelector),
-		Services:   parseSelector(&f, "spec.serviceSelector", in.Spec.ServiceSelector),
+		Namespaces: parseSelector(&found, "spec.namespaceSelector", in.Spec.NamespaceSelector),
+		Services:   parseSelector(&found, "spec.serviceSelector", in.Spec.ServiceSelector),
 	}
 	for i, text := range in.Spec.Addresses {
 		if r, err := parseRange(text); err == nil {
 			out.Ranges = append(out.Ranges, r)
 		} else {
-			f.add(fmt.Sprintf("spec.addresses[%d]", i), "%s is refused: %v", model.Quote(text), err)
+			found.add(fmt.Sprintf("spec.addresses[%d]", i), "%s is refused: %v", model.Quote(text), err)
 		}
 	}
-	out.Issues = f.list(model.InvalidPool, "")
+	out.Issues = found.list(model.InvalidPool, "")
 	return out
 }
 
-func parseSelector(f *issues, name string, in *api.LabelSelector) labels.Selector {
+func parseSelector(found *issues, name string, in *api.LabelSelector) labels.Selector {
 	if in == nil {
 		return labels.Everything()
 	}
 	selector, err := metav1.LabelSelectorAsSelector(in.Standard())
 	if err != nil {
-		f.add(name, "%v; correct it", err)
+		found.add(name, "%v; correct it", err)
 		return labels.Nothing()
 	}
 	return selector
@@ -51,12 +51,15 @@ func parseSelector(f *issues, name string, in *api.LabelSelector) labels.Selecto
 // dashes are what editors make of a hyphen.
 var dashes = strings.NewReplacer("\u2013", "-", "\u2014", "-", "\u2212", "-")
 
+var spacedSlashes = strings.NewReplacer(" / ", "/", " /", "/", "/ ", "/")
+
 // parseRange reads a CIDR, a first and a last address, or one address.
 func parseRange(text string) (netipx.IPRange, error) {
 	text = dashes.Replace(strings.Join(strings.Fields(text), " "))
 	first, last, ranged := strings.Cut(text, "-")
-	if prefix, ok := parsePrefix(strings.NewReplacer(" / ", "/", " /", "/", "/ ", "/").Replace(text)); ok {
-		first, last = prefix.Addr().String(), netipx.PrefixLastIP(prefix).String()
+	if prefix, ok := parsePrefix(spacedSlashes.Replace(text)); ok {
+		first = prefix.Addr().String()
+		last = netipx.PrefixLastIP(prefix).String()
 	} else if !ranged {
 		last = first
 	}
@@ -65,7 +68,8 @@ func parseRange(text string) (netipx.IPRange, error) {
 	r := netipx.IPRangeFrom(from, to)
 	switch {
 	case !fromOK || !toOK:
-		return r, errors.New("give one range of routable unicast addresses, as a CIDR such as 203.0.113.0/24, or as first-last with both in full")
+		return r, errors.New("give one range of routable unicast addresses, " +
+			"as a CIDR such as 203.0.113.0/24, or as first-last with both in full")
 	case from.Is4() != to.Is4():
 		return r, errors.New("it mixes IPv4 and IPv6; give one range for each")
 	case to.Less(from):

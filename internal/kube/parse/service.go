@@ -33,7 +33,7 @@ func (p Parser) Service(in *corev1.Service) *model.Service {
 		return nil
 	}
 	s := serviceParser{Parser: p, in: in, out: &model.Service{
-		Name:    model.NamespacedName{Namespace: in.Namespace, Name: in.Name},
+		Name:    nameOf(in),
 		UID:     string(in.UID),
 		Created: in.CreationTimestamp.UTC(),
 	}}
@@ -71,7 +71,8 @@ func (s *serviceParser) clusterIPs() {
 		if addr, ok := parseAddr(text); ok && !s.hasFamily(model.FamilyOf(addr)) {
 			s.out.ClusterIPs = append(s.out.ClusterIPs, addr)
 		} else {
-			s.add(fmt.Sprintf("spec.clusterIPs[%d]", i), "%s is skipped; give one unicast address for each family", model.Quote(text))
+			s.add(fmt.Sprintf("spec.clusterIPs[%d]", i),
+				"%s is skipped; give one unicast address for each family", model.Quote(text))
 		}
 	}
 }
@@ -91,11 +92,13 @@ func (s *serviceParser) ingress() {
 	if !s.loadBalancer() {
 		return
 	}
-	if s.out.UsesNodeAddrs = onNodes(s.in); s.out.UsesNodeAddrs {
+	s.out.UsesNodeAddrs = usesNodeAddrs(s.in)
+	if s.out.UsesNodeAddrs {
 		// Between an edit and the allocator's answer, a Service must not get sshd's port.
 		granted := grantedPorts(s.in)
 		for i, port := range s.out.Ports {
-			s.out.Ports[i].NotInStatus = !slices.Contains(granted, model.ProtocolPort{Protocol: port.Protocol, Number: port.Port})
+			wanted := model.ProtocolPort{Protocol: port.Protocol, Number: port.Port}
+			s.out.Ports[i].NotInStatus = !slices.Contains(granted, wanted)
 		}
 	}
 	if !s.ingressFits(s.in.Status.LoadBalancer.Ingress) {
@@ -109,8 +112,10 @@ func (s *serviceParser) ingress() {
 		if ingress.IP == "" || ptr.Deref(ingress.IPMode, "") == corev1.LoadBalancerIPModeProxy {
 			continue
 		}
-		if addr, ok := s.externalAddr(fmt.Sprintf("status.loadBalancer.ingress[%d].ip", i), ingress.IP); ok && !seen[addr] {
-			s.out.LoadBalancerIPs, seen[addr] = append(s.out.LoadBalancerIPs, addr), true
+		addr, ok := s.externalAddr(fmt.Sprintf("status.loadBalancer.ingress[%d].ip", i), ingress.IP)
+		if ok && !seen[addr] {
+			s.out.LoadBalancerIPs = append(s.out.LoadBalancerIPs, addr)
+			seen[addr] = true
 		}
 	}
 	// Listed twice, an address must not slip past the source ranges as an external IP.
@@ -123,7 +128,8 @@ func (s *serviceParser) externalAddr(field, text string) (netip.Addr, bool) {
 	case !ok:
 		s.add(field, "%s is skipped; give a unicast IP address", model.Quote(text))
 	case !s.hasFamily(model.FamilyOf(addr)):
-		s.add(field, "%s is skipped, as the Service has no %s ClusterIP; remove it or add the family to spec.ipFamilies",
+		s.add(field,
+			"%s is skipped, as the Service has no %s ClusterIP; remove it or add the family to spec.ipFamilies",
 			addr, model.FamilyOf(addr))
 		ok = false
 	}
@@ -139,7 +145,8 @@ func (s *serviceParser) ports() {
 		protocol, protocolOK := parseProtocol(in.Protocol)
 		number, numberOK := parsePort(in.Port)
 		if !protocolOK || !numberOK {
-			s.add(fmt.Sprintf("spec.ports[%d]", i), "the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
+			s.add(fmt.Sprintf("spec.ports[%d]", i),
+				"the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
 			continue
 		}
 		port := model.Port{Name: in.Name, Protocol: protocol, Port: number}
@@ -175,7 +182,8 @@ func (s *serviceParser) sources() {
 		if prefix, ok := parsePrefix(text); ok {
 			ranges = append(ranges, prefix)
 		} else {
-			s.add(fmt.Sprintf("%s[%d]", field, i), "%s is skipped; give a CIDR such as 192.0.2.0/24", model.Quote(strings.TrimSpace(text)))
+			s.add(fmt.Sprintf("%s[%d]", field, i),
+				"%s is skipped; give a CIDR such as 192.0.2.0/24", model.Quote(strings.TrimSpace(text)))
 		}
 	}
 	s.out.Sources = model.Sources{Restricted: true, Ranges: ranges.Merged()}

@@ -19,28 +19,29 @@ func (Parser) Slice(in *discoveryv1.EndpointSlice) *model.Slice {
 		return nil
 	}
 	out := &model.Slice{
-		Name:    model.NamespacedName{Namespace: in.Namespace, Name: in.Name},
+		Name:    nameOf(in),
 		Service: model.NamespacedName{Namespace: in.Namespace, Name: service},
 	}
 	// Only a metric reads it, so one that is missing or bad needs no report.
 	if at, err := time.Parse(time.RFC3339Nano, in.Annotations[corev1.EndpointsLastChangeTriggerTime]); err == nil {
 		out.Triggered = at.UTC()
 	}
-	var f issues
+	var found issues
 	if in.AddressType == discoveryv1.AddressTypeIPv6 {
 		out.Family = model.IPv6
 	}
 	if string(in.AddressType) == out.Family.String() {
-		out.Ports = parseSlicePorts(&f, in.Ports)
-		out.Endpoints = parseEndpoints(&f, in.Endpoints, out.Family)
+		out.Ports = parseSlicePorts(&found, in.Ports)
+		out.Endpoints = parseEndpoints(&found, in.Endpoints, out.Family)
 	} else {
-		f.add("addressType", "%s cannot be proxied, so the slice is skipped; use IPv4 or IPv6", model.Quote(string(in.AddressType)))
+		found.add("addressType", "%s cannot be proxied, so the slice is skipped; use IPv4 or IPv6",
+			model.Quote(string(in.AddressType)))
 	}
-	out.Issues = f.list(model.InvalidEndpointSlice, "EndpointSlice "+in.Name+": ")
+	out.Issues = found.list(model.InvalidEndpointSlice, "EndpointSlice "+in.Name+": ")
 	return out
 }
 
-func parseSlicePorts(f *issues, in []discoveryv1.EndpointPort) []model.SlicePort {
+func parseSlicePorts(found *issues, in []discoveryv1.EndpointPort) []model.SlicePort {
 	var ports []model.SlicePort
 	for i, port := range in {
 		protocol, protocolOK := parseProtocol(ptr.Deref(port.Protocol, ""))
@@ -48,13 +49,14 @@ func parseSlicePorts(f *issues, in []discoveryv1.EndpointPort) []model.SlicePort
 		if protocolOK && numberOK {
 			ports = append(ports, model.SlicePort{Name: ptr.Deref(port.Name, ""), Protocol: protocol, Port: number})
 		} else {
-			f.add(fmt.Sprintf("ports[%d]", i), "the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
+			found.add(fmt.Sprintf("ports[%d]", i),
+				"the port is skipped; give a number from 1 to 65535, and TCP, UDP or SCTP")
 		}
 	}
 	return ports
 }
 
-func parseEndpoints(f *issues, in []discoveryv1.Endpoint, family model.Family) []model.Endpoint {
+func parseEndpoints(found *issues, in []discoveryv1.Endpoint, family model.Family) []model.Endpoint {
 	endpoints := make([]model.Endpoint, 0, len(in))
 	for i, e := range in {
 		// The API gives no meaning to any address but the first.
@@ -64,10 +66,12 @@ func parseEndpoints(f *issues, in []discoveryv1.Endpoint, family model.Family) [
 		}
 		addr, ok := parseAddr(text)
 		if !ok || model.FamilyOf(addr) != family {
-			f.add(fmt.Sprintf("endpoints[%d].addresses[0]", i), "%s is skipped; give a unicast %s address", model.Quote(text), family)
+			found.add(fmt.Sprintf("endpoints[%d].addresses[0]", i),
+				"%s is skipped; give a unicast %s address", model.Quote(text), family)
 			continue
 		}
-		ready, terminating := ptr.Deref(e.Conditions.Ready, true), ptr.Deref(e.Conditions.Terminating, false)
+		ready := ptr.Deref(e.Conditions.Ready, true)
+		terminating := ptr.Deref(e.Conditions.Terminating, false)
 		endpoints = append(endpoints, model.Endpoint{
 			Addr:    addr,
 			Node:    intern(ptr.Deref(e.NodeName, "")),

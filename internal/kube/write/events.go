@@ -23,7 +23,7 @@ import (
 
 // Recorder turns problems into Events.
 //
-// Every node finds the same fault in a bad object. An Event's name is a hash of
+// Every node finds the same problem in a bad object. An Event's name is a hash of
 // what it says, so the first node creates it and the cluster gets one, not one a node.
 type Recorder struct {
 	client *client.Client
@@ -47,7 +47,7 @@ func (r *Recorder) Raise(problem model.Problem) {
 
 // Run writes Events until ctx ends.
 func (r *Recorder) Run(ctx context.Context) error {
-	pace := flowcontrol.NewTokenBucketRateLimiter(5, 25)
+	limiter := flowcontrol.NewTokenBucketRateLimiter(5, 25)
 	for {
 		select {
 		case <-ctx.Done():
@@ -56,7 +56,7 @@ func (r *Recorder) Run(ctx context.Context) error {
 			if err := r.create(ctx, r.event(problem)); err != nil && ctx.Err() == nil {
 				r.log.Warn("Could not record an Event", zap.Stringer("object", problem.Object), zap.Error(err))
 			}
-			_ = pace.Wait(ctx) // it fails only when ctx ends
+			_ = limiter.Wait(ctx) // it fails only when ctx ends
 		}
 	}
 }
@@ -66,31 +66,34 @@ func (r *Recorder) create(ctx context.Context, event *corev1.Event) error {
 	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.5, Steps: 6}
 	_ = wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (done bool, _ error) {
 		err = r.client.Core.Post().Namespace(event.Namespace).Resource("events").
-			Body(event).Timeout(10 * time.Second).Do(ctx).Error()
+			Body(event).Timeout(writeTimeout).Do(ctx).Error()
 		if apierrors.IsAlreadyExists(err) {
 			err = nil
 		}
-		// Asking again changes no refusal.
-		return err == nil || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err), nil
+		refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+		return err == nil || refused, nil // asking again changes no refusal
 	})
 	return err
 }
 
 func (r *Recorder) event(problem model.Problem) *corev1.Event {
-	object, name, now := problem.Object, problem.Object.Name, metav1.Now()
-	hash := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", object.UID, problem.Reason, problem.Message))
+	object := problem.Object
+	now := metav1.Now()
 	version := api.GroupVersion.String()
 	if object.Kind == model.ServiceObject || object.Kind == model.NodeObject {
 		version = "v1"
 	}
-	const longestName = 200 // leaves room for the hash
 	return &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: cmp.Or(name.Namespace, metav1.NamespaceDefault),
-			Name:      fmt.Sprintf("%s.%x", strings.TrimRight(name.Name[:min(len(name.Name), longestName)], ".-"), hash[:8]),
+			Namespace: cmp.Or(object.Name.Namespace, metav1.NamespaceDefault),
+			Name:      eventName(problem),
 		},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: version, Kind: string(object.Kind), Namespace: name.Namespace, Name: name.Name, UID: types.UID(object.UID),
+			APIVersion: version,
+			Kind:       string(object.Kind),
+			Namespace:  object.Name.Namespace,
+			Name:       object.Name.Name,
+			UID:        types.UID(object.UID),
 		},
 		Type:           corev1.EventTypeWarning,
 		Reason:         string(problem.Reason),
@@ -100,4 +103,12 @@ func (r *Recorder) event(problem model.Problem) *corev1.Event {
 		FirstTimestamp: now,
 		LastTimestamp:  now,
 	}
+}
+
+func eventName(problem model.Problem) string {
+	const maxPrefixLength = 200 // leaves room for the hash
+	name := problem.Object.Name.Name
+	prefix := strings.TrimRight(name[:min(len(name), maxPrefixLength)], ".-")
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s", problem.Object.UID, problem.Reason, problem.Message))
+	return fmt.Sprintf("%s.%x", prefix, hash[:8])
 }

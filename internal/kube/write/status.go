@@ -37,11 +37,18 @@ type condition struct {
 	Time    *metav1.Time `json:"lastTransitionTime,omitempty"`
 }
 
+// conditionIf sets a condition to True, or else deletes it.
 func conditionIf(holds bool, kind, reason, message string) condition {
 	if !holds {
 		return condition{Type: kind, Patch: "delete"}
 	}
-	return condition{Type: kind, Status: string(metav1.ConditionTrue), Reason: reason, Message: message, Time: new(metav1.Now())}
+	return condition{
+		Type:    kind,
+		Status:  string(metav1.ConditionTrue),
+		Reason:  reason,
+		Message: message,
+		Time:    new(metav1.Now()),
+	}
 }
 
 type servicePatch struct {
@@ -62,25 +69,36 @@ func patchFor(w model.StatusWrite) servicePatch {
 	var patch servicePatch
 	patch.Metadata.ResourceVersion = w.Service.Version
 	// The random part is what makes sure of a new version.
-	patch.Status.Conditions = []condition{
-		conditionIf(w.Fence, api.ConditionReviewed, "NewLeader", "A new allocator has looked at the Service. No action is needed. Mark "+rand.Text()[:8]),
-	}
+	reviewed := "A new allocator has looked at the Service. No action is needed. Mark " + rand.Text()[:8]
+	patch.Status.Conditions = []condition{conditionIf(w.Fence, api.ConditionReviewed, "NewLeader", reviewed)}
 	if w.Fence {
 		return patch
 	}
-	onNodes := w.Service.Class == model.NodeAddressClass
-	patch.Status.Conditions = append(patch.Status.Conditions, conditionIf(onNodes, api.ConditionNodeAddresses, "Published", "Any addresses are the nodes' own."))
+	usesNodeAddrs := w.Service.Class == model.NodeAddressClass
+	patch.Status.Conditions = append(patch.Status.Conditions,
+		conditionIf(usesNodeAddrs, api.ConditionNodeAddresses, "Published", "Any addresses are the nodes' own."))
 	var granted []corev1.PortStatus
-	for i := 0; onNodes && i < len(w.Service.Ports); i++ {
-		port := w.Service.Ports[i]
-		granted = append(granted, corev1.PortStatus{Port: int32(port.Number), Protocol: corev1.Protocol(strings.ToUpper(port.Protocol.String()))})
+	if usesNodeAddrs {
+		granted = portStatuses(w.Service.Ports)
 	}
 	patch.Status.LoadBalancer = &ingressPatch{}
 	for _, addr := range w.Addrs {
-		patch.Status.LoadBalancer.Ingress = append(patch.Status.LoadBalancer.Ingress,
-			corev1.LoadBalancerIngress{IP: addr.String(), IPMode: new(corev1.LoadBalancerIPModeVIP), Ports: granted})
+		patch.Status.LoadBalancer.Ingress = append(patch.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{
+			IP:     addr.String(),
+			IPMode: new(corev1.LoadBalancerIPModeVIP),
+			Ports:  granted,
+		})
 	}
 	return patch
+}
+
+func portStatuses(ports []model.ProtocolPort) []corev1.PortStatus {
+	var statuses []corev1.PortStatus
+	for _, port := range ports {
+		protocol := corev1.Protocol(strings.ToUpper(port.Protocol.String()))
+		statuses = append(statuses, corev1.PortStatus{Port: int32(port.Number), Protocol: protocol})
+	}
+	return statuses
 }
 
 // WriteAddresses changes the status of exactly the version of the Service that the write was decided on.
@@ -90,8 +108,10 @@ func (s StatusWriter) WriteAddresses(ctx context.Context, w model.StatusWrite) e
 		return err
 	}
 	name := w.Service.Name
-	return classify(s.client.Core.Patch(types.StrategicMergePatchType).Namespace(name.Namespace).Resource("services").Name(name.Name).
-		SubResource("status").Body(body).Timeout(writeTimeout).MaxRetries(0).Do(ctx).Error())
+	err = s.client.Core.Patch(types.StrategicMergePatchType).
+		Namespace(name.Namespace).Resource("services").Name(name.Name).SubResource("status").
+		Body(body).Timeout(writeTimeout).MaxRetries(0).Do(ctx).Error()
+	return classify(err)
 }
 
 // WriteUsage replaces the status of a pool.
@@ -102,14 +122,19 @@ func (s StatusWriter) WriteUsage(ctx context.Context, usage model.PoolUsage) err
 		}
 		return &api.AddressCount{Used: usage.Used[family], Free: usage.Free[family]}
 	}
-	status, err := json.Marshal(api.AddressPoolStatus{IPv4: count(model.IPv4), IPv6: count(model.IPv6), Problem: usage.Problem})
+	status, err := json.Marshal(api.AddressPoolStatus{
+		IPv4:    count(model.IPv4),
+		IPv6:    count(model.IPv6),
+		Problem: usage.Problem,
+	})
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_, err = s.client.Custom.Resource(api.GroupVersion.WithResource(api.AddressPools)).Patch(ctx, usage.Pool.Name, types.JSONPatchType,
-		fmt.Appendf(nil, `[{"op": "add", "path": "/status", "value": %s}]`, status), metav1.PatchOptions{}, "status")
+	patch := fmt.Appendf(nil, `[{"op": "add", "path": "/status", "value": %s}]`, status)
+	pools := s.client.Custom.Resource(api.GroupVersion.WithResource(api.AddressPools))
+	_, err = pools.Patch(ctx, usage.Pool.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
 	return classify(err)
 }
 

@@ -62,7 +62,7 @@ func (d *desk) store(s *model.AllocatorService) model.AllocatorChanges {
 func (d *desk) service(name string, changes ...func(*model.AllocatorService)) {
 	s := model.AllocatorService{
 		Object:  model.Object{Name: model.NamespacedName{Namespace: "shop", Name: name}},
-		Created: time.Unix(d.clock, 0), Class: model.PoolClass, Families: []model.Family{model.IPv4}, AllOrNone: true, Ports: []model.ProtocolPort{{model.TCP, 80}},
+		Created: time.Unix(d.clock, 0), Class: model.PoolClass, Families: []model.Family{model.IPv4}, AllOrNone: true, Ports: []model.ProtocolPort{{Protocol: model.TCP, Number: 80}},
 	}
 	if old := d.stored[name]; old != nil {
 		s = *old
@@ -108,7 +108,9 @@ func asks(texts ...string) func(*model.AllocatorService) {
 }
 
 func shares(key string, port uint16) func(*model.AllocatorService) {
-	return func(s *model.AllocatorService) { s.SharingKey, s.Ports = key, []model.ProtocolPort{{model.TCP, port}} }
+	return func(s *model.AllocatorService) {
+		s.SharingKey, s.Ports = key, []model.ProtocolPort{{Protocol: model.TCP, Number: port}}
+	}
 }
 
 func dual(required bool) func(*model.AllocatorService) {
@@ -238,7 +240,7 @@ func TestNodeAddresses(t *testing.T) {
 		return func(s *model.AllocatorService) {
 			s.Class, s.Ports = model.NodeAddressClass, nil
 			for _, port := range ports {
-				s.Ports = append(s.Ports, model.ProtocolPort{model.TCP, port})
+				s.Ports = append(s.Ports, model.ProtocolPort{Protocol: model.TCP, Number: port})
 			}
 		}
 	}
