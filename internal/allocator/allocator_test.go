@@ -34,7 +34,10 @@ type server struct {
 func start(t *testing.T, failing map[string]error, services ...string) *server {
 	s := &server{changed: make(chan struct{}, 1), failing: failing, held: map[string][]netip.Addr{}}
 	s.changes.Pools = map[model.NamespacedName]*model.Pool{{Name: "p"}: {
-		Ranges: []netipx.IPRange{netipx.MustParseIPRange("192.0.2.1-192.0.2.2")}, AutoAssign: true, Namespaces: labels.Everything(), Services: labels.Everything(),
+		Ranges:     []netipx.IPRange{netipx.MustParseIPRange("192.0.2.1-192.0.2.2")},
+		AutoAssign: true,
+		Namespaces: labels.Everything(),
+		Services:   labels.Everything(),
 	}}
 	for _, name := range services {
 		s.create(name)
@@ -51,14 +54,20 @@ func start(t *testing.T, failing map[string]error, services ...string) *server {
 func (s *server) create(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.store(model.AllocatorService{Object: model.Object{Name: model.NamespacedName{Name: name}}, Class: model.PoolClass, Families: []model.Family{model.IPv4}})
+	s.store(model.AllocatorService{
+		Object:   model.Object{Name: model.NamespacedName{Name: name}},
+		Class:    model.PoolClass,
+		Families: []model.Family{model.IPv4},
+	})
 }
 
 func (s *server) store(service model.AllocatorService) {
-	if service.Version += "+"; s.changes.Services == nil {
+	service.Version += "+"
+	if s.changes.Services == nil {
 		s.changes.Services = map[model.NamespacedName]*model.AllocatorService{}
 	}
-	s.changes.Services[service.Name], s.held[service.Name.Name] = &service, service.StatusIPs
+	s.changes.Services[service.Name] = &service
+	s.held[service.Name.Name] = service.StatusIPs
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -73,10 +82,11 @@ func (*server) Synced() <-chan struct{} {
 	return done
 }
 
-func (s *server) Take() (changes model.AllocatorChanges) {
+func (s *server) Take() model.AllocatorChanges {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changes, s.changes = s.changes, model.AllocatorChanges{}
+	changes := s.changes
+	s.changes = model.AllocatorChanges{}
 	return changes
 }
 
@@ -136,14 +146,16 @@ func TestFenceThatCannotLandHoldsOthersUpOnlyForATime(t *testing.T) {
 
 func TestRefusedFenceHoldsNobodyUp(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
-		start(t, map[string]error{"a": model.ErrRefused}, "a", "b").after(t, 0, "map[a:[] b:[192.0.2.2]] [StatusRefused]")
+		s := start(t, map[string]error{"a": model.ErrRefused}, "a", "b")
+		s.after(t, 0, "map[a:[] b:[192.0.2.2]] [StatusRefused]")
 	})
 }
 
 func TestStandingProblemIsRaisedAgain(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		s := start(t, nil, "a", "b", "c")
-		if s.after(t, time.Hour, "map[a:[192.0.2.1] b:[192.0.2.2] c:[]] [PoolExhausted]"); len(s.events) < 3 {
+		s.after(t, time.Hour, "map[a:[192.0.2.1] b:[192.0.2.2] c:[]] [PoolExhausted]")
+		if len(s.events) < 3 {
 			t.Errorf("the Events are %v", s.events)
 		}
 	})
@@ -162,12 +174,19 @@ func TestOnlyAFreshLeaseLetsAWriteThrough(t *testing.T) {
 			holder  string // of a renewal, if there is one
 			pause   time.Duration
 			allowed bool
-		}{{"", 0, false}, {"us", 9 * time.Second, true}, {"", 2 * time.Second, false}, {"us", 0, true}, {"nobody", 0, false}} {
+		}{
+			{"", 0, false},
+			{"us", 9 * time.Second, true},
+			{"", 2 * time.Second, false},
+			{"us", 0, true},
+			{"nobody", 0, false},
+		} {
 			if step.holder != "" {
 				_ = election.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: step.holder})
 			}
 			time.Sleep(step.pause)
-			if err := writer.WriteAddresses(t.Context(), model.StatusWrite{Service: &model.AllocatorService{}}); (err == nil) != step.allowed {
+			err := writer.WriteAddresses(t.Context(), model.StatusWrite{Service: &model.AllocatorService{}})
+			if (err == nil) != step.allowed {
 				t.Errorf("%+v gave %v", step, err)
 			}
 		}

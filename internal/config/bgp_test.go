@@ -45,7 +45,8 @@ func TestBadPasswordsFileIsNamedAndNotQuoted(t *testing.T) {
 		strings.Repeat("hunter", 20_000): "larger than 64 KiB",
 	} {
 		_, err := readPasswords(saved(t, content), 1)
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") || strings.Contains(err.Error(), "aHVu") {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") ||
+			strings.Contains(err.Error(), "aHVu") {
 			t.Errorf("%.20q gave %v, want %q", content, err, want)
 		}
 	}

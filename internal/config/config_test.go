@@ -41,13 +41,21 @@ func defaults() *Config {
 		GracefulPeriod: 30 * time.Second,
 		StuckAfter:     time.Minute,
 		Timeouts:       model.IPVSTimeouts{TCP: 3 * time.Hour}, // past the first keepalive, at two hours
-		Conntrack:      model.ConntrackSettings{MaxPerCore: 32768, Min: 131072, TCPEstablished: 24 * time.Hour, TCPCloseWait: time.Hour},
-		Healthz:        addrPort("0.0.0.0:10256"),
-		Metrics:        addrPort("127.0.0.1:10249"),
-		Log:            logging.Options{Level: "info", Format: "json"},
+		Conntrack: model.ConntrackSettings{
+			MaxPerCore:     32768,
+			Min:            131072,
+			TCPEstablished: 24 * time.Hour,
+			TCPCloseWait:   time.Hour,
+		},
+		Healthz: addrPort("0.0.0.0:10256"),
+		Metrics: addrPort("127.0.0.1:10249"),
+		Log:     logging.Options{Level: "info", Format: "json"},
 	}
-	c.Parser.NodePorts, c.Rules.NodePorts = nodePorts, nodePorts
-	c.Parser.NodeName, c.Pod.Namespace, c.BGP.Namespace = "node-a", "fairlead-system", "fairlead-system"
+	c.Parser.NodePorts = nodePorts
+	c.Rules.NodePorts = nodePorts
+	c.Parser.NodeName = "node-a"
+	c.Pod.Namespace = "fairlead-system"
+	c.BGP.Namespace = "fairlead-system"
 	return c
 }
 
@@ -79,39 +87,55 @@ func TestDefaults(t *testing.T) {
 	changes{
 		"": func(*Config) {},
 		// A template with unset variables writes these.
-		"--master= --cluster-asn= --router-id= --cluster-cidr= --peer-router-ips= --hostname-override=": func(*Config) {},
+		"--master= --cluster-asn= --router-id= " +
+			"--cluster-cidr= --peer-router-ips= --hostname-override=": func(*Config) {},
 		"--router-id=Generate": func(*Config) {},
 	}.check(t)
 }
 
 func TestListsTakeCommasAndRepeats(t *testing.T) {
 	pods := model.Prefixes{cidr("10.244.0.0/16"), cidr("fd00::/48")}
-	both := func(c *Config) { c.Rules.PodCIDRs, c.Plan.PodRanges = pods, pods }
+	both := func(c *Config) {
+		c.Rules.PodCIDRs = pods
+		c.Plan.PodRanges = pods
+	}
 	changes{
 		"--cluster-cidr=10.244.0.0/16,fd00::/48":                both,
 		"--cluster-cidr=10.244.0.0/16 --cluster-cidr=fd00::/48": both,
 		"--cluster-cidr= 10.244.0.0/16 , ,FD00::/48,":           both,
 		"--cluster-cidr=10.244.0.0/16,10.244.1.0/24,fd00::/48":  both, // nft refuses overlaps
-		"--service-external-ip-range=192.0.2.7/24":              func(c *Config) { c.Plan.ExternalIPRanges = model.Prefixes{cidr("192.0.2.0/24")} },
+		"--service-external-ip-range=192.0.2.7/24": func(c *Config) {
+			c.Plan.ExternalIPRanges = model.Prefixes{cidr("192.0.2.0/24")}
+		},
 		"--nodeport-addresses=Primary, 10.0.1.0/24": func(c *Config) {
-			c.Plan.NodePortPrimary, c.Plan.NodePortRanges = true, model.Prefixes{cidr("10.0.1.0/24")}
+			c.Plan.NodePortPrimary = true
+			c.Plan.NodePortRanges = model.Prefixes{cidr("10.0.1.0/24")}
 		},
-		"--cluster-asn=1 --peer-router-ips=10.0.1.1,fd00::1 --peer-router-asns=2 --peer-router-asns=as4294967295": func(c *Config) {
-			c.BGP.ASN, c.BGP.Specs = 1, []*model.PeerSpec{router("10.0.1.1", 179, 2), router("fd00::1", 179, 4294967295)}
+		"--cluster-asn=1 --peer-router-ips=10.0.1.1,fd00::1 " +
+			"--peer-router-asns=2 --peer-router-asns=as4294967295": func(c *Config) {
+			c.BGP.ASN = 1
+			c.BGP.Specs = []*model.PeerSpec{router("10.0.1.1", 179, 2), router("fd00::1", 179, 4294967295)}
 		},
-		"--cluster-asn=1 --peer-router-ips=10.0.1.1,10.0.1.2 --peer-router-asns=2,2 --peer-router-ports=1790,1791": func(c *Config) {
-			c.BGP.ASN, c.BGP.Specs = 1, []*model.PeerSpec{router("10.0.1.1", 1790, 2), router("10.0.1.2", 1791, 2)}
+		"--cluster-asn=1 --peer-router-ips=10.0.1.1,10.0.1.2 " +
+			"--peer-router-asns=2,2 --peer-router-ports=1790,1791": func(c *Config) {
+			c.BGP.ASN = 1
+			c.BGP.Specs = []*model.PeerSpec{router("10.0.1.1", 1790, 2), router("10.0.1.2", 1791, 2)}
 		},
 	}.check(t)
 }
 
 func TestValuesForgiveSpacesAndCase(t *testing.T) {
 	changes{
-		"--log-level= DEBUG --log-format=Console\r\n": func(c *Config) { c.Log = logging.Options{Level: "debug", Format: "console"} },
-		"--hostname-override= Node-B ":                func(c *Config) { c.Plan.NodeName, c.Parser.NodeName = "node-b", "node-b" },
-		"--ipvs-scheduler= MH ":                       func(c *Config) { c.Plan.Scheduler = "mh" },
-		"--cluster-asn= AS65000 ":                     func(c *Config) { c.BGP.ASN = 65000 },
-		"--router-id= 10.0.1.11 ":                     func(c *Config) { c.BGP.RouterID = addr("10.0.1.11") },
+		"--log-level= DEBUG --log-format=Console\r\n": func(c *Config) {
+			c.Log = logging.Options{Level: "debug", Format: "console"}
+		},
+		"--hostname-override= Node-B ": func(c *Config) {
+			c.Plan.NodeName = "node-b"
+			c.Parser.NodeName = "node-b"
+		},
+		"--ipvs-scheduler= MH ":   func(c *Config) { c.Plan.Scheduler = "mh" },
+		"--cluster-asn= AS65000 ": func(c *Config) { c.BGP.ASN = 65000 },
+		"--router-id= 10.0.1.11 ": func(c *Config) { c.BGP.RouterID = addr("10.0.1.11") },
 		"--service-node-port-range=2048 - 65535": func(c *Config) {
 			c.Rules.NodePorts = model.PortRange{First: 2048, Last: 65535}
 			c.Parser.NodePorts = c.Rules.NodePorts
@@ -131,13 +155,26 @@ func TestAddressesMayLeaveOutTheObvious(t *testing.T) {
 }
 
 func TestOnlyTheChosenModeDetectsPods(t *testing.T) {
-	const all = "--cluster-cidr=10.244.0.0/16 --pod-bridge-interface=cni0 --pod-interface-name-prefix=cali --detect-local-mode="
+	const all = "--cluster-cidr=10.244.0.0/16 --pod-bridge-interface=cni0 " +
+		"--pod-interface-name-prefix=cali --detect-local-mode="
 	pods := model.Prefixes{cidr("10.244.0.0/16")}
 	changes{
-		all + "clustercidr":         func(c *Config) { c.Plan.PodRanges, c.Rules.PodCIDRs = pods, pods },
-		all + "NodeCIDR":            func(c *Config) { c.Plan.PodRanges, c.PodsFromNode = pods, true },
-		all + "BridgeInterface":     func(c *Config) { c.Plan.PodRanges, c.Rules.PodLink = pods, "cni0" },
-		all + "InterfaceNamePrefix": func(c *Config) { c.Plan.PodRanges, c.Rules.PodLink = pods, "cali*" },
+		all + "clustercidr": func(c *Config) {
+			c.Plan.PodRanges = pods
+			c.Rules.PodCIDRs = pods
+		},
+		all + "NodeCIDR": func(c *Config) {
+			c.Plan.PodRanges = pods
+			c.PodsFromNode = true
+		},
+		all + "BridgeInterface": func(c *Config) {
+			c.Plan.PodRanges = pods
+			c.Rules.PodLink = "cni0"
+		},
+		all + "InterfaceNamePrefix": func(c *Config) {
+			c.Plan.PodRanges = pods
+			c.Rules.PodLink = "cali*"
+		},
 	}.check(t)
 }
 
@@ -173,7 +210,9 @@ func TestNodeNameFallsBackOnTheHostName(t *testing.T) {
 	}
 	// This machine's name may be unfit for a Node, and the error then quotes it.
 	got, err := load(t, "")
-	if err != nil && !strings.Contains(err.Error(), `"`+host+`"`) || err == nil && got.Plan.NodeName != strings.ToLower(host) {
+	quoted := err != nil && strings.Contains(err.Error(), `"`+host+`"`)
+	taken := err == nil && got.Plan.NodeName == strings.ToLower(host)
+	if !quoted && !taken {
 		t.Errorf("got %+v, %v; want the name %q", got, err, host)
 	}
 }
@@ -194,12 +233,14 @@ func TestBadValuesNameTheFlagAndTheRemedy(t *testing.T) {
 		flag, remedy string
 		values       []string
 	}{
-		{"--master", "give the API server's URL", []string{"ftp://api.test", "https://:6443", "https://$(HOST):6443", "a b"}},
+		{"--master", "give the API server's URL",
+			[]string{"ftp://api.test", "https://:6443", "https://$(HOST):6443", "a b"}},
 		{"--hostname-override", "kubectl get nodes", []string{"node_a", "$(NODE_NAME)"}},
 		{"--healthz-bind-address", "such as 0.0.0.0:10256", []string{"localhost:80", "10256", ":0", ":65536"}},
 		{"--log-level", "debug, info, warn, error", []string{"loud", ""}},
 		{"--log-format", "json, console", []string{"xml"}},
-		{"--cluster-cidr", "give a CIDR", []string{"10.0.0.0", "10.0.0.0/33", "::ffff:10.0.0.0/104", "10.0.0.0/8 fd00::/8"}},
+		{"--cluster-cidr", "give a CIDR",
+			[]string{"10.0.0.0", "10.0.0.0/33", "::ffff:10.0.0.0/104", "10.0.0.0/8 fd00::/8"}},
 		{"--service-external-ip-range", `"office": give a CIDR`, []string{"10.0.0.0/8,office"}},
 		{"--nodeport-addresses", "or primary", []string{"eth0"}},
 		{"--detect-local-mode", "ClusterCIDR, NodeCIDR", []string{"auto"}},
@@ -228,7 +269,8 @@ func TestFlagsThatDisagreeNameTheFlagAndTheRemedy(t *testing.T) {
 	for _, c := range []struct{ line, flag, remedy string }{
 		{"--detect-local-mode=BridgeInterface", "--detect-local-mode", "set --pod-bridge-interface"},
 		{byPrefix, "--detect-local-mode", "set --pod-interface-name-prefix"},
-		{byPrefix + " --pod-interface-name-prefix=fifteen-letters", "--pod-interface-name-prefix", "1 to 14 characters"},
+		{byPrefix + " --pod-interface-name-prefix=fifteen-letters", "--pod-interface-name-prefix",
+			"1 to 14 characters"},
 		{router, "--peer-router-ips", "set --cluster-asn"},
 		{router + ",3 --cluster-asn=1", "--peer-router-asns", "one AS number for each router"},
 		{router + " --cluster-asn=1 --peer-router-ports=179,179", "--peer-router-ports", "one port for each router"},
@@ -240,10 +282,12 @@ func TestFlagsThatDisagreeNameTheFlagAndTheRemedy(t *testing.T) {
 }
 
 func TestPeerFlagsApplyToEachRouter(t *testing.T) {
-	const line = "--cluster-asn=1 --peer-router-ips=10.0.1.1 --peer-router-asns=2 --bgp-holdtime=9s --bgp-graceful-restart-time=1m"
+	const line = "--cluster-asn=1 --peer-router-ips=10.0.1.1 --peer-router-asns=2 " +
+		"--bgp-holdtime=9s --bgp-graceful-restart-time=1m"
 	with := func(change func(*model.PeerSpec)) func(*Config) {
 		return func(c *Config) {
-			c.BGP.ASN, c.BGP.Specs = 1, []*model.PeerSpec{router("10.0.1.1", 179, 2)}
+			c.BGP.ASN = 1
+			c.BGP.Specs = []*model.PeerSpec{router("10.0.1.1", 179, 2)}
 			c.BGP.Specs[0].HoldTime = 9 * time.Second
 			change(c.BGP.Specs[0])
 		}
@@ -251,7 +295,10 @@ func TestPeerFlagsApplyToEachRouter(t *testing.T) {
 	changes{
 		line + " --peer-router-multihop-ttl=3": with(func(s *model.PeerSpec) { s.Multihop = 3 }),
 		line + " --bgp-graceful-restart":       with(func(s *model.PeerSpec) { s.RestartTime = time.Minute }),
-		line + " --enable-bfd":                 with(func(s *model.PeerSpec) { s.BFD.Interval, s.BFD.Multiplier = 300*time.Millisecond, 3 }),
+		line + " --enable-bfd": with(func(s *model.PeerSpec) {
+			s.BFD.Interval = 300 * time.Millisecond
+			s.BFD.Multiplier = 3
+		}),
 	}.check(t)
 	refused(t, line+" --enable-bfd --peer-router-multihop-ttl=2", "--enable-bfd", "one hop")
 }

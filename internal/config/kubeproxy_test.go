@@ -24,7 +24,10 @@ func proxyFile(t *testing.T, text string) string {
 func checkFile(t *testing.T, text, flags string, change func(*Config)) {
 	t.Helper()
 	path := proxyFile(t, text)
-	changes{"--config=" + path + flags: func(c *Config) { c.File = path; change(c) }}.check(t)
+	changes{"--config=" + path + flags: func(c *Config) {
+		c.File = path
+		change(c)
+	}}.check(t)
 }
 
 func TestZerosAndNullsInTheFileAreDefaults(t *testing.T) {
@@ -42,7 +45,8 @@ nodePortAddresses: null
 
 func TestZeroInTheFileLeavesConntrackAlone(t *testing.T) {
 	checkFile(t, proxyHeader+"conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s}", "", func(c *Config) {
-		c.Conntrack.MaxPerCore, c.Conntrack.TCPEstablished = 0, 0
+		c.Conntrack.MaxPerCore = 0
+		c.Conntrack.TCPEstablished = 0
 	})
 }
 
@@ -74,10 +78,14 @@ nodePortAddresses: [10.0.1.0/24, primary]
 		t.Run(name, func(t *testing.T) {
 			checkFile(t, text, "", func(c *Config) {
 				c.Plan.PodRanges = model.Prefixes{cidr("10.233.64.0/18")}
-				c.Rules.PodCIDRs, c.Rules.MasqueradeAll = c.Plan.PodRanges, true
-				c.Plan.Scheduler, c.Metrics = "lc", addrPort("0.0.0.0:10249")
-				c.Plan.NodePortRanges, c.Plan.NodePortPrimary = model.Prefixes{cidr("10.0.1.0/24")}, true
-				c.Conntrack.TCPEstablished, c.Timeouts.TCP = time.Hour, time.Hour
+				c.Rules.PodCIDRs = c.Plan.PodRanges
+				c.Rules.MasqueradeAll = true
+				c.Plan.Scheduler = "lc"
+				c.Metrics = addrPort("0.0.0.0:10249")
+				c.Plan.NodePortRanges = model.Prefixes{cidr("10.0.1.0/24")}
+				c.Plan.NodePortPrimary = true
+				c.Conntrack.TCPEstablished = time.Hour
+				c.Timeouts.TCP = time.Hour
 				c.Ignored = []string{"clientConnection.kubeconfig (no such file)", "hostnameOverride", "mode"}
 			})
 		})
@@ -94,7 +102,8 @@ func TestFlagsWinOverTheFile(t *testing.T) {
 
 func TestFileOfTheNFTablesModeKeepsThatModesMeaning(t *testing.T) {
 	checkFile(t, proxyHeader+"mode: nftables\niptables: {masqueradeAll: true}", "", func(c *Config) {
-		c.Plan.NodePortPrimary, c.Ignored = true, []string{"mode", "iptables.masqueradeAll"}
+		c.Plan.NodePortPrimary = true
+		c.Ignored = []string{"mode", "iptables.masqueradeAll"}
 	})
 }
 
@@ -112,7 +121,8 @@ func TestBadFileIsNamedWithTheRemedy(t *testing.T) {
 		proxyHeader + strings.Repeat("#", maxFileSize):   "larger than 1024 KiB",
 	} {
 		path := proxyFile(t, text)
-		if _, err := load(t, "--config="+path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
+		_, err := load(t, "--config="+path)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%.90q: got %v, want the path and %q", text, err, want)
 		}
 	}
@@ -122,7 +132,8 @@ func FuzzProxyFile(f *testing.F) {
 	f.Add(proxyHeader + "a: &a {b: [1, *a]}")
 	f.Add("kind: List\nitems: [{kind: ConfigMap, data: {a: 'kind: KubeProxyConfiguration'}}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		if settings, err := parseProxyFile(text); err == nil && (len(settings) == 0 || len(settings) > maxSettings+1) {
+		settings, err := parseProxyFile(text)
+		if err == nil && (len(settings) == 0 || len(settings) > maxSettings+1) {
 			t.Errorf("got %d settings, and no error", len(settings))
 		}
 	})

@@ -16,7 +16,12 @@ import (
 
 // TestMain fixes the seed. Pass -rapid.seed=0 -rapid.checks=N to search further.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.steps": "80", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{
+		"rapid.seed":       "1",
+		"rapid.checks":     "1000",
+		"rapid.steps":      "80",
+		"rapid.nofailfile": "true",
+	} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -43,11 +48,14 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 }
 
 func (w *world) store(name model.NamespacedName, s *model.AllocatorService) {
-	if w.version++; s != nil {
+	w.version++
+	if s != nil {
 		s.Version = fmt.Sprint(w.version)
 	}
 	setOrDelete(w.services, name, s)
-	w.unseen = append(w.unseen, model.AllocatorChanges{Services: map[model.NamespacedName]*model.AllocatorService{name: s}})
+	w.unseen = append(w.unseen, model.AllocatorChanges{
+		Services: map[model.NamespacedName]*model.AllocatorService{name: s},
+	})
 }
 
 func (w *world) editService(t *rapid.T) {
@@ -57,19 +65,25 @@ func (w *world) editService(t *rapid.T) {
 		return
 	}
 	s := model.AllocatorService{
-		Object: model.Object{Name: name, UID: fmt.Sprint(w.version)}, Created: time.Unix(w.version, 0), Class: model.PoolClass,
-		Families: []model.Family{model.IPv4}, SharingKey: pick(t, "key", "", "", "k"), Ports: []model.ProtocolPort{{Protocol: model.TCP, Number: pick[uint16](t, "port", 80, 443)}},
+		Object:     model.Object{Name: name, UID: fmt.Sprint(w.version)},
+		Created:    time.Unix(w.version, 0),
+		Class:      model.PoolClass,
+		Families:   []model.Family{model.IPv4},
+		SharingKey: pick(t, "key", "", "", "k"),
+		Ports:      []model.ProtocolPort{{Protocol: model.TCP, Number: pick[uint16](t, "port", 80, 443)}},
 	}
 	if old := w.services[name]; old != nil {
 		s = *old
 	}
 	if pick(t, "other type", false, false, false, true) {
-		s.Class, s.StatusIPs = model.OtherClass, nil // the API server clears the status
+		s.Class = model.OtherClass
+		s.StatusIPs = nil // the API server clears the status
 		w.store(name, &s)
 		return
 	}
 	s.Class = model.PoolClass
-	s.Pool, s.Requested = pick(t, "pool", "", "", "p", "q"), nil
+	s.Pool = pick(t, "pool", "", "", "p", "q")
+	s.Requested = nil
 	if i := pick(t, "named", -1, -1, -1, 0, 1, 2); i >= 0 {
 		s.Requested = candidates[i : i+1]
 	}
@@ -87,7 +101,8 @@ func (w *world) editPool(t *rapid.T) {
 }
 
 func (w *world) newLeader(*rapid.T) {
-	w.leader, w.unseen = New(model.AllocatorSettings{}, func(model.Object, []model.Issue) {}), nil
+	w.leader = New(model.AllocatorSettings{}, func(model.Object, []model.Issue) {})
+	w.unseen = nil
 	w.leader.Observe(model.AllocatorChanges{Services: maps.Clone(w.services), Pools: maps.Clone(w.pools)})
 	fences := w.leader.Fences()
 	slices.SortFunc(fences, func(a, b model.StatusWrite) int { return a.Service.CompareAge(b.Service) })
@@ -101,7 +116,11 @@ func (w *world) work(events int) {
 		w.leader.Observe(changes)
 	}
 	w.unseen = w.unseen[events:]
-	for write, ok := w.leader.Next(); ok; write, ok = w.leader.Next() {
+	for {
+		write, ok := w.leader.Next()
+		if !ok {
+			return
+		}
 		w.inFlight = append(w.inFlight, write)
 	}
 }
@@ -113,7 +132,9 @@ func (w *world) land(t *rapid.T, i int) {
 	if old == nil || old.Version != write.Service.Version {
 		return
 	}
-	if len(old.StatusIPs) > 0 && !slices.Equal(write.Addrs, old.StatusIPs) && (len(old.Requested) == 0 || !slices.Equal(write.Addrs, old.Requested)) {
+	moved := len(old.StatusIPs) > 0 && !slices.Equal(write.Addrs, old.StatusIPs)
+	requested := len(old.Requested) > 0 && slices.Equal(write.Addrs, old.Requested)
+	if moved && !requested {
 		t.Fatalf("%s moved from %v to %v unasked", old.Name, old.StatusIPs, write.Addrs)
 	}
 	next := *old
@@ -129,7 +150,10 @@ func (w *world) land(t *rapid.T, i int) {
 
 func TestNoAddressIsHeldTwiceAndNoneMoves(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := &world{services: map[model.NamespacedName]*model.AllocatorService{}, pools: map[model.NamespacedName]*model.Pool{}}
+		w := &world{
+			services: map[model.NamespacedName]*model.AllocatorService{},
+			pools:    map[model.NamespacedName]*model.Pool{},
+		}
 		w.newLeader(t)
 		work := func(t *rapid.T) { w.work(pick(t, "events", 100, 1, 0)) }
 		t.Repeat(map[string]func(*rapid.T){
@@ -156,7 +180,8 @@ func TestNoAddressIsHeldTwiceAndNoneMoves(t *testing.T) {
 
 func (w *world) settle(t *rapid.T) {
 	for range 100 + len(w.inFlight) {
-		if w.work(len(w.unseen)); len(w.inFlight) == 0 {
+		w.work(len(w.unseen))
+		if len(w.inFlight) == 0 {
 			return
 		}
 		w.land(t, 0)

@@ -21,246 +21,288 @@ func addrs(texts ...string) (all []netip.Addr) {
 	return all
 }
 
-// desk is a Book whose writes land at once.
-type desk struct {
+// fixture is a State whose writes land at once.
+type fixture struct {
 	testing.TB
 	*State
-	stored map[string]*model.AllocatorService
-	causes map[string][]model.EventReason
-	clock  int64
+	stored  map[string]*model.AllocatorService
+	reasons map[string][]model.EventReason
+	clock   int64
 }
 
-func newDesk(t testing.TB) *desk {
-	d := &desk{TB: t, stored: map[string]*model.AllocatorService{}, causes: map[string][]model.EventReason{}}
-	d.State = New(model.AllocatorSettings{NodeAddresses: true, RefusedPorts: []model.PortRange{{First: 22, Last: 22}}}, func(o model.Object, faults []model.Issue) {
-		d.causes[o.Name.Name] = nil
-		for _, fault := range faults {
-			d.causes[o.Name.Name] = append(d.causes[o.Name.Name], fault.Reason)
+func newFixture(t testing.TB) *fixture {
+	f := &fixture{TB: t, stored: map[string]*model.AllocatorService{}, reasons: map[string][]model.EventReason{}}
+	settings := model.AllocatorSettings{NodeAddresses: true, RefusedPorts: []model.PortRange{{First: 22, Last: 22}}}
+	f.State = New(settings, func(o model.Object, issues []model.Issue) {
+		f.reasons[o.Name.Name] = nil
+		for _, issue := range issues {
+			f.reasons[o.Name.Name] = append(f.reasons[o.Name.Name], issue.Reason)
 		}
 	})
-	d.observe(model.AllocatorChanges{Namespaces: map[model.NamespacedName]*labels.Set{{Name: "shop"}: {"team": "a"}}})
-	return d
+	f.observe(model.AllocatorChanges{Namespaces: map[model.NamespacedName]*labels.Set{{Name: "shop"}: {"team": "a"}}})
+	return f
 }
 
-func (d *desk) observe(changes model.AllocatorChanges) {
-	d.Observe(changes)
-	for w, ok := d.Next(); ok; w, ok = d.Next() {
+func (f *fixture) observe(changes model.AllocatorChanges) {
+	f.Observe(changes)
+	for {
+		w, ok := f.Next()
+		if !ok {
+			return
+		}
 		next := *w.Service
-		next.StatusIPs, next.UsesNodeAddrs = w.Addrs, next.Class == model.NodeAddressClass
+		next.StatusIPs = w.Addrs
+		next.UsesNodeAddrs = next.Class == model.NodeAddressClass
 		next.Granted = next.Ports
-		d.Observe(d.store(&next))
+		f.Observe(f.store(&next))
 	}
 }
 
-func (d *desk) store(s *model.AllocatorService) model.AllocatorChanges {
-	d.clock++
-	s.Version, d.stored[s.Name.Name] = fmt.Sprint(d.clock), s
+func (f *fixture) store(s *model.AllocatorService) model.AllocatorChanges {
+	f.clock++
+	s.Version = fmt.Sprint(f.clock)
+	f.stored[s.Name.Name] = s
 	return model.AllocatorChanges{Services: map[model.NamespacedName]*model.AllocatorService{s.Name: s}}
 }
 
 // service creates a Service, or changes it.
-func (d *desk) service(name string, changes ...func(*model.AllocatorService)) {
+func (f *fixture) service(name string, changes ...func(*model.AllocatorService)) {
 	s := model.AllocatorService{
-		Object:  model.Object{Name: model.NamespacedName{Namespace: "shop", Name: name}},
-		Created: time.Unix(d.clock, 0), Class: model.PoolClass, Families: []model.Family{model.IPv4}, AllOrNone: true, Ports: []model.ProtocolPort{{Protocol: model.TCP, Number: 80}},
+		Object:    model.Object{Name: model.NamespacedName{Namespace: "shop", Name: name}},
+		Created:   time.Unix(f.clock, 0),
+		Class:     model.PoolClass,
+		Families:  []model.Family{model.IPv4},
+		AllOrNone: true,
+		Ports:     []model.ProtocolPort{{Protocol: model.TCP, Number: 80}},
 	}
-	if old := d.stored[name]; old != nil {
+	if old := f.stored[name]; old != nil {
 		s = *old
 	}
 	for _, change := range changes {
 		change(&s)
 	}
-	d.observe(d.store(&s))
+	f.observe(f.store(&s))
 }
 
-func (d *desk) remove(name string) {
-	d.observe(model.AllocatorChanges{Services: map[model.NamespacedName]*model.AllocatorService{d.stored[name].Name: nil}})
+func (f *fixture) remove(name string) {
+	f.observe(model.AllocatorChanges{
+		Services: map[model.NamespacedName]*model.AllocatorService{f.stored[name].Name: nil},
+	})
+}
+
+func (f *fixture) node(name string, node *model.AllocatorNode) {
+	f.observe(model.AllocatorChanges{Nodes: map[model.NamespacedName]*model.AllocatorNode{{Name: name}: node}})
 }
 
 func newPoolSpec(name string, ranges ...string) *model.Pool {
-	p := &model.Pool{Object: model.Object{Name: model.NamespacedName{Name: name}}, AutoAssign: true, Namespaces: labels.Everything(), Services: labels.Everything()}
+	p := &model.Pool{
+		Object:     model.Object{Name: model.NamespacedName{Name: name}},
+		AutoAssign: true,
+		Namespaces: labels.Everything(),
+		Services:   labels.Everything(),
+	}
 	for _, text := range ranges {
 		p.Ranges = append(p.Ranges, netipx.MustParseIPRange(text))
 	}
 	return p
 }
 
-func (d *desk) pool(p *model.Pool) {
-	p.Created = time.Unix(d.clock, 0)
-	d.clock++
-	d.observe(model.AllocatorChanges{Pools: map[model.NamespacedName]*model.Pool{p.Name: p}})
+func (f *fixture) pool(p *model.Pool) {
+	p.Created = time.Unix(f.clock, 0)
+	f.clock++
+	f.observe(model.AllocatorChanges{Pools: map[model.NamespacedName]*model.Pool{p.Name: p}})
 }
 
-// has asserts a Service's addresses, and the causes of its Events.
-func (d *desk) has(name, want string) {
-	d.Helper()
+// has asserts a Service's addresses, and the reasons of its Events.
+func (f *fixture) has(name, want string) {
+	f.Helper()
 	var held []netip.Addr
-	if s := d.stored[name]; s != nil {
+	if s := f.stored[name]; s != nil {
 		held = s.StatusIPs
 	}
-	if got := strings.Join(strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(fmt.Sprint(held, d.causes[name]))), " "); got != want {
-		d.Errorf("%s has %q, want %q", name, got, want)
+	words := strings.NewReplacer("[", "", "]", "").Replace(fmt.Sprint(held, f.reasons[name]))
+	if got := strings.Join(strings.Fields(words), " "); got != want {
+		f.Errorf("%s has %q, want %q", name, got, want)
 	}
 }
 
-func asks(texts ...string) func(*model.AllocatorService) {
+func requests(texts ...string) func(*model.AllocatorService) {
 	return func(s *model.AllocatorService) { s.Requested = addrs(texts...) }
 }
 
 func shares(key string, port uint16) func(*model.AllocatorService) {
 	return func(s *model.AllocatorService) {
-		s.SharingKey, s.Ports = key, []model.ProtocolPort{{Protocol: model.TCP, Number: port}}
+		s.SharingKey = key
+		s.Ports = []model.ProtocolPort{{Protocol: model.TCP, Number: port}}
 	}
 }
 
 func dual(required bool) func(*model.AllocatorService) {
 	return func(s *model.AllocatorService) {
-		s.Families, s.AllOrNone = []model.Family{model.IPv6, model.IPv4}, required
+		s.Families = []model.Family{model.IPv6, model.IPv4}
+		s.AllOrNone = required
 	}
 }
 
 func TestWaitingServicesAreServedOldestFirst(t *testing.T) {
-	d := newDesk(t)
-	d.service("z")
-	d.has("z", "NoAddressSource")
-	d.pool(newPoolSpec("p", "192.0.2.1-192.0.2.1"))
-	d.service("y")
-	d.service("x")
-	d.has("z", "192.0.2.1")
-	d.has("y", "PoolExhausted")
-	d.service("z", func(s *model.AllocatorService) { s.Class, s.StatusIPs = model.OtherClass, nil })
-	d.has("y", "192.0.2.1")
-	d.has("x", "PoolExhausted")
-	d.remove("y")
-	d.has("x", "192.0.2.1")
+	f := newFixture(t)
+	f.service("z")
+	f.has("z", "NoAddressSource")
+	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.1"))
+	f.service("y")
+	f.service("x")
+	f.has("z", "192.0.2.1")
+	f.has("y", "PoolExhausted")
+	f.service("z", func(s *model.AllocatorService) {
+		s.Class = model.OtherClass
+		s.StatusIPs = nil
+	})
+	f.has("y", "192.0.2.1")
+	f.has("x", "PoolExhausted")
+	f.remove("y")
+	f.has("x", "192.0.2.1")
 }
 
 func TestOthersAddressesArePassedOver(t *testing.T) {
-	d := newDesk(t)
-	d.observe(model.AllocatorChanges{Nodes: map[model.NamespacedName]*model.AllocatorNode{{Name: "n"}: {Addrs: addrs("192.0.2.254")}}})
-	d.service("other", func(s *model.AllocatorService) {
-		s.Class, s.StatusIPs, s.ClusterIPs, s.ExternalIPs = model.OtherClass, addrs("192.0.3.1"), addrs("192.0.3.2"), addrs("192.0.3.3")
+	f := newFixture(t)
+	f.node("n", &model.AllocatorNode{Addrs: addrs("192.0.2.254")})
+	f.service("other", func(s *model.AllocatorService) {
+		s.Class = model.OtherClass
+		s.StatusIPs = addrs("192.0.3.1")
+		s.ClusterIPs = addrs("192.0.3.2")
+		s.ExternalIPs = addrs("192.0.3.3")
 	})
-	d.service("old")
-	d.service("named", asks("192.0.3.4"))
+	f.service("old")
+	f.service("named", requests("192.0.3.4"))
 	pool := newPoolSpec("p", "192.0.2.254-192.0.3.6")
 	pool.AvoidBuggy = true
-	d.pool(pool)
-	d.has("old", "192.0.3.5")
-	d.has("named", "192.0.3.4")
-	d.has("other", "192.0.3.1")
-	for addr, want := range map[string]string{"192.0.2.254": "AddressTaken", "192.0.3.1": "AddressTaken", "192.0.3.0": "AddressOutsidePool"} {
-		d.service("late", asks(addr))
-		d.has("late", want)
+	f.pool(pool)
+	f.has("old", "192.0.3.5")
+	f.has("named", "192.0.3.4")
+	f.has("other", "192.0.3.1")
+	for addr, want := range map[string]string{
+		"192.0.2.254": "AddressTaken",
+		"192.0.3.1":   "AddressTaken",
+		"192.0.3.0":   "AddressOutsidePool",
+	} {
+		f.service("late", requests(addr))
+		f.has("late", want)
 	}
-	if got := d.Usage()[0]; got.Used[model.IPv4] != 5 || got.Free != (model.PerFamily[string]{"2", ""}) {
+	if got := f.Usage()[0]; got.Used[model.IPv4] != 5 || got.Free != (model.PerFamily[string]{"2", ""}) {
 		t.Errorf("the usage is %+v", got)
 	}
 }
 
 func TestAnAddressMovesOnlyWhenAnotherIsNamedAndFree(t *testing.T) {
-	d := newDesk(t)
-	d.pool(newPoolSpec("p", "192.0.2.1-192.0.2.2"))
-	d.service("a")
-	d.service("b")
-	d.service("a", asks("192.0.2.2"))
-	d.has("a", "192.0.2.1 AddressTaken")
-	d.remove("b")
-	d.has("a", "192.0.2.2")
-	d.service("a", asks(), func(s *model.AllocatorService) { s.Pool = "q" })
-	d.pool(newPoolSpec("q", "192.0.9.1-192.0.9.1"))
-	d.has("a", "192.0.2.2 AddressOutsidePool")
-	d.observe(model.AllocatorChanges{Pools: map[model.NamespacedName]*model.Pool{{Name: "p"}: nil}})
-	d.has("a", "192.0.2.2 AddressOutsidePool")
+	f := newFixture(t)
+	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.2"))
+	f.service("a")
+	f.service("b")
+	f.service("a", requests("192.0.2.2"))
+	f.has("a", "192.0.2.1 AddressTaken")
+	f.remove("b")
+	f.has("a", "192.0.2.2")
+	f.service("a", requests(), func(s *model.AllocatorService) { s.Pool = "q" })
+	f.pool(newPoolSpec("q", "192.0.9.1-192.0.9.1"))
+	f.has("a", "192.0.2.2 AddressOutsidePool")
+	f.observe(model.AllocatorChanges{Pools: map[model.NamespacedName]*model.Pool{{Name: "p"}: nil}})
+	f.has("a", "192.0.2.2 AddressOutsidePool")
 }
 
 func TestFamilies(t *testing.T) {
-	d := newDesk(t)
-	d.pool(newPoolSpec("four", "192.0.2.1-192.0.2.9"))
-	d.service("require", dual(true))
-	d.service("prefer", dual(false))
-	d.has("require", "NoAddressSource")
-	d.has("prefer", "192.0.2.2")
-	d.pool(newPoolSpec("six", "2001:db8::-2001:db8::ffff:ffff:ffff:ffff"))
-	d.has("require", "2001:db8:: 192.0.2.1")
-	d.has("prefer", "192.0.2.2 2001:db8::1")
-	d.service("prefer", func(s *model.AllocatorService) { s.Families = s.Families[:1] })
-	d.has("prefer", "2001:db8::1")
-	if got := d.Usage()[1].Free[model.IPv6]; got != "18446744073709551614" {
+	f := newFixture(t)
+	f.pool(newPoolSpec("four", "192.0.2.1-192.0.2.9"))
+	f.service("require", dual(true))
+	f.service("prefer", dual(false))
+	f.has("require", "NoAddressSource")
+	f.has("prefer", "192.0.2.2")
+	f.pool(newPoolSpec("six", "2001:db8::-2001:db8::ffff:ffff:ffff:ffff"))
+	f.has("require", "2001:db8:: 192.0.2.1")
+	f.has("prefer", "192.0.2.2 2001:db8::1")
+	f.service("prefer", func(s *model.AllocatorService) { s.Families = s.Families[:1] })
+	f.has("prefer", "2001:db8::1")
+	if got := f.Usage()[1].Free[model.IPv6]; got != "18446744073709551614" {
 		t.Errorf("%s are free", got)
 	}
 }
 
 func TestSharing(t *testing.T) {
-	d := newDesk(t)
-	d.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
-	d.service("a", shares("k", 80))
-	d.service("b", shares("k", 443))
-	d.service("c", shares("k", 443))
-	d.service("d", shares("other", 25), asks("192.0.2.1"))
-	d.has("b", "192.0.2.1")
-	d.has("c", "AddressTaken")
-	d.has("d", "AddressTaken")
-	d.remove("b")
-	d.has("c", "192.0.2.1")
+	f := newFixture(t)
+	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
+	f.service("a", shares("k", 80))
+	f.service("b", shares("k", 443))
+	f.service("c", shares("k", 443))
+	f.service("d", shares("other", 25), requests("192.0.2.1"))
+	f.has("b", "192.0.2.1")
+	f.has("c", "AddressTaken")
+	f.has("d", "AddressTaken")
+	f.remove("b")
+	f.has("c", "192.0.2.1")
 
 	// As after a restore from a backup: the older has only the key.
-	d = newDesk(t)
-	d.service("a", shares("k", 80))
-	d.service("b", shares("k", 443), asks("192.0.2.5"))
-	d.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
-	d.has("a", "192.0.2.5")
-	d.has("b", "192.0.2.5")
+	f = newFixture(t)
+	f.service("a", shares("k", 80))
+	f.service("b", shares("k", 443), requests("192.0.2.5"))
+	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
+	f.has("a", "192.0.2.5")
+	f.has("b", "192.0.2.5")
 }
 
 func TestSelectorsAndOverlap(t *testing.T) {
-	d := newDesk(t)
-	manual, guarded := newPoolSpec("manual", "192.0.2.1-192.0.2.1"), newPoolSpec("guarded", "192.0.2.1-192.0.2.3")
+	f := newFixture(t)
+	manual := newPoolSpec("manual", "192.0.2.1-192.0.2.1")
+	guarded := newPoolSpec("guarded", "192.0.2.1-192.0.2.3")
 	manual.AutoAssign = false
-	guarded.Namespaces, guarded.Services = labels.SelectorFromSet(labels.Set{"team": "b"}), labels.SelectorFromSet(labels.Set{"public": "yes"})
-	d.pool(manual)
-	d.pool(guarded)
-	d.has("guarded", "PoolOverlap")
-	d.service("a", func(s *model.AllocatorService) { s.Labels = labels.Set{"public": "yes"} })
-	d.service("b")
-	d.has("a", "NoAddressSource")
-	d.observe(model.AllocatorChanges{Namespaces: map[model.NamespacedName]*labels.Set{{Name: "shop"}: {"team": "b"}}})
-	d.has("a", "192.0.2.2")
-	d.has("b", "NoAddressSource")
-	d.service("b", func(s *model.AllocatorService) { s.Pool = "manual" })
-	d.has("b", "192.0.2.1")
+	guarded.Namespaces = labels.SelectorFromSet(labels.Set{"team": "b"})
+	guarded.Services = labels.SelectorFromSet(labels.Set{"public": "yes"})
+	f.pool(manual)
+	f.pool(guarded)
+	f.has("guarded", "PoolOverlap")
+	f.service("a", func(s *model.AllocatorService) { s.Labels = labels.Set{"public": "yes"} })
+	f.service("b")
+	f.has("a", "NoAddressSource")
+	f.observe(model.AllocatorChanges{Namespaces: map[model.NamespacedName]*labels.Set{{Name: "shop"}: {"team": "b"}}})
+	f.has("a", "192.0.2.2")
+	f.has("b", "NoAddressSource")
+	f.service("b", func(s *model.AllocatorService) { s.Pool = "manual" })
+	f.has("b", "192.0.2.1")
 }
 
 func TestNodeAddresses(t *testing.T) {
-	d := newDesk(t)
+	f := newFixture(t)
 	node := func(name, addr string) {
-		d.observe(model.AllocatorChanges{Nodes: map[model.NamespacedName]*model.AllocatorNode{{Name: name}: {Public: model.PerFamily[netip.Addr]{netip.MustParseAddr(addr)}}}})
+		f.node(name, &model.AllocatorNode{Public: model.PerFamily[netip.Addr]{netip.MustParseAddr(addr)}})
 	}
 	on := func(ports ...uint16) func(*model.AllocatorService) {
 		return func(s *model.AllocatorService) {
-			s.Class, s.Ports = model.NodeAddressClass, nil
+			s.Class = model.NodeAddressClass
+			s.Ports = nil
 			for _, port := range ports {
 				s.Ports = append(s.Ports, model.ProtocolPort{Protocol: model.TCP, Number: port})
 			}
 		}
 	}
 	node("one", "10.0.0.1")
-	d.service("a", on(80))
-	d.service("b", on(80, 443))
-	d.service("c", on(443), func(s *model.AllocatorService) { s.Local = true })
-	d.service("ssh", on(22))
+	f.service("a", on(80))
+	f.service("b", on(80, 443))
+	f.service("c", on(443), func(s *model.AllocatorService) { s.Local = true })
+	f.service("ssh", on(22))
 	node("two", "10.0.0.2")
-	d.has("a", "10.0.0.1 10.0.0.2")
-	d.has("b", "PortConflict")
-	d.has("c", "")
-	d.has("ssh", "PortConflict")
-	d.observe(model.AllocatorChanges{Slices: map[model.NamespacedName]*model.AllocatorSlice{{Name: "s"}: {Service: d.stored["c"].Name, Nodes: []string{"two", "gone"}}}})
-	d.has("c", "10.0.0.2")
-	d.remove("a")
-	d.has("b", "10.0.0.1 10.0.0.2")
-	d.has("c", "PortConflict")
-	d.service("earlier", on(8080), func(s *model.AllocatorService) { s.StatusIPs = addrs("192.0.2.1") })
-	d.has("earlier", "192.0.2.1 AddressOutsidePool")
+	f.has("a", "10.0.0.1 10.0.0.2")
+	f.has("b", "PortConflict")
+	f.has("c", "")
+	f.has("ssh", "PortConflict")
+	f.observe(model.AllocatorChanges{
+		Slices: map[model.NamespacedName]*model.AllocatorSlice{
+			{Name: "s"}: {Service: f.stored["c"].Name, Nodes: []string{"two", "gone"}},
+		},
+	})
+	f.has("c", "10.0.0.2")
+	f.remove("a")
+	f.has("b", "10.0.0.1 10.0.0.2")
+	f.has("c", "PortConflict")
+	f.service("earlier", on(8080), func(s *model.AllocatorService) { s.StatusIPs = addrs("192.0.2.1") })
+	f.has("earlier", "192.0.2.1 AddressOutsidePool")
 }
 
 func TestBuggyAddressesAreCountedAsTheyAreSkipped(t *testing.T) {
@@ -295,10 +337,12 @@ func BenchmarkAssign(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				d := newDesk(b)
-				d.pool(newPoolSpec("p", c.addresses))
+				f := newFixture(b)
+				f.pool(newPoolSpec("p", c.addresses))
 				for i := range c.services {
-					d.service(fmt.Sprint(i), func(s *model.AllocatorService) { s.Families = []model.Family{model.IPv6} })
+					f.service(fmt.Sprint(i), func(s *model.AllocatorService) {
+						s.Families = []model.Family{model.IPv6}
+					})
 				}
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*c.services), "ns/assignment")

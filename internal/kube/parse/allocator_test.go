@@ -18,7 +18,8 @@ func poolOf(texts ...string) *model.Pool {
 
 func TestRangesAsPeopleTypeThem(t *testing.T) {
 	for want, texts := range map[string][]string{
-		"[192.0.2.0-192.0.2.3]":     {"192.0.2.0/30", " 192.0.2.1 / 30\r\n", "192.0.2.0 - 192.0.2.3", "192.0.2.0\u00a0\u2013\u00a0192.0.2.3"},
+		"[192.0.2.0-192.0.2.3]": {"192.0.2.0/30", " 192.0.2.1 / 30\r\n", "192.0.2.0 - 192.0.2.3",
+			"192.0.2.0\u00a0\u2013\u00a0192.0.2.3"},
 		"[2001:db8::a-2001:db8::b]": {"2001:DB8::A/127", "2001:db8::A -2001:0DB8:0::b"},
 		"[192.0.2.7-192.0.2.7]":     {"192.0.2.7 ", "192.0.2.7/32"},
 	} {
@@ -53,27 +54,33 @@ func FuzzRange(f *testing.F) {
 }
 
 func claim(t *testing.T, yaml string) *model.AllocatorService {
-	service := &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, ClusterIPs: []string{"10.96.0.1"}}}
+	service := &corev1.Service{
+		Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, ClusterIPs: []string{"10.96.0.1"}},
+	}
 	return ForAllocator{DefaultClass: model.PoolClass}.Service(overlay(t, service, yaml))
 }
 
 func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
 	got := claim(t, `{spec: {loadBalancerIP: 192.0.2.1}, metadata: {annotations: {
-		metallb.universe.tf/loadBalancerIPs: " 192.0.2.2", metallb.io/allow-shared-ip: k, fairlead.io/address-pool: Ours, metallb.io/address-pool: theirs}}}`)
+		metallb.universe.tf/loadBalancerIPs: " 192.0.2.2", metallb.io/allow-shared-ip: k,
+		fairlead.io/address-pool: Ours, metallb.io/address-pool: theirs}}}`)
 	same(t, "[192.0.2.2] k ours", fmt.Sprint(got.Requested, " ", got.SharingKey, " ", got.Pool))
 	same(t, addrs("192.0.2.1"), claim(t, `spec: {loadBalancerIP: 192.0.2.1}`).Requested)
-	oneIssue(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Issues, model.InvalidService, "spec.loadBalancerIP", "no IPv6 ClusterIP")
+	oneIssue(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Issues, model.InvalidService, "spec.loadBalancerIP",
+		"no IPv6 ClusterIP")
 }
 
 func TestAnotherClassOnlyHoldsItsAddresses(t *testing.T) {
-	got := claim(t, `{spec: {loadBalancerClass: example.com/lb}, status: {loadBalancer: {ingress: [{ip: 192.0.2.1}, {hostname: h}]}}}`)
+	got := claim(t, `{spec: {loadBalancerClass: example.com/lb},
+		status: {loadBalancer: {ingress: [{ip: 192.0.2.1}, {hostname: h}]}}}`)
 	same(t, model.OtherClass, got.Class)
 	same(t, addrs("192.0.2.1"), got.StatusIPs)
 }
 
 func TestOnlyAFitNodeHasAPublicAddress(t *testing.T) {
 	const ready = `status: {conditions: [{type: Ready, status: "True"}],
-		addresses: [{type: InternalIP, address: 10.0.0.1}, {type: InternalIP, address: "fd00::1"}, {type: ExternalIP, address: 192.0.2.1}]}`
+		addresses: [{type: InternalIP, address: 10.0.0.1}, {type: InternalIP, address: "fd00::1"},
+			{type: ExternalIP, address: 192.0.2.1}]}`
 	parser := ForAllocator{NodeSelector: labels.SelectorFromSet(labels.Set{"edge": "yes"})}
 	public := func(yaml string) []netip.Addr {
 		node := overlay(t, overlay(t, &corev1.Node{}, "{metadata: {labels: {edge: 'yes'}}, "+ready+"}"), yaml)
@@ -82,8 +89,15 @@ func TestOnlyAFitNodeHasAPublicAddress(t *testing.T) {
 	same(t, addrs("192.0.2.1", "fd00::1"), public("{}"))
 	for _, unfit := range []string{
 		`metadata: {labels: {edge: "no"}}`, `metadata: {annotations: {fairlead.io/drain: "true"}}`,
-		`metadata: {labels: {node.kubernetes.io/exclude-from-external-load-balancers: ""}}`, `status: {conditions: [{type: Ready, status: Unknown}]}`,
+		`metadata: {labels: {node.kubernetes.io/exclude-from-external-load-balancers: ""}}`,
+		`status: {conditions: [{type: Ready, status: Unknown}]}`,
 	} {
 		same(t, make([]netip.Addr, 2), public(unfit))
 	}
+}
+
+func TestSelectorKeepsItsLabelsAndExpressions(t *testing.T) {
+	pool := overlay(t, &api.AddressPool{}, `spec: {serviceSelector: {matchLabels: {team: a},
+		matchExpressions: [{key: tier, operator: NotIn, values: [test]}]}}`)
+	same(t, "team=a,tier notin (test)", ForAllocator{}.Pool(pool).Services.String())
 }

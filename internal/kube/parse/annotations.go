@@ -47,7 +47,8 @@ func annotation[T any](
 			continue
 		}
 		if len(text) > maxAnnotationLength {
-			found.add("annotation "+name, "%s is ignored: give at most %d bytes", model.Quote(text), maxAnnotationLength)
+			found.add("annotation "+name, "%s is ignored: give at most %d bytes",
+				model.Quote(text), maxAnnotationLength)
 			return none, false
 		}
 		parsed, err := parse(strings.TrimSpace(text))

@@ -13,7 +13,15 @@ import (
 )
 
 func seed(f *testing.F) {
-	for i, addr := range []string{"192.0.2.1", " 010.0.0.1 ", "::ffff:192.0.2.1", "fd00::1%eth0", "224.0.0.1", "0.0.0.0", "\xff"} {
+	for i, addr := range []string{
+		"192.0.2.1",
+		" 010.0.0.1 ",
+		"::ffff:192.0.2.1",
+		"fd00::1%eth0",
+		"224.0.0.1",
+		"0.0.0.0",
+		"\xff",
+	} {
 		f.Add(addr, addr+"/24", int32(i*16384))
 	}
 	f.Add("FD00::1", "::ffff:10.0.0.0/104", int32(-1))
@@ -42,10 +50,13 @@ func FuzzService(f *testing.F) {
 	seed(f)
 	f.Fuzz(func(t *testing.T, addr, text string, port int32) {
 		in := apiService()
-		in.Spec.ClusterIPs, in.Spec.ExternalIPs = []string{"10.96.0.1", addr}, []string{addr}
-		in.Spec.LoadBalancerSourceRanges, in.Spec.Ports = []string{text}, []corev1.ServicePort{{Port: port}}
+		in.Spec.ClusterIPs = []string{"10.96.0.1", addr}
+		in.Spec.ExternalIPs = []string{addr}
+		in.Spec.LoadBalancerSourceRanges = []string{text}
+		in.Spec.Ports = []corev1.ServicePort{{Port: port}}
 		in.Annotations = map[string]string{}
-		for _, name := range slices.Concat([]string{annotationScheduler}, legacyTolerateUnready, legacyExternalTraffic, legacyHealthPort) {
+		legacyNames := slices.Concat(legacyTolerateUnready, legacyExternalTraffic, legacyHealthPort)
+		for _, name := range append(legacyNames, annotationScheduler) {
 			in.Annotations[name] = text
 		}
 		got := legacy.Service(in)
@@ -65,7 +76,8 @@ func FuzzSlice(f *testing.F) {
 		for _, kind := range []string{"IPv4", "IPv6", text} {
 			in := apiSlice()
 			in.AddressType = discoveryv1.AddressType(kind)
-			in.Ports, in.Endpoints = []discoveryv1.EndpointPort{{Port: &port}}, []discoveryv1.Endpoint{{Addresses: []string{addr}}}
+			in.Ports = []discoveryv1.EndpointPort{{Port: &port}}
+			in.Endpoints = []discoveryv1.Endpoint{{Addresses: []string{addr}}}
 			got := Parser{}.Slice(in)
 			var all []netip.Addr
 			for _, e := range got.Endpoints {

@@ -11,22 +11,42 @@ import (
 
 func withAnnotations(t *testing.T, annotations string) *model.Service {
 	annotations = strings.ReplaceAll(annotations, "~", "kube-router.io/service")
-	return Parser{}.Service(overlay(t, &corev1.Service{}, "{spec: {clusterIP: 10.96.0.1}, metadata: {annotations: {"+annotations+"}}}"))
+	return Parser{}.Service(overlay(t, &corev1.Service{},
+		"{spec: {clusterIP: 10.96.0.1}, metadata: {annotations: {"+annotations+"}}}"))
 }
 
 func TestKubeRouterAnnotationsKeepTheirMeaning(t *testing.T) {
 	for annotations, change := range map[string]func(*model.Service){
-		`~.scheduler: lc, ~.schedflags: flag-2`:                              func(s *model.Service) { s.Scheduler = "lc" },
-		`~.scheduler: mh`:                                                    func(s *model.Service) { s.Scheduler, s.HashSourceOnly = "mh", true },
-		`~.scheduler: mh, ~.schedflags: "flag-1, Flag-2"`:                    func(s *model.Service) { s.Scheduler = "mh" },
-		`~.scheduler: sh, fairlead.io/scheduler: mh`:                         func(s *model.Service) { s.Scheduler = "mh" },
-		`~.local: "true"`:                                                    func(s *model.Service) { s.ExternalPolicy = model.PolicyLocal },
-		`~.local: "false"`:                                                   func(*model.Service) {},
-		`~.advertise.clusterip: "true"`:                                      func(s *model.Service) { s.AdvertiseRequests[model.ClusterIP] = model.AdvertiseRequested },
-		`~.advertise.externalip: "True"`:                                     func(s *model.Service) { s.AdvertiseRequests[model.ExternalIP] = model.AdvertiseRequested },
-		`~.advertise.loadbalancerip: "false"`:                                func(s *model.Service) { s.AdvertiseRequests[model.LoadBalancerIP] = model.AdvertiseDeclined },
+		`~.scheduler: lc, ~.schedflags: flag-2`: func(s *model.Service) {
+			s.Scheduler = "lc"
+		},
+		`~.scheduler: mh`: func(s *model.Service) {
+			s.Scheduler = "mh"
+			s.HashSourceOnly = true
+		},
+		`~.scheduler: mh, ~.schedflags: "flag-1, Flag-2"`: func(s *model.Service) {
+			s.Scheduler = "mh"
+		},
+		`~.scheduler: sh, fairlead.io/scheduler: mh`: func(s *model.Service) {
+			s.Scheduler = "mh"
+		},
+		`~.local: "true"`: func(s *model.Service) {
+			s.ExternalPolicy = model.PolicyLocal
+		},
+		`~.local: "false"`: func(*model.Service) {},
+		`~.advertise.clusterip: "true"`: func(s *model.Service) {
+			s.AdvertiseRequests[model.ClusterIP] = model.AdvertiseRequested
+		},
+		`~.advertise.externalip: "True"`: func(s *model.Service) {
+			s.AdvertiseRequests[model.ExternalIP] = model.AdvertiseRequested
+		},
+		`~.advertise.loadbalancerip: "false"`: func(s *model.Service) {
+			s.AdvertiseRequests[model.LoadBalancerIP] = model.AdvertiseDeclined
+		},
 		`~.advertise.loadbalancerip: "false", fairlead.io/advertise: "true"`: func(*model.Service) {},
-		`~.advertise.clusterip: "true", fairlead.io/advertise: "true"`:       func(s *model.Service) { s.AdvertiseRequests[model.ClusterIP] = model.AdvertiseRequested },
+		`~.advertise.clusterip: "true", fairlead.io/advertise: "true"`: func(s *model.Service) {
+			s.AdvertiseRequests[model.ClusterIP] = model.AdvertiseRequested
+		},
 	} {
 		t.Run(annotations, func(t *testing.T) {
 			want := withAnnotations(t, "")
@@ -38,5 +58,6 @@ func TestKubeRouterAnnotationsKeepTheirMeaning(t *testing.T) {
 
 func TestKubeRouterAnnotationsThatCannotBeHonouredAreNamed(t *testing.T) {
 	oneIssue(t, withAnnotations(t, `~.dsr: tunnel`).Issues, model.InvalidService, "service.dsr", "not supported")
-	oneIssue(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Issues, model.InvalidService, "flag-2", "true or false")
+	oneIssue(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Issues,
+		model.InvalidService, "flag-2", "true or false")
 }

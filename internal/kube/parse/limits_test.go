@@ -19,10 +19,12 @@ func sized(ports, external, ingress, ranges int) *corev1.Service {
 		s.Spec.ExternalIPs = append(s.Spec.ExternalIPs, fmt.Sprintf("198.18.%d.%d", i/256, i%256))
 	}
 	for i := range ingress {
-		s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: fmt.Sprintf("198.19.%d.%d", i/256, i%256)})
+		s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress,
+			corev1.LoadBalancerIngress{IP: fmt.Sprintf("198.19.%d.%d", i/256, i%256)})
 	}
 	for i := range ranges {
-		s.Spec.LoadBalancerSourceRanges = append(s.Spec.LoadBalancerSourceRanges, fmt.Sprintf("10.%d.%d.0/25", i/256, i%256))
+		s.Spec.LoadBalancerSourceRanges = append(s.Spec.LoadBalancerSourceRanges,
+			fmt.Sprintf("10.%d.%d.0/25", i/256, i%256))
 	}
 	return s
 }
@@ -36,7 +38,8 @@ func TestOnlyThePartPastALimitIsRefused(t *testing.T) {
 		{[4]int{1024, 4, 4, 1}, [4]int{1024, 4, 4, 1}, nil},
 		{[4]int{1025, 1, 1, 1}, [4]int{0, 1, 1, 1}, []string{"spec.ports", "at most 1024"}},
 		{[4]int{1, 257, 1, 1}, [4]int{1, 0, 1, 1}, []string{"spec.externalIPs", "at most 256"}},
-		{[4]int{17, 1, 256, 0}, [4]int{17, 0, 0, 0}, []string{"status.loadBalancer.ingress", "4096 addresses times ports"}},
+		{[4]int{17, 1, 256, 0}, [4]int{17, 0, 0, 0},
+			[]string{"status.loadBalancer.ingress", "4096 addresses times ports"}},
 		{[4]int{1, 1, 1, 257}, [4]int{1, 1, 1, 0}, []string{"spec.loadBalancerSourceRanges", "no client"}},
 		{[4]int{17, 1, 1, 256}, [4]int{17, 1, 1, 0}, []string{"spec.loadBalancerSourceRanges", "ranges times ports"}},
 	} {

@@ -12,14 +12,25 @@ import (
 )
 
 func TestPeerHasDefaultsAndForgivesSpacesAndCase(t *testing.T) {
-	got := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `spec: {address: " FD00::1 ", asn: 4200000000, passwordSecret: {name: tor},
-		gracefulRestart: {}, bfd: {}, families: [ipv6], communities: [" NO_EXPORT", "1:2", "1:2:70000"], prefixes: ["192.0.2.9/24 "]}`))
+	got := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `spec: {address: " FD00::1 ", asn: 4200000000,
+		passwordSecret: {name: tor}, gracefulRestart: {}, bfd: {}, families: [ipv6],
+		communities: [" NO_EXPORT", "1:2", "1:2:70000"], prefixes: ["192.0.2.9/24 "]}`))
 	same(t, &model.PeerSpec{
-		Origin: model.Object{Kind: model.PeerObject}, Address: netip.MustParseAddr("fd00::1"), Port: 179, ASN: 4200000000,
-		Secret: model.SecretKey{Name: "tor", Key: "password"}, HoldTime: 90 * time.Second, RestartTime: 90 * time.Second,
-		BFD: model.BFDTimers{Interval: 300 * time.Millisecond, Multiplier: 3}, Families: model.PerFamily[bool]{false, true},
-		Communities: []model.Community{{Parts: [3]uint32{65535, 65281}}, {Parts: [3]uint32{1, 2}}, {Large: true, Parts: [3]uint32{1, 2, 70000}}},
-		Prefixes:    prefixes("192.0.2.0/24"),
+		Origin:      model.Object{Kind: model.PeerObject},
+		Address:     netip.MustParseAddr("fd00::1"),
+		Port:        179,
+		ASN:         4200000000,
+		Secret:      model.SecretKey{Name: "tor", Key: "password"},
+		HoldTime:    90 * time.Second,
+		RestartTime: 90 * time.Second,
+		BFD:         model.BFDTimers{Interval: 300 * time.Millisecond, Multiplier: 3},
+		Families:    model.PerFamily[bool]{false, true},
+		Communities: []model.Community{
+			{Parts: [3]uint32{65535, 65281}},
+			{Parts: [3]uint32{1, 2}},
+			{Large: true, Parts: [3]uint32{1, 2, 70000}},
+		},
+		Prefixes: prefixes("192.0.2.0/24"),
 	}, got)
 }
 
@@ -43,13 +54,16 @@ func TestBadPeerNamesTheFieldAndTheRemedy(t *testing.T) {
 }
 
 func TestSecretKeepsOnlyWhatCanBeAPassword(t *testing.T) {
-	got := Parser{}.Secret(&corev1.Secret{Data: map[string][]byte{"saved": []byte("\ufeffa b\r\n"), "lines": []byte("a\nb"), "long": make([]byte, 81)}})
+	got := Parser{}.Secret(&corev1.Secret{
+		Data: map[string][]byte{"saved": []byte("\ufeffa b\r\n"), "lines": []byte("a\nb"), "long": make([]byte, 81)},
+	})
 	same(t, &model.Secret{"saved": model.NewPassword("a b")}, got)
 }
 
 func TestRouteAnnotations(t *testing.T) {
 	parse := func(annotations string) *model.Service {
-		return Parser{}.Service(overlay(t, &corev1.Service{}, "{spec: {clusterIP: 10.96.0.1}, metadata: {annotations: {"+annotations+"}}}"))
+		return Parser{}.Service(overlay(t, &corev1.Service{},
+			"{spec: {clusterIP: 10.96.0.1}, metadata: {annotations: {"+annotations+"}}}"))
 	}
 	got := parse(`fairlead.io/advertise: "False", fairlead.io/communities: "1:2 3:4,1:2", fairlead.io/med: "0",
 		fairlead.io/local-preference: " 200", fairlead.io/as-path-prepend: "10"`)
@@ -69,5 +83,6 @@ func TestMisspeltAnnotationIsNamed(t *testing.T) {
 		metadata: {annotations: {fairlead.io/local-pref: "1", fairlead.io/sharing-key: k, example.com/other: x}}}`)
 	issues := Parser{}.Service(service).Issues
 	oneIssue(t, issues, model.InvalidService, "spelling")
-	same(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, and is ignored; check its spelling`, issues[0].Message)
+	same(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, `+
+		`and is ignored; check its spelling`, issues[0].Message)
 }

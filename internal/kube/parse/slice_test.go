@@ -11,7 +11,11 @@ import (
 
 func apiSlice() *discoveryv1.EndpointSlice {
 	return &discoveryv1.EndpointSlice{
-		ObjectMeta:  metav1.ObjectMeta{Namespace: "shop", Name: "web-1", Labels: map[string]string{"kubernetes.io/service-name": "web"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop",
+			Name:      "web-1",
+			Labels:    map[string]string{"kubernetes.io/service-name": "web"},
+		},
 		AddressType: discoveryv1.AddressTypeIPv4,
 	}
 }
@@ -27,7 +31,8 @@ func TestSlice(t *testing.T) {
 		return []model.Endpoint{{Addr: addrs(addr)[0], Ready: true, Serving: true}}
 	}
 	hinted := ready("10.244.0.1")
-	hinted[0].Node, hinted[0].Hints = "a", &model.Hints{Nodes: []string{"b"}, Zones: []string{"east"}}
+	hinted[0].Node = "a"
+	hinted[0].Hints = &model.Hints{Nodes: []string{"b"}, Zones: []string{"east"}}
 	for _, c := range []struct {
 		name, yaml string
 		want       model.Slice
@@ -38,23 +43,31 @@ func TestSlice(t *testing.T) {
 		{"IPv6 may be padded and in capitals", `{addressType: IPv6, endpoints: [{addresses: [" FD00::A "]}]}`,
 			model.Slice{Family: model.IPv6, Endpoints: ready("fd00::a")}, nil},
 		{"the node and the hints are kept",
-			`endpoints: [{addresses: [10.244.0.1], nodeName: a, hints: {forNodes: [{name: b}], forZones: [{name: east}]}}]`,
+			`endpoints: [{addresses: [10.244.0.1], nodeName: a,
+				hints: {forNodes: [{name: b}], forZones: [{name: east}]}}]`,
 			model.Slice{Endpoints: hinted}, nil},
 		{"ports default to unnamed TCP", `ports: [{port: 80}, {name: dns, port: 53, protocol: UDP}]`,
-			model.Slice{Ports: []model.SlicePort{{Protocol: model.TCP, Port: 80}, {Name: "dns", Protocol: model.UDP, Port: 53}}}, nil},
+			model.Slice{
+				Ports: []model.SlicePort{{Protocol: model.TCP, Port: 80}, {Name: "dns", Protocol: model.UDP, Port: 53}},
+			}, nil},
 		{"bad ports cost no other port", `ports: [{name: all}, {port: 80}, {port: 81, protocol: QUIC}]`,
-			model.Slice{Ports: []model.SlicePort{{Protocol: model.TCP, Port: 80}}}, []string{"ports[0]", "ports[2]", "1 to 65535"}},
+			model.Slice{Ports: []model.SlicePort{{Protocol: model.TCP, Port: 80}}},
+			[]string{"ports[0]", "ports[2]", "1 to 65535"}},
 		{"bad endpoints cost no other endpoint",
-			`endpoints: [{addresses: []}, {addresses: ["fd00::a"]}, {addresses: [10.244.0.1]}, {addresses: [127.0.0.1]}]`,
+			`endpoints: [{addresses: []}, {addresses: ["fd00::a"]},
+				{addresses: [10.244.0.1]}, {addresses: [127.0.0.1]}]`,
 			model.Slice{Endpoints: ready("10.244.0.1")},
 			[]string{"endpoints[0].addresses[0]", "endpoints[1]", "endpoints[3]", "give a unicast IPv4 address"}},
-		{"a slice of names is skipped whole", `{addressType: FQDN, ports: [{port: 80}], endpoints: [{addresses: [10.244.0.1]}]}`,
+		{"a slice of names is skipped whole",
+			`{addressType: FQDN, ports: [{port: 80}], endpoints: [{addresses: [10.244.0.1]}]}`,
 			model.Slice{}, []string{"EndpointSlice web-1", "addressType", "use IPv4 or IPv6"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := Parser{}.Slice(overlay(t, apiSlice(), c.yaml))
 			oneIssue(t, got.Issues, model.InvalidEndpointSlice, c.issue...)
-			c.want.Name, c.want.Service, c.want.Issues = named("web-1"), web, got.Issues
+			c.want.Name = named("web-1")
+			c.want.Service = web
+			c.want.Issues = got.Issues
 			same(t, c.want, *got)
 		})
 	}

@@ -51,10 +51,12 @@ func settledView() *View {
 
 func TestUpdatesThatChangeNothingWakeNobody(t *testing.T) {
 	for name, update := range map[string]func(*View){
-		"an equal Service":      func(v *View) { v.Services().Set(web, serviceOf(web)) },
-		"an equal slice":        func(v *View) { v.Slices().Set(named("one"), sliceOf("one", web)) },
-		"an equal Node":         func(v *View) { v.Nodes().Set(nodeA, &model.Node{Name: "a"}) },
-		"an equal list":         func(v *View) { v.Nodes().Replace(map[model.NamespacedName]*model.Node{nodeA: {Name: "a"}}) },
+		"an equal Service": func(v *View) { v.Services().Set(web, serviceOf(web)) },
+		"an equal slice":   func(v *View) { v.Slices().Set(named("one"), sliceOf("one", web)) },
+		"an equal Node":    func(v *View) { v.Nodes().Set(nodeA, &model.Node{Name: "a"}) },
+		"an equal list": func(v *View) {
+			v.Nodes().Replace(map[model.NamespacedName]*model.Node{nodeA: {Name: "a"}})
+		},
 		"a Service not proxied": func(v *View) { v.Services().Set(named("headless"), nil) },
 		"a slice of no Service": func(v *View) { v.Slices().Set(named("stray"), sliceOf("stray", named("absent"))) },
 	} {
@@ -75,8 +77,12 @@ func TestTakeGivesOnlyWhatChanged(t *testing.T) {
 		update func(*View)
 		want   model.ClusterChanges
 	}{
-		{"a removed Service is nil", func(v *View) { v.Services().Set(db, nil) }, model.ClusterChanges{Services: states{db: {}}}},
-		{"a removed Node is nil", func(v *View) { v.Nodes().Set(nodeA, nil) }, model.ClusterChanges{Nodes: map[string]*model.Node{"a": nil}}},
+		{"a removed Service is nil", func(v *View) {
+			v.Services().Set(db, nil)
+		}, model.ClusterChanges{Services: states{db: {}}}},
+		{"a removed Node is nil", func(v *View) {
+			v.Nodes().Set(nodeA, nil)
+		}, model.ClusterChanges{Nodes: map[string]*model.Node{"a": nil}}},
 		{"a removed slice leaves the others", func(v *View) { v.Slices().Set(named("one"), nil) },
 			model.ClusterChanges{Services: states{web: stateOf(web, "two")}}},
 		{"a slice that moves changes both Services", func(v *View) { v.Slices().Set(named("one"), sliceOf("one", db)) },
@@ -86,7 +92,11 @@ func TestTakeGivesOnlyWhatChanged(t *testing.T) {
 			v.Services().Set(fresh, serviceOf(fresh))
 		}, model.ClusterChanges{Services: states{fresh: stateOf(fresh, "early")}}},
 		{"Replace adds and removes, and passes over the rest", func(v *View) {
-			v.Services().Replace(map[model.NamespacedName]*model.Service{web: serviceOf(web), fresh: serviceOf(fresh), named("headless"): nil})
+			v.Services().Replace(map[model.NamespacedName]*model.Service{
+				web:               serviceOf(web),
+				fresh:             serviceOf(fresh),
+				named("headless"): nil,
+			})
 		}, model.ClusterChanges{Services: states{db: {}, fresh: stateOf(fresh)}}},
 		{"Replace updates", func(v *View) {
 			v.Nodes().Replace(map[model.NamespacedName]*model.Node{nodeA: {Name: "a", Zone: "east"}})

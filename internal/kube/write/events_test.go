@@ -23,7 +23,14 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
-var conflict = model.Problem{Object: model.Object{Kind: model.ServiceObject, Name: model.NamespacedName{Namespace: "shop", Name: "web"}, UID: "uid-1"}, Issue: model.Issue{Reason: model.PortConflict, Message: "use another port"}}
+var conflict = model.Problem{
+	Object: model.Object{
+		Kind: model.ServiceObject,
+		Name: model.NamespacedName{Namespace: "shop", Name: "web"},
+		UID:  "uid-1",
+	},
+	Issue: model.Issue{Reason: model.PortConflict, Message: "use another port"},
+}
 
 func recorderOn(t *testing.T, node string, apiServer http.HandlerFunc) *Recorder {
 	t.Helper()
@@ -46,7 +53,8 @@ func posted(t *testing.T, node string, problem model.Problem) *corev1.Event {
 		defer cancel()
 		same(t, "POST /api/v1/namespaces/shop/events", r.Method+" "+r.URL.Path)
 		body, _ := io.ReadAll(r.Body) // a short body fails to decode
-		event, scheme := &corev1.Event{}, runtime.NewScheme()
+		event := &corev1.Event{}
+		scheme := runtime.NewScheme()
 		if _, _, err := protobuf.NewSerializer(scheme, scheme).Decode(body, nil, event); err != nil {
 			t.Error(err)
 		}
@@ -61,7 +69,13 @@ func posted(t *testing.T, node string, problem model.Problem) *corev1.Event {
 
 func TestAProblemBecomesAWarningOnItsService(t *testing.T) {
 	got := posted(t, "a", conflict)
-	same(t, corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: "shop", Name: "web", UID: "uid-1"}, got.InvolvedObject)
+	same(t, corev1.ObjectReference{
+		APIVersion: "v1",
+		Kind:       "Service",
+		Namespace:  "shop",
+		Name:       "web",
+		UID:        "uid-1",
+	}, got.InvolvedObject)
 	same(t, corev1.EventSource{Component: "fairlead", Host: "a"}, got.Source)
 	same(t, []string{"Warning", "PortConflict", "use another port"}, []string{got.Type, got.Reason, got.Message})
 }
@@ -70,9 +84,13 @@ func TestEventNamesDependOnTheProblemAndNotOnTheNode(t *testing.T) {
 	name := posted(t, "a", conflict).Name
 	same(t, name, posted(t, "b", conflict).Name)
 
-	recreated, otherCause, otherMessage := conflict, conflict, conflict
-	recreated.Object.UID, otherCause.Reason, otherMessage.Message = "uid-2", model.AddressRefused, "use another address"
-	for _, problem := range []model.Problem{recreated, otherCause, otherMessage} {
+	recreated := conflict
+	otherReason := conflict
+	otherMessage := conflict
+	recreated.Object.UID = "uid-2"
+	otherReason.Reason = model.AddressRefused
+	otherMessage.Message = "use another address"
+	for _, problem := range []model.Problem{recreated, otherReason, otherMessage} {
 		if posted(t, "a", problem).Name == name {
 			t.Errorf("%+v would be taken for the Event of %+v", problem, conflict)
 		}
