@@ -19,7 +19,7 @@ export CGO_ENABLED := 0
 # Below, GOGC trades the compiler's memory for time, and the tests leave vet to lint.
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist image demo test unit e2e conformance faults soak bench docs manifests check-manifests lint
+.PHONY: help build dist image demo test unit e2e golden conformance faults soak bench docs manifests check-manifests lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -51,7 +51,10 @@ unit: ## Run the unit tests with the race detector
 	CGO_ENABLED=1 GOGC=400 go test -race -vet=off ./cmd/... ./internal/...
 
 e2e: ## Run the lab's tests, but for the long ones; RUN=TestName picks some, and RUN=TestLong those
-	go test -count=1 -vet=off -p 1 -timeout 60m -v $(if $(RUN),-run '$(RUN)',-skip '^TestLong') ./e2e ./e2e/kernel ./e2e/monitoring
+	go test -count=1 -vet=off -p 1 -timeout 60m -v $(if $(RUN),-run '$(RUN)',-skip '^TestLong') ./e2e/compat ./e2e ./e2e/kernel ./e2e/monitoring
+
+golden: ## Record e2e/compat/testdata from the released commit
+	go run ./e2e/compat/record
 
 conformance: ## Run one suite against Fairlead and kube-proxy, and print the table
 	@go run ./e2e/conformance

@@ -1,8 +1,13 @@
 package lab
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -12,7 +17,10 @@ import (
 // HealthzPort is where an agent serves /healthz and /livez.
 const HealthzPort = 10256
 
-const startTimeout = 90 * time.Second
+const (
+	startTimeout = 90 * time.Second
+	adminTimeout = 30 * time.Second
+)
 
 // Agent is a running fairlead.
 type Agent struct {
@@ -37,12 +45,20 @@ func (n *Node) Init() error {
 
 // StartAgent calls Init, and starts "fairlead run" with the cluster's flags and
 // then args. It does not wait: start all agents, then call WaitReady on each.
-func (n *Node) StartAgent(args ...string) (*Agent, error) {
+func (n *Node) StartAgent(args ...string) (*Agent, error) { return n.StartAgentFrom(Binary(), args...) }
+
+// StartAgentFrom is StartAgent with another program, such as ReleasedBinary.
+func (n *Node) StartAgentFrom(program string, args ...string) (*Agent, error) {
 	if err := n.Init(); err != nil {
 		return nil, err
 	}
-	common := []string{"run", "--kubeconfig", workPath(controlplane.Kubeconfig), "--hostname-override", n.Name, "--cluster-cidr", ClusterCIDR}
-	return n.track(n.Start(Binary(), append(common, args...)...))
+	common := []string{
+		"run",
+		"--kubeconfig", workPath(controlplane.Kubeconfig),
+		"--hostname-override", n.Name,
+		"--cluster-cidr", ClusterCIDR,
+	}
+	return n.track(n.Start(program, append(common, args...)...))
 }
 
 // StartAgentIn calls Init, and starts fairlead in a sandbox with args alone, the subcommand among them.
@@ -76,6 +92,22 @@ func (a *Agent) WaitReady() error {
 		}
 		return err
 	})
+}
+
+// GetAdmin makes an HTTP request on the socket /run/fairlead/agent.sock of the node.
+func (n *Node) GetAdmin(path string) (Response, error) {
+	socket := filepath.Join(n.runDir, "fairlead", "agent.sock")
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	}
+	client := http.Client{Timeout: adminTimeout, Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
+	response, err := client.Get("http://agent" + path)
+	if err != nil {
+		return Response{}, err
+	}
+	body, err := io.ReadAll(response.Body)
+	answer := Response{Status: response.StatusCode, Header: response.Header, Body: string(body)}
+	return answer, errors.Join(err, response.Body.Close())
 }
 
 // PeerFlags returns the flags with which an agent peers with the router as it is configured now.

@@ -51,6 +51,19 @@ func WithPackages(packages ...string) Option {
 // WithoutIPVS runs the lab on the machine's own kernel, even if that lacks IPVS, SCTP or br_netfilter.
 func WithoutIPVS() Option { return func(c *machine.Config) { c.AnyKernel = true } }
 
+// WithRelease builds the released program from git history, for ReleasedBinary.
+func WithRelease() Option {
+	return func(c *machine.Config) {
+		fetchOthers := c.Fetch
+		c.Fetch = func(cache tools.Cache) error {
+			if err := fetchOthers(cache); err != nil {
+				return err
+			}
+			return cache.FetchRelease()
+		}
+	}
+}
+
 // Main builds the lab, calls run in it and returns run's exit code, or 1 if the
 // lab cannot start. Call it first thing: the program executes itself again, as
 // package machine describes.
@@ -76,6 +89,9 @@ func (l *Lab) Name(prefix string) string {
 
 // Binary returns the path of the fairlead program under test.
 func Binary() string { return workPath("fairlead") }
+
+// ReleasedBinary returns the path of the released program. It needs WithRelease.
+func ReleasedBinary() string { return tools.Cache(os.Getenv(tools.CacheVariable)).ReleasedBinary() }
 
 func workPath(elem ...string) string {
 	return filepath.Join(machine.Dir(), filepath.Join(elem...))
@@ -117,10 +133,11 @@ func build(ctx context.Context) (*Lab, error) {
 	if err := l.Router.start(); err != nil {
 		return nil, fmt.Errorf("starting BIRD: %w", err)
 	}
-	var err error
-	if l.Cluster, err = connectCluster(ctx); err != nil {
+	cluster, err := connectCluster(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("waiting for the API server: %w", err)
 	}
+	l.Cluster = cluster
 	for _, node := range l.Nodes {
 		if err := l.Cluster.register(ctx, node); err != nil {
 			return nil, fmt.Errorf("registering %s: %w", node.Name, err)

@@ -25,14 +25,22 @@ func (c Cache) Fairlead() (string, error) {
 		}
 		return path, nil
 	}
-	goMod, err := output("", "go", "env", "GOMOD")
+	root, err := Checkout()
 	if err != nil {
 		return "", err
 	}
-	root := filepath.Dir(strings.TrimSpace(goMod))
 	// One file per checkout: go build skips the link when that file is up to date.
 	path := c.Path("builds", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))), "fairlead")
 	return path, step("building ./cmd/fairlead", func() error {
 		return run(root, "env", "CGO_ENABLED=0", "go", "build", "-o", path, "./cmd/fairlead")
 	})
+}
+
+// Checkout returns the root of the checkout around the working directory.
+func Checkout() (string, error) {
+	goMod, err := output("", "go", "env", "GOMOD")
+	if err != nil {
+		return "", err
+	}
+	return filepath.Dir(strings.TrimSpace(goMod)), nil
 }
