@@ -25,7 +25,6 @@ type watchState struct {
 	open     bool
 	openedAt time.Time
 	listing  bool // the open watch has yet to stream its first list to the end
-	proven   bool // the open watch has brought a list or a change
 }
 
 func newWatchState() *watchState { return &watchState{lastCurrent: time.Now()} }
@@ -36,7 +35,6 @@ func (s *watchState) opened(listing bool) {
 	s.open = true
 	s.openedAt = time.Now()
 	s.listing = listing
-	s.proven = false
 }
 
 // received notes a complete list, or a change that followed one.
@@ -45,7 +43,6 @@ func (s *watchState) received() {
 	defer s.mu.Unlock()
 	s.lastCurrent = time.Now()
 	s.listing = false
-	s.proven = true
 }
 
 func (s *watchState) closed() {
@@ -57,19 +54,21 @@ func (s *watchState) closed() {
 	s.open = false
 }
 
+// working reports whether the open watch is past its probation.
 func (s *watchState) working() bool {
-	return s.open && !s.listing && (s.proven || time.Since(s.openedAt) >= watchProbation)
+	return s.open && !s.listing && time.Since(s.openedAt) >= watchProbation
 }
 
-// renewed reports whether the open watch took over straight from a good one, as happens every few minutes.
-func (s *watchState) renewed() bool {
+// trusted reports whether a watch on probation has brought something, or took
+// over straight from a good one, as happens every few minutes.
+func (s *watchState) trusted() bool {
 	return s.open && !s.listing && s.openedAt.Sub(s.lastCurrent) < watchProbation
 }
 
 func (s *watchState) age() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.working() || s.renewed() {
+	if s.working() || s.trusted() {
 		return 0
 	}
 	return time.Since(s.lastCurrent)

@@ -108,7 +108,7 @@ func TestWatchThatBringsAChangeIsCurrentAtOnce(t *testing.T) {
 			}
 		}
 		s.send(apiNode())
-		pass(0)
+		pass(time.Second)
 		same(t, 0, s.age())
 	})
 }
