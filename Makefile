@@ -70,6 +70,8 @@ bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench -withdrawals
 	@go run ./e2e/bench -native
 	go test -run '^$$' -bench . ./internal/agent ./internal/ipam
+	go test -run '^$$' -bench SourceRanges -benchtime 5x -timeout 60m ./e2e/kernel
+	go test -run '^$$' -bench SourceRanges -benchtime 15x ./e2e/kernel -native
 
 docs: ## Generate docs/flags.md
 	go test ./cmd/fairlead -run TestFlagReferenceIsCurrent -update

@@ -2,6 +2,7 @@
 package kernel
 
 import (
+	"flag"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -13,22 +14,24 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
-	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 )
 
-func TestMain(m *testing.M) { os.Exit(machine.Main(machine.Config{}, m.Run)) }
+var native = flag.Bool("native", false, "run on this machine's kernel even without IPVS, which the contract needs")
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	os.Exit(machine.Main(machine.Config{AnyKernel: *native}, m.Run))
+}
 
 func TestRealKernelKeepsTheContract(t *testing.T) {
 	for _, addr := range dataplanetest.SourceAddrs {
-		if output, err := exec.Command("ip", "address", "add", netip.PrefixFrom(addr, addr.BitLen()).String(), "dev", "lo").CombinedOutput(); err != nil {
+		prefix := netip.PrefixFrom(addr, addr.BitLen())
+		output, err := exec.Command("ip", "address", "add", prefix.String(), "dev", "lo").CombinedOutput()
+		if err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}
-	rules, err := nft.Open(time.Minute)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rules.Close()
+	rules := openRules(t)
 	routes, err := localroute.Open(time.Minute)
 	if err != nil {
 		t.Fatal(err)

@@ -2,6 +2,7 @@ package dataplanetest
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
@@ -79,10 +80,15 @@ func holdsElements(t *testing.T, k nft.Kernel, elements []nft.Element, want bool
 func testElements(t *testing.T, k nft.Kernel, s sample) {
 	ctx, key := t.Context(), s.key(model.SCTP)
 	all := nft.ElementsOf(&model.Frontend{
-		Key: key, Kind: model.LoadBalancerIP, Virtual: true, Policy: model.PolicyLocal, Verdict: model.Drop, HealthPort: 30000,
-		Sources:  model.Sources{Restricted: true, Ranges: model.Prefixes{s.wide}},
-		Detour:   &model.Frontend{Key: model.FrontendKey{AddrPort: s.backend}},
-		Backends: model.Backends{{Addr: s.backend, Local: true}},
+		Key:        key,
+		Kind:       model.LoadBalancerIP,
+		Virtual:    true,
+		Policy:     model.PolicyLocal,
+		Verdict:    model.Drop,
+		HealthPort: 30000,
+		Sources:    model.Sources{Restricted: true, Ranges: model.Prefixes{s.wide}},
+		Detour:     &model.Frontend{Key: model.FrontendKey{AddrPort: s.backend}},
+		Backends:   model.Backends{{Addr: s.backend, Local: true}},
 	})
 	extra := []nft.Element{{Set: nft.Refused, Key: key}}
 
@@ -105,14 +111,17 @@ func testCollisions(t *testing.T, k nft.Kernel, s sample) {
 	admit := func(prefix netip.Prefix) []nft.Element {
 		return []nft.Element{{Set: nft.Admitted, Key: key, Range: prefix}}
 	}
-	detour := func(to netip.AddrPort) []nft.Element { return []nft.Element{{Set: nft.Detours, Key: key, Target: to}} }
+	detour := func(to netip.AddrPort) []nft.Element {
+		return []nft.Element{{Set: nft.Detours, Key: key, Target: to}}
+	}
 	for _, pair := range [][2][]nft.Element{
 		{admit(s.wide), admit(s.narrow)},
 		{detour(s.backend), detour(key.AddrPort)},
 	} {
 		first, second := pair[0], pair[1]
 		expect(t, k.Replace(ctx, settings, first), nil)
-		if err := k.Change(nil, second); err == nil && second[0].Set == nft.Admitted {
+		err := k.Change(nil, second)
+		if err == nil && second[0].Set == nft.Admitted {
 			// Linux 6.1 takes a range that overlaps for one that it has. Then it must have added nothing.
 			expect(t, k.Change(first, nil), nil)
 			holdsElements(t, k, second, false)
@@ -141,4 +150,31 @@ func testManyElements(t *testing.T, k nft.Kernel, s sample) {
 	expect(t, k.Change(many, nil), nil)
 	refused(t, "removing many missing elements", k.Change(many, nil))
 	holdsElements(t, k, ends, false)
+	testManyRanges(t, k, s)
+}
+
+// testManyRanges removes so many ranges at once that the real kernel's set is rebuilt.
+func testManyRanges(t *testing.T, k nft.Kernel, s sample) {
+	var wide, narrow []nft.Element
+	for port := range uint16(300) {
+		key := model.FrontendKey{AddrPort: netip.AddrPortFrom(s.vip, port+1), Protocol: model.TCP}
+		wide = append(wide, nft.Element{Set: nft.Admitted, Key: key, Range: s.wide})
+		narrow = append(narrow, nft.Element{Set: nft.Admitted, Key: key, Range: s.narrow})
+	}
+	guard := []nft.Element{nft.Guard(s.vip)}
+	expect(t, k.Replace(t.Context(), settings, wide), nil)
+
+	refused(t, "removing a missing range among many", k.Change(slices.Concat(wide[1:], narrow[:1]), guard))
+	refused(t, "removing a range twice", k.Change(slices.Concat(wide, wide[:1]), guard))
+	refused(t, "removing a missing element beside many ranges", k.Change(slices.Concat(wide, guard), narrow))
+	listsElements(t, k, wide)
+
+	// What is added may be there already, or be removed by the same change.
+	next := slices.Concat(narrow[:200], wide[200:], guard)
+	expect(t, k.Change(wide[:250], next), nil)
+	listsElements(t, k, next)
+	expect(t, k.Replace(t.Context(), settings, wide), nil)
+	listsElements(t, k, wide)
+	expect(t, k.Change(wide, nil), nil)
+	listsElements(t, k, nil)
 }

@@ -71,7 +71,10 @@ func (t *Table) collision(e nft.Element) (nft.Element, bool) {
 		return nft.Element{}, false
 	}
 	for other := range t.Elements {
-		if other != e && other.Set == e.Set && other.Key == e.Key && (e.Set == nft.Detours || other.Range.Overlaps(e.Range)) {
+		if other == e || other.Set != e.Set || other.Key != e.Key {
+			continue
+		}
+		if e.Set == nft.Detours || other.Range.Overlaps(e.Range) {
 			return other, true
 		}
 	}

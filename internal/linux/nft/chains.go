@@ -1,11 +1,9 @@
 package nft
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 
-	"github.com/vishvananda/netlink/nl"
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -24,23 +22,19 @@ func Chains(family uint8) ([]Chain, error) {
 		return nil, fmt.Errorf("list the nftables chains: %w", err)
 	}
 	defer s.close()
-	request := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|unix.NFT_MSG_GETCHAIN, unix.NLM_F_DUMP)
-	request.AddData(&nl.Nfgenmsg{NfgenFamily: family})
-	answers, err := s.ask(request.Serialize())
-	if err != nil && !errors.Is(err, nl.ErrDumpInterrupted) {
+	found, err := s.query(newRequest(family, unix.NFT_MSG_GETCHAIN, netlink.Dump, nil))
+	if err != nil {
 		return nil, fmt.Errorf("list the nftables chains: %w", err)
 	}
 
-	const drop = 0
-	is := func(value []byte, want uint32) bool { return len(value) == 4 && binary.BigEndian.Uint32(value) == want }
+	const policyDrop = 0
 	var chains []Chain
-	for _, answer := range answers {
-		chain := attributes(answer)
-		hook := attributes(chain[unix.NFTA_CHAIN_HOOK])[unix.NFTA_HOOK_HOOKNUM]
+	for _, chain := range found {
+		forwards := chain.get(unix.NFTA_CHAIN_HOOK).hasUint32(unix.NFTA_HOOK_HOOKNUM, unix.NF_INET_FORWARD)
 		chains = append(chains, Chain{
-			Table:          unix.ByteSliceToString(chain[unix.NFTA_CHAIN_TABLE]),
-			Name:           unix.ByteSliceToString(chain[unix.NFTA_CHAIN_NAME]),
-			DropsForwarded: is(hook, unix.NF_INET_FORWARD) && is(chain[unix.NFTA_CHAIN_POLICY], drop),
+			Table:          chain.getString(unix.NFTA_CHAIN_TABLE),
+			Name:           chain.getString(unix.NFTA_CHAIN_NAME),
+			DropsForwarded: forwards && chain.hasUint32(unix.NFTA_CHAIN_POLICY, policyDrop),
 		})
 	}
 	return chains, nil

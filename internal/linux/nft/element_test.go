@@ -26,7 +26,8 @@ func holdsExactly(t *testing.T, elements []Element, want []string) {
 	var got []string
 	for _, e := range elements {
 		object := e.object()
-		got = append(got, strings.Join(slices.Concat([]string{object.Set + object.Map}, object.Key, object.Value), " "))
+		words := slices.Concat([]string{object.Set + object.Map}, object.Key, object.Value)
+		got = append(got, strings.Join(words, " "))
 	}
 	if diff := cmp.Diff(want, got, cmpopts.SortSlices(strings.Compare)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -41,25 +42,66 @@ func TestElementsOf(t *testing.T) {
 		frontend model.Frontend
 		want     []string
 	}{
-		{"a ClusterIP is internal whatever its policy", model.Frontend{Policy: model.PolicyLocal}, []string{internal}},
-		{"a spare port is internal", model.Frontend{Kind: model.DetourPort, Verdict: model.Refuse}, []string{internal, "refused4" + dnsText}},
-		{"a VIP is guarded", model.Frontend{Kind: model.ExternalIP, Virtual: true}, []string{cluster, "vips4 192.0.2.1"}},
-		{"a node's address is not", model.Frontend{Kind: model.LoadBalancerIP, HealthPort: 31000}, []string{cluster}},
-		{"the health port passes the guard as TCP", model.Frontend{Kind: model.LoadBalancerIP, Policy: model.PolicyLocal, Virtual: true, HealthPort: 31000},
-			[]string{local, "vips4 192.0.2.1", "health-ports4 192.0.2.1 tcp 31000"}},
-		{"Local with no backend here drops, and detours", model.Frontend{
-			Kind: model.NodePort, Policy: model.PolicyLocal, Verdict: model.Drop, Detour: &model.Frontend{Key: model.FrontendKey{AddrPort: at("10.96.0.1:80")}},
-		}, []string{local, "dropped4" + dnsText, "detours4" + dnsText + " 10.96.0.1 80"}},
-		{"each source range is admitted", model.Frontend{Kind: model.LoadBalancerIP, Sources: model.Sources{Restricted: true, Ranges: ranges}},
-			[]string{cluster, "restricted4" + dnsText, "admitted4" + dnsText + " 10.0.0.0/8", "admitted4" + dnsText + " 172.16.0.0/12"}},
-		{"no usable range admits nobody", model.Frontend{Kind: model.LoadBalancerIP, Sources: model.Sources{Restricted: true}},
-			[]string{cluster, "restricted4" + dnsText}},
-		{"only eligible backends on this node hairpin", model.Frontend{Backends: model.Backends{
-			{Addr: at("10.244.0.1:53"), Local: true, Role: model.RoleReady},
-			{Addr: at("10.244.0.2:53"), Local: true, Role: model.RoleStandby},
-			{Addr: at("10.244.0.3:53"), Local: true, Role: model.RoleNotReady},
-			{Addr: at("10.244.1.1:53"), Role: model.RoleReady},
-		}}, []string{internal, "hairpins4 10.244.0.1 10.244.0.1", "hairpins4 10.244.0.2 10.244.0.2"}},
+		{
+			"a ClusterIP is internal whatever its policy",
+			model.Frontend{Policy: model.PolicyLocal},
+			[]string{internal},
+		},
+		{
+			"a detour port is internal",
+			model.Frontend{Kind: model.DetourPort, Verdict: model.Refuse},
+			[]string{internal, "refused4" + dnsText},
+		},
+		{
+			"a VIP is guarded",
+			model.Frontend{Kind: model.ExternalIP, Virtual: true},
+			[]string{cluster, "vips4 192.0.2.1"},
+		},
+		{
+			"a node's address is not",
+			model.Frontend{Kind: model.LoadBalancerIP, HealthPort: 31000},
+			[]string{cluster},
+		},
+		{
+			"the health port passes the guard as TCP",
+			model.Frontend{Kind: model.LoadBalancerIP, Policy: model.PolicyLocal, Virtual: true, HealthPort: 31000},
+			[]string{local, "vips4 192.0.2.1", "health-ports4 192.0.2.1 tcp 31000"},
+		},
+		{
+			"Local with no backend here drops, and detours",
+			model.Frontend{
+				Kind:    model.NodePort,
+				Policy:  model.PolicyLocal,
+				Verdict: model.Drop,
+				Detour:  &model.Frontend{Key: model.FrontendKey{AddrPort: at("10.96.0.1:80")}},
+			},
+			[]string{local, "dropped4" + dnsText, "detours4" + dnsText + " 10.96.0.1 80"},
+		},
+		{
+			"each source range is admitted",
+			model.Frontend{Kind: model.LoadBalancerIP, Sources: model.Sources{Restricted: true, Ranges: ranges}},
+			[]string{
+				cluster,
+				"restricted4" + dnsText,
+				"admitted4" + dnsText + " 10.0.0.0/8",
+				"admitted4" + dnsText + " 172.16.0.0/12",
+			},
+		},
+		{
+			"no usable range admits nobody",
+			model.Frontend{Kind: model.LoadBalancerIP, Sources: model.Sources{Restricted: true}},
+			[]string{cluster, "restricted4" + dnsText},
+		},
+		{
+			"only eligible backends on this node hairpin",
+			model.Frontend{Backends: model.Backends{
+				{Addr: at("10.244.0.1:53"), Local: true, Role: model.RoleReady},
+				{Addr: at("10.244.0.2:53"), Local: true, Role: model.RoleStandby},
+				{Addr: at("10.244.0.3:53"), Local: true, Role: model.RoleNotReady},
+				{Addr: at("10.244.1.1:53"), Role: model.RoleReady},
+			}},
+			[]string{internal, "hairpins4 10.244.0.1 10.244.0.1", "hairpins4 10.244.0.2 10.244.0.2"},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.frontend.Key = dns
@@ -69,11 +111,12 @@ func TestElementsOf(t *testing.T) {
 }
 
 func TestIPv6HasSetsOfItsOwn(t *testing.T) {
-	frontend := &model.Frontend{Key: model.FrontendKey{AddrPort: at("[fd00::1]:80"), Protocol: model.SCTP}, Virtual: true}
+	key := model.FrontendKey{AddrPort: at("[fd00::1]:80"), Protocol: model.SCTP}
+	frontend := &model.Frontend{Key: key, Virtual: true}
 	holdsExactly(t, ElementsOf(frontend), []string{"internal6 fd00::1 sctp 80", "vips6 fd00::1"})
 }
 
-func TestOverlap(t *testing.T) {
+func TestTransitional(t *testing.T) {
 	in := func(set Set) Element { return Element{Set: set, Key: dns} }
 	admit := func(text string) Element { return Element{Set: Admitted, Key: dns, Range: cidr(text)} }
 	detour := func(text string) Element { return Element{Set: Detours, Key: dns, Target: at(text)} }
@@ -82,16 +125,42 @@ func TestOverlap(t *testing.T) {
 		old, next []Element
 		want      []string
 	}{
-		{"a new frontend has only its own", nil, []Element{in(Local)}, []string{"local4" + dnsText}},
-		{"a frontend that goes stays guarded meanwhile", []Element{in(VIPs)}, nil, []string{"vips4 192.0.2.1"}},
-		{"a refusal lasts until IPVS has the backend", []Element{in(Local), in(Refused)}, []Element{in(Local)},
-			[]string{"local4" + dnsText, "refused4" + dnsText}},
-		{"ranges are replaced, as nft refuses an overlap", []Element{admit("10.0.0.0/8")}, []Element{admit("10.1.0.0/16")},
-			[]string{"admitted4" + dnsText + " 10.1.0.0/16"}},
-		{"a lifted restriction keeps its ranges meanwhile", []Element{in(Restricted), admit("10.0.0.0/8")}, []Element{in(Local)},
-			[]string{"local4" + dnsText, "restricted4" + dnsText, "admitted4" + dnsText + " 10.0.0.0/8"}},
-		{"a detour is replaced, as a key has one value", []Element{detour("10.96.0.1:53")}, []Element{detour("10.96.0.1:32821")},
-			[]string{"detours4" + dnsText + " 10.96.0.1 32821"}},
+		{
+			"a new frontend has only its own",
+			nil,
+			[]Element{in(Local)},
+			[]string{"local4" + dnsText},
+		},
+		{
+			"a frontend that goes stays guarded meanwhile",
+			[]Element{in(VIPs)},
+			nil,
+			[]string{"vips4 192.0.2.1"},
+		},
+		{
+			"a refusal lasts until IPVS has the backend",
+			[]Element{in(Local), in(Refused)},
+			[]Element{in(Local)},
+			[]string{"local4" + dnsText, "refused4" + dnsText},
+		},
+		{
+			"ranges are replaced, as nft refuses an overlap",
+			[]Element{admit("10.0.0.0/8")},
+			[]Element{admit("10.1.0.0/16")},
+			[]string{"admitted4" + dnsText + " 10.1.0.0/16"},
+		},
+		{
+			"a lifted restriction keeps its ranges meanwhile",
+			[]Element{in(Restricted), admit("10.0.0.0/8")},
+			[]Element{in(Local)},
+			[]string{"local4" + dnsText, "restricted4" + dnsText, "admitted4" + dnsText + " 10.0.0.0/8"},
+		},
+		{
+			"a detour is replaced, as a key has one value",
+			[]Element{detour("10.96.0.1:53")},
+			[]Element{detour("10.96.0.1:32821")},
+			[]string{"detours4" + dnsText + " 10.96.0.1 32821"},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) { holdsExactly(t, Transitional(c.old, c.next), c.want) })
 	}

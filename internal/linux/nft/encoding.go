@@ -33,12 +33,16 @@ var layouts = func() [setCount]layout {
 // concatenation is the fields of a key or a value.
 type concatenation []field
 
-func (c concatenation) format(e Element) []string {
+func (c concatenation) text(e Element) []string {
 	var words []string
 	for _, f := range c {
-		words = append(words, f.format(e))
+		words = append(words, f.text(e))
 	}
 	return words
+}
+
+func (c concatenation) typeText(family model.Family) string {
+	return join(c, func(f field) string { return f.dataType(family).name }, " . ")
 }
 
 func (c concatenation) size(family model.Family) int {
@@ -83,11 +87,6 @@ type rawElement struct {
 	value  string // only in a map
 }
 
-// format returns the element's key and value in nft's syntax.
-func (e Element) format() (key, value []string) {
-	return layouts[e.Set].key.format(e), layouts[e.Set].value.format(e)
-}
-
 func (e Element) encode() rawElement {
 	layout := layouts[e.Set]
 	first, last := layout.key.encode(e)
@@ -100,17 +99,17 @@ func (e Element) encode() rawElement {
 }
 
 // decode returns the element of the set that has these bytes, if Fairlead could have written it.
-func (s Set) decode(family model.Family, raw rawElement) (Element, bool) {
-	layout := layouts[s]
+func (s familySet) decode(raw rawElement) (Element, bool) {
+	layout := s.layout()
 	last := raw.key
 	if layout.interval {
 		last = raw.keyEnd
 	}
-	e := Element{Set: s}
-	if !layout.key.decode(&e, family, []byte(raw.key), []byte(last)) {
+	e := Element{Set: s.set}
+	if !layout.key.decode(&e, s.family, []byte(raw.key), []byte(last)) {
 		return Element{}, false
 	}
-	if !layout.value.decode(&e, family, []byte(raw.value), []byte(raw.value)) {
+	if !layout.value.decode(&e, s.family, []byte(raw.value), []byte(raw.value)) {
 		return Element{}, false
 	}
 	// What an Element cannot express, such as a range of ports, does not come back as it was.

@@ -31,8 +31,8 @@ func (t dataType) paddedSize() int {
 // field is a part of an [Element] as a part of a set's key or value.
 type field interface {
 	dataType(model.Family) dataType
-	// format returns it in nft's syntax.
-	format(Element) string
+	// text returns it in nft's syntax.
+	text(Element) string
 	// encode returns its first and last value, which differ only for a range.
 	encode(Element) (first, last []byte)
 	// decode is the reverse of encode. It need not notice values that encode never returns.
@@ -42,7 +42,7 @@ type field interface {
 type keyAddr struct{}
 
 func (keyAddr) dataType(family model.Family) dataType { return addrTypes[family] }
-func (keyAddr) format(e Element) string               { return e.Key.Addr().String() }
+func (keyAddr) text(e Element) string                 { return e.Key.Addr().String() }
 func (keyAddr) encode(e Element) (first, last []byte) { return single(e.Key.Addr().AsSlice()) }
 func (keyAddr) decode(e *Element, first, _ []byte) {
 	e.Key.AddrPort = netip.AddrPortFrom(decodeAddr(first), e.Key.Port())
@@ -51,7 +51,7 @@ func (keyAddr) decode(e *Element, first, _ []byte) {
 type keyProtocol struct{}
 
 func (keyProtocol) dataType(model.Family) dataType { return protocolType }
-func (keyProtocol) format(e Element) string        { return e.Key.Protocol.String() }
+func (keyProtocol) text(e Element) string          { return e.Key.Protocol.String() }
 func (keyProtocol) encode(e Element) (first, last []byte) {
 	return single([]byte{byte(e.Key.Protocol)})
 }
@@ -60,7 +60,7 @@ func (keyProtocol) decode(e *Element, first, _ []byte) { e.Key.Protocol = model.
 type keyPort struct{}
 
 func (keyPort) dataType(model.Family) dataType        { return portType }
-func (keyPort) format(e Element) string               { return strconv.Itoa(int(e.Key.Port())) }
+func (keyPort) text(e Element) string                 { return strconv.Itoa(int(e.Key.Port())) }
 func (keyPort) encode(e Element) (first, last []byte) { return single(encodePort(e.Key.Port())) }
 func (keyPort) decode(e *Element, first, _ []byte) {
 	e.Key.AddrPort = netip.AddrPortFrom(e.Key.Addr(), binary.BigEndian.Uint16(first))
@@ -69,7 +69,7 @@ func (keyPort) decode(e *Element, first, _ []byte) {
 type sourceRange struct{}
 
 func (sourceRange) dataType(family model.Family) dataType { return addrTypes[family] }
-func (sourceRange) format(e Element) string               { return e.Range.String() }
+func (sourceRange) text(e Element) string                 { return e.Range.String() }
 func (sourceRange) encode(e Element) (first, last []byte) {
 	return e.Range.Addr().AsSlice(), netipx.PrefixLastIP(e.Range).AsSlice()
 }
@@ -81,7 +81,7 @@ func (sourceRange) decode(e *Element, first, last []byte) {
 type targetAddr struct{}
 
 func (targetAddr) dataType(family model.Family) dataType { return addrTypes[family] }
-func (targetAddr) format(e Element) string               { return e.Target.Addr().String() }
+func (targetAddr) text(e Element) string                 { return e.Target.Addr().String() }
 func (targetAddr) encode(e Element) (first, last []byte) { return single(e.Target.Addr().AsSlice()) }
 func (targetAddr) decode(e *Element, first, _ []byte) {
 	e.Target = netip.AddrPortFrom(decodeAddr(first), e.Target.Port())
@@ -90,7 +90,7 @@ func (targetAddr) decode(e *Element, first, _ []byte) {
 type targetPort struct{}
 
 func (targetPort) dataType(model.Family) dataType        { return portType }
-func (targetPort) format(e Element) string               { return strconv.Itoa(int(e.Target.Port())) }
+func (targetPort) text(e Element) string                 { return strconv.Itoa(int(e.Target.Port())) }
 func (targetPort) encode(e Element) (first, last []byte) { return single(encodePort(e.Target.Port())) }
 func (targetPort) decode(e *Element, first, _ []byte) {
 	e.Target = netip.AddrPortFrom(e.Target.Addr(), binary.BigEndian.Uint16(first))

@@ -4,31 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/knftables"
-
-	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const tableName = "fairlead"
 
-var errTimeout = errors.New("nft did not finish")
-
-// Linux is the real [Kernel]. It has nft compile the rules, and changes elements over netlink.
+// Linux is the real [Kernel]. It has nft compile the rules, and does all else over netlink.
+// It is not safe for concurrent use.
 type Linux struct {
-	nft      knftables.Interface
-	socket   *socket
-	deadline time.Duration
-	handle   string // of the table that Replace made
+	nft     knftables.Interface
+	socket  *socket
+	timeout time.Duration // of each run of nft
+	handle  string        // of the table that Replace made
 }
 
 // Open finds nft and checks, without writing, that it works.
-func Open(deadline time.Duration) (*Linux, error) {
+func Open(timeout time.Duration) (*Linux, error) {
 	nft, err := knftables.New(knftables.InetFamily, tableName)
 	if err != nil {
 		return nil, err
@@ -37,127 +31,146 @@ func Open(deadline time.Duration) (*Linux, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Linux{nft: nft, socket: socket, deadline: deadline}, nil
+	return &Linux{nft: nft, socket: socket, timeout: timeout}, nil
 }
 
 // Close releases the socket.
 func (l *Linux) Close() { l.socket.close() }
 
-// Replace implements [Kernel]. The rules change first, over the old elements, and then the elements.
+// Replace implements [Kernel].
 func (l *Linux) Replace(ctx context.Context, settings Settings, elements []Element) error {
-	tx := l.nft.NewTransaction()
-	tx.Add(&knftables.Table{})
-	tx.Flush(&knftables.Table{})
-	err := l.run(ctx, declare(tx, settings))
-	if err == nil {
-		_, err = l.socket.ask(transaction(append(flushMessages(), elementMessages(unix.NFT_MSG_NEWSETELEM, unix.NLM_F_CREATE, elements)...))...)
-	}
+	err := l.replaceInPlace(ctx, settings, elements)
 	if err != nil && !errors.Is(err, errTimeout) {
-		// A set or a chain may be of another shape. This way is slower, but needs nothing of the old table.
-		tx = declare(l.removal(), settings)
-		for _, e := range elements {
-			tx.Add(e.object())
-		}
-		err = l.run(ctx, tx)
+		// A set or a chain may be of another shape.
+		err = l.recreate(ctx, settings, elements)
 	}
-	if err == nil {
-		l.handle, err = l.socket.tableHandle()
+	if err != nil {
+		return err
 	}
+	l.handle, err = l.tableHandle()
 	return err
 }
 
-func declare(tx *knftables.Transaction, settings Settings) *knftables.Transaction {
+// replaceInPlace changes the rules first, over the old elements, and then the elements.
+func (l *Linux) replaceInPlace(ctx context.Context, settings Settings, elements []Element) error {
+	tx := l.nft.NewTransaction()
 	tx.Add(&knftables.Table{})
-	for set := range setCount {
-		for _, family := range model.Families {
-			tx.Add(set.declaration(family))
-		}
+	tx.Flush(&knftables.Table{})
+	declare(tx, settings)
+	if err := l.run(ctx, tx); err != nil {
+		return err
 	}
-	chains := settings.chains()
-	for _, chain := range chains {
-		tx.Add(&chain.Chain)
+	if err := l.socket.deleteStandIns(); err != nil {
+		return err
 	}
-	for _, chain := range chains {
-		for _, rule := range chain.rules {
-			tx.Add(&knftables.Rule{Chain: chain.Name, Rule: rule})
-		}
+	return l.socket.replaceElements(elements)
+}
+
+// recreate is slower, but needs nothing of the old table.
+func (l *Linux) recreate(ctx context.Context, settings Settings, elements []Element) error {
+	tx := l.nft.NewTransaction()
+	deleteTable(tx)
+	declare(tx, settings)
+	for _, e := range elements {
+		tx.Add(e.object())
 	}
-	return tx
+	return l.run(ctx, tx)
 }
 
 // Change implements [Kernel].
 func (l *Linux) Change(remove, add []Element) error {
-	_, err := l.socket.ask(transaction(slices.Concat(
-		elementMessages(unix.NFT_MSG_DELSETELEM, 0, remove),
-		elementMessages(unix.NFT_MSG_NEWSETELEM, unix.NLM_F_CREATE, add),
-	))...)
-	if err != nil {
+	if err := l.socket.changeElements(remove, add); err != nil {
 		return fmt.Errorf("change the nftables sets: %w", err)
 	}
 	return nil
 }
 
+// Delete removes the table, if it is there.
+func (l *Linux) Delete(ctx context.Context) error {
+	tx := l.nft.NewTransaction()
+	deleteTable(tx)
+	return l.run(ctx, tx)
+}
+
 // Has implements [Kernel].
 func (l *Linux) Has(e Element) (bool, error) {
-	_, err := l.socket.ask(elementMessages(unix.NFT_MSG_GETSETELEM, 0, []Element{e})...)
-	if err != nil && !errors.Is(err, unix.ENOENT) {
+	requests := elementRequests(unix.NFT_MSG_GETSETELEM, 0, e.SetName(), []rawElement{e.encode()})
+	found, err := l.socket.query(requests[0])
+	if err != nil {
 		return false, fmt.Errorf("look in the nftables set %s: %w", e.SetName(), err)
 	}
-	return err == nil, nil
+	return len(found) > 0, nil
 }
 
-// Delete removes the table, if it is there.
-func (l *Linux) Delete(ctx context.Context) error { return l.run(ctx, l.removal()) }
-
-// removal adds the table before deleting it, since deleting a missing one fails.
-func (l *Linux) removal() *knftables.Transaction {
-	tx := l.nft.NewTransaction()
-	tx.Add(&knftables.Table{})
-	tx.Delete(&knftables.Table{})
-	return tx
-}
-
-func (l *Linux) run(ctx context.Context, tx *knftables.Transaction) error {
-	ctx, cancel := context.WithTimeout(ctx, l.deadline)
-	defer cancel()
-	err := l.nft.Run(ctx, tx)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("%w within %s", errTimeout, l.deadline)
+// List implements [Kernel].
+func (l *Linux) List() ([]Element, error) {
+	var elements []Element
+	for _, set := range allSets() {
+		held, err := l.socket.listElements(set.name())
+		if err != nil {
+			return nil, err
+		}
+		for _, raw := range held {
+			if e, ok := set.decode(raw); ok {
+				elements = append(elements, e)
+			}
+		}
 	}
-	// nft goes on to complain of every later line of the script.
-	first, _, _ := strings.Cut(err.Error(), "\n")
-	return fmt.Errorf("nft: %s", first)
-}
-
-func (e Element) object() *knftables.Element {
-	object := &knftables.Element{}
-	object.Key, object.Value = e.format()
-	if name := e.SetName(); e.Set == Detours {
-		object.Map = name
-	} else {
-		object.Set = name
-	}
-	return object
+	return elements, nil
 }
 
 // Present implements [Kernel]. A table that was restored from a file has the
 // same rules and stale elements, but another handle.
 func (l *Linux) Present(settings Settings) (bool, error) {
-	if handle, err := l.socket.tableHandle(); handle == "" || handle != l.handle {
+	handle, err := l.tableHandle()
+	if handle == "" || handle != l.handle {
 		return false, err
 	}
-	rules, err := l.socket.ask(message(unix.NFT_MSG_GETRULE, unix.NLM_F_DUMP))
-	if errors.Is(err, nl.ErrDumpInterrupted) {
+	rules, err := l.socket.listRules()
+	if errors.Is(err, errInterrupted) {
 		return true, nil // somebody was writing; the next look will tell
-	} else if err != nil {
-		return false, fmt.Errorf("list the nftables rules: %w", err)
+	}
+	if err != nil {
+		return false, err
 	}
 	want := 0
-	for _, chain := range settings.chains() {
-		want += len(chain.rules)
+	for _, c := range settings.chains() {
+		want += len(c.rules)
 	}
 	return len(rules) == want, nil
+}
+
+// Mode implements [Kernel].
+func (l *Linux) Mode() (Mode, error) {
+	rules, err := l.socket.listRules()
+	if err != nil {
+		return Absent, err
+	}
+	mode := Staging
+	hasRules := map[chainName]bool{}
+	for _, r := range rules {
+		hasRules[chainName(r.chain)] = true
+		if r.leadsTo(chainArrive) {
+			mode = Active
+		}
+	}
+	// All settings give the same chains, and leave none of them empty.
+	for _, c := range (Settings{}).chains() {
+		if !hasRules[c.name] {
+			return Absent, nil
+		}
+	}
+	return mode, nil
+}
+
+// tableHandle returns the number that the kernel gave the table, or "" if there is none.
+func (l *Linux) tableHandle() (string, error) {
+	found, err := l.socket.query(tableRequest(unix.NFT_MSG_GETTABLE, 0, nil))
+	if err != nil {
+		return "", fmt.Errorf("look up the nftables table: %w", err)
+	}
+	if len(found) == 0 {
+		return "", nil
+	}
+	return string(found[0].get(attrTableHandle)), nil
 }

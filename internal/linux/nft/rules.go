@@ -1,183 +1,210 @@
 package nft
 
 import (
-	"fmt"
-	"math"
+	"reflect"
 	"slices"
-	"strings"
-
-	"sigs.k8s.io/knftables"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Settings are all that the rules depend on.
-type Settings struct {
-	model.RuleSettings
-	// Staging leaves new connections to a previous proxy's DNAT rules.
-	Staging bool
-}
-
-// Equal reports whether both give the same rules.
-func (s Settings) Equal(other Settings) bool {
-	return slices.Equal(s.PodCIDRs, other.PodCIDRs) && s.PodLink == other.PodLink &&
-		s.MasqueradeAll == other.MasqueradeAll && s.NodePorts == other.NodePorts && s.Staging == other.Staging
-}
-
-type chain struct {
-	knftables.Chain
-	rules []string
-}
-
+// The chains that rules lead to.
 const (
-	transports = "meta l4proto { tcp, udp, sctp }"
-	strayReset = "ct state invalid tcp flags & rst == rst <frontend> @internal<v> drop"
+	chainArrive     chainName = "arrive"
+	chainGuard      chainName = "guard"
+	chainRefuse     chainName = "refuse"
+	chainToInternal chainName = "to-internal"
+	chainToLocal    chainName = "to-local"
+	chainMasq       chainName = "masq"
 )
 
 // chains returns the whole ruleset. docs/packet-path.md walks through it.
 func (s Settings) chains() []chain {
-	const nat, filter = knftables.NATType, knftables.FilterType
 	return []chain{
 		// Ahead of other NAT, so that neither a hostPort nor a proxy's leftovers can take a frontend.
-		s.base("prerouting", nat, knftables.PreroutingHook, "-110", s.entry("<from pod> <detour>")...),
-		s.base("output", nat, knftables.OutputHook, "-110", s.entry("<detour>")...),
-		s.regular("arrive",
-			"<frontend> @refused<v> goto refuse",
-			"<frontend> @dropped<v> drop",
-			// A DNAT to the same address changes nothing, but ends NAT for the connection.
-			"<ip> daddr @vips<v> dnat <ip> to <ip> daddr",
-			"<frontend> @cluster<v> dnat <ip> to <ip> daddr",
-			"<frontend> @local<v> dnat <ip> to <ip> daddr"),
+		{"prerouting", &baseChain{natChain, hookPrerouting, -110}, s.entryRules(s.detourPods)},
+		{"output", &baseChain{natChain, hookOutput, -110}, s.entryRules(detour)},
+		{chainArrive, nil, arriveRules()},
 
-		// A reply that conntrack calls invalid reaches a detoured client from the
-		// ClusterIP, and IPVS would pass the client's reset on to the backend.
-		s.base("stray-input", filter, knftables.InputHook, "90", strayReset),
-		s.base("stray-output", filter, knftables.OutputHook, "-105", strayReset),
+		{"stray-input", &baseChain{filterChain, hookInput, 90}, perFamily(dropStrayReset)},
+		{"stray-output", &baseChain{filterChain, hookOutput, -105}, perFamily(dropStrayReset)},
 
 		// After IPVS: whatever it left is on its way to the host's own sockets.
-		s.base("input", filter, knftables.InputHook, "110",
-			"<ip> daddr @vips<v> goto guard"),
-		s.regular("guard",
-			"ct direction reply accept",
-			"icmp type { destination-unreachable, time-exceeded, parameter-problem, echo-request } accept",
-			"icmpv6 type { destination-unreachable, packet-too-big, time-exceeded, parameter-problem, echo-request } accept",
-			"<frontend> @health-ports<v> accept",
-			"goto refuse"),
-		s.regular("refuse",
-			"meta l4proto tcp reject with tcp reset", // unlike ICMP, never rate limited
-			"reject"),
+		{"input", &baseChain{filterChain, hookInput, 110}, when(toVIP, goTo{chainGuard})},
+		{chainGuard, nil, guardRules()},
+		{chainRefuse, nil, refuseRules()},
 
-		s.base("postrouting", nat, knftables.PostroutingHook, "90",
-			`oif "lo" accept`,
-			"<original> @cluster<v> goto masq",
-			"<original> @internal<v> goto to-internal",
-			"<original> @local<v> goto to-local"),
-		s.regular("to-internal", s.toInternal()...),
-		s.regular("to-local",
-			"<hairpin> goto masq",
-			"fib saddr type local goto masq",
-			// A pod that came by a node's address may be on another node, and a
-			// backend elsewhere would then answer it directly.
-			"<from pod> ct original <ip> daddr != @vips<v> <ip> daddr . <ip> daddr != @hairpins<v> goto masq"),
-		s.regular("masq",
-			fmt.Sprintf("%s masquerade to :%s fully-random", transports, s.sourcePorts())),
+		{"postrouting", &baseChain{natChain, hookPostrouting, 90}, postroutingRules()},
+		{chainToInternal, nil, s.toInternalRules()},
+		{chainToLocal, nil, s.toLocalRules()},
+		{chainMasq, nil, []rule{{hasPorts(), masquerade{s.sourcePorts()}}}},
 	}
 }
 
-func (s Settings) entry(detour string) []string {
+func (s Settings) entryRules(detourRule func(model.Family) rule) []rule {
 	if s.Staging {
-		return []string{"<outsider> drop"}
+		return perFamily(dropOutsider)
 	}
-	return []string{"<outsider> drop", detour, "jump arrive"}
+	return slices.Concat(
+		perFamily(dropOutsider),
+		perFamily(detourRule),
+		[]rule{{jump{chainArrive}}},
+	)
 }
 
-func (s Settings) toInternal() []string {
+func dropOutsider(f model.Family) rule {
+	// nft 1.0.6 cannot put meta l4proto into a concatenation of ranges.
+	client := tuple{destAddr{f}, headerProtocol{f}, destPort{}, sourceAddr{f}}
+	return rule{in(frontend(f), Restricted, f), notIn(client, Admitted, f), drop{}}
+}
+
+func detour(f model.Family) rule {
+	return rule{hasPorts(), dnatByMap{frontend(f), familySet{Detours, f}}}
+}
+
+func (s Settings) detourPods(f model.Family) rule {
+	fromPod, _, known := s.podMatches(f)
+	if !known {
+		return nil
+	}
+	return append(rule{fromPod}, detour(f)...)
+}
+
+func arriveRules() []rule {
+	return slices.Concat(
+		when(toFrontendIn(Refused), goTo{chainRefuse}),
+		when(toFrontendIn(Dropped), drop{}),
+		endNAT(toVIP),
+		endNAT(toFrontendIn(Cluster)),
+		endNAT(toFrontendIn(Local)),
+	)
+}
+
+func endNAT(match familyMatch) []rule {
+	return perFamily(func(f model.Family) rule { return append(match(f), dnatToSelf{f}) })
+}
+
+// A reply that conntrack calls invalid reaches a detoured client from the
+// ClusterIP, and IPVS would pass the client's reset on to the backend.
+func dropStrayReset(f model.Family) rule {
+	return rule{stateIsInvalid{}, isTCPReset{}, in(frontend(f), Internal, f), drop{}}
+}
+
+func guardRules() []rule {
+	icmpTypes := model.PerFamily[[]icmpType]{
+		{destinationUnreachable, timeExceeded, parameterProblem, echoRequest},
+		{destinationUnreachable, packetTooBig, timeExceeded, parameterProblem, echoRequest},
+	}
+	return slices.Concat(
+		[]rule{{isReply{}, accept{}}},
+		perFamily(func(f model.Family) rule { return rule{icmpTypeIn{f, icmpTypes[f]}, accept{}} }),
+		when(toFrontendIn(HealthPorts), accept{}),
+		[]rule{{goTo{chainRefuse}}},
+	)
+}
+
+func refuseRules() []rule {
+	return []rule{
+		{protocolIs{model.TCP}, rejectWithReset{}}, // unlike ICMP, never rate limited
+		{rejectWithICMP{}},
+	}
+}
+
+func postroutingRules() []rule {
+	return slices.Concat(
+		[]rule{{outputIsLoopback{}, accept{}}},
+		when(cameByFrontendIn(Cluster), goTo{chainMasq}),
+		when(cameByFrontendIn(Internal), goTo{chainToInternal}),
+		when(cameByFrontendIn(Local), goTo{chainToLocal}),
+	)
+}
+
+func (s Settings) toInternalRules() []rule {
 	if s.MasqueradeAll {
-		return []string{"goto masq"}
+		return []rule{{goTo{chainMasq}}}
 	}
-	return []string{"<hairpin> goto masq", "<not from pod> goto masq"}
+	return slices.Concat(
+		when(isHairpin, goTo{chainMasq}),
+		perFamily(s.masqueradeNonPods),
+	)
 }
 
-// sourcePorts is the wider stretch of unprivileged ports beside the NodePorts.
-// A reply to a source port among those would be taken for a new client.
-func (s Settings) sourcePorts() model.PortRange {
-	const lowest = 1024
-	below, above := int(s.NodePorts.First)-lowest, math.MaxUint16-int(s.NodePorts.Last)
-	if above >= below {
-		return model.PortRange{First: max(s.NodePorts.Last+1, lowest), Last: math.MaxUint16}
+func (s Settings) masqueradeNonPods(f model.Family) rule {
+	_, notFromPod, known := s.podMatches(f)
+	if !known {
+		return nil
 	}
-	return model.PortRange{First: lowest, Last: s.NodePorts.First - 1}
+	return rule{notFromPod, goTo{chainMasq}}
 }
 
-func (s Settings) base(name string, kind knftables.BaseChainType, hook knftables.BaseChainHook,
-	priority knftables.BaseChainPriority, templates ...string,
-) chain {
-	c := s.regular(name, templates...)
-	c.Type, c.Hook, c.Priority = &kind, &hook, &priority
-	return c
+func (s Settings) toLocalRules() []rule {
+	return slices.Concat(
+		when(isHairpin, goTo{chainMasq}),
+		[]rule{{sourceIsLocal{}, goTo{chainMasq}}},
+		perFamily(s.masqueradePodsToOtherNodes),
+	)
 }
 
-// regular makes a chain. A rule with placeholders is written once for each
-// family, unless it asks about pods and nothing tells them apart in that family.
-func (s Settings) regular(name string, templates ...string) chain {
-	c := chain{Chain: knftables.Chain{Name: name}}
-	for _, template := range templates {
-		var rules []string
-		for _, family := range model.Families {
-			if rule := s.expand(template, family); !strings.Contains(rule, "pod>") {
-				rules = append(rules, rule)
-			}
+// A pod that came by a node's address may be on another node, and a backend elsewhere would then answer it directly.
+func (s Settings) masqueradePodsToOtherNodes(f model.Family) rule {
+	fromPod, _, known := s.podMatches(f)
+	if !known {
+		return nil
+	}
+	cameByNodeAddr := notIn(tuple{originalDestAddr{f}}, VIPs, f)
+	backendIsElsewhere := notIn(tuple{destAddr{f}, destAddr{f}}, Hairpins, f)
+	return rule{fromPod, cameByNodeAddr, backendIsElsewhere, goTo{chainMasq}}
+}
+
+// podMatches returns the matches that tell pods from other clients, if the settings can in this family.
+func (s Settings) podMatches(f model.Family) (fromPod, notFromPod part, known bool) {
+	if cidrs := s.PodCIDRs.Of(f); len(cidrs) > 0 {
+		return sourceIn{family: f, prefixes: cidrs}, sourceIn{family: f, prefixes: cidrs, negated: true}, true
+	}
+	if s.PodLink != "" {
+		return inputLinkIs{name: s.PodLink}, inputLinkIs{name: s.PodLink, negated: true}, true
+	}
+	return nil, nil, false
+}
+
+// familyMatch gives the matches that ask one question in either family.
+type familyMatch func(model.Family) rule
+
+func toVIP(f model.Family) rule { return rule{in(tuple{destAddr{f}}, VIPs, f)} }
+
+func isHairpin(f model.Family) rule { return rule{in(tuple{sourceAddr{f}, destAddr{f}}, Hairpins, f)} }
+
+func toFrontendIn(set Set) familyMatch {
+	return func(f model.Family) rule { return rule{in(frontend(f), set, f)} }
+}
+
+func cameByFrontendIn(set Set) familyMatch {
+	return func(f model.Family) rule {
+		original := tuple{originalDestAddr{f}, transportProtocol{}, originalDestPort{}}
+		return rule{hasPorts(), in(original, set, f)}
+	}
+}
+
+func frontend(f model.Family) tuple { return tuple{destAddr{f}, transportProtocol{}, destPort{}} }
+
+func hasPorts() part { return protocolIn{model.Protocols[:]} }
+
+func in(key tuple, set Set, f model.Family) part { return lookup{key: key, set: familySet{set, f}} }
+
+func notIn(key tuple, set Set, f model.Family) part {
+	return lookup{key: key, set: familySet{set, f}, negated: true}
+}
+
+func when(match familyMatch, verdict part) []rule {
+	return perFamily(func(f model.Family) rule { return append(match(f), verdict) })
+}
+
+// perFamily returns the rule of each family that has one, and only once if it is the same in both.
+func perFamily(build func(model.Family) rule) []rule {
+	var rules []rule
+	for _, family := range model.Families {
+		if r := build(family); r != nil {
+			rules = append(rules, r)
 		}
-		c.rules = append(c.rules, slices.Compact(rules)...)
 	}
-	return c
-}
-
-func (s Settings) expand(rule string, family model.Family) string {
-	for _, words := range s.placeholders(family) {
-		rule = strings.ReplaceAll(rule, words[0], words[1])
-	}
-	return rule
-}
-
-// placeholders lists each placeholder before those that it uses.
-func (s Settings) placeholders(family model.Family) [][2]string {
-	var pods [][2]string
-	if cidrs := s.PodCIDRs.Of(family); len(cidrs) > 0 {
-		list := "{ " + strings.ReplaceAll(strings.Trim(fmt.Sprint(cidrs), "[]"), " ", ", ") + " }"
-		pods = [][2]string{{"<from pod>", "<ip> saddr " + list}, {"<not from pod>", "<ip> saddr != " + list}}
-	} else if s.PodLink != "" {
-		link := `"` + s.PodLink + `"`
-		pods = [][2]string{{"<from pod>", "iifname " + link}, {"<not from pod>", "iifname != " + link}}
-	}
-	return append(pods, [][2]string{
-		// nft 1.0.6 cannot put meta l4proto into a concatenation of ranges.
-		{"<outsider>", "<frontend> @restricted<v> <ip> daddr . <protocol> . th dport . <ip> saddr != @admitted<v>"},
-		{"<detour>", transports + " dnat <ip> to <frontend> map @detours<v>"},
-		{"<hairpin>", "<ip> saddr . <ip> daddr @hairpins<v>"},
-		{"<frontend>", "<ip> daddr . meta l4proto . th dport"},
-		{"<original>", transports + " ct original <ip> daddr . meta l4proto . ct original proto-dst"},
-		{"<protocol>", model.PerFamily[string]{"ip protocol", "ip6 nexthdr"}[family]},
-		{"<ip>", model.PerFamily[string]{"ip", "ip6"}[family]},
-		{"<v>", model.PerFamily[string]{"4", "6"}[family]},
-	}...)
-}
-
-// declaration returns the object that declares a set.
-func (s Set) declaration(family model.Family) knftables.Object {
-	addr := model.PerFamily[string]{"ipv4_addr", "ipv6_addr"}[family]
-	frontend := addr + " . inet_proto . inet_service"
-	set := &knftables.Set{Name: s.name(family), Type: frontend}
-	switch s {
-	case VIPs:
-		set.Type = addr
-	case Hairpins:
-		set.Type = addr + " . " + addr
-	case Admitted:
-		set.Type, set.Flags = frontend+" . "+addr, []knftables.SetFlag{knftables.IntervalFlag}
-	case Detours:
-		return &knftables.Map{Name: set.Name, Type: frontend + " : " + addr + " . inet_service"}
-	default:
-	}
-	return set
+	return slices.CompactFunc(rules, func(a, b rule) bool { return reflect.DeepEqual(a, b) })
 }

@@ -1,12 +1,13 @@
 package nft
 
 import (
-	"regexp"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/knftables"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -22,87 +23,90 @@ func TestSourcePortsAreTheWiderSideOfTheNodePorts(t *testing.T) {
 		{1, 64511, "64512-65535"},
 		{80, 443, "1024-65535"}, // never a privileged port
 	} {
-		settings := Settings{RuleSettings: model.RuleSettings{NodePorts: model.PortRange{First: c.first, Last: c.last}}}
+		var settings Settings
+		settings.NodePorts = model.PortRange{First: c.first, Last: c.last}
 		if got := settings.sourcePorts().String(); got != c.want {
 			t.Errorf("beside %s: got %s, want %s", settings.NodePorts, got, c.want)
 		}
 	}
 }
 
-// modes are the ways to tell pods apart. Each lists the matches that the rules
-// should use for a pod, and the rules that masquerade others on their way to a ClusterIP.
-var modes = map[string]struct {
-	settings        Settings
-	fromPod, others []string
-}{
-	"none": {},
-	"IPv4 CIDRs": {
-		Settings{RuleSettings: model.RuleSettings{PodCIDRs: model.Prefixes{cidr("10.1.0.0/16"), cidr("10.3.0.0/16")}}},
-		[]string{"ip saddr { 10.1.0.0/16, 10.3.0.0/16 }"},
-		[]string{"ip saddr != { 10.1.0.0/16, 10.3.0.0/16 } goto masq"},
-	},
-	"dual-stack CIDRs": {
-		Settings{RuleSettings: model.RuleSettings{PodCIDRs: model.Prefixes{cidr("10.1.0.0/16"), cidr("fd00::/48")}}},
-		[]string{"ip saddr { 10.1.0.0/16 }", "ip6 saddr { fd00::/48 }"},
-		[]string{"ip saddr != { 10.1.0.0/16 } goto masq", "ip6 saddr != { fd00::/48 } goto masq"},
-	},
-	"bridge":         {Settings{RuleSettings: model.RuleSettings{PodLink: "cni0"}}, []string{`iifname "cni0"`, `iifname "cni0"`}, []string{`iifname != "cni0" goto masq`}},
-	"link prefix":    {Settings{RuleSettings: model.RuleSettings{PodLink: "cali*"}}, []string{`iifname "cali*"`, `iifname "cali*"`}, []string{`iifname != "cali*" goto masq`}},
-	"masquerade all": {Settings{RuleSettings: model.RuleSettings{MasqueradeAll: true}}, nil, []string{"goto masq"}},
+// kindsOfSettings are named after their files in testdata.
+func kindsOfSettings() map[string]Settings {
+	ipv4 := model.Prefixes{cidr("10.1.0.0/16")}
+	dualStack := model.Prefixes{cidr("10.1.0.0/16"), cidr("fd00::/48")}
+	with := func(rules model.RuleSettings) Settings {
+		rules.NodePorts = model.PortRange{First: 30000, Last: 32767}
+		return Settings{RuleSettings: rules}
+	}
+	staging := with(model.RuleSettings{PodCIDRs: dualStack})
+	staging.Staging = true
+	return map[string]Settings{
+		"no-pods":          with(model.RuleSettings{}),
+		"ipv4-cidrs":       with(model.RuleSettings{PodCIDRs: append(ipv4, cidr("10.3.0.0/16"))}),
+		"ipv6-cidr":        with(model.RuleSettings{PodCIDRs: model.Prefixes{cidr("fd00::/48")}}),
+		"dual-stack-cidrs": with(model.RuleSettings{PodCIDRs: dualStack}),
+		"bridge":           with(model.RuleSettings{PodLink: "cni0"}),
+		"link-prefix":      with(model.RuleSettings{PodLink: "cali*"}),
+		"cidr-and-link":    with(model.RuleSettings{PodCIDRs: ipv4, PodLink: "cni0"}),
+		"masquerade-all":   with(model.RuleSettings{PodCIDRs: ipv4, MasqueradeAll: true}),
+		"high-node-ports":  {RuleSettings: model.RuleSettings{NodePorts: model.PortRange{First: 30000, Last: 40000}}},
+		"staging":          staging,
+	}
 }
 
-// A rule with a misspelt placeholder is left out in silence, and its set then goes unused.
-func TestRulesAreCompleteInEveryMode(t *testing.T) {
-	var declared []string
-	for set := range setCount {
-		declared = append(declared, "@"+set.name(model.IPv4), "@"+set.name(model.IPv6))
-	}
-	slices.Sort(declared)
-	for name, mode := range modes {
+// The files in testdata are the scripts that commit bd6843e gave to nft.
+func TestRulesetIsAsReleased(t *testing.T) {
+	for name, settings := range kindsOfSettings() {
 		t.Run(name, func(t *testing.T) {
-			var names, rules []string
-			for _, c := range mode.settings.chains() {
-				names, rules = append(names, c.Name), append(rules, c.rules...)
+			want, err := os.ReadFile(filepath.Join("testdata", name+".nft"))
+			if err != nil {
+				t.Fatal(err)
 			}
-			text := strings.Join(rules, "\n")
-			if strings.ContainsAny(text, "<>") {
-				t.Errorf("a placeholder is left in:\n%s", text)
-			}
-			used := regexp.MustCompile(`@\S+`).FindAllString(text, -1)
-			slices.Sort(used)
-			if diff := cmp.Diff(declared, slices.Compact(used)); diff != "" {
-				t.Errorf("sets (-declared +used):\n%s", diff)
-			}
-			for _, target := range regexp.MustCompile(`(?:goto|jump) (\S+)`).FindAllStringSubmatch(text, -1) {
-				if !slices.Contains(names, target[1]) {
-					t.Errorf("%q leads to no chain", target[0])
-				}
+			tx := knftables.NewFake(knftables.InetFamily, tableName).NewTransaction()
+			declare(tx, settings)
+			if diff := cmp.Diff(string(want), tx.String()); diff != "" {
+				t.Errorf("(-released +now):\n%s", diff)
 			}
 		})
 	}
 }
 
-func TestPodsAreToldApartOnlyWhereTheModeCan(t *testing.T) {
-	for name, mode := range modes {
-		t.Run(name, func(t *testing.T) {
-			var fromPod, others []string
-			for _, c := range mode.settings.chains() {
-				for _, rule := range c.rules {
-					switch {
-					case c.Name == "prerouting" && strings.Contains(rule, "@detours"):
-						match, _, _ := strings.Cut(rule, " meta l4proto")
-						fromPod = append(fromPod, match)
-					case c.Name == "to-internal" && !strings.Contains(rule, "@hairpins"):
-						others = append(others, rule)
-					}
-				}
+// Mode relies on this.
+func TestAllSettingsFillTheSameChains(t *testing.T) {
+	filled := func(settings Settings) (names []chainName) {
+		for _, c := range settings.chains() {
+			if len(c.rules) == 0 {
+				t.Errorf("with %+v the chain %s is empty", settings, c.name)
 			}
-			if diff := cmp.Diff(mode.fromPod, fromPod); diff != "" {
-				t.Errorf("who takes a detour (-want +got):\n%s", diff)
-			}
-			if diff := cmp.Diff(mode.others, others); diff != "" {
-				t.Errorf("who is masqueraded (-want +got):\n%s", diff)
-			}
+			names = append(names, c.name)
+		}
+		return names
+	}
+	for name, settings := range kindsOfSettings() {
+		if diff := cmp.Diff(filled(Settings{}), filled(settings)); diff != "" {
+			t.Errorf("%s (-default +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestEveryLookupHasTheTypesOfItsSet(t *testing.T) {
+	check := func(key tuple, set familySet) {
+		fits := slices.EqualFunc(key, set.layout().key, func(s selector, f field) bool {
+			return s.dataType() == f.dataType(set.family)
 		})
+		if !fits {
+			t.Errorf("%s does not fit the set %s", key.text(), set.name())
+		}
+	}
+	for _, c := range kindsOfSettings()["dual-stack-cidrs"].chains() {
+		for _, p := range slices.Concat(c.rules...) {
+			switch p := p.(type) {
+			case lookup:
+				check(p.key, p.set)
+			case dnatByMap:
+				check(p.key, p.targets)
+			}
+		}
 	}
 }
