@@ -1,60 +1,29 @@
-// Package conntrack deletes the entries that tie UDP flows to where they should
-// no longer go. A sender that keeps its port keeps its entry alive for ever.
 package conntrack
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/vishvananda/netlink"
 	"go.uber.org/zap"
-	"go4.org/netipx"
-	"golang.org/x/sys/unix"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Stale maps frontends to the backends whose flows stay. All their other flows are stale.
-type Stale map[model.FrontendKey][]netip.AddrPort
-
-// MatchConntrackFlow implements [netlink.CustomConntrackFilter].
-func (s Stale) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
-	frontend, _ := netipx.FromStdIP(flow.Forward.DstIP)
-	keep, swept := s[model.FrontendKey{
-		AddrPort: netip.AddrPortFrom(frontend, flow.Forward.DstPort),
-		Protocol: model.Protocol(flow.Forward.Protocol),
-	}]
-	backend, _ := netipx.FromStdIP(flow.Reverse.SrcIP)
-	return swept && !slices.Contains(keep, netip.AddrPortFrom(backend, flow.Reverse.SrcPort))
-}
-
-// Delete removes the stale flows. It reads the whole table of each family concerned.
-func (s Stale) Delete() error { return s.deleteMatching(s) }
-
-func (s Stale) deleteMatching(filter netlink.CustomConntrackFilter) error {
-	families := map[netlink.InetFamily]bool{}
-	for key := range s {
-		families[model.PerFamily[netlink.InetFamily]{unix.AF_INET, unix.AF_INET6}[model.FamilyOf(key.Addr())]] = true
-	}
-	var errs []error
-	for family := range families {
-		if _, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, family, filter); err != nil {
-			errs = append(errs, fmt.Errorf("delete stale UDP flows: %w", err))
-		}
-	}
-	return errors.Join(errs...)
-}
+const (
+	// sweepPause follows each sweep, so that a stream of changes shares dumps and cannot keep a core busy.
+	sweepPause = 100 * time.Millisecond
+	retryDelay = time.Second
+)
 
 // Sweeper deletes stale flows in the background, since reading a full table takes seconds.
 type Sweeper struct {
-	log  *zap.Logger
-	wake chan struct{}
+	log         *zap.Logger
+	wake        chan struct{}
+	deleteFlows func(context.Context, []scope, func(flow) bool) error
 
 	mu      sync.Mutex
 	pending Stale
@@ -63,11 +32,15 @@ type Sweeper struct {
 
 // NewSweeper returns a Sweeper, which does nothing until it is run.
 func NewSweeper(log *zap.Logger) *Sweeper {
-	return &Sweeper{log: log, wake: make(chan struct{}, 1), pending: Stale{}}
+	return &Sweeper{log: log, wake: make(chan struct{}, 1), deleteFlows: deleteFlows, pending: Stale{}}
 }
 
-// Sweep asks for the flows to be deleted, and returns at once.
+// Sweep asks for the flows to be deleted, and returns at once. It overrides
+// what was asked for the same frontends before and has not been started.
 func (s *Sweeper) Sweep(stale Stale) {
+	if len(stale) == 0 {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.Copy(s.pending, stale)
@@ -82,18 +55,19 @@ func (s *Sweeper) Sweep(stale Stale) {
 func (s *Sweeper) Spare(key model.FrontendKey, backends []netip.AddrPort) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, stale := range []Stale{s.pending, s.running} {
-		if keep, swept := stale[key]; swept {
-			stale[key] = slices.Concat(keep, backends)
-		}
-	}
+	s.pending.spare(key, backends)
+	s.running.spare(key, backends)
 }
 
-// MatchConntrackFlow implements [netlink.CustomConntrackFilter] for the running sweep.
-func (s *Sweeper) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.running.MatchConntrackFlow(flow)
+func (s Stale) spare(key model.FrontendKey, backends []netip.AddrPort) {
+	keep, swept := s[key]
+	if !swept {
+		return
+	}
+	// The list is the caller's, so it is copied. It must not grow with each call while a sweep keeps failing.
+	keep = slices.Concat(keep, backends)
+	slices.SortFunc(keep, netip.AddrPort.Compare)
+	s[key] = slices.Compact(keep)
 }
 
 // Run sweeps until ctx ends.
@@ -106,20 +80,28 @@ func (s *Sweeper) Run(ctx context.Context) error {
 		case <-s.wake:
 		case <-retry:
 		}
-		if err := s.sweep(); err != nil {
+		retry = nil
+		err := s.sweep(ctx)
+		if err != nil && ctx.Err() == nil {
 			s.log.Warn("Some UDP flows may still go to old backends; trying again", zap.Error(err))
-			retry = time.After(time.Second)
+			retry = time.After(retryDelay)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(sweepPause):
 		}
 	}
 }
 
-func (s *Sweeper) sweep() error {
+func (s *Sweeper) sweep(ctx context.Context) error {
 	s.mu.Lock()
-	batch := maps.Clone(s.pending)
-	s.running, s.pending = s.pending, Stale{}
+	s.running = s.pending
+	s.pending = Stale{}
+	scopes := s.running.scopes()
 	s.mu.Unlock()
 
-	err := batch.deleteMatching(s)
+	err := s.deleteFlows(ctx, scopes, s.isStale)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,4 +111,11 @@ func (s *Sweeper) sweep() error {
 	}
 	s.running = nil
 	return err
+}
+
+// isStale judges by the list as it is now: a dump can show flows that began after the sweep did.
+func (s *Sweeper) isStale(f flow) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running.includes(f)
 }

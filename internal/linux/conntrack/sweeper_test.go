@@ -1,43 +1,111 @@
 package conntrack
 
 import (
+	"context"
+	"errors"
 	"net/netip"
+	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
-	"github.com/vishvananda/netlink"
-
-	"github.com/fairlead-lb/fairlead/internal/model"
+	"go.uber.org/zap"
 )
 
-func TestStaleMatchesOnlyFlowsToBackendsThatDoNotStay(t *testing.T) {
-	at := netip.MustParseAddrPort
-	udp := func(text string) model.FrontendKey { return model.FrontendKey{AddrPort: at(text), Protocol: model.UDP} }
-	stale := Stale{udp("10.96.0.1:53"): {at("10.244.0.1:5353")}, udp("[fd00::1]:53"): {at("[fd01::1]:53")}, udp("10.96.0.2:53"): nil}
-	for _, c := range []struct {
-		name              string
-		protocol          model.Protocol
-		frontend, replier string
-		want              bool
-	}{
-		{"a backend that stays", model.UDP, "10.96.0.1:53", "10.244.0.1:5353", false},
-		{"a backend that has gone", model.UDP, "10.96.0.1:53", "10.244.0.2:5353", true},
-		{"a backend's old port", model.UDP, "10.96.0.1:53", "10.244.0.1:53", true},
-		{"a flow older than its Service", model.UDP, "10.96.0.1:53", "10.96.0.1:53", true},
-		{"a frontend with no backend left", model.UDP, "10.96.0.2:53", "10.244.0.1:5353", true},
-		{"TCP to the same port", model.TCP, "10.96.0.1:53", "10.244.0.2:5353", false},
-		{"another port", model.UDP, "10.96.0.1:54", "10.244.0.2:5353", false},
-		{"another address", model.UDP, "10.96.0.3:53", "10.244.0.2:5353", false},
-		{"an IPv6 backend that stays", model.UDP, "[fd00::1]:53", "[fd01::1]:53", false},
-		{"an IPv6 backend that has gone", model.UDP, "[fd00::1]:53", "[fd01::2]:53", true},
-		{"IPv4 in the 16-byte form of net.IP", model.UDP, "[::ffff:10.96.0.1]:53", "[::ffff:10.244.0.2]:5353", true},
-	} {
-		frontend, replier := at(c.frontend), at(c.replier)
-		flow := &netlink.ConntrackFlow{
-			Forward: netlink.IPTuple{Protocol: uint8(c.protocol), DstIP: frontend.Addr().AsSlice(), DstPort: frontend.Port()},
-			Reverse: netlink.IPTuple{Protocol: uint8(c.protocol), SrcIP: replier.Addr().AsSlice(), SrcPort: replier.Port()},
-		}
-		if got := stale.MatchConntrackFlow(flow); got != c.want {
-			t.Errorf("%s: stale is %t, want %t", c.name, got, c.want)
+var (
+	dns     = udp("10.96.0.1:53")
+	left    = at("10.244.0.1:53")
+	stays   = at("10.244.0.2:53")
+	joins   = at("10.244.0.3:53")
+	onlyOld = []netip.AddrPort{left}
+)
+
+// dump is a sweep that has started, and lasts until the test gives its result.
+type dump struct {
+	stale  func(flow) bool
+	result chan error
+}
+
+// startSweeper runs a Sweeper whose dumps arrive on the channel.
+func startSweeper(t *testing.T) (*Sweeper, chan dump) {
+	dumps := make(chan dump)
+	sweeper := NewSweeper(zap.NewNop())
+	sweeper.deleteFlows = func(_ context.Context, _ []scope, stale func(flow) bool) error {
+		d := dump{stale, make(chan error)}
+		dumps <- d
+		return <-d.result
+	}
+	go func() { _ = sweeper.Run(t.Context()) }()
+	return sweeper, dumps
+}
+
+// finish checks which of the three backends would lose their flows.
+func (d dump) finish(t *testing.T, want []netip.AddrPort) {
+	t.Helper()
+	var got []netip.AddrPort
+	for _, backend := range []netip.AddrPort{left, stays, joins} {
+		if d.stale(flow{dns, backend}) {
+			got = append(got, backend)
 		}
 	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the flows of %v are deleted, want those of %v", got, want)
+	}
+	d.result <- nil
+}
+
+func TestSpareReachesARunningSweepAndAWaitingOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sweeper, dumps := startSweeper(t)
+		sweeper.Sweep(Stale{dns: {stays}})
+		running := <-dumps
+		sweeper.Sweep(Stale{dns: {stays}})
+		sweeper.Spare(dns, []netip.AddrPort{joins})
+		running.finish(t, onlyOld)
+		(<-dumps).finish(t, onlyOld)
+	})
+}
+
+func TestSpareReachesARetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sweeper, dumps := startSweeper(t)
+		sweeper.Sweep(Stale{dns: nil})
+		failing := <-dumps
+		sweeper.Spare(dns, []netip.AddrPort{stays})
+		failing.result <- errors.New("no memory")
+		synctest.Wait()
+		sweeper.Spare(dns, []netip.AddrPort{joins})
+		(<-dumps).finish(t, onlyOld)
+	})
+}
+
+func TestSpareStartsNoSweepAndBindsNoLaterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sweeper, dumps := startSweeper(t)
+		sweeper.Spare(dns, []netip.AddrPort{joins})
+		sweeper.Sweep(Stale{udp("10.96.0.2:53"): nil})
+		(<-dumps).finish(t, nil)
+		sweeper.Sweep(Stale{dns: {stays}})
+		(<-dumps).finish(t, []netip.AddrPort{left, joins})
+	})
+}
+
+// The clock is synctest's, so these times are exact.
+func TestOnlyASweepThatFollowsAnotherWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sweeper, dumps := startSweeper(t)
+		sweepStartsAfter := func(want time.Duration) {
+			t.Helper()
+			asked := time.Now()
+			sweeper.Sweep(Stale{dns: {stays, joins}})
+			(<-dumps).finish(t, onlyOld)
+			if got := time.Since(asked); got != want {
+				t.Errorf("the sweep started after %s, want %s", got, want)
+			}
+		}
+		sweepStartsAfter(0)
+		sweepStartsAfter(sweepPause)
+		time.Sleep(sweepPause)
+		sweepStartsAfter(0)
+	})
 }

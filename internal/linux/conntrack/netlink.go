@@ -1,0 +1,214 @@
+package conntrack
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/mdlayher/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Numbers that package nl lacks.
+const (
+	attrFilter              = 25
+	attrFilterOriginalFlags = 1
+	filterByProtocol        = 1 << 3
+)
+
+const (
+	// maxReplySize is the most that the kernel puts into one datagram of a dump.
+	maxReplySize        = 32 << 10
+	netfilterHeaderSize = 4
+)
+
+// deleteFlows deletes the entries that stale picks. It asks about each just before it would delete it.
+func deleteFlows(ctx context.Context, scopes []scope, stale func(flow) bool) error {
+	var errs []error
+	for _, s := range scopes {
+		if err := s.deleteFlows(ctx, stale); err != nil {
+			errs = append(errs, fmt.Errorf("delete stale UDP flows: %w", err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// deleteFlows holds one datagram of the dump at a time, so it needs a second socket to delete with.
+func (s scope) deleteFlows(ctx context.Context, stale func(flow) bool) error {
+	reader, err := dial()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reader.Close() }()
+	writer, err := dial()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = writer.Close() }()
+	// Leaving the loop would not end the dump: the library reads it to its end.
+	stop := context.AfterFunc(ctx, func() { _ = reader.Close() })
+	defer stop()
+
+	if err := s.startDump(reader); err != nil {
+		return err
+	}
+	var firstErr error // one entry's failure does not keep the others
+	for message, err := range reader.ReceiveIter() {
+		if err != nil {
+			return err
+		}
+		e, err := parseEntry(message.Data)
+		if err == nil && stale(e.flow) {
+			err = s.deleteEntry(writer, e)
+		}
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return firstErr
+}
+
+func dial() (*netlink.Conn, error) {
+	return netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{MessageBufferSize: maxReplySize})
+}
+
+// startDump has the kernel leave out other protocols, since most of a table is TCP.
+func (s scope) startDump(conn *netlink.Conn) error {
+	body := netlink.NewAttributeEncoder()
+	body.Nested(nl.CTA_TUPLE_ORIG, func(tuple *netlink.AttributeEncoder) error {
+		tuple.Nested(nl.CTA_TUPLE_PROTO, func(protocol *netlink.AttributeEncoder) error {
+			protocol.Uint8(nl.CTA_PROTO_NUM, uint8(s.protocol))
+			return nil
+		})
+		return nil
+	})
+	body.Nested(attrFilter, func(filter *netlink.AttributeEncoder) error {
+		filter.Uint32(attrFilterOriginalFlags, filterByProtocol)
+		return nil
+	})
+	request, err := s.request(nl.IPCTNL_MSG_CT_GET, netlink.Dump, body)
+	if err != nil {
+		return err
+	}
+	_, err = conn.Send(request)
+	return err
+}
+
+// deleteEntry gives the entry's ID too, so that a newer flow between the same ports stays.
+func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
+	body := netlink.NewAttributeEncoder()
+	// Always there: a request with no tuple would flush the table.
+	body.Bytes(nl.CTA_TUPLE_ORIG|netlink.Nested, e.original)
+	if e.id != nil {
+		body.Bytes(nl.CTA_ID, e.id)
+	}
+	if e.zone != nil {
+		body.Bytes(nl.CTA_ZONE, e.zone)
+	}
+	request, err := s.request(nl.IPCTNL_MSG_CT_DELETE, netlink.Acknowledge, body)
+	if err != nil {
+		return err
+	}
+	_, err = conn.Execute(request)
+	if errors.Is(err, unix.ENOENT) {
+		return nil // it has expired
+	}
+	return err
+}
+
+func (s scope) request(kind int, flags netlink.HeaderFlags, body *netlink.AttributeEncoder) (netlink.Message, error) {
+	attributes, err := body.Encode()
+	family := model.PerFamily[byte]{unix.AF_INET, unix.AF_INET6}[s.family]
+	return netlink.Message{
+		Header: netlink.Header{
+			Type:  netlink.HeaderType(unix.NFNL_SUBSYS_CTNETLINK<<8 | kind),
+			Flags: netlink.Request | flags,
+		},
+		Data: append([]byte{family, unix.NFNETLINK_V0, 0, 0}, attributes...),
+	}, err
+}
+
+// entry is a flow, with the attributes that name it to the kernel.
+type entry struct {
+	flow
+	original, id, zone []byte
+}
+
+func parseEntry(data []byte) (entry, error) {
+	if len(data) < netfilterHeaderSize {
+		return entry{}, errors.New("the kernel sent an empty conntrack entry")
+	}
+	decoder, err := netlink.NewAttributeDecoder(data[netfilterHeaderSize:])
+	if err != nil {
+		return entry{}, err
+	}
+	decoder.ByteOrder = binary.BigEndian
+	var e entry
+	var original, reply tuple
+	for decoder.Next() {
+		switch decoder.Type() {
+		case nl.CTA_TUPLE_ORIG:
+			e.original = decoder.Bytes()
+			decoder.Nested(original.decode)
+		case nl.CTA_TUPLE_REPLY:
+			decoder.Nested(reply.decode)
+		case nl.CTA_ID:
+			e.id = decoder.Bytes()
+		case nl.CTA_ZONE:
+			e.zone = decoder.Bytes()
+		}
+	}
+	e.frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
+	e.frontend.Protocol = original.protocol
+	e.backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)
+	return e, decoder.Err()
+}
+
+// tuple is one direction of an entry.
+type tuple struct {
+	protocol             model.Protocol
+	sourceAddr, destAddr netip.Addr
+	sourcePort, destPort uint16
+}
+
+func (t *tuple) decode(decoder *netlink.AttributeDecoder) error {
+	for decoder.Next() {
+		switch decoder.Type() {
+		case nl.CTA_TUPLE_IP:
+			decoder.Nested(t.decodeAddrs)
+		case nl.CTA_TUPLE_PROTO:
+			decoder.Nested(t.decodePorts)
+		}
+	}
+	return nil
+}
+
+func (t *tuple) decodeAddrs(decoder *netlink.AttributeDecoder) error {
+	for decoder.Next() {
+		switch decoder.Type() {
+		case nl.CTA_IP_V4_SRC, nl.CTA_IP_V6_SRC:
+			decoder.Do(t.sourceAddr.UnmarshalBinary)
+		case nl.CTA_IP_V4_DST, nl.CTA_IP_V6_DST:
+			decoder.Do(t.destAddr.UnmarshalBinary)
+		}
+	}
+	return nil
+}
+
+func (t *tuple) decodePorts(decoder *netlink.AttributeDecoder) error {
+	for decoder.Next() {
+		switch decoder.Type() {
+		case nl.CTA_PROTO_NUM:
+			t.protocol = model.Protocol(decoder.Uint8())
+		case nl.CTA_PROTO_SRC_PORT:
+			t.sourcePort = decoder.Uint16()
+		case nl.CTA_PROTO_DST_PORT:
+			t.destPort = decoder.Uint16()
+		}
+	}
+	return nil
+}
