@@ -13,7 +13,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="IPv6-Used",type=integer,JSONPath=".status.ipv6.used"
 // +kubebuilder:printcolumn:name="IPv6-Free",type=string,JSONPath=".status.ipv6.free"
 // +kubebuilder:printcolumn:name=Problem,type=string,JSONPath=".status.problem"
-type AddressPool struct { //nolint:revive // the comment is the schema's description
+//
+//nolint:revive // the comment is the schema's description
+type AddressPool struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional
 	metav1.ObjectMeta `json:"metadata"`

@@ -14,7 +14,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=BFD,type=string,JSONPath=".spec.bfd.interval"
 // +kubebuilder:printcolumn:name=Nodes,type=string,JSONPath=".spec.nodeSelector.matchLabels",priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=".metadata.creationTimestamp"
-type BGPPeer struct { //nolint:revive // the comment is the schema's description
+//
+//nolint:revive // the comment is the schema's description
+type BGPPeer struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional
 	metav1.ObjectMeta `json:"metadata"`

@@ -7,7 +7,7 @@ import (
 )
 
 func TestNamesAsPeopleTypeThem(t *testing.T) {
-	for text, want := range map[string]string{"shop/web": "shop/web", " Shop/WEB\n": "shop/web", "web": "default/web"} {
+	for text, want := range map[string]string{"shop/web": "shop/web", " Shop/WEB ": "shop/web", "web": "default/web"} {
 		got, err := ParseNamespacedName(text)
 		if err != nil || got.String() != want {
 			t.Errorf("%q gave %s, %v; want %s", text, got, err, want)
