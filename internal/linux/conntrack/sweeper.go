@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// sweepPause follows each sweep, so that a stream of changes shares dumps and cannot keep a core busy.
-	sweepPause = 100 * time.Millisecond
+	// A pause follows each sweep, so that a stream of changes shares dumps. It lasts as long as the sweep did, up to
+	// maxPause: where the table is small, a Service's second change is hardly delayed.
+	maxPause   = 250 * time.Millisecond
 	retryDelay = time.Second
 )
 
@@ -81,6 +82,7 @@ func (s *Sweeper) Run(ctx context.Context) error {
 		case <-retry:
 		}
 		retry = nil
+		start := time.Now()
 		err := s.sweep(ctx)
 		if err != nil && ctx.Err() == nil {
 			s.log.Warn("Some UDP flows may still go to old backends; trying again", zap.Error(err))
@@ -89,7 +91,7 @@ func (s *Sweeper) Run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(sweepPause):
+		case <-time.After(min(time.Since(start), maxPause)):
 		}
 	}
 }

@@ -94,18 +94,23 @@ func TestSpareStartsNoSweepAndBindsNoLaterOne(t *testing.T) {
 func TestOnlyASweepThatFollowsAnotherWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sweeper, dumps := startSweeper(t)
-		sweepStartsAfter := func(want time.Duration) {
-			t.Helper()
+		const ms = time.Millisecond
+		for i, step := range []struct{ idle, wantWait, lasts time.Duration }{
+			{idle: 0, wantWait: 0, lasts: 5 * ms},
+			{idle: 0, wantWait: 5 * ms, lasts: 3000 * ms},
+			{idle: 0, wantWait: maxPause, lasts: 3000 * ms},
+			{idle: maxPause, wantWait: 0, lasts: 0},
+		} {
+			time.Sleep(step.idle)
 			asked := time.Now()
 			sweeper.Sweep(Stale{dns: {stays, joins}})
-			(<-dumps).finish(t, onlyOld)
-			if got := time.Since(asked); got != want {
-				t.Errorf("the sweep started after %s, want %s", got, want)
+			running := <-dumps
+			if got := time.Since(asked); got != step.wantWait {
+				t.Errorf("sweep %d started after %s, want %s", i, got, step.wantWait)
 			}
+			time.Sleep(step.lasts)
+			running.finish(t, onlyOld)
+			synctest.Wait()
 		}
-		sweepStartsAfter(0)
-		sweepStartsAfter(sweepPause)
-		time.Sleep(sweepPause)
-		sweepStartsAfter(0)
 	})
 }
