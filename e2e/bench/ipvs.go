@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"net/netip"
@@ -13,19 +13,11 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
-// IPVS's socket options give counts. Netlink would list every entry, and so load the kernel that is being timed.
-const (
-	getInfo    = 1153 // IP_VS_SO_GET_INFO
-	getService = 1155 // IP_VS_SO_GET_SERVICE
-)
+// getService is IP_VS_SO_GET_SERVICE. It gives a count, where netlink would list every real server, and so load the
+// kernel that is being timed.
+const getService = 1155
 
-// tableInfo is struct ip_vs_getinfo of <linux/ip_vs.h>.
-type tableInfo struct {
-	_              [2]uint32 // the version, and the size of the connection table
-	virtualServers uint32
-}
-
-// serviceEntry is struct ip_vs_service_entry.
+// serviceEntry is struct ip_vs_service_entry of <linux/ip_vs.h>.
 type serviceEntry struct {
 	protocol    uint16
 	_           uint16
@@ -36,49 +28,30 @@ type serviceEntry struct {
 	_           [7]uint64 // the counters
 }
 
-func withSocket(node *lab.Node, use func(socket int) error) error {
-	return node.Do(func() error {
-		socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(use(socket), unix.Close(socket))
-	})
-}
-
-func getOption[T tableInfo | serviceEntry](socket int, option uintptr, value *T) error {
-	size := uint32(unsafe.Sizeof(*value))
-	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.IPPROTO_IP, option,
-		uintptr(unsafe.Pointer(value)), uintptr(unsafe.Pointer(&size)), 0)
-	if errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-// countVirtualServers counts those of IPv4.
-func countVirtualServers(node *lab.Node) (int, error) {
-	var info tableInfo
-	err := withSocket(node, func(socket int) error { return getOption(socket, getInfo, &info) })
-	return int(info.virtualServers), err
-}
-
 // countRealServersAt counts none for a virtual server that is missing.
 func countRealServersAt(node *lab.Node, frontends []netip.AddrPort) (int, error) {
-	count := 0
-	err := withSocket(node, func(socket int) error {
-		for _, at := range frontends {
-			port := [2]byte{byte(at.Port() >> 8), byte(at.Port())}
-			entry := serviceEntry{protocol: unix.IPPROTO_TCP, addr: at.Addr().As4(), port: port}
-			err := getOption(socket, getService, &entry)
-			if err != nil && !errors.Is(err, unix.ESRCH) {
-				return fmt.Errorf("reading the virtual server %s: %w", at, err)
-			}
-			count += int(entry.realServers)
-		}
-		return nil
+	var socket int
+	err := node.Do(func() (err error) {
+		socket, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+		return err
 	})
-	return count, err
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = unix.Close(socket) }() // nothing is written to it
+	count := 0
+	for _, at := range frontends {
+		entry := serviceEntry{protocol: unix.IPPROTO_TCP, addr: at.Addr().As4()}
+		binary.BigEndian.PutUint16(entry.port[:], at.Port())
+		size := uint32(unsafe.Sizeof(entry))
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.IPPROTO_IP, getService,
+			uintptr(unsafe.Pointer(&entry)), uintptr(unsafe.Pointer(&size)), 0)
+		if errno != 0 && errno != unix.ESRCH {
+			return 0, fmt.Errorf("reading the virtual server %s: %w", at, errno)
+		}
+		count += int(entry.realServers)
+	}
+	return count, nil
 }
 
 func openIPVS(host *lab.Host) (*moby.Handle, error) {

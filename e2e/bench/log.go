@@ -20,6 +20,7 @@ const (
 // line is what the benchmark reads of the agent's log.
 type line struct {
 	Time        logTime
+	What        string
 	Writing     string
 	IPVSWrites  int
 	RouteWrites int

@@ -253,11 +253,12 @@ func aroundFindings(taken []withdrawal, findings []line) []withdrawal {
 
 // sampleRepair clears the table again if a repair ends before there are enough samples.
 func (r *loadRun) sampleRepair() error {
-	deadline := time.Now().Add(*samplingLimit)
-	for len(r.repair) < *samples && time.Now().Before(deadline) {
+	left := *samplingLimit
+	for len(r.repair) < *samples && left > 0 {
 		if err := r.clearTable(); err != nil {
 			return err
 		}
+		deadline := time.Now().Add(left)
 		taken, err := r.sampleWhile(deadline, func(taken []withdrawal) (bool, error) {
 			count, err := countRealServers(r.node, r.large...)
 			return count < len(r.large)*largeServers && len(r.repair)+len(taken) < *samples, err
@@ -266,12 +267,13 @@ func (r *loadRun) sampleRepair() error {
 			return err
 		}
 		r.repair = append(r.repair, taken...)
+		left = time.Until(deadline)
 	}
 	logSamples(r.repair)
 	return nil
 }
 
-// clearTable returns when the repair has begun, which shows as virtual servers in the kernel.
+// clearTable returns when the repair has begun.
 func (r *loadRun) clearTable() error {
 	// The agent withdraws the probes that it has lost, and their repair may be far back in its queue. Half of them
 	// therefore get their pod only afterwards, as a fresh change.
@@ -281,17 +283,22 @@ func (r *loadRun) clearTable() error {
 	if err := r.setReady(false, r.all[:len(r.all)/2]...); err != nil {
 		return err
 	}
+	before := r.countLosses()
 	if _, err := r.node.Run("ipvsadm", "--clear"); err != nil {
 		return err
 	}
 	return await(func() error {
-		count, err := countVirtualServers(r.node)
-		// A probe's change that was still on its way may have written that probe's two.
-		if err == nil && count <= len(r.all) {
-			return errors.New("the repair has not begun")
+		if r.countLosses() == before {
+			return errors.New("the agent has not noticed the loss")
 		}
-		return err
+		return nil
 	})
+}
+
+// countLosses counts the times that the audit has missed virtual servers.
+func (r *loadRun) countLosses() int {
+	findings := lines(r.agent.Process, repairMessage)
+	return len(slices.DeleteFunc(findings, func(finding line) bool { return finding.What != "virtual-servers" }))
 }
 
 func (r *loadRun) finish() error {
