@@ -73,10 +73,9 @@ func (w *Watcher) Ask(query model.NetworkQuery) {
 func (w *Watcher) Run(ctx context.Context) error {
 	for {
 		err := w.watch(ctx)
-		if ctx.Err() != nil {
-			return nil
+		if ctx.Err() == nil {
+			w.log.Warn("Lost track of the node's addresses; reading them again", zap.Error(err))
 		}
-		w.log.Warn("Lost track of the node's addresses; reading them again", zap.Error(err))
 		select {
 		case <-ctx.Done():
 			return nil
