@@ -90,8 +90,8 @@ var barrier struct {
 // settle waits until every running agent has applied all Services and slices
 // written so far, so that what follows can be asserted on the first try.
 //
-// It changes a Service and a slice and waits to see both in IPVS. When a second
-// round shows, the pass that held the first is over.
+// It changes a Service and a slice and waits to see both in IPVS. When a second round
+// shows, all earlier changes have reached the worker, which may still be writing them.
 func (t test) settle() {
 	t.Helper()
 	if t.blackBox {
@@ -120,6 +120,19 @@ func (t test) settle() {
 			}
 		}
 	}
+	for node, agent := range running {
+		if !agent.Exited() {
+			t.Eventually(func() error { return hasWrittenAll(ctx, node) })
+		}
+	}
+}
+
+func hasWrittenAll(ctx context.Context, node *lab.Node) error {
+	waiting, err := node.Waiting(ctx)
+	if waiting > 0 {
+		return fmt.Errorf("%d frontends wait on %s", waiting, node.Name)
+	}
+	return err
 }
 
 func passedBarrier(node *lab.Node) error {
@@ -127,8 +140,8 @@ func passedBarrier(node *lab.Node) error {
 	if err != nil {
 		return err
 	}
-	if _, ok := weights(server)[netip.AddrPortFrom(netip.MustParseAddr("10.244.99.1"), uint16(barrier.round))]; !ok ||
-		server.Timeout != uint32(barrier.round) {
+	backend := netip.AddrPortFrom(netip.MustParseAddr("10.244.99.1"), uint16(barrier.round))
+	if _, ok := weights(server)[backend]; !ok || server.Timeout != uint32(barrier.round) {
 		return fmt.Errorf("%s has not caught up", node.Name)
 	}
 	return nil
@@ -137,13 +150,18 @@ func passedBarrier(node *lab.Node) error {
 var errNoServer = errors.New("no such virtual server")
 
 func virtualServer(node *lab.Node, protocol lab.Protocol, at netip.AddrPort) (lab.VirtualServer, error) {
-	number := map[lab.Protocol]uint16{lab.TCP: syscall.IPPROTO_TCP, lab.UDP: syscall.IPPROTO_UDP, lab.SCTP: syscall.IPPROTO_SCTP}
+	number := map[lab.Protocol]uint16{
+		lab.TCP:  syscall.IPPROTO_TCP,
+		lab.UDP:  syscall.IPPROTO_UDP,
+		lab.SCTP: syscall.IPPROTO_SCTP,
+	}
 	servers, err := node.IPVS()
 	if err != nil {
 		return lab.VirtualServer{}, err
 	}
 	for _, server := range servers {
-		if server.Address.String() == at.Addr().String() && server.Port == at.Port() && server.Protocol == number[protocol] {
+		if server.Address.String() == at.Addr().String() && server.Port == at.Port() &&
+			server.Protocol == number[protocol] {
 			return server, nil
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
+	"github.com/fairlead-lb/fairlead/internal/cli"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 )
@@ -37,7 +38,8 @@ func outputFlag(cmd *cobra.Command, usage string) *report.Format {
 	format := new(report.Text)
 	cmd.Flags().VarP(format, "output", "o", usage)
 	// It fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	return format
 }
 
@@ -49,18 +51,26 @@ func oneArg(cmd *cobra.Command, args []string) error {
 }
 
 func newStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Say whether this node is in sync, and exit with 1 if it is not", Args: noArgs}
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Say whether this node is in sync, and exit with 1 if it is not",
+		Args:  noArgs,
+	}
 	return reporting(cmd, func([]string) (report.Report, bool, error) {
 		status, err := localAgent.Status(cmd.Context())
-		return status, status.InSync, err
+		return cli.Status(status), status.InSync, err
 	})
 }
 
 func newRoutes() *cobra.Command {
-	cmd := &cobra.Command{Use: "routes", Short: "List each VIP that this node advertises or withholds, and why", Args: noArgs}
+	cmd := &cobra.Command{
+		Use:   "routes",
+		Short: "List each VIP that this node advertises or withholds, and why",
+		Args:  noArgs,
+	}
 	return reporting(cmd, func([]string) (report.Report, bool, error) {
 		routes, err := localAgent.Routes(cmd.Context())
-		return routes, true, err
+		return cli.Routes(routes), true, err
 	})
 }
 
@@ -71,7 +81,7 @@ func newExplain() *cobra.Command {
 	}
 	return reporting(cmd, func(args []string) (report.Report, bool, error) {
 		explanation, err := localAgent.Explain(cmd.Context(), args[0])
-		return explanation, true, err
+		return cli.Explanation(explanation), true, err
 	})
 }
 

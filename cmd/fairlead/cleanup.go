@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 )
@@ -16,15 +19,27 @@ func newCleanup() *cobra.Command {
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logging.New(logging.Options{Format: logging.Console})
-			n, err := host.Open(time.Minute)
-			if err != nil {
-				return err
-			}
-			defer n.Close()
-			if err := n.Cleanup(cmd.Context()); err != nil {
+			if err := cleanup(cmd.Context()); err != nil {
 				return err
 			}
 			return say(cmd, "Nothing of Fairlead is left on this node.")
 		},
 	}
+}
+
+// cleanup leaves the modules and the sysctls, which others may have come to rely on.
+func cleanup(ctx context.Context) error {
+	machine, err := host.Open(time.Minute)
+	if err != nil {
+		return err
+	}
+	defer machine.Close()
+	flows, err := dataplane.Clear(kernelOf(machine))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(machine.Rules.Delete(ctx), machine.Routes.DeleteLink(), flows.Delete()); err != nil {
+		return err
+	}
+	return machine.RemoveFiles()
 }

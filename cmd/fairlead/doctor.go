@@ -5,13 +5,21 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cli/doctor"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 func newDoctor() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor", Short: "Say whether this node is fit for Fairlead, and exit with 1 if it is not", Args: noArgs}
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say whether this node is fit for Fairlead, and exit with 1 if it is not",
+		Args:  noArgs,
+	}
 	return reporting(cmd, func([]string) (report.Report, bool, error) {
 		_, err := localAgent.Status(cmd.Context())
-		findings := doctor.Examine(cmd.Context(), doctor.Options{AgentRuns: err == nil, Ports: []uint16{10256, 10249}})
+		findings := doctor.Examine(cmd.Context(), doctor.Options{
+			AgentRuns: err == nil,
+			Ports:     []uint16{model.DefaultHealthzPort, model.DefaultMetricsPort},
+		})
 		return findings, findings.Fit, nil
 	})
 }

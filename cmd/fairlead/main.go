@@ -35,7 +35,10 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see \"%s --help\")", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newAllocator(), newInit(), newCleanup(), newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newVersion())
+	root.AddCommand(
+		newRun(), newAllocator(), newInit(), newCleanup(),
+		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newVersion(),
+	)
 	return root
 }
 
@@ -47,7 +50,8 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().NFlag() == 0 {
 		return fmt.Errorf("%q takes no arguments, but got %q", cmd.CommandPath(), args[0])
 	}
-	return fmt.Errorf("%q takes only flags, but got %q; write a switch as --flag=false, and a list with commas and no spaces",
+	return fmt.Errorf("%q takes only flags, but got %q; "+
+		"write a switch as --flag=false, and a list with commas and no spaces",
 		cmd.CommandPath(), args[0])
 }
 

@@ -22,13 +22,16 @@ type listeners struct{ healthz, profiling, admin net.Listener }
 
 func listen(cfg *config.Config) (l listeners, err error) {
 	if cfg.Healthz.IsValid() {
-		if l.healthz, err = httpserve.Listen(cfg.Healthz.String()); err != nil {
-			return l, fmt.Errorf("%w; stop kube-proxy if it still runs on this node, or change --healthz-bind-address", err)
+		l.healthz, err = httpserve.Listen(cfg.Healthz.String())
+		if err != nil {
+			return l, fmt.Errorf("%w; stop kube-proxy if it still runs on this node, "+
+				"or change --healthz-bind-address", err)
 		}
 	}
 	if cfg.ProfilingPort != 0 {
 		// Profiles show the process's memory, so only on loopback.
-		if l.profiling, err = httpserve.Listen(fmt.Sprint("127.0.0.1:", cfg.ProfilingPort)); err != nil {
+		l.profiling, err = httpserve.Listen(fmt.Sprint("127.0.0.1:", cfg.ProfilingPort))
+		if err != nil {
 			return l, fmt.Errorf("%w; change --profiling-port", err)
 		}
 	}
@@ -54,7 +57,8 @@ func serveMetrics(at netip.AddrPort, handler http.Handler, log *zap.Logger) runn
 				return httpserve.Serve(ctx, listener, handler)
 			}
 			if !said {
-				log.Warn("Cannot serve metrics; trying again", zap.Error(err), zap.String("remedy", "free the port, or change --metrics-bind-address"))
+				log.Warn("Cannot serve metrics; trying again", zap.Error(err),
+					zap.String("remedy", "free the port, or change --metrics-bind-address"))
 			}
 			select {
 			case <-ctx.Done():

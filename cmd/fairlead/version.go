@@ -40,7 +40,8 @@ func newVersion() *cobra.Command {
 		Short: "Print the version and the commit",
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			line := fmt.Sprintf("fairlead %s %s %s/%s", currentVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			line := fmt.Sprintf("fairlead %s %s %s/%s",
+				currentVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			if commit := currentCommit(); commit != "" {
 				line += " commit " + commit
 			}

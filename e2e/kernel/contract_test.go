@@ -23,14 +23,18 @@ func TestMain(m *testing.M) {
 	os.Exit(machine.Main(machine.Config{AnyKernel: *native}, m.Run))
 }
 
+func runIP(t *testing.T, args ...string) {
+	t.Helper()
+	if output, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+}
+
 func TestRealKernelKeepsTheContract(t *testing.T) {
 	for _, addr := range dataplanetest.SourceAddrs {
-		prefix := netip.PrefixFrom(addr, addr.BitLen())
-		output, err := exec.Command("ip", "address", "add", prefix.String(), "dev", "lo").CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
+		runIP(t, "address", "add", netip.PrefixFrom(addr, addr.BitLen()).String(), "dev", "lo")
 	}
+	runIP(t, "route", "add", "broadcast", dataplanetest.Broadcast.String(), "dev", "lo", "table", "local")
 	rules := openRules(t)
 	routes, err := localroute.Open(time.Minute)
 	if err != nil {
@@ -42,5 +46,10 @@ func TestRealKernelKeepsTheContract(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer servers.Close()
-	dataplanetest.RunContract(t, dataplane.Kernel{Rules: rules, Routes: routes, Servers: servers, Ledger: ipvs.OwnedServers(t.TempDir())})
+	dataplanetest.RunContract(t, dataplane.Kernel{
+		Rules:   rules,
+		Routes:  routes,
+		Servers: servers,
+		Owned:   ipvs.OwnedServers(t.TempDir()),
+	})
 }

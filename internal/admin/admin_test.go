@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/cli"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
 const (
@@ -29,6 +31,16 @@ func refuseFront(k *dataplanetest.Kernel) {
 	k.Intercept = func(w dataplanetest.Write, do func() error) error {
 		if w.Part == dataplanetest.Servers && w.Addr == front.Addr() {
 			return errors.New("out of memory")
+		}
+		return do()
+	}
+}
+
+func stopForwarding(k *dataplanetest.Kernel) {
+	k.Sysctls["net.ipv4.ip_forward"] = 0
+	k.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Sysctls {
+			return errors.New("read-only file system")
 		}
 		return do()
 	}
@@ -57,6 +69,10 @@ func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 		"no-local-endpoints":       {slice: endpoints(readyElsewhere)},
 		"local-terminating":        {slice: endpoints(terminatingHere, readyElsewhere)},
 		"not-applied":              {kernel: refuseFront},
+		"node-not-ready":           {node: `status: {conditions: [{type: Ready, status: "False"}]}`},
+		"forwarding-off":           {kernel: stopForwarding},
+		"stale-view":               {flags: "--max-stale-view=5s", viewAge: time.Minute, awaited: model.StaleView},
+		"stuck":                    {awaited: model.Stuck},
 		"cluster-endpoints":        {service: "spec: {externalTrafficPolicy: Cluster}"},
 		"local-endpoints":          {},
 		"last-endpoints":           {slice: endpoints(terminatingHere)},
@@ -85,11 +101,11 @@ func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 			if code == "node-address" || code == "no-node-address" {
 				routes = got.Services[0].Routes // they sort first
 			}
-			i := slices.IndexFunc(routes, func(r Route) bool { return r.Code == code })
+			i := slices.IndexFunc(routes, func(r status.Route) bool { return r.Code == code })
 			if i < 0 || routes[i].Advertised != advertising[code] || len(routes[i].Peers) > 0 != advertising[code] {
 				t.Fatalf("got %+v", routes)
 			}
-			says(t, got, nil, routes[i].Reason)
+			says(t, cli.Explanation(got), nil, routes[i].Reason)
 			documented(t, code)
 		})
 	}
@@ -111,12 +127,12 @@ func TestExplainNamesEveryReasonForAnEndpoint(t *testing.T) {
 	} {
 		t.Run(code, func(t *testing.T) {
 			got, err := scene{slice: c.slice}.start(t).Explain(t.Context(), "web")
-			says(t, got, err, c.want, "The kernel matches the plan.")
+			says(t, cli.Explanation(got), err, c.want, "The kernel matches the plan.")
 			documented(t, code)
 		})
 	}
 	got, err := scene{slice: endpoints("{addresses: [127.0.0.1]}")}.start(t).Explain(t.Context(), "web")
-	says(t, got, err, `InvalidEndpointSlice Service default/web EndpointSlice web-1: endpoints[0].addresses[0]: "127.0.0.1" is skipped`)
+	says(t, cli.Explanation(got), err, `InvalidEndpointSlice Service default/web EndpointSlice web-1: endpoints[0].addresses[0]: "127.0.0.1" is skipped`)
 }
 
 func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {
@@ -134,14 +150,14 @@ func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {
 		"30100 IPv4 503 1 the kernel is not programmed":   {kernel: refuseFront},
 	} {
 		got, err := scene.start(t).Explain(t.Context(), "web")
-		says(t, got, err, want)
+		says(t, cli.Explanation(got), err, want)
 	}
 }
 
 func TestExplainShowsHowTheKernelDiffers(t *testing.T) {
 	r := scene{}.start(t)
 	// The audit must not repair it.
-	must(t, r.loop.Do(t.Context(), func() {
+	must(t, r.worker.Do(t.Context(), func() {
 		r.kernel.Intercept = func(dataplanetest.Write, func() error) error { return errors.New("read-only") }
 		server := r.kernel.Servers[front]
 		server.Scheduler = "lc"
@@ -153,7 +169,7 @@ func TestExplainShowsHowTheKernelDiffers(t *testing.T) {
 		r.kernel.Table.Elements[nft.Element{Set: nft.Dropped, Key: front}] = true
 	}))
 	got, err := r.Explain(t.Context(), "203.0.113.1:80")
-	says(t, got, err, "virtual server lc rr", "real server 10.244.1.2:8080 weight 5 weight 1", "real server 10.244.9.1:80 weight 1 weight 0",
+	says(t, cli.Explanation(got), err, "virtual server lc rr", "real server 10.244.1.2:8080 weight 5 weight 1", "real server 10.244.9.1:80 weight 1 weight 0",
 		"10.244.9.1:80 - 1 7 it is in the kernel, but in no slice", "10.244.9.2:80 - 0 7 it has left the slices",
 		"local route none present", "element of dropped4 present none", "The kernel DIFFERS")
 }
@@ -162,7 +178,7 @@ func TestExplainFindsAServiceHoweverItIsNamed(t *testing.T) {
 	r := scene{}.start(t)
 	for _, target := range []string{"web", " Default/Web ", "10.96.0.10", "203.0.113.1:80", "::ffff:203.0.113.1", "10.0.1.11:30080", "10.0.1.11:30100"} {
 		got, err := r.Explain(t.Context(), target)
-		says(t, got, err, "Service default/web on node node1")
+		says(t, cli.Explanation(got), err, "Service default/web on node node1")
 	}
 	for target, want := range map[string]string{
 		"other/web": "serves no Service other/web", "203.0.113.1:81": "no Service is at", "[fd00::1]": "no Service is at",
@@ -179,13 +195,14 @@ func TestStatusSaysWhatKeepsANodeOutOfSync(t *testing.T) {
 		scene
 		want []string
 	}{
-		{scene{}, []string{"node1 is in sync", "REPAIRS 1 0 3 1 1 1 0", "10.0.1.1 65000 established 1m30s - -"}},
-		{scene{kernel: refuseFront}, []string{"NOT in sync", "REPAIRS 1 1 3 1 0 2 0", "203.0.113.1:80/tcp default/web out of memory"}},
+		{scene{}, []string{"node1 is in sync", "WAITING 1 0 3 1 1 1 0 0", "10.0.1.1 65000 established 1m30s - -"}},
+		{scene{kernel: refuseFront}, []string{"NOT in sync", "WAITING 1 1 3 1 0 2 0 0", "203.0.113.1:80/tcp default/web out of memory"}},
+		{scene{kernel: stopForwarding}, []string{"NOT in sync", "cannot forward IPv4"}},
 		{scene{viewAge: time.Minute}, []string{"NOT in sync", "out of reach for 1m0s"}},
 		{scene{flags: "--hostname-override=other"}, []string{"NOT in sync", "waiting for its Node object", "10.0.1.1"}},
 	} {
 		got, err := c.start(t).Status(t.Context())
-		says(t, got, err, c.want...)
+		says(t, cli.Status(got), err, c.want...)
 	}
 }
 

@@ -12,24 +12,37 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
 // Client asks the agent whose socket is at this path.
 type Client string
 
 // Status asks whether the node is in sync.
-func (c Client) Status(ctx context.Context) (Status, error) { return get[Status](ctx, c, "/status") }
-
-// Routes asks what is advertised.
-func (c Client) Routes(ctx context.Context) (Routes, error) { return get[Routes](ctx, c, "/routes") }
-
-// Explain asks about a Service, by its name or by an address.
-func (c Client) Explain(ctx context.Context, target string) (Explanation, error) {
-	return get[Explanation](ctx, c, "/explain?target="+url.QueryEscape(target))
+func (c Client) Status(ctx context.Context) (status.Status, error) {
+	return get[status.Status](ctx, c, "/status")
 }
 
-func get[R Status | Routes | Explanation](ctx context.Context, socket Client, path string) (answer R, err error) {
-	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DialContext: socket.dial, DisableKeepAlives: true}}
+// Routes asks what is advertised.
+func (c Client) Routes(ctx context.Context) (status.Routes, error) {
+	return get[status.Routes](ctx, c, "/routes")
+}
+
+// Explain asks about a Service, by its name or by an address.
+func (c Client) Explain(ctx context.Context, target string) (status.Explanation, error) {
+	return get[status.Explanation](ctx, c, "/explain?target="+url.QueryEscape(target))
+}
+
+type answerType interface {
+	status.Status | status.Routes | status.Explanation
+}
+
+func get[R answerType](ctx context.Context, socket Client, path string) (answer R, err error) {
+	client := http.Client{
+		Timeout:   time.Minute,
+		Transport: &http.Transport{DialContext: socket.dial, DisableKeepAlives: true},
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent"+path, nil)
 	if err != nil {
 		return answer, err
@@ -43,7 +56,8 @@ func get[R Status | Routes | Explanation](ctx context.Context, socket Client, pa
 		text, err := io.ReadAll(response.Body)
 		return answer, errors.Join(errors.New(strings.TrimSpace(string(text))), err)
 	}
-	return answer, json.NewDecoder(response.Body).Decode(&answer)
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	return answer, err
 }
 
 func (c Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -52,7 +66,8 @@ func (c Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("only root may ask the agent at %s; use sudo, or kubectl exec", c)
 	case err != nil:
-		return nil, fmt.Errorf("no agent answers at %s; run this on a node whose agent runs, or in that agent's Pod with kubectl exec", c)
+		return nil, fmt.Errorf("no agent answers at %s; "+
+			"run this on a node whose agent runs, or in that agent's Pod with kubectl exec", c)
 	}
 	return conn, nil
 }

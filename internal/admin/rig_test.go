@@ -26,7 +26,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
 // scene is node1's world. Each text is YAML that is laid over a sound Local Service with one pod here.
@@ -36,6 +36,7 @@ type scene struct {
 	kernel                      func(*dataplanetest.Kernel)
 	sessions                    func([]model.SessionStatus) []model.SessionStatus
 	viewAge                     time.Duration
+	awaited                     model.RouteReason // one that takes time to come about
 }
 
 const (
@@ -43,7 +44,8 @@ const (
 		spec: {type: LoadBalancer, clusterIP: 10.96.0.10, ports: [{port: 80, nodePort: 30080}], externalTrafficPolicy: Local, healthCheckNodePort: 30100}}`
 	soundSlice = `{metadata: {namespace: default, name: web-1, labels: {kubernetes.io/service-name: web}}, addressType: IPv4, ports: [{port: 8080}],
 		endpoints: [{addresses: [10.244.1.2], nodeName: node1}]}`
-	soundNode = `{metadata: {name: node1}, status: {addresses: [{type: InternalIP, address: 10.0.1.11}]}}`
+	soundNode = `{metadata: {name: node1},
+		status: {addresses: [{type: InternalIP, address: 10.0.1.11}], conditions: [{type: Ready, status: "True"}]}}`
 )
 
 func layered[O any](t *testing.T, layers ...string) *O {
@@ -61,10 +63,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// rig is a real loop on a fake kernel, behind a real socket.
+// rig is both real loops on a fake kernel, behind a real socket.
 type rig struct {
 	Client
-	loop   *agent.Agent
+	worker *dataplane.Worker
 	kernel *dataplanetest.Kernel
 }
 
@@ -79,30 +81,69 @@ func (s scene) start(t *testing.T) rig {
 	if s.kernel != nil {
 		s.kernel(r.kernel)
 	}
-	links, status := make(chan []netip.Addr, 1), health.NewAgent(time.Now, time.Minute)
-	links <- []netip.Addr{netip.MustParseAddr("10.0.1.11")}
-	r.loop = agent.New(cfg, agent.Parts{
-		Cluster: synced{s.view(t, parse.Parser(cfg.Parser))}, LinkAddrs: links, Dataplane: dataplane.New(r.kernel.Parts(), cfg.GracefulPeriod),
-		Routers: nobody{}, HealthPorts: nobody{}, Events: nobody{}, Health: status, Log: zap.NewNop(), Now: time.Now,
+	r.worker = dataplane.NewWorker(r.kernel.Parts(), dataplane.Options{
+		Scheduler: cfg.Plan.Scheduler, GracefulPeriod: cfg.GracefulPeriod, Log: zap.NewNop(), Now: time.Now,
 	})
-	server := Server{
-		Node: "node1", Loop: r.loop, Health: status, Sessions: s.peers,
-		ViewAge: func() time.Duration { return s.viewAge }, Leftovers: func() string { return "" },
+	network := make(fixedNetwork, 1)
+	network <- model.HostNetwork{Addrs: []netip.Addr{netip.MustParseAddr("10.0.1.11")}}
+	options := agent.Options{
+		Plan: cfg.Plan, Rules: cfg.Rules, StuckAfter: cfg.StuckAfter, MaxStaleView: cfg.MaxStaleView,
 	}
+	loop := agent.New(options, agent.Deps{
+		Cluster:     synced{View: s.view(t, parse.Parser(cfg.Parser)), age: s.viewAge},
+		Network:     network,
+		Forwarder:   r.worker,
+		Announcer:   nobody{},
+		Sessions:    fixedSessions{status: s.peers()},
+		HealthPorts: nobody{},
+		Probes:      health.NewAgent(time.Now, time.Minute),
+		Events:      nobody{},
+		Timings:     nobody{},
+		Log:         zap.NewNop(),
+		Now:         s.clock(),
+	})
+	reporter := &agent.Reporter{Agent: loop, Inspector: r, Leftovers: func() string { return "" }}
 	listener, err := Listen(string(r.Client))
 	must(t, err)
 	var running errgroup.Group
-	running.Go(func() error { return r.loop.Run(t.Context()) })
-	running.Go(func() error { return httpserve.Serve(t.Context(), listener, server.Handler()) })
+	running.Go(func() error { return loop.Run(t.Context()) })
+	running.Go(func() error { return r.worker.Run(t.Context()) })
+	running.Go(func() error { return httpserve.Serve(t.Context(), listener, Handler(reporter)) })
 	t.Cleanup(func() { must(t, running.Wait()) })
 
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // it only ends a test that would hang
 	defer cancel()
-	for err := agent.ErrFirstPass; err != nil && !errors.Is(err, agent.ErrAwaitingNode); err = r.loop.Do(ctx, func() {}) {
+	for !s.settled(loop.Summary(ctx)) {
 		must(t, ctx.Err())
 		time.Sleep(time.Millisecond)
 	}
 	return r
+}
+
+func (s scene) settled(summary status.Summary, err error) bool {
+	switch {
+	case err != nil:
+		return errors.Is(err, agent.ErrAwaitingNode)
+	case s.awaited != model.NoService:
+		return summary.RoutesByReason[s.awaited] > 0
+	}
+	return summary.Waiting == 0 && summary.OutOfSync != agent.ErrFirstPass.Error()
+}
+
+// clock is the control loop's. In a scene that awaits Stuck it runs fast, so the worker seems silent.
+func (s scene) clock() func() time.Time {
+	if s.awaited != model.Stuck {
+		return time.Now
+	}
+	begun := time.Now()
+	return func() time.Time { return begun.Add(1e6 * time.Since(begun)) }
+}
+
+// Inspect reads the fake on the worker's goroutine, since it has no handles of its own to give.
+func (r rig) Inspect(f *model.Frontend) (found status.KernelFrontend, err error) {
+	inspector := dataplane.NewInspector(r.kernel.Parts())
+	busy := r.worker.Do(context.Background(), func() { found, err = inspector.Inspect(f) })
+	return found, errors.Join(busy, err)
 }
 
 func (s scene) view(t *testing.T, parser parse.Parser) *watch.View {
@@ -139,7 +180,12 @@ func says(t *testing.T, r report.Report, err error, texts ...string) {
 	}
 }
 
-type synced struct{ *watch.View }
+type synced struct {
+	*watch.View
+	age time.Duration
+}
+
+func (s synced) Age() time.Duration { return s.age }
 
 func (synced) Synced() <-chan struct{} {
 	done := make(chan struct{})
@@ -147,11 +193,25 @@ func (synced) Synced() <-chan struct{} {
 	return done
 }
 
+type fixedNetwork chan model.HostNetwork
+
+func (n fixedNetwork) Updates() <-chan model.HostNetwork { return n }
+func (fixedNetwork) Ask(model.NetworkQuery)              {}
+
+type fixedSessions struct{ status []model.SessionStatus }
+
+func (s fixedSessions) Status() []model.SessionStatus           { return s.status }
+func (fixedSessions) SetPeers([]model.Peer)                     {}
+func (fixedSessions) SetUnnumberedLinks([]model.UnnumberedLink) {}
+func (fixedSessions) SetRestarted()                             {}
+func (fixedSessions) Problems() []model.Problem                 { return nil }
+
 type nobody struct{}
 
-func (nobody) SetPeers([]model.Peer)                  {}
-func (nobody) SetRestarted()                          {}
 func (nobody) Advertise(netip.Addr, model.Attributes) {}
 func (nobody) Withdraw(netip.Addr)                    {}
-func (nobody) Set(uint16, *plan.HealthCheck) error    { return nil }
+func (nobody) Set(uint16, *model.HealthAnswer)        {}
+func (nobody) Unbound() map[uint16]error              { return nil }
 func (nobody) Raise(model.Problem)                    {}
+func (nobody) ObservePass(time.Duration)              {}
+func (nobody) ObserveProgrammed(model.Trigger)        {}

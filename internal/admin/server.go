@@ -1,5 +1,5 @@
-// Package admin says what an agent is doing and why. The agent serves its
-// reports, read-only, on a Unix socket; the commands fetch and print them.
+// Package admin carries what an agent says of itself. The agent serves its
+// reports, read-only, on a Unix socket; the commands fetch them from there.
 package admin
 
 import (
@@ -13,24 +13,17 @@ import (
 	"os"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/cli/report"
-	"github.com/fairlead-lb/fairlead/internal/health"
-	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
-// loopPatience is how long a request waits for the pass under way.
-const loopPatience = 5 * time.Second
+// loopTimeout is how long a request waits for a loop that is stuck.
+const loopTimeout = 5 * time.Second
 
-// Server makes the reports of one agent.
-type Server struct {
-	Node, Version string
-	Loop          *agent.Agent
-	Health        *health.Agent
-	Sessions      func() []model.SessionStatus
-	ViewAge       func() time.Duration
-	// Leftovers names what a previous proxy still has on the node.
-	Leftovers func() string
+// Reporter makes the reports of one agent.
+type Reporter interface {
+	Status(context.Context) status.Status
+	Routes(context.Context) (status.Routes, error)
+	Explain(ctx context.Context, target string) (status.Explanation, error)
 }
 
 // Listen replaces the socket of an earlier agent. The caller holds the node's lock.
@@ -50,33 +43,38 @@ func Listen(path string) (net.Listener, error) {
 }
 
 // Handler serves each report as JSON, and an error as text.
-func (s *Server) Handler() http.Handler {
+func Handler(reporter Reporter) http.Handler {
 	mux := http.NewServeMux()
-	serve := func(path string, answer func(context.Context, string) (report.Report, error)) {
-		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
-			ctx, cancel := context.WithTimeout(r.Context(), loopPatience)
-			defer cancel()
-			body, err := answer(ctx, r.FormValue("target"))
-			if refusal, ok := errors.AsType[refusal](err); ok {
-				http.Error(w, refusal.text, refusal.status)
-			} else if err != nil {
-				http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			} else {
-				w.Header().Set("Content-Type", "application/json")
-				_ = json.NewEncoder(w).Encode(body) // a client that has hung up needs no answer
-			}
-		})
-	}
-	serve("/status", func(ctx context.Context, _ string) (report.Report, error) { return s.status(ctx), nil })
-	serve("/routes", func(ctx context.Context, _ string) (report.Report, error) { return s.routes(ctx) })
-	serve("/explain", func(ctx context.Context, target string) (report.Report, error) { return s.explain(ctx, target) })
+	mux.Handle("GET /status", serve(func(ctx context.Context, _ string) (status.Status, error) {
+		return reporter.Status(ctx), nil
+	}))
+	mux.Handle("GET /routes", serve(func(ctx context.Context, _ string) (status.Routes, error) {
+		return reporter.Routes(ctx)
+	}))
+	mux.Handle("GET /explain", serve(reporter.Explain))
 	return mux
 }
 
-// refusal is an error that lies with the request.
-type refusal struct {
-	status int
-	text   string
+func serve[R answerType](answer func(ctx context.Context, target string) (R, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), loopTimeout)
+		defer cancel()
+		body, err := answer(ctx, r.FormValue("target"))
+		if err != nil {
+			http.Error(w, err.Error(), statusCode(err))
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(body) // a client that has hung up needs no answer
+	}
 }
 
-func (r refusal) Error() string { return r.text }
+func statusCode(err error) int {
+	if _, ok := errors.AsType[status.NotFoundError](err); ok {
+		return http.StatusNotFound
+	}
+	if _, ok := errors.AsType[status.BadTargetError](err); ok {
+		return http.StatusBadRequest
+	}
+	return http.StatusServiceUnavailable
+}

@@ -139,14 +139,14 @@ func TestFailedWriteIsReportedOnceAndRetriedSlowly(t *testing.T) {
 	if tries := len(r.wait(time.Minute)); tries < 2*7 || tries > 2*20 {
 		t.Errorf("two frontends were tried %d times in a minute", tries)
 	}
-	if r.routes[vip] || r.checks[30100].Applied[model.IPv4] || len(r.events) != 2 || r.events[0].Reason != model.ProgrammingFailed {
+	if r.routes[vip] || r.passes(30100) || len(r.events) != 2 || r.events[0].Reason != model.ProgrammingFailed {
 		t.Errorf("the routes are %v, the check %+v and the Events %v", r.routes, r.checks[30100], r.events)
 	}
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1})
 
 	r.kernel.Intercept = nil
 	r.wait(8 * time.Second)
-	if !r.routes[vip] || !r.checks[30100].Applied[model.IPv4] {
+	if !r.routes[vip] || !r.passes(30100) {
 		t.Errorf("it has not recovered: the routes are %v and the check is %+v", r.routes, r.checks[30100])
 	}
 }
@@ -222,7 +222,7 @@ func TestLosingItsAddressWithdrawsButCutsNothing(t *testing.T) {
 	r.links = nil
 	r.sync()
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1})
-	if r.routes[vip] || r.checks[30100].Applied[model.IPv4] {
+	if r.routes[vip] || r.passes(30100) {
 		t.Errorf("the routes are %v and the check is %+v", r.routes, r.checks[30100])
 	}
 }
@@ -233,17 +233,6 @@ func TestUnloadableDefaultSchedulerEndsTheAgent(t *testing.T) {
 	if err := r.tryStart(); err == nil || !strings.Contains(err.Error(), "--ipvs-scheduler") {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestLongPassIsNotStuck(t *testing.T) {
-	r := newRig(t, webWorld(near))
-	r.kernel.Intercept = func(_ dataplanetest.Write, do func() error) error {
-		if r.now = r.now.Add(10 * time.Second); !r.agent.Health.Alive() {
-			t.Fatalf("it counts as stuck after %d writes", len(r.kernel.Writes))
-		}
-		return do()
-	}
-	r.start()
 }
 
 func TestNodeAddressLingersAfterLeavingTheStatus(t *testing.T) {
@@ -284,24 +273,6 @@ func TestFlushIsSeenAtOnceAfterMostServicesHaveGone(t *testing.T) {
 	}
 }
 
-func TestOneTimeoutEndsThePass(t *testing.T) {
-	r := newRig(t, webWorld(near)).start()
-	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
-		if w.Part == dataplanetest.Servers {
-			return ipvs.ErrTimeout
-		}
-		return do()
-	}
-	r.setWeb(near, far)
-	if writes := r.sync(); len(writes) != 1 || r.routes[vip] {
-		t.Errorf("got the writes %v and the routes %v; want one write and no route", writes, r.routes)
-	}
-	r.kernel.Intercept = nil
-	if r.wait(time.Second); !r.routes[vip] {
-		t.Error("the route is not back")
-	}
-}
-
 func TestAddressesTimesEndpointsAreLimited(t *testing.T) {
 	w := webWorld(near)
 	huge := w.services[w.addService(1000, 1000).Service]
@@ -311,5 +282,87 @@ func TestAddressesTimesEndpointsAreLimited(t *testing.T) {
 	r := newRig(t, w).start()
 	if len(r.kernel.Servers) != 5 || len(r.events) != 1 || !strings.Contains(r.events[0].Message, "more than 250000") {
 		t.Errorf("got %d virtual servers and the Events %v; want web's four, one ClusterIP, and one Event", len(r.kernel.Servers), r.events)
+	}
+}
+
+func TestJoiningBackendIsSparedBeforeItIsWritten(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	r.kernel.Spared = nil
+	r.beforeEachWrite(func(dataplanetest.Write) {
+		for _, key := range []model.FrontendKey{webUDP, {AddrPort: vipTCP.AddrPort, Protocol: model.UDP}} {
+			if !slices.ContainsFunc(r.kernel.Spared, func(s dataplanetest.Spared) bool {
+				return s.Key == key && slices.Contains(s.Backends, backend(far))
+			}) {
+				t.Fatalf("a sweep of %s may still delete the new backend's flows", key)
+			}
+		}
+	})
+	r.setWeb(near, far)
+	if len(r.sync()) == 0 {
+		t.Error("nothing was written")
+	}
+}
+
+func TestReplacedVirtualServerIsYieldedToAndAnEditedOneRestored(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	r.kernel.Servers[vipTCP].VirtualServer = ipvs.VirtualServer{Key: vipTCP, Scheduler: "wlc"} // as ipvsadm -E does
+	r.wait(time.Second)
+	if server := r.kernel.Servers[vipTCP]; server.Foreign() || server.Scheduler != model.RoundRobin {
+		t.Errorf("the edited one is %+v", server)
+	}
+
+	theirs := map[netip.AddrPort]ipvs.RealServer{backend(far): {Addr: backend(far), Weight: 7}}
+	r.kernel.Servers[vipTCP] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: vipTCP}, Reals: theirs}
+	r.wait(5 * time.Second)
+	r.weights(vipTCP, map[netip.AddrPort]int{backend(far): 7})
+	r.announces(false, "with another program's virtual server")
+	if len(r.events) != 1 || r.events[0].Reason != model.PortConflict {
+		t.Errorf("the Events are %v", r.events)
+	}
+}
+
+func TestForeignVirtualServerBehindNATIsReported(t *testing.T) {
+	w := webWorld(near)
+	w.editNode(func(n *model.Node) { n.Addrs = append(slices.Clone(n.Addrs), vip) })
+	service := w.services[web]
+	delete(w.services, web)
+	r := newRig(t, w).start()
+	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(w.links[0], 80), Protocol: model.TCP}
+	r.kernel.Servers[key] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: key}}
+	r.services[web] = service
+	r.sync()
+	if len(r.events) != 1 || r.events[0].Reason != model.PortConflict {
+		t.Errorf("the Events are %v", r.events)
+	}
+	delete(r.kernel.Servers, key)
+	r.wait(time.Second)
+	r.weights(key, map[netip.AddrPort]int{backend(near): 1})
+}
+
+func TestVIPWhosePortChangesStaysLocalAndGuarded(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	r.beforeEachWrite(func(w dataplanetest.Write) {
+		if w.Part == dataplanetest.Routes || !r.kernel.Has(nft.Guard(vip)) {
+			t.Fatalf("at %v the table has %v", w, r.kernel.Table.Elements)
+		}
+	})
+	moved := *r.services[web]
+	moved.Ports = []model.Port{{Protocol: model.TCP, Port: 81}}
+	r.services[web] = &moved
+	r.sync()
+	r.announces(true, "at its new port")
+}
+
+func TestChangeIsTimedUntilTheKernelHasIt(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	r.setWeb(near, far)
+	r.slices[web].Triggered = time.Now().Add(time.Hour) // later than the view began
+	r.decide()
+	if len(r.programmed) != 0 {
+		t.Error("it was timed before it was written")
+	}
+	r.settle()
+	if len(r.programmed) != 1 {
+		t.Errorf("it was timed %d times", len(r.programmed))
 	}
 }

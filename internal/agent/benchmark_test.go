@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -13,8 +14,12 @@ func numbered(first byte, n int) netip.Addr {
 	return netip.AddrFrom4([4]byte{10, first + byte(n>>16), byte(n >> 8), byte(n)})
 }
 
+func (*world) serviceName(i int) model.NamespacedName {
+	return model.NamespacedName{Namespace: "default", Name: fmt.Sprint("s", i)}
+}
+
 func (w *world) addService(i, endpoints int) *model.Slice {
-	name := model.NamespacedName{Namespace: "default", Name: fmt.Sprint("s", i)}
+	name := w.serviceName(i)
 	w.services[name] = &model.Service{Name: name, ClusterIPs: []netip.Addr{numbered(96, i)}, Ports: []model.Port{{Protocol: model.TCP, Port: 80}}}
 	slice := &model.Slice{Name: name, Service: name, Ports: []model.SlicePort{{Protocol: model.TCP, Port: 8080}}}
 	for n := range endpoints {
@@ -47,7 +52,8 @@ func BenchmarkEndpointChange(b *testing.B) {
 		for versions := [2]*model.Slice{&changed, slice}; b.Loop(); versions[0], versions[1] = versions[1], versions[0] {
 			r.kernel.Writes = r.kernel.Writes[:0]
 			r.view.Slices().Set(slice.Name, versions[0])
-			if r.agent.Sync(b.Context()); len(r.kernel.Writes) != 1 {
+			r.settle()
+			if len(r.kernel.Writes) != 1 {
 				b.Fatalf("it wrote %v", r.kernel.Writes)
 			}
 		}
@@ -57,7 +63,7 @@ func BenchmarkEndpointChange(b *testing.B) {
 func BenchmarkAudit(b *testing.B) {
 	eachSize(b, func(b *testing.B, r *rig, _ *model.Slice) {
 		for b.Loop() {
-			r.agent.Tick(b.Context())
+			r.wait(dataplane.AuditInterval)
 		}
 	})
 }

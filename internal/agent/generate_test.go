@@ -87,7 +87,8 @@ func (w *world) drawSlice(t *rapid.T) {
 func (w *world) drawNode(t *rapid.T) {
 	i := pick(t, "node", 0, 1)
 	w.nodes[model.NamespacedName{Name: nodeNames[i]}] = &model.Node{
-		Name: nodeNames[i], Zone: pick(t, "zone", zones...), ExcludedFromLB: rarely(t, "excluded"),
+		Ready: true,
+		Name:  nodeNames[i], Zone: pick(t, "zone", zones...), ExcludedFromLB: rarely(t, "excluded"),
 		Addrs: some(t, "addresses", 1, addrs(fmt.Sprint("10.0.1.1", i+1), "203.0.113.2")...),
 	}
 }

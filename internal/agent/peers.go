@@ -1,52 +1,67 @@
 package agent
 
 import (
-	"reflect"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/peering"
 )
 
-// sessions is what the agent knows of its BGP peers.
-type sessions struct {
+// peers is what the agent knows of its BGP peers.
+type peers struct {
 	resolver  *peering.Resolver
 	input     peering.Input
-	stale     bool // input has changed since it was resolved
-	wanted    []model.Peer
-	pending   bool
-	links     []model.UnnumberedLink
-	published []model.Peer
+	changed   bool // input has, since it was resolved
+	resolved  peering.Result
+	published bool // the sessions are as resolved
 }
 
-// resolvePeers works out the sessions.
-// It comes before planning, since no Service may take a router's address.
+// setCluster keeps the last Node when the object goes: the sessions stay, with no routes.
+func (p *peers) setCluster(self *model.Node, peering *model.Peering) {
+	if self != nil && self != p.input.Node {
+		p.input.Node = self
+		p.changed = true
+	}
+	if peering != nil {
+		p.input.Specs = peering.Specs
+		p.input.Secrets = peering.Secrets
+		p.changed = true
+	}
+}
+
+func (p *peers) setNetwork(network model.HostNetwork) {
+	p.input.Network = network
+	p.changed = true
+}
+
+// resolvePeers works out the sessions. It comes before planning, since no Service may take a router's address.
 func (a *Agent) resolvePeers() {
-	s := &a.sessions
-	if s.input.Node == nil {
+	p := &a.peers
+	if !p.changed || p.input.Node == nil {
 		return
 	}
-	result := s.resolver.Resolve(s.input)
-	s.wanted, s.stale = result.Peers, false
-	s.pending, s.links = result.Pending, result.UnnumberedLinks
-	a.Network.Ask(result.Query)
-	a.planner.SetRouters(result.Routers)
-	a.report(subject{peers: true}, result.Problems)
+	p.resolved = p.resolver.Resolve(p.input)
+	p.changed = false
+	p.published = false
+	a.Network.Ask(p.resolved.Query)
+	a.planner.SetRouters(p.resolved.Routers)
+	a.decider.SetGracefulRestart(slices.ContainsFunc(p.resolved.Peers, func(peer model.Peer) bool {
+		return peer.RestartTime > 0
+	}))
+	a.problems.Set(problemSource{kind: fromPeers}, p.resolved.Problems)
 }
 
-// publishPeers opens the sessions. Each starts with all the routes published so far.
+// publishPeers opens the sessions, once it is known what the kernel still serves.
+// A new session makes its router drop every route of an earlier agent that it is not sent again.
 func (a *Agent) publishPeers() {
-	a.Routers.SetUnnumberedLinks(a.sessions.links)
-	if s := &a.sessions; !reflect.DeepEqual(s.wanted, s.published) {
-		s.published = s.wanted
-		a.Routers.SetPeers(s.wanted)
+	p := &a.peers
+	if p.published || !a.forwarder.Adopted {
+		return
 	}
-}
-
-// setSelf keeps the last Node when the object goes: the sessions stay, with no routes.
-func (s *sessions) setSelf(node *model.Node) {
-	if node != nil && node != s.input.Node {
-		s.input.Node, s.stale = node, true
+	p.published = true
+	if a.forwarder.Restarted {
+		a.Sessions.SetRestarted()
 	}
+	a.Sessions.SetUnnumberedLinks(p.resolved.UnnumberedLinks)
+	a.Sessions.SetPeers(p.resolved.Peers)
 }
-
-func (s *sessions) setNetwork(network model.HostNetwork) { s.input.Network, s.stale = network, true }

@@ -2,69 +2,100 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"net/netip"
-	"slices"
+	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/announce"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
-// Preview is what an agent would do if it started now.
-type Preview struct {
-	Changes   []Change
-	Unchanged int
-	Foreign   []model.FrontendKey // the virtual servers that it would leave to other programs
-	Routes    map[netip.Addr]Decision
-	Peers     []model.Peer
-	Problems  []model.Problem
+// DryRun stands in for a [Forwarder], and only reads.
+type DryRun interface {
+	// Survey returns the virtual servers that are other programs'.
+	Survey(model.ForwardingNode, []model.FrontendChange) ([]model.FrontendKey, error)
+	Compare(map[model.FrontendKey]*model.Frontend) (status.KernelPreview, error)
 }
 
-// Change is how one virtual server would change.
-type Change struct {
-	Key         model.FrontendKey
-	Frontend    *model.Frontend // nil if it would go
-	Differences []ipvs.Difference
-}
+type noEvents struct{}
 
-// Preview stands in for Run. It reads the cluster and the kernel, and writes to neither.
-func (a *Agent) Preview(ctx context.Context) (Preview, error) {
-	if !a.awaitCluster(ctx) {
-		return Preview{}, *a.unready.Load()
+func (noEvents) Raise(model.Problem) {}
+
+// Preview returns what an agent would do if it started now. It takes every session to come up.
+func Preview(
+	ctx context.Context, options Options, cluster Cluster, network Network, kernel DryRun, log *zap.Logger,
+) (status.Preview, error) {
+	a := newAgent(options, Deps{Cluster: cluster, Network: network, Events: noEvents{}, Log: log, Now: time.Now}, true)
+	if !a.awaitInputs(ctx) {
+		return status.Preview{}, *a.unready.Load()
 	}
-	adopted, err := a.Dataplane.Adopt()
+	foreign, err := kernel.Survey(a.forwardingNode(), a.changes(a.decideAll(), 0))
 	if err != nil {
-		return Preview{}, err
+		return status.Preview{}, err
 	}
-	a.resolvePeers()
-	inherited, others := a.inheritance(adopted.Foreign)
-	for _, key := range others {
+	for _, key := range foreign {
 		a.planner.SetForeign(key, true)
 	}
-	delta := a.planner.Replan()
-	a.reportObjects(delta)
-	for addr := range delta.Addrs {
-		a.routes.set(addr, a.planner.Route(addr, a.applied))
-	}
+	a.decideAll()
 
-	p := Preview{Routes: a.routes.decisions, Peers: a.sessions.wanted, Problems: a.problems()}
-	p.Foreign = slices.DeleteFunc(others, func(key model.FrontendKey) bool { return a.planner.Frontend(key) != nil })
-	slices.SortFunc(p.Foreign, model.FrontendKey.Compare)
-	keys := slices.AppendSeq(slices.Concat(adopted.Ours, inherited), a.planner.Keys())
-	slices.SortFunc(keys, model.FrontendKey.Compare)
-	for _, key := range slices.Compact(keys) {
-		f := a.planner.Frontend(key)
-		if f == nil && key.Port() == 0 {
-			continue // it stands for a route
-		}
-		found, err := a.Dataplane.InspectServer(key, f)
-		switch {
-		case err != nil:
-			return Preview{}, err
-		case len(found.Differences) > 0:
-			p.Changes = append(p.Changes, Change{key, f, found.Differences})
-		case f != nil:
-			p.Unchanged++
+	wanted := map[model.FrontendKey]*model.Frontend{}
+	for key := range a.planner.Keys() {
+		wanted[key] = a.planner.Frontend(key)
+	}
+	found, err := kernel.Compare(wanted)
+	if err != nil {
+		return status.Preview{}, err
+	}
+	preview := status.Preview{
+		Changes:   describeChanges(found.Changes, wanted),
+		Unchanged: found.Unchanged,
+		Foreign:   []string{},
+		Routes:    a.previewRoutes(),
+		Problems:  describeProblems(a.problems.All()),
+	}
+	for _, key := range foreign {
+		if wanted[key] == nil {
+			preview.Foreign = append(preview.Foreign, key.String())
 		}
 	}
-	return p, nil
+	return preview, nil
+}
+
+// decideAll plans and decides everything, and tells nobody.
+func (a *Agent) decideAll() plan.Delta {
+	delta := a.planner.ReplanAll()
+	a.decider.Replanned(delta, a.Now())
+	a.reportDecisionProblems(a.decider.Decide())
+	a.reportPlanProblems(delta)
+	return delta
+}
+
+func (a *Agent) previewRoutes() []status.Route {
+	routes := a.decider.Routes()
+	// Every ClusterIP would bury the few that matter.
+	maps.DeleteFunc(routes, func(_ netip.Addr, route announce.Route) bool { return !route.Reason.Routable() })
+	sessions := convert(a.peers.resolved.Peers, func(peer model.Peer) model.SessionStatus {
+		return model.SessionStatus{Peer: peer, Up: true}
+	})
+	return describeRoutes(routes, sessions)
+}
+
+func describeChanges(servers []status.ServerChange, wanted map[model.FrontendKey]*model.Frontend) []status.Change {
+	changes := []status.Change{}
+	for _, server := range servers {
+		change := status.Change{Frontend: server.Key.String()}
+		if f := wanted[server.Key]; f != nil {
+			change.Service = f.Service.String()
+		}
+		for _, mismatch := range server.Mismatches {
+			change.Difference = mismatch.Difference
+			change.Reason = mismatch.Why
+			changes = append(changes, change)
+		}
+	}
+	return changes
 }

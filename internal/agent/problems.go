@@ -1,79 +1,126 @@
 package agent
 
 import (
-	"errors"
-	"maps"
 	"net/netip"
-	"slices"
-	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/fairlead-lb/fairlead/internal/announce"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
-// subject is where a problem was found. One field is set.
-type subject struct {
-	service    model.NamespacedName
-	frontend   model.FrontendKey
-	addr       netip.Addr
-	healthPort uint16
-	peers      bool
-	sessions   bool
+// problemSource is where a problem was found: a kind, and the field that goes with it.
+type problemSource struct {
+	kind     sourceKind
+	service  model.NamespacedName
+	frontend model.FrontendKey
+	addr     netip.Addr
+	port     uint16
 }
 
-// report takes all the present problems of a subject, and tells of those that are new.
-func (a *Agent) report(about subject, problems []model.Problem) {
-	for _, problem := range problems {
-		if !slices.Contains(a.reported[about], problem) {
-			a.Log.Warn("An object has a problem", zap.Stringer("object", problem.Object),
-				zap.String("reason", string(problem.Reason)), zap.String("problem", problem.Message))
-			a.Events.Raise(problem)
-		}
-	}
-	if a.reported[about] = problems; len(problems) == 0 {
-		delete(a.reported, about)
-	}
-}
+type sourceKind uint8
 
-// writeProblems returns the problem of a frontend that the kernel would not take.
-func (a *Agent) writeProblems(key model.FrontendKey) []model.Problem {
-	failure, failing := a.failing[key]
-	if !failing || errors.Is(failure.err, errReplanning) {
-		return nil
-	}
-	f := a.planner.Frontend(key)
-	if f == nil {
-		a.Log.Warn("Could not remove a frontend; trying again", zap.Stringer("frontend", key), zap.Error(failure.err))
-		return nil
-	}
-	return []model.Problem{f.Service.Problem(model.Issuef(model.ProgrammingFailed,
-		"node %s cannot program %s %s and keeps trying: %v; see \"fairlead status\" and the logs on that node",
-		a.config.Plan.NodeName, f.Kind, key, failure.err))}
-}
+const (
+	fromService sourceKind = iota
+	fromConflict
+	fromWrite
+	fromRoute
+	fromHealthPort
+	fromUnboundPort
+	fromPeers
+	fromSessions
+	fromForwarder
+)
 
-// warnOfUnrecorded names the virtual servers that look like ours, but that nothing entitles us to delete.
-func (a *Agent) warnOfUnrecorded(keys []model.FrontendKey) {
-	keys = slices.DeleteFunc(keys, func(key model.FrontendKey) bool { return a.planner.Frontend(key) != nil })
-	if len(keys) > 0 {
-		a.Log.Warn("Some virtual servers have no Service, and are left alone since the ledger or their route is missing",
-			zap.Int("count", len(keys)), zap.Stringers("first", keys[:min(len(keys), 10)]),
-			zap.String("remedy", "delete them with ipvsadm -D, and keep /run/fairlead on the host"))
+func (a *Agent) reportPlanProblems(delta plan.Delta) {
+	for name := range delta.Services {
+		a.problems.Set(problemSource{kind: fromService, service: name}, a.planner.Problems(name))
+	}
+	for key := range delta.Conflicts {
+		a.problems.Set(problemSource{kind: fromConflict, frontend: key}, a.planner.Conflicts(key))
 	}
 }
 
-// remind raises the standing problems again, since Events expire.
-func (a *Agent) remind() {
-	if a.Now().Sub(a.reminded) < 15*time.Minute {
+func (a *Agent) reportDecisionProblems(decisions announce.Decisions) {
+	for _, decision := range decisions.Routes {
+		a.problems.Set(problemSource{kind: fromRoute, addr: decision.VIP}, decision.Problems)
+	}
+	for _, decision := range decisions.HealthPorts {
+		a.problems.Set(problemSource{kind: fromHealthPort, port: decision.Port}, decision.Problems)
+	}
+}
+
+// reportWrite tells of a frontend that the kernel would not take, or that it now has.
+func (a *Agent) reportWrite(key model.FrontendKey, report model.Report) {
+	_, failed := a.failing[key]
+	if report.Err == nil && !failed {
 		return
 	}
-	a.reminded = a.Now()
-	for _, problem := range a.problems() {
-		a.Events.Raise(problem)
+	delete(a.failing, key)
+	if report.Err != nil {
+		a.failing[key] = report.Err
+	}
+
+	var problems []model.Problem
+	switch f := a.planner.Frontend(key); {
+	case report.Err == nil:
+	case f == nil:
+		a.Log.Warn("Could not remove a frontend; trying again", zap.Stringer("frontend", key), zap.Error(report.Err))
+	default:
+		extent := ""
+		if report.State == model.Degraded {
+			extent = "every backend of "
+		}
+		problems = a.planner.Service(f.Service).Object().Problems(model.Issuef(model.ProgrammingFailed,
+			"node %s cannot program %s%s %s and keeps trying: %v; see \"fairlead status\" and the logs on that node",
+			a.options.Plan.NodeName, extent, f.Kind, key, report.Err))
+	}
+	a.problems.Set(problemSource{kind: fromWrite, frontend: key}, problems)
+}
+
+func (a *Agent) reportUnboundPorts() {
+	before := a.unbound
+	a.unbound = a.HealthPorts.Unbound()
+	for port := range before {
+		if a.unbound[port] == nil {
+			a.problems.Set(problemSource{kind: fromUnboundPort, port: port}, nil)
+		}
+	}
+	for port, err := range a.unbound {
+		answer := a.decider.HealthAnswer(port)
+		if answer == nil {
+			continue // it is about to be given up
+		}
+		issue := model.Issuef(model.HealthPortFailed,
+			"node %s cannot open health check port %d and keeps trying: %v; stop the program that holds the port",
+			a.options.Plan.NodeName, port, err)
+		service := a.planner.Service(answer.Service).Object()
+		a.problems.Set(problemSource{kind: fromUnboundPort, port: port}, service.Problems(issue))
 	}
 }
 
-// problems returns those that stand, in no order.
-func (a *Agent) problems() []model.Problem {
-	return slices.Concat(slices.Collect(maps.Values(a.reported))...)
+// reportForwarderProblems tells of what fails for every Service at once. That is the Node's problem, not theirs.
+func (a *Agent) reportForwarderProblems() {
+	var issues []model.Issue
+	if err := a.forwarder.RulesErr; err != nil {
+		issues = append(issues, model.Issuef(model.ProgrammingFailed,
+			"node %s cannot write its nftables rules and keeps trying: %v; run \"fairlead doctor\" on that node",
+			a.options.Plan.NodeName, err))
+	}
+	for _, family := range model.Families {
+		if err := a.forwardingErr(family); err != nil {
+			issues = append(issues, model.Issuef(model.ProgrammingFailed,
+				"node %s announces no %s address: %v", a.options.Plan.NodeName, family, err))
+		}
+	}
+	a.problems.Set(problemSource{kind: fromForwarder}, a.peers.input.Node.Object().Problems(issues...))
+}
+
+// forwardingErr says why the node cannot forward a family, if any Service needs it to.
+func (a *Agent) forwardingErr(family model.Family) error {
+	if a.planner.Counts().ServicesIn[family] == 0 {
+		return nil
+	}
+	return a.forwarder.ForwardingErr[family]
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 // TestMain fixes the seed. Pass -rapid.seed=0 -rapid.checks=N to search further.
@@ -71,6 +70,13 @@ func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
 	return err
 }
 
+// start counts an agent that gives up, as one does when its first write fails, as killed.
+func (h *history) start() {
+	if err := h.tryStart(); err != nil {
+		h.dead = true
+	}
+}
+
 // step does something, restarts the agent if that killed it, and checks the promise.
 func (h *history) step(do func(*rapid.T)) func(*rapid.T) {
 	return func(t *rapid.T) {
@@ -111,8 +117,7 @@ func TestAnyHistoryEndsAsAFreshAgentWould(t *testing.T) {
 		})
 
 		h.faults = nil
-		h.wait(20 * time.Second) // for the retries and the draining
-		h.checkEquals(newHistoryRig(t, h.world).start())
+		h.checkEquals(newHistoryRig(t, h.world).start(), 20*time.Second)
 		if writes := append(h.sync(), h.wait(10*time.Second)...); len(writes) > 0 {
 			t.Fatalf("with nothing to do, it wrote %v", writes)
 		}
@@ -129,7 +134,7 @@ func (h *history) checkAlways() {
 		}
 	}
 	for key := range k.Servers {
-		if _, routed := k.Routes[key.Addr()]; !routed && !k.Records[key] && key != foreign {
+		if _, routed := k.Routes[key.Addr()]; !routed && !k.Records[key] && key != foreign && key != ipvs.ProbeKey {
 			h.t.Fatalf("nothing marks %s as ours", key)
 		}
 	}
@@ -140,22 +145,22 @@ func (h *history) checkAlways() {
 	}
 }
 
-// checkRoutes holds after any pass.
-func (h *history) checkRoutes() {
-	for vip := range h.routes {
-		if !h.serves(vip) {
-			h.t.Fatalf("%s is advertised and not served", vip)
+// checkRoutes holds whenever the loops are at rest.
+func (r *rig) checkRoutes() {
+	for vip := range r.routes {
+		if !r.serves(vip) {
+			r.t.Fatalf("%s is advertised and not served", vip)
 		}
 	}
 }
 
-// checkHealth holds after any pass.
-func (h *history) checkHealth() {
-	for port, check := range h.checks {
-		for _, vip := range check.Service.LoadBalancerIPs {
+// checkHealth holds whenever the loops are at rest.
+func (r *rig) checkHealth() {
+	for port, check := range r.checks {
+		for _, vip := range r.services[check.Service].LoadBalancerIPs {
 			family := model.FamilyOf(vip)
-			if !h.onNode(vip) && check.LocalReady[family] > 0 && check.Applied[family] && !h.serves(vip) {
-				h.t.Fatalf("port %d says 200, and %s is not served", port, vip)
+			if !r.onNode(vip) && check.Families[family].Passes() && !r.serves(vip) {
+				r.t.Fatalf("port %d says 200, and %s is not served", port, vip)
 			}
 		}
 	}
@@ -178,11 +183,13 @@ func (r *rig) serves(vip netip.Addr) bool {
 	return false
 }
 
-func (r *rig) checkEquals(fresh *rig) {
+// checkEquals first gives the retries and the draining some time.
+func (r *rig) checkEquals(fresh *rig, after time.Duration) {
+	r.wait(after)
 	type result struct {
 		Kernel dataplanetest.State
 		Routes map[netip.Addr]bool
-		Checks map[uint16]*plan.HealthCheck
+		Checks map[uint16]*model.HealthAnswer
 	}
 	options := cmp.Options{cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}), cmpopts.EquateEmpty()}
 	if diff := cmp.Diff(result{fresh.kernel.State, fresh.routes, fresh.checks}, result{r.kernel.State, r.routes, r.checks}, options); diff != "" {

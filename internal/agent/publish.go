@@ -1,88 +1,70 @@
 package agent
 
 import (
-	"net/netip"
-
 	"go.uber.org/zap"
 
-	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/announce"
 )
 
-// retract takes back the routes and the 200s that the plan no longer supports.
-// It runs before the kernel is written, and promises nothing new.
-func (a *Agent) retract(delta plan.Delta) {
-	for addr := range delta.Addrs {
-		if !a.routes.advertised(addr) {
+// maxLoggedRoutes is how many routes may change in one step and each get a line. Thousands would hold the loop.
+const maxLoggedRoutes = 32
+
+// publish tells routers and load balancers what has been decided, the bad news first.
+func (a *Agent) publish(decisions announce.Decisions) {
+	health := a.decider.AgentHealth()
+	a.Probes.Set(health)
+	for _, decision := range decisions.HealthPorts {
+		a.HealthPorts.Set(decision.Port, decision.Answer)
+	}
+	var withdrawn, advertised []announce.RouteDecision
+	for _, decision := range decisions.Routes {
+		if decision.WasAdvertised && !decision.Reason.Advertised() {
+			a.Announcer.Withdraw(decision.VIP)
+			withdrawn = append(withdrawn, decision)
+		}
+	}
+	for _, decision := range decisions.Routes {
+		if !decision.Reason.Advertised() {
 			continue
 		}
-		if route := a.planner.Route(addr, a.applied); !route.Reason.Advertised() {
-			a.setRoute(addr, route)
+		a.Announcer.Advertise(decision.VIP, decision.Attributes)
+		if !decision.WasAdvertised {
+			advertised = append(advertised, decision)
 		}
 	}
-	for port := range delta.HealthPorts {
-		if old := a.checks[port]; old != nil {
-			next, _ := a.planner.HealthCheck(port, a.applied)
-			_ = a.setCheck(port, old.Meet(next)) // only opening a port can fail
-		}
+
+	a.logStuck(health.Stuck)
+	a.logRoutes(withdrawn, "Withdrawing a VIP", "Withdrawing many VIPs")
+	a.logRoutes(advertised, "Advertising a VIP", "Advertising many VIPs")
+	a.reportDecisionProblems(decisions)
+}
+
+func (a *Agent) logRoutes(decisions []announce.RouteDecision, one, many string) {
+	if len(a.peers.resolved.Peers) == 0 {
+		return
+	}
+	level := zap.InfoLevel
+	switch {
+	case !a.forwarder.Started:
+		level = zap.DebugLevel // a start has every route
+	case len(decisions) > maxLoggedRoutes:
+		level = zap.DebugLevel
+		a.Log.Info(many, zap.Int("count", len(decisions)),
+			zap.Stringer("first", decisions[0].VIP), zap.Stringer("reason", decisions[0].Reason))
+	}
+	for _, decision := range decisions {
+		a.Log.Log(level, one, zap.Stringer("vip", decision.VIP), zap.Stringer("reason", decision.Reason))
 	}
 }
 
-// publish tells routers, load balancers and the Services' owners how things stand after a pass.
-func (a *Agent) publish(delta plan.Delta) {
-	for addr := range delta.Addrs {
-		route := a.planner.Route(addr, a.applied)
-		a.setRoute(addr, route)
-		a.report(subject{addr: addr}, route.Problems)
+func (a *Agent) logStuck(stuck bool) {
+	switch {
+	case stuck && !a.stuck:
+		a.Log.Error("The kernel is not keeping up; withdrawing what waits for it",
+			zap.Duration("stuckAfter", a.options.StuckAfter),
+			zap.String("remedy", "see the node's kernel log; the kubelet restarts the agent"))
+	case !stuck && a.stuck:
+		a.Log.Info("The kernel has caught up")
 	}
-	for port := range delta.HealthPorts {
-		a.publishHealth(port)
-	}
-	a.reportObjects(delta)
-}
-
-func (a *Agent) reportObjects(delta plan.Delta) {
-	for name := range delta.Services {
-		a.report(subject{service: name}, a.planner.Problems(name))
-	}
-	for key := range delta.Frontends {
-		a.report(subject{frontend: key}, append(a.planner.Conflicts(key), a.writeProblems(key)...))
-	}
-}
-
-func (a *Agent) setRoute(addr netip.Addr, route plan.Route) {
-	was, message := a.routes.advertised(addr), "Advertising a VIP"
-	if a.routes.set(addr, route); route.Reason.Advertised() {
-		a.Routers.Advertise(addr, route.Attributes)
-	} else if was {
-		a.Routers.Withdraw(addr)
-		message = "Withdrawing a VIP"
-	}
-	if route.Reason.Advertised() != was && len(a.sessions.wanted) > 0 {
-		level := zap.InfoLevel
-		if !a.passed {
-			level = zap.DebugLevel // the first pass has every route
-		}
-		a.Log.Log(level, message, zap.Stringer("vip", addr), zap.Stringer("reason", route.Reason))
-	}
-}
-
-func (a *Agent) publishHealth(port uint16) {
-	check, problems := a.planner.HealthCheck(port, a.applied)
-	delete(a.unbound, port)
-	if err := a.setCheck(port, check); err != nil {
-		a.unbound[port] = true
-		problems = append(problems, check.Service.Problem(model.Issuef(model.HealthPortFailed,
-			"node %s cannot open health check port %d and keeps trying: %v; stop the program that holds the port",
-			a.config.Plan.NodeName, port, err)))
-	}
-	a.report(subject{healthPort: port}, problems)
-}
-
-func (a *Agent) setCheck(port uint16, check *plan.HealthCheck) error {
-	err := a.HealthPorts.Set(port, check)
-	if a.checks[port] = check; check == nil || err != nil {
-		delete(a.checks, port)
-	}
-	return err
+	a.stuck = stuck
 }

@@ -2,6 +2,8 @@ package agent_test
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"net/netip"
 	"time"
 
@@ -12,10 +14,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
-	"github.com/fairlead-lb/fairlead/internal/health"
 	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 // tester is what *testing.T and *rapid.T have in common.
@@ -38,7 +38,7 @@ func newWorld() *world {
 	return &world{
 		services: map[model.NamespacedName]*model.Service{},
 		slices:   map[model.NamespacedName]*model.Slice{},
-		nodes:    map[model.NamespacedName]*model.Node{{Name: "node1"}: {Name: "node1", Addrs: links}},
+		nodes:    map[model.NamespacedName]*model.Node{{Name: "node1"}: {Name: "node1", Addrs: links, Ready: true}},
 		links:    links,
 	}
 }
@@ -51,25 +51,32 @@ func addrs(texts ...string) []netip.Addr {
 	return all
 }
 
-// rig is node1's agent on a fake kernel, with a clock that moves only when told.
+// rig is node1's two loops on a fake kernel. The test takes each one's steps, and the clock moves only when told.
 type rig struct {
 	t tester
 	*world
-	kernel *dataplanetest.Kernel
-	config *config.Config
-	now    time.Time
-	before agent.Predecessor
+	kernel  *dataplanetest.Kernel
+	config  *config.Config
+	now     time.Time
+	viewAge time.Duration
+	before  model.PreviousProxy
 
-	agent *agent.Agent
-	view  *watch.View
+	agent     *agent.Agent
+	worker    *dataplane.Worker
+	forwarder *recordingForwarder
+	view      *watch.View
 	outside
 }
 
 // outside is what the agent has told others.
 type outside struct {
 	routes map[netip.Addr]bool
-	checks map[uint16]*plan.HealthCheck
+	checks map[uint16]*model.HealthAnswer
+	probes model.AgentHealth
 	events []model.Problem
+	// firstRoutes are those that the sessions began with. It is nil until they do.
+	firstRoutes map[netip.Addr]bool
+	programmed  []model.Trigger
 	// told, if set, hears of each route before it changes.
 	told func(vip netip.Addr, advertised bool)
 }
@@ -77,7 +84,8 @@ type outside struct {
 func newRig(t tester, w *world, flags ...string) *rig {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	parsed := config.NewFlags(set)
-	if err := set.Parse(append([]string{"--hostname-override=node1", "--cluster-cidr=10.244.0.0/16"}, flags...)); err != nil {
+	flags = append([]string{"--hostname-override=node1", "--cluster-cidr=10.244.0.0/16"}, flags...)
+	if err := set.Parse(flags); err != nil {
 		t.Fatalf("%v", err)
 	}
 	cfg, err := parsed.Config()
@@ -87,7 +95,7 @@ func newRig(t tester, w *world, flags ...string) *rig {
 	return &rig{t: t, world: w, kernel: dataplanetest.NewKernel(), config: cfg, now: time.Unix(0, 0)}
 }
 
-// start replaces the agent with a new one. The routes and the health ports go with the old.
+// start replaces the agent with a new one, and lets it do all that it has to.
 func (r *rig) start() *rig {
 	r.t.Helper()
 	if err := r.tryStart(); err != nil {
@@ -97,36 +105,118 @@ func (r *rig) start() *rig {
 }
 
 func (r *rig) tryStart() error {
-	r.view, r.routes, r.checks = watch.NewView(), map[netip.Addr]bool{}, map[uint16]*plan.HealthCheck{}
-	now := func() time.Time { return r.now }
-	r.agent = agent.New(r.config, agent.Parts{
-		Cluster:     listed{r.view},
-		Dataplane:   dataplane.New(r.kernel.Parts(), r.config.GracefulPeriod),
-		Network:     &r.outside,
-		Routers:     &r.outside,
-		HealthPorts: &r.outside,
-		Health:      health.NewAgent(now, time.Minute),
-		Events:      &r.outside,
-		Log:         zap.NewNop(),
-		Now:         now,
-		Predecessor: r.before,
-	})
-	r.show()
-	return r.agent.Start(r.t.Context())
+	r.replaceAgent()
+	return r.trySettle()
 }
 
+// replaceAgent makes an agent that has taken no step. The routes and the health ports go with the old one.
+func (r *rig) replaceAgent() {
+	r.view = watch.NewView()
+	r.routes = map[netip.Addr]bool{}
+	r.checks = map[uint16]*model.HealthAnswer{}
+	r.firstRoutes = nil
+	now := func() time.Time { return r.now }
+	r.worker = dataplane.NewWorker(r.kernel.Parts(), dataplane.Options{
+		Scheduler:      r.config.Plan.Scheduler,
+		GracefulPeriod: r.config.GracefulPeriod,
+		PreviousProxy:  r.before,
+		Log:            zap.NewNop(),
+		Now:            now,
+	})
+	r.forwarder = &recordingForwarder{
+		Worker:  r.worker,
+		wanted:  map[model.FrontendKey]model.FrontendChange{},
+		created: map[model.FrontendKey]model.Generation{},
+		reports: map[model.FrontendKey]model.Report{},
+	}
+	r.agent = agent.New(agent.Options{
+		Plan:           r.config.Plan,
+		BGP:            r.config.BGP,
+		Rules:          r.config.Rules,
+		GracefulPeriod: r.config.GracefulPeriod,
+		StuckAfter:     r.config.StuckAfter,
+		MaxStaleView:   r.config.MaxStaleView,
+	}, agent.Deps{
+		Cluster:     listed{View: r.view, age: &r.viewAge},
+		Network:     quietNetwork{},
+		Forwarder:   r.forwarder,
+		Announcer:   &r.outside,
+		Sessions:    &r.outside,
+		HealthPorts: &r.outside,
+		Probes:      probes{&r.outside},
+		Events:      &r.outside,
+		Timings:     &r.outside,
+		Log:         zap.NewNop(),
+		Now:         now,
+	})
+	r.show()
+}
+
+// show lets the agent see the world.
 func (r *rig) show() {
 	r.view.Services().Replace(r.services)
 	r.view.Slices().Replace(r.slices)
 	r.view.Nodes().Replace(r.nodes)
-	r.agent.SetNetwork(model.HostNetwork{Addrs: r.links})
+	r.agent.SetNetwork(r.network())
+}
+
+func (r *rig) network() model.HostNetwork {
+	return model.HostNetwork{Addrs: r.links, RouteTo: map[netip.Addr]model.RouteToRouter{router: {}}}
+}
+
+// decide has the control loop alone catch up with the world and the time.
+func (r *rig) decide() {
+	r.show()
+	r.agent.Step()
+	r.agent.Tick()
+	for more := true; more; {
+		more = r.agent.Step()
+	}
+}
+
+// work has the worker take one step, and reports whether it has more to do.
+func (r *rig) work() bool {
+	r.t.Helper()
+	busy, err := r.worker.Step(r.t.Context())
+	if err != nil {
+		r.t.Fatalf("%v", err)
+	}
+	return busy
+}
+
+// settle lets the loops take turns until neither has anything to do.
+func (r *rig) settle() {
+	r.t.Helper()
+	if err := r.trySettle(); err != nil {
+		r.t.Fatalf("%v", err)
+	}
+}
+
+func (r *rig) trySettle() error {
+	const maxTurns = 100_000
+	r.agent.Step()
+	for range maxTurns {
+		busy, err := r.worker.Step(r.t.Context())
+		if err != nil {
+			return err
+		}
+		submissions := r.forwarder.submissions
+		more := r.agent.Step()
+		if !busy && !more && r.forwarder.submissions == submissions && r.forwarder.status.Waiting == 0 {
+			return nil
+		}
+		if !busy && !more && !r.forwarder.status.RulesLoaded && r.forwarder.submissions == submissions {
+			return nil // nothing can be written until the rules are
+		}
+	}
+	return errors.New("the loops never come to rest")
 }
 
 // sync has the agent catch up with the world, and returns the writes that it took.
 func (r *rig) sync() []dataplanetest.Write {
 	r.kernel.Writes = nil
 	r.show()
-	r.agent.Sync(r.t.Context())
+	r.settle()
 	return r.kernel.Writes
 }
 
@@ -135,12 +225,64 @@ func (r *rig) wait(d time.Duration) []dataplanetest.Write {
 	r.kernel.Writes = nil
 	for range d / dataplane.AuditInterval {
 		r.now = r.now.Add(dataplane.AuditInterval)
-		r.agent.Tick(r.t.Context())
+		r.agent.Tick()
+		r.settle()
 	}
 	return r.kernel.Writes
 }
 
-type listed struct{ *watch.View }
+// passes reports whether a health port says 200 in IPv4.
+func (r *rig) passes(port uint16) bool {
+	return r.checks[port] != nil && r.checks[port].Families[model.IPv4].Passes()
+}
+
+// recordingForwarder notes what passes between the loops, and so what the control loop knows.
+type recordingForwarder struct {
+	*dataplane.Worker
+	submissions int
+	submitted   []model.FrontendChange
+	wanted      map[model.FrontendKey]model.FrontendChange
+	created     map[model.FrontendKey]model.Generation
+	reports     map[model.FrontendKey]model.Report
+	status      model.ForwarderStatus
+}
+
+func (f *recordingForwarder) Submit(node model.ForwardingNode, changes []model.FrontendChange) {
+	f.submissions++
+	f.submitted = append(f.submitted, changes...)
+	for _, change := range changes {
+		if _, known := f.wanted[change.Key]; !known {
+			f.created[change.Key] = change.Generation
+		}
+		f.wanted[change.Key] = change
+		if change.Frontend == nil {
+			delete(f.wanted, change.Key)
+			delete(f.reports, change.Key)
+		}
+	}
+	f.Worker.Submit(node, changes)
+}
+
+func (f *recordingForwarder) TakeReports() model.Reports {
+	reports := f.Worker.TakeReports()
+	f.status = reports.Status
+	for key, report := range reports.Frontends {
+		// An earlier one is about a frontend that has been removed since.
+		if _, wanted := f.wanted[key]; wanted && report.Generation >= f.created[key] {
+			f.reports[key] = report
+		}
+	}
+	return reports
+}
+
+var router = netip.MustParseAddr("10.0.1.1")
+
+type listed struct {
+	*watch.View
+	age *time.Duration
+}
+
+func (l listed) Age() time.Duration { return *l.age }
 
 func (listed) Synced() <-chan struct{} {
 	done := make(chan struct{})
@@ -148,30 +290,49 @@ func (listed) Synced() <-chan struct{} {
 	return done
 }
 
-func (*outside) SetPeers([]model.Peer)                     {}
-func (*outside) SetUnnumberedLinks([]model.UnnumberedLink) {}
-func (*outside) Problems() []model.Problem                 { return nil }
-func (*outside) Updates() <-chan model.HostNetwork         { return nil }
-func (*outside) Ask(model.NetworkQuery)                    {}
+// quietNetwork tells of no change: the rig hands the agent each one itself.
+type quietNetwork struct{}
 
-func (*outside) SetRestarted()                                  {}
+func (quietNetwork) Updates() <-chan model.HostNetwork { return nil }
+func (quietNetwork) Ask(model.NetworkQuery)            {}
+
+func (o *outside) SetPeers([]model.Peer) {
+	if o.firstRoutes == nil {
+		o.firstRoutes = maps.Clone(o.routes)
+	}
+}
+
+func (*outside) SetUnnumberedLinks([]model.UnnumberedLink) {}
+func (*outside) SetRestarted()                             {}
+func (*outside) Status() []model.SessionStatus             { return nil }
+func (*outside) Problems() []model.Problem                 { return nil }
+func (*outside) Unbound() map[uint16]error                 { return nil }
+func (*outside) ObservePass(time.Duration)                 {}
+
+func (o *outside) ObserveProgrammed(t model.Trigger)            { o.programmed = append(o.programmed, t) }
+func (o *outside) Raise(problem model.Problem)                  { o.events = append(o.events, problem) }
 func (o *outside) Advertise(vip netip.Addr, _ model.Attributes) { o.setRoute(vip, true) }
 func (o *outside) Withdraw(vip netip.Addr)                      { o.setRoute(vip, false) }
 
 func (o *outside) setRoute(vip netip.Addr, advertised bool) {
-	if o.told != nil {
+	if o.told != nil && advertised != o.routes[vip] {
 		o.told(vip, advertised)
 	}
-	if o.routes[vip] = advertised; !advertised {
+	if advertised {
+		o.routes[vip] = true
+	} else {
 		delete(o.routes, vip)
 	}
 }
 
-func (o *outside) Set(port uint16, check *plan.HealthCheck) error {
-	if o.checks[port] = check; check == nil {
+func (o *outside) Set(port uint16, answer *model.HealthAnswer) {
+	if answer == nil {
 		delete(o.checks, port)
+	} else {
+		o.checks[port] = answer
 	}
-	return nil
 }
 
-func (o *outside) Raise(problem model.Problem) { o.events = append(o.events, problem) }
+type probes struct{ *outside }
+
+func (p probes) Set(health model.AgentHealth) { p.probes = health }

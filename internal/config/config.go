@@ -28,6 +28,7 @@ type Config struct {
 	PodsFromNode   bool
 	GracefulPeriod time.Duration
 	StuckAfter     time.Duration
+	MaxStaleView   time.Duration // 0 for no limit
 	Timeouts       model.IPVSTimeouts
 	Conntrack      model.ConntrackSettings
 

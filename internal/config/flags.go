@@ -61,8 +61,10 @@ func (f *Flags) registerAgent(set *pflag.FlagSet) {
 		"where /metrics and /proxyMode are served; empty turns them off")
 	set.BoolVar(&c.ServiceMetrics, "service-metrics", false, "export each Service's connections, packets and bytes")
 	set.Var(one(&c.StuckAfter, "duration", "1m", parseSeconds), "stuck-after",
-		"how long the loop may hang before the probes fail and the routes go; "+
+		"how long a change may wait for the kernel before its route goes and the probes fail; "+
 			"one call to the kernel or nft gets a third of it")
+	set.Var(one(&c.MaxStaleView, "duration", "0", parseSeconds), "max-stale-view",
+		"how long Local VIPs stay announced while the API server is out of reach; 0 is for ever")
 	set.Var(one(&c.ProfilingPort, "port", "", parsePort), "profiling-port",
 		"serve /debug/pprof/ on this port of 127.0.0.1")
 	registerLog(set, &c.Log)

@@ -88,6 +88,9 @@ func checkTimeouts(c *Config) error {
 	if c.StuckAfter < 3*time.Second {
 		return errors.New("--stuck-after is shorter than the loop may idle; give 3s or more")
 	}
+	if c.MaxStaleView != 0 && c.MaxStaleView < 5*time.Second {
+		return errors.New("--max-stale-view is shorter than a routine reconnection; give 5s or more, or 0 for no limit")
+	}
 	// A masqueraded connection needs both entries, and ends with the first to go.
 	if established := c.Conntrack.TCPEstablished; established != 0 && established < c.Timeouts.TCP {
 		return fmt.Errorf("--conntrack-tcp-timeout-established (%s) is shorter than --ipvs-tcp-timeout (%s); "+

@@ -1,127 +1,265 @@
 package dataplane
 
 import (
-	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 const (
-	// AuditInterval is how often [Dataplane.Audit] should be called.
+	// AuditInterval is how often the audit runs, however much else there is to do.
 	AuditInterval = time.Second
-	// auditSlice is how many frontends one audit reads, which bounds how long it keeps the loop.
-	auditSlice = 32
-	// drainSlice is how many more it reads to count draining connections. A node's drain can touch thousands.
-	drainSlice = 64
+	// auditFrontends is how many frontends one audit looks at.
+	auditFrontends = 32
+	// auditRealServers is how many real servers the audit reads each time, on average.
+	auditRealServers = 256
+	// These bound the reads that count draining connections. A node's drain can touch thousands of frontends.
+	drainFrontends   = 64
+	drainRealServers = 1024
 )
 
-// Damage is a kind of change that somebody else made to our state.
-type Damage string
+// auditState is where the audit stands. IPVS sends no events, so the audit goes round all
+// frontends, a sample at a time. Things are seldom lost singly, so anything missing from
+// the sample has everything of its kind checked: a flush is found whole, at the next audit.
+type auditState struct {
+	due time.Time
+	// round is what is left of the present round.
+	round []model.FrontendKey
+	// credit is how many real servers may be read. A large frontend waits until enough has built up.
+	credit int
+	// large are the frontends that wait for that. Meanwhile the round goes on.
+	large []*frontendState
 
-// The kinds of damage.
-const (
-	RulesGone    Damage = "rules"
-	RoutesGone   Damage = "routes"
-	ServersGone  Damage = "virtual-servers"
-	ServerEdited Damage = "real-servers"
-)
-
-// Damages lists the kinds of damage.
-var Damages = [...]Damage{RulesGone, RoutesGone, ServersGone, ServerEdited}
-
-// Findings is the result of an audit.
-type Findings struct {
-	// Redo is the frontends to apply again, to repair them or to let drained backends go.
-	Redo   []model.FrontendKey
-	Damage []Damage
-	// Vacated is the virtual servers that another program no longer has.
-	Vacated []model.FrontendKey
+	sysctlErrs map[string]error // the required ones that could not be set
 }
 
-// Audit compares a slice of the kernel with what was written, since IPVS sends
-// no events. Things are seldom lost one at a time, so anything missing from the
-// slice has everything of its kind checked: a flush is repaired at the next audit.
-func (d *Dataplane) Audit(ctx context.Context, now time.Time) (Findings, error) {
-	expired, polled := d.servers.Draining(now, drainSlice)
-	found := Findings{Redo: slices.Concat(expired, polled)}
-	keys := slices.Concat(polled, d.nextSlice())
-	changed, err := d.rules.Check(ctx, keys)
-	if changed {
-		found.Damage = append(found.Damage, RulesGone)
+func (w *Worker) runAudit(now time.Time) {
+	w.auditSysctls()
+	sample := w.nextSample()
+	err := w.auditRules(sample)
+	err = errors.Join(err, w.auditRoutes(sample))
+	if serversErr := w.auditServers(sample); serversErr != nil {
+		err = errors.Join(err, serversErr) // and each further read might take as long to fail
+	} else {
+		err = errors.Join(err, w.auditDrains(now), w.auditForeign())
 	}
-	err = errors.Join(err, d.auditRoutes(keys, &found), d.auditServers(keys, &found))
-	found.Vacated = d.vacated()
-
-	if slices.ContainsFunc(found.Damage, func(damage Damage) bool { return damage != ServerEdited }) {
-		found.Redo = d.keys()
+	if err != nil {
+		w.options.Log.Warn("Could not compare the kernel with the plan", zap.Error(err))
 	}
-	return found, err
 }
 
-func (d *Dataplane) nextSlice() []model.FrontendKey {
-	if len(d.unaudited) == 0 {
-		d.unaudited = d.keys()
-	}
-	var slice []model.FrontendKey
-	for ; len(slice) < auditSlice && len(d.unaudited) > 0; d.unaudited = d.unaudited[1:] {
-		// One that has gone since the round began would show no flush.
-		if key := d.unaudited[0]; d.owned[key] != nil {
-			slice = append(slice, key)
+// nextSample returns the next frontends of the round that the kernel should be serving. Others would show no loss.
+func (w *Worker) nextSample() []*frontendState {
+	var sample []*frontendState
+	restarted := false
+	for len(sample) < auditFrontends {
+		if len(w.audit.round) == 0 {
+			if restarted || len(sample) > 0 {
+				break
+			}
+			restarted = true
+			w.audit.round = slices.Collect(maps.Keys(w.frontends))
+			continue
+		}
+		s := w.frontends[w.audit.round[0]]
+		w.audit.round = w.audit.round[1:]
+		if s != nil && s.state.Served() && w.toWrite(s) != nil {
+			sample = append(sample, s)
 		}
 	}
-	return slice
+	return sample
 }
 
-func (d *Dataplane) auditRoutes(keys []model.FrontendKey, found *Findings) error {
-	for _, key := range keys {
-		vanished, err := d.routes.Vanished(key.Addr())
+func (w *Worker) noteDrift(drift model.Drift) {
+	repairs := &w.unposted.Status.Repairs[drift]
+	*repairs++
+	w.options.Log.Warn("Something else changed Fairlead's state in the kernel; repairing it",
+		zap.Stringer("what", drift), zap.Int("repairs", *repairs))
+}
+
+// repair reports frontends as unserved, and only then has them written again.
+func (w *Worker) repair(frontends []*frontendState) {
+	for _, s := range frontends {
+		w.markLost(s)
+	}
+	w.post()
+	w.enqueue(resync, frontends...)
+}
+
+func (w *Worker) auditRules(sample []*frontendState) error {
+	var keys []model.FrontendKey
+	for _, s := range sample {
+		keys = append(keys, s.key, vipKey(s.key.Addr()))
+	}
+	drift, err := w.rules.Check(keys)
+	if !drift.Found {
+		return err
+	}
+	w.noteDrift(model.RulesChanged)
+	w.rulesRetry.due = time.Time{}
+	var lost []*frontendState
+	for _, key := range drift.Frontends {
+		if s := w.frontends[key]; s != nil {
+			lost = append(lost, s)
+		}
+	}
+	w.repair(lost)
+	return err
+}
+
+func (w *Worker) auditRoutes(sample []*frontendState) error {
+	for _, s := range sample {
+		vanished, err := w.routes.Vanished(s.key.Addr())
 		if err != nil {
 			return err
 		}
-		if vanished {
-			if _, err := d.routes.Load(); err != nil {
-				return err
-			}
-			found.Damage = append(found.Damage, RoutesGone)
-			break
+		if !vanished {
+			continue
 		}
+		w.noteDrift(model.RoutesGone)
+		if _, err := w.routes.Load(); err != nil {
+			return err
+		}
+		w.repair(w.selectFrontends(func(s *frontendState) bool {
+			return s.routed && s.state != model.Unknown && !w.routes.Has(s.key.Addr())
+		}))
+		break
 	}
 	return nil
 }
 
-func (d *Dataplane) auditServers(keys []model.FrontendKey, found *Findings) error {
-	for _, key := range keys {
-		finding, err := d.servers.Check(key)
-		switch {
-		case err != nil:
+func (w *Worker) auditServers(sample []*frontendState) error {
+	w.audit.credit += auditRealServers
+	for _, s := range sample {
+		check := w.servers.Check
+		if w.servers.Size(s.key) > auditRealServers/auditFrontends {
+			check = w.servers.CheckPresence
+			if !s.awaitsAudit {
+				s.awaitsAudit = true
+				w.audit.large = append(w.audit.large, s)
+			}
+		}
+		finding, err := check(s.key)
+		err = errors.Join(err, w.handleFinding(s, finding))
+		if err != nil || finding == ipvs.Missing { // then all have been looked for
 			return err
-		case finding == ipvs.Edited:
-			found.Damage, found.Redo = append(found.Damage, ServerEdited), append(found.Redo, key)
-		case finding == ipvs.Missing:
-			found.Damage = append(found.Damage, ServersGone)
-			d.servers.InvalidateAll()
+		}
+	}
+	return w.auditLargeServers()
+}
+
+func (w *Worker) auditLargeServers() error {
+	for len(w.audit.large) > 0 {
+		s := w.audit.large[0]
+		size := w.servers.Size(s.key)
+		if size > w.audit.credit {
 			return nil
 		}
+		w.audit.large = w.audit.large[1:]
+		w.audit.credit -= size
+		s.awaitsAudit = false
+		if err := w.checkServer(s.key); err != nil {
+			return err
+		}
+	}
+	w.audit.credit = 0
+	return nil
+}
+
+func (w *Worker) checkServer(key model.FrontendKey) error {
+	s := w.frontends[key]
+	if s == nil || w.toWrite(s) == nil || !w.servers.Has(key) {
+		return nil
+	}
+	finding, err := w.servers.Check(key)
+	return errors.Join(err, w.handleFinding(s, finding))
+}
+
+func (w *Worker) handleFinding(s *frontendState, finding ipvs.Finding) error {
+	switch finding {
+	case ipvs.Intact:
+	case ipvs.Edited:
+		w.noteDrift(model.RealServersChanged)
+		if !w.servers.Coverage(s.wanted).Reaches {
+			w.markLost(s)
+		}
+		w.enqueue(fresh, s)
+	case ipvs.Replaced:
+		w.noteDrift(model.VirtualServersGone)
+		w.repair([]*frontendState{s})
+	case ipvs.Missing:
+		w.noteDrift(model.VirtualServersGone)
+		return w.repairMissingServers(s)
 	}
 	return nil
 }
 
-// vacated looks at a slice of the foreign virtual servers. A map's order makes it another each time.
-func (d *Dataplane) vacated() []model.FrontendKey {
-	var keys []model.FrontendKey
-	left := auditSlice
-	for key := range d.foreign {
-		if s, _, err := d.kernel.Servers.Read(key); errors.Is(err, ipvs.ErrNotFound) || err == nil && !s.Foreign() {
-			delete(d.foreign, key)
-			keys = append(keys, key)
-		}
-		if left--; left == 0 {
-			break
+// repairMissingServers finds all that have gone along with one.
+func (w *Worker) repairMissingServers(first *frontendState) error {
+	w.markLost(first)
+	w.post() // listing a large table takes a while
+	servers, err := w.kernel.Servers.Servers()
+	if err != nil {
+		w.enqueue(resync, first)
+		return err
+	}
+	present := make(map[model.FrontendKey]bool, len(servers))
+	for _, server := range servers {
+		present[server.Key] = true
+	}
+	missing := w.selectFrontends(func(s *frontendState) bool {
+		expected := s.state.Served() || w.servers.Has(s.key)
+		return s == first || expected && !present[s.key]
+	})
+	for _, s := range missing {
+		w.servers.Invalidate(s.key)
+	}
+	w.repair(missing)
+	return nil
+}
+
+// auditDrains lets go of the real servers whose connections have ended, or whose time is up.
+func (w *Worker) auditDrains(now time.Time) error {
+	due, polled := w.servers.Draining(now, drainFrontends)
+	var err error
+	for read := 0; len(polled) > 0 && read < drainRealServers && err == nil; polled = polled[1:] {
+		read += w.servers.Size(polled[0])
+		err = w.checkServer(polled[0])
+		due = append(due, polled[0])
+	}
+	for _, key := range due {
+		// One that has failed has its own time.
+		if _, failed := w.retries[key]; !failed {
+			w.enqueue(bulk, w.frontends[key])
 		}
 	}
-	return keys
+	return err
+}
+
+// auditForeign looks at some of the other programs' virtual servers. A map's order makes it others each time.
+func (w *Worker) auditForeign() error {
+	left := auditFrontends
+	for key := range w.foreign {
+		if left == 0 {
+			break
+		}
+		left--
+		server, err := w.kernel.Servers.ReadServer(key)
+		switch {
+		case errors.Is(err, ipvs.ErrTimeout):
+			return err
+		case errors.Is(err, ipvs.ErrNotFound), err == nil && !server.Foreign():
+			w.setForeign(key, false)
+			if s := w.frontends[key]; s != nil {
+				w.enqueue(fresh, s)
+			}
+		}
+	}
+	return nil
 }

@@ -2,54 +2,74 @@ package dataplane
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
-// Inspection is what the kernel has for one frontend.
-type Inspection struct {
-	Reals       []ipvs.RealServer
-	Differences []ipvs.Difference
+// Inspector compares frontends with the kernel, for people to read. It only reads, and is safe for concurrent use.
+type Inspector struct {
+	mu     sync.Mutex
+	kernel Kernel
 }
 
-// InspectServer compares a virtual server with its frontend, or with nothing when that is nil. It only reads.
-func (d *Dataplane) InspectServer(key model.FrontendKey, f *model.Frontend) (Inspection, error) {
-	server, reals, err := d.kernel.Servers.Read(key)
-	switch missing := errors.Is(err, ipvs.ErrNotFound); {
-	case missing && f == nil:
-		return Inspection{}, nil
-	case missing:
-		return Inspection{Differences: ipvs.Compare(f, nil, nil)}, nil
-	case err != nil:
-		return Inspection{}, err
-	case f == nil:
-		return Inspection{reals, []ipvs.Difference{{What: "virtual server", Kernel: server.Describe(), Plan: ipvs.Absent}}}, nil
-	}
-	return Inspection{reals, ipvs.Compare(f, &server, reals)}, nil
-}
+// NewInspector returns an Inspector. The kernel's handles must not be a worker's.
+func NewInspector(kernel Kernel) *Inspector { return &Inspector{kernel: kernel} }
 
-// Inspect is InspectServer with the frontend's route and rules as well.
-func (d *Dataplane) Inspect(f *model.Frontend) (Inspection, error) {
-	found, err := d.InspectServer(f.Key, f)
+// Inspect returns what the kernel has for a frontend: its virtual server, its route and its rules.
+func (i *Inspector) Inspect(f *model.Frontend) (status.KernelFrontend, error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	found, err := inspectServer(i.kernel.Servers, f.Key, f)
 	note := func(what string, has, want bool, readErr error) {
-		words := map[bool]string{true: "present", false: ipvs.Absent}
-		if err = errors.Join(err, readErr); readErr == nil && has != want {
-			found.Differences = append(found.Differences, ipvs.Difference{What: what, Kernel: words[has], Plan: words[want]})
+		err = errors.Join(err, readErr)
+		if readErr == nil && has != want {
+			difference := status.Difference{What: what, Kernel: presence(has), Plan: presence(want)}
+			found.Mismatches = append(found.Mismatches, status.Mismatch{Difference: difference})
 		}
 	}
+
+	held := nft.ElementsOf(f)
 	if f.Virtual {
-		local, err := d.kernel.Routes.Local(f.Key.Addr())
-		note("local route", local, true, err)
+		local, readErr := i.kernel.Routes.Local(f.Key.Addr())
+		note("local route", local, true, readErr)
+		held = append([]nft.Element{nft.Guard(f.Key.Addr())}, held...)
 	}
-	present, readErr := d.rules.Present()
-	if note("nftables rules", present, true, readErr); !present {
+	mode, readErr := i.kernel.Rules.Mode()
+	note("nftables rules", mode == nft.Active, true, readErr)
+	if mode == nft.Absent {
 		return found, err
 	}
-	for e, want := range nft.Expected(f.Key, nft.ElementsOf(f)) {
-		has, err := d.kernel.Rules.Has(e)
-		note("element of "+e.SetName(), has, want, err)
+	for e, want := range nft.Expected(f.Key, held) {
+		has, readErr := i.kernel.Rules.Has(e)
+		note("element of "+e.SetName(), has, want, readErr)
 	}
 	return found, err
+}
+
+func presence(present bool) string {
+	if present {
+		return "present"
+	}
+	return ipvs.Absent
+}
+
+// inspectServer compares a virtual server with its frontend, or with nothing when that is nil.
+func inspectServer(kernel ipvs.Kernel, key model.FrontendKey, f *model.Frontend) (status.KernelFrontend, error) {
+	server, reals, err := kernel.Read(key)
+	if errors.Is(err, ipvs.ErrNotFound) {
+		return status.KernelFrontend{Mismatches: ipvs.Compare(f, nil, nil)}, nil
+	}
+	if err != nil {
+		return status.KernelFrontend{}, err
+	}
+	found := status.KernelFrontend{Mismatches: ipvs.Compare(f, &server, reals)}
+	for _, r := range reals {
+		found.RealServers = append(found.RealServers,
+			status.RealServer{Addr: r.Addr, Weight: r.Weight, Connections: r.Connections})
+	}
+	return found, nil
 }

@@ -1,59 +1,143 @@
 package health
 
 import (
+	"context"
+	"maps"
 	"net"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
-// Ports serves the Services' healthCheckNodePorts. One goroutine calls its methods.
+// rebindInterval is how often a port that is taken is tried again.
+const rebindInterval = time.Second
+
+// Ports serves the Services' healthCheckNodePorts. Its methods return at once, and are safe for concurrent use.
 type Ports struct {
-	node    *Agent
-	crowd   *httpserve.ConnLimiter
+	agent   *Agent
+	limiter *httpserve.ConnLimiter
+	wake    chan struct{}
+
+	mu      sync.Mutex
+	answers map[uint16]*model.HealthAnswer
+	changed map[uint16]bool // the ports to open or close
+	unbound map[uint16]error
+
+	// These belong to Run.
 	open    map[uint16]*port
 	serving sync.WaitGroup
 }
 
-// NewPorts returns a Ports with none open. They all fail while node is unhealthy.
-func NewPorts(node *Agent) *Ports {
-	return &Ports{node: node, crowd: httpserve.NewConnLimiter(), open: map[uint16]*port{}}
+// NewPorts returns a Ports, which opens none until it is run. They all fail once the agent's answer has expired.
+func NewPorts(agent *Agent) *Ports {
+	return &Ports{
+		agent:   agent,
+		limiter: httpserve.NewConnLimiter(),
+		wake:    make(chan struct{}, 1),
+		answers: map[uint16]*model.HealthAnswer{},
+		changed: map[uint16]bool{},
+		unbound: map[uint16]error{},
+		open:    map[uint16]*port{},
+	}
 }
 
-// Set makes a port answer with check, or closes it when check is nil. It fails
-// only if the port cannot be bound, and can then be called again.
-func (ps *Ports) Set(number uint16, check *plan.HealthCheck) error {
-	p := ps.open[number]
-	switch {
-	case p != nil && check != nil:
-		p.check.Store(check)
-	case p != nil:
-		p.close()
-		delete(ps.open, number)
-	case check != nil:
-		// A wildcard covers the load balancer IPs, and addresses that the node gains later.
-		listener, err := httpserve.Listen(":" + strconv.Itoa(int(number)))
-		if err != nil {
-			return err
-		}
-		p = &port{Listener: listener, node: ps.node}
-		p.check.Store(check)
-		p.server = httpserve.NewServer(p, ps.crowd)
-		ps.serving.Go(func() { _ = p.server.Serve(p) }) // it returns only once closed
-		ps.open[number] = p
+// Set gives the next probe of a port this answer, or closes the port when it is nil.
+func (ps *Ports) Set(number uint16, answer *model.HealthAnswer) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	wasWanted := ps.answers[number] != nil
+	if answer == nil {
+		delete(ps.answers, number)
+	} else {
+		ps.answers[number] = answer
 	}
+	if wasWanted == (answer != nil) {
+		return
+	}
+	ps.changed[number] = true
+	select {
+	case ps.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Unbound returns the ports that cannot be opened. They are tried again each second.
+func (ps *Ports) Unbound() map[uint16]error {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return maps.Clone(ps.unbound)
+}
+
+// Run opens and closes ports until ctx ends, and then closes all.
+func (ps *Ports) Run(ctx context.Context) error {
+	defer ps.closeAll()
+	retry := time.NewTicker(rebindInterval)
+	defer retry.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ps.wake:
+		case <-retry.C:
+		}
+		ps.reconcile()
+	}
+}
+
+func (ps *Ports) reconcile() {
+	ps.mu.Lock()
+	numbers := slices.AppendSeq(slices.Collect(maps.Keys(ps.changed)), maps.Keys(ps.unbound))
+	ps.changed = map[uint16]bool{}
+	ps.mu.Unlock()
+
+	for _, number := range numbers {
+		var err error
+		switch p, wanted := ps.open[number], ps.answer(number) != nil; {
+		case wanted && p == nil:
+			err = ps.listen(number)
+		case !wanted && p != nil:
+			p.close()
+			delete(ps.open, number)
+		}
+		ps.setUnbound(number, err)
+	}
+}
+
+func (ps *Ports) answer(number uint16) *model.HealthAnswer {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return ps.answers[number]
+}
+
+func (ps *Ports) setUnbound(number uint16, err error) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if err == nil {
+		delete(ps.unbound, number)
+	} else {
+		ps.unbound[number] = err
+	}
+}
+
+func (ps *Ports) listen(number uint16) error {
+	// A wildcard covers the load balancer IPs, and addresses that the node gains later.
+	listener, err := httpserve.Listen(":" + strconv.Itoa(int(number)))
+	if err != nil {
+		return err
+	}
+	p := &port{Listener: listener, ports: ps, number: number}
+	p.server = httpserve.NewServer(p, ps.limiter)
+	ps.serving.Go(func() { _ = p.server.Serve(p) }) // it returns only once closed
+	ps.open[number] = p
 	return nil
 }
 
-// Close closes every port and waits for their servers.
-func (ps *Ports) Close() {
+func (ps *Ports) closeAll() {
 	for _, p := range ps.open {
 		p.close()
 	}
@@ -65,8 +149,8 @@ func (ps *Ports) Close() {
 type port struct {
 	net.Listener
 	server *http.Server
-	node   *Agent
-	check  atomic.Pointer[plan.HealthCheck]
+	ports  *Ports
+	number uint16
 }
 
 func (p *port) close() {
@@ -82,7 +166,8 @@ func (p *port) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if check := p.check.Load(); !check.Limited || slices.Contains(check.Addrs, addrOf(conn.LocalAddr())) {
+		answer := p.ports.answer(p.number)
+		if answer != nil && (!answer.Limited || slices.Contains(answer.Addrs, addrOf(conn.LocalAddr()))) {
 			return conn, nil
 		}
 		if tcp, ok := conn.(*net.TCPConn); ok {
@@ -103,29 +188,19 @@ type serviceReport struct {
 
 // ServeHTTP answers on any path, for the family that the probe came in.
 func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	check, family := p.check.Load(), model.FamilyOf(addrOf(local))
-
-	report := serviceReport{LocalEndpoints: check.LocalReady[family], ServiceProxyHealthy: p.node.Obstacle(check, family) == ""}
-	report.Service.Namespace, report.Service.Name = check.Service.Name.Namespace, check.Service.Name.Name
-	w.Header().Set("X-Load-Balancing-Endpoint-Weight", strconv.Itoa(report.LocalEndpoints))
-	respond(w, report.LocalEndpoints > 0 && report.ServiceProxyHealthy, report)
-}
-
-// Obstacle says why a health port fails whatever its endpoints. It is empty if nothing makes it.
-func (n *Agent) Obstacle(check *plan.HealthCheck, family model.Family) string {
-	switch state, alive := n.read(); {
-	case !alive:
-		return "the agent's loop is stuck"
-	case state.Drained:
-		return model.NodeDrained.String()
-	case !state.Programmed || !check.Applied[family]:
-		return model.NotApplied.String()
+	answer := p.ports.answer(p.number)
+	if answer == nil {
+		answer = &model.HealthAnswer{} // the port is about to close
 	}
-	return ""
-}
+	health := answer.Families[familyOf(r)]
+	_, expired := p.ports.agent.read()
 
-func addrOf(addr net.Addr) netip.Addr {
-	tcp, _ := addr.(*net.TCPAddr)
-	return tcp.AddrPort().Addr().Unmap().WithZone("")
+	report := serviceReport{
+		LocalEndpoints:      health.LocalEndpoints,
+		ServiceProxyHealthy: health.ProxyHealthy() && !expired,
+	}
+	report.Service.Namespace = answer.Service.Namespace
+	report.Service.Name = answer.Service.Name
+	w.Header().Set("X-Load-Balancing-Endpoint-Weight", strconv.Itoa(report.LocalEndpoints))
+	respond(w, health.Passes() && !expired, report)
 }

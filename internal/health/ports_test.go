@@ -1,7 +1,6 @@
 package health
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 // The limit only ends a test that would hang.
@@ -36,12 +34,20 @@ func probe(t *testing.T, port uint16, path string) answer {
 	return read(t, response)
 }
 
-func ready(ipv4, ipv6 int) *plan.HealthCheck {
-	return &plan.HealthCheck{
-		Service:    &model.Service{Name: model.NamespacedName{Namespace: "shop", Name: "web"}},
-		LocalReady: model.PerFamily[int]{ipv4, ipv6},
-		Applied:    model.PerFamily[bool]{true, true},
+func ready(ipv4, ipv6 int) *model.HealthAnswer {
+	return &model.HealthAnswer{
+		Service: model.NamespacedName{Namespace: "shop", Name: "web"},
+		Families: model.PerFamily[model.FamilyHealth]{
+			{LocalEndpoints: ipv4, Reason: model.LocalEndpoints},
+			{LocalEndpoints: ipv6, Reason: model.LocalEndpoints},
+		},
 	}
+}
+
+func failing(ipv4 int, reason model.RouteReason) *model.HealthAnswer {
+	answer := ready(ipv4, 2)
+	answer.Families[model.IPv4].Reason = reason
+	return answer
 }
 
 // rig is the Ports of a healthy node, and a port that was free.
@@ -55,9 +61,8 @@ func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{}
 	r.Ports = NewPorts(NewAgent(r.clock.now, stuckAfter))
-	t.Cleanup(r.Close)
-	r.node.Set(State{Programmed: true, Eligible: true})
-	r.node.Beat()
+	t.Cleanup(r.closeAll)
+	r.agent.Set(model.AgentHealth{})
 	_ = r.occupy(t).Close()
 	return r
 }
@@ -74,33 +79,30 @@ func (r *rig) occupy(t *testing.T) net.Listener {
 	return listener
 }
 
-func (r *rig) set(t *testing.T, check *plan.HealthCheck) {
+// set also does what Run would.
+func (r *rig) set(t *testing.T, answer *model.HealthAnswer) {
 	t.Helper()
-	if err := r.Set(r.number, check); err != nil {
+	r.Set(r.number, answer)
+	r.reconcile()
+	if err := r.Unbound()[r.number]; err != nil {
 		t.Fatal(err)
 	}
 }
 
 func TestPortAnswersInKubeProxysWords(t *testing.T) {
 	r := newRig(t)
-	unapplied := ready(1, 0)
-	unapplied.Applied[model.IPv4] = false
 	for _, c := range []struct {
 		name              string
-		check             *plan.HealthCheck
-		state             State
+		answer            *model.HealthAnswer
 		status, endpoints int
 		healthy           bool
 	}{
-		{"local endpoints pass", ready(2, 5), State{Programmed: true, Eligible: true}, 200, 2, true},
-		{"a node that is leaving still serves its own", ready(1, 0), State{Programmed: true}, 200, 1, true},
-		{"no local endpoint fails", ready(0, 5), State{Programmed: true}, 503, 0, true},
-		{"a frontend that the kernel lacks fails", unapplied, State{Programmed: true}, 503, 1, false},
-		{"a node that is not programmed fails", ready(1, 0), State{}, 503, 1, false},
+		{"local endpoints pass", ready(2, 5), 200, 2, true},
+		{"no local endpoint fails", failing(0, model.NoLocalEndpoints), 503, 0, true},
+		{"a frontend that the kernel lacks fails", failing(1, model.NotApplied), 503, 1, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r.node.Set(c.state)
-			r.set(t, c.check)
+			r.set(t, c.answer)
 			got := probe(t, r.number, "/any/path")
 			same(t, c.status, got.status)
 			same(t, map[string]any{
@@ -118,12 +120,13 @@ func TestPortAnswersInKubeProxysWords(t *testing.T) {
 // The handler is called directly, since not every machine has an IPv6 loopback.
 func TestPortAnswersForTheProbesFamily(t *testing.T) {
 	r := newRig(t)
-	check := ready(1, 2)
-	check.Applied[model.IPv4] = false
-	r.set(t, check)
-	for local, want := range map[string]string{"[2001:db8::1]:1": "200 2", "192.0.2.1:1": "503 1", "[::ffff:192.0.2.1]:1": "503 1"} {
-		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(local)))
-		got := ask(ctx, t, r.open[r.number], "/")
+	r.set(t, failing(1, model.NotApplied))
+	for local, want := range map[string]string{
+		"[2001:db8::1]:1":      "200 2",
+		"192.0.2.1:1":          "503 1",
+		"[::ffff:192.0.2.1]:1": "503 1",
+	} {
+		got := ask(arrivingAt(t, local), t, r.open[r.number], "/")
 		same(t, want, fmt.Sprint(got.status, got.body["localEndpoints"]))
 	}
 }
@@ -133,30 +136,40 @@ func TestPortFailsWhileTheLoopIsStuck(t *testing.T) {
 	r.set(t, ready(1, 1))
 	r.clock.advance(stuckAfter)
 	same(t, 503, probe(t, r.number, "/").status)
-	r.node.Beat()
+	r.agent.Set(model.AgentHealth{})
 	same(t, 200, probe(t, r.number, "/").status)
+}
+
+func TestPortStopsPassingBeforeItIsClosed(t *testing.T) {
+	r := newRig(t)
+	r.set(t, ready(1, 1))
+	r.Set(r.number, nil)
+	same(t, 503, ask(arrivingAt(t, "192.0.2.1:1"), t, r.open[r.number], "/").status)
 }
 
 func TestClosedPortIsFreeAtOnceAndReopens(t *testing.T) {
 	r := newRig(t)
-	for _, shut := range []func(){func() { r.set(t, nil) }, r.Close} {
-		r.set(t, ready(1, 1))
-		shut() // perhaps before its server has started
-		shut()
-		_ = r.occupy(t).Close()
-		r.set(t, ready(1, 1))
-		same(t, 200, probe(t, r.number, "/").status)
-	}
+	r.set(t, ready(1, 1))
+	r.set(t, nil) // perhaps before its server has started
+	r.set(t, nil)
+	_ = r.occupy(t).Close()
+	r.set(t, ready(1, 1))
+	same(t, 200, probe(t, r.number, "/").status)
+	r.closeAll()
+	_ = r.occupy(t).Close()
 }
 
-func TestFailedBindCanBeRetried(t *testing.T) {
+func TestFailedBindIsRetried(t *testing.T) {
 	r := newRig(t)
 	other := r.occupy(t)
-	if err := r.Set(r.number, ready(1, 1)); !errors.Is(err, syscall.EADDRINUSE) {
+	r.Set(r.number, ready(1, 1))
+	r.reconcile()
+	if err := r.Unbound()[r.number]; !errors.Is(err, syscall.EADDRINUSE) {
 		t.Fatalf("got %v, want EADDRINUSE", err)
 	}
 	_ = other.Close()
-	r.set(t, ready(1, 1))
+	r.reconcile()
+	same(t, 0, len(r.Unbound()))
 	same(t, 200, probe(t, r.number, "/").status)
 }
 
@@ -164,7 +177,8 @@ func TestLimitedPortAnswersOnlyOnItsAddresses(t *testing.T) {
 	r := newRig(t)
 	limitTo := func(addr string) {
 		check := ready(1, 1)
-		check.Limited, check.Addrs = true, []netip.Addr{netip.MustParseAddr(addr)}
+		check.Limited = true
+		check.Addrs = []netip.Addr{netip.MustParseAddr(addr)}
 		r.set(t, check)
 	}
 	limitTo("192.0.2.1")

@@ -15,10 +15,14 @@ import (
 func Handler(version string, all ...prometheus.Collector) *http.ServeMux {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(all...)
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { buildInfo.emit(out, 1, version) }))
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { buildInfo.emit(out, 1, version) }),
+	)
 	mux := http.NewServeMux()
-	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, ErrorHandling: promhttp.ContinueOnError}))
+	options := promhttp.HandlerOpts{MaxRequestsInFlight: 4, ErrorHandling: promhttp.ContinueOnError}
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, options))
 	return mux
 }
 

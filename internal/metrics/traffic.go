@@ -11,9 +11,12 @@ import (
 
 // Prometheus gives every target a label "namespace" of its own.
 var (
-	connections = counter("fairlead_service_connections_total", "Connections that IPVS scheduled.", "service_namespace", "service_name")
-	packets     = counter("fairlead_service_packets_total", "Packets through IPVS.", "service_namespace", "service_name", "direction")
-	octets      = counter("fairlead_service_bytes_total", "Bytes through IPVS.", "service_namespace", "service_name", "direction")
+	connections = counter("fairlead_service_connections_total", "Connections that IPVS scheduled.",
+		"service_namespace", "service_name")
+	packets = counter("fairlead_service_packets_total", "Packets through IPVS.",
+		"service_namespace", "service_name", "direction")
+	octets = counter("fairlead_service_bytes_total", "Bytes through IPVS.",
+		"service_namespace", "service_name", "direction")
 )
 
 // Traffic adds up the kernel's counters for each Service. Its totals only grow,
@@ -21,7 +24,7 @@ var (
 type Traffic struct {
 	unchecked
 	Owners func(context.Context) (map[model.FrontendKey]model.NamespacedName, error)
-	// Read must not share a netlink handle with the loop.
+	// Read must not share a netlink handle with the dataplane.
 	Read func() (map[model.FrontendKey]model.TrafficCounters, error)
 
 	mu     sync.Mutex
@@ -36,9 +39,11 @@ func (t totals) plus(before, now model.TrafficCounters) totals {
 		before = model.TrafficCounters{}
 	}
 	return totals{
-		t.connections + uint64(now.Connections-before.Connections),
-		t.packetsIn + uint64(now.PacketsIn-before.PacketsIn), t.packetsOut + uint64(now.PacketsOut-before.PacketsOut),
-		t.bytesIn + now.BytesIn - before.BytesIn, t.bytesOut + now.BytesOut - min(before.BytesOut, now.BytesOut),
+		connections: t.connections + uint64(now.Connections-before.Connections),
+		packetsIn:   t.packetsIn + uint64(now.PacketsIn-before.PacketsIn),
+		packetsOut:  t.packetsOut + uint64(now.PacketsOut-before.PacketsOut),
+		bytesIn:     t.bytesIn + now.BytesIn - before.BytesIn,
+		bytesOut:    t.bytesOut + now.BytesOut - min(before.BytesOut, now.BytesOut),
 	}
 }
 
@@ -57,7 +62,7 @@ func (t *Traffic) Collect(out chan<- prometheus.Metric) {
 }
 
 func (t *Traffic) update() {
-	ctx, cancel := context.WithTimeout(context.Background(), loopPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), loopTimeout)
 	defer cancel()
 	owners, err := t.Owners(ctx)
 	if err != nil {
@@ -76,5 +81,12 @@ func (t *Traffic) update() {
 			next[name] = next[name].plus(t.last[key], counters)
 		}
 	}
-	t.last, t.totals = current, next
+	// A listing can miss a virtual server. Forgetting it would count its whole life again next time.
+	for key, counters := range t.last {
+		if _, listed := current[key]; !listed && owners[key] != (model.NamespacedName{}) {
+			current[key] = counters
+		}
+	}
+	t.last = current
+	t.totals = next
 }

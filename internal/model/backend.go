@@ -40,6 +40,12 @@ func (r Role) Active() bool { return r <= RoleLastResort }
 // Eligible reports whether the endpoint is Ready or Serving, and in scope.
 func (r Role) Eligible() bool { return r <= RoleStandby }
 
+// Written reports whether an endpoint in this role is made a real server.
+// A UDP flow has no end to wait for: at weight 0 it would stay for ever.
+func (r Role) Written(protocol Protocol) bool {
+	return r.Active() || r == RoleStandby && protocol != UDP
+}
+
 // Backend is an endpoint as one frontend sees it.
 type Backend struct {
 	Addr  netip.AddrPort
@@ -52,7 +58,9 @@ type Backends []Backend
 
 // Find returns the backend at addr.
 func (bs Backends) Find(addr netip.AddrPort) (Backend, bool) {
-	i, found := slices.BinarySearchFunc(bs, addr, func(b Backend, addr netip.AddrPort) int { return b.Addr.Compare(addr) })
+	i, found := slices.BinarySearchFunc(bs, addr, func(b Backend, addr netip.AddrPort) int {
+		return b.Addr.Compare(addr)
+	})
 	if !found {
 		return Backend{}, false
 	}

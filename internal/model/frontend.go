@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // FrontendKind is the way in which a Service came by a frontend.
 type FrontendKind uint8
@@ -17,7 +20,7 @@ const (
 	ExternalIP
 )
 
-// PerKind holds one value for each [Kind].
+// PerKind holds one value for each [FrontendKind].
 type PerKind[T any] [ExternalIP + 1]T
 
 // RoutedKinds lists the kinds that can have a route.
@@ -30,7 +33,8 @@ func (k FrontendKind) String() string {
 // External reports whether externalTrafficPolicy governs the kind.
 func (k FrontendKind) External() bool { return k >= NodePort }
 
-// Allocated reports whether the API server gave out the address or the port, so that nobody else has a right to it.
+// Allocated reports whether the API server gave out the address or the port,
+// so that nobody else has a right to it.
 func (k FrontendKind) Allocated() bool { return k <= NodePort }
 
 // Verdict is what happens to a new connection that takes no detour.
@@ -49,7 +53,7 @@ func (v Verdict) String() string { return [...]string{"accept", "refuse", "drop"
 // It is never modified once made.
 type Frontend struct {
 	Key     FrontendKey
-	Service *Service
+	Service NamespacedName
 	Kind    FrontendKind
 	// Virtual is set when the address is a VIP, to be made local and guarded,
 	// and clear when one of the node's links has it.
@@ -64,9 +68,29 @@ type Frontend struct {
 	HealthPort uint16
 
 	Scheduler Scheduler
-	Affinity  time.Duration
-	Backends  Backends
+	// HashSourceOnly keeps the client's port out of the hash of mh.
+	HashSourceOnly bool
+	Affinity       time.Duration
+	Backends       Backends
+}
 
-	Readiness MaxReadiness
-	Retiring  bool
+// Equal reports whether both ask the same of the kernel. Either may be nil.
+func (f *Frontend) Equal(other *Frontend) bool {
+	if f == other || f == nil || other == nil {
+		return f == other
+	}
+	return f.Key == other.Key &&
+		f.Service == other.Service &&
+		f.Kind == other.Kind &&
+		f.Virtual == other.Virtual &&
+		f.Policy == other.Policy &&
+		f.Verdict == other.Verdict &&
+		f.Sources.Restricted == other.Sources.Restricted &&
+		slices.Equal(f.Sources.Ranges, other.Sources.Ranges) &&
+		f.HealthPort == other.HealthPort &&
+		f.Scheduler == other.Scheduler &&
+		f.HashSourceOnly == other.HashSourceOnly &&
+		f.Affinity == other.Affinity &&
+		slices.Equal(f.Backends, other.Backends) &&
+		f.Detour.Equal(other.Detour)
 }

@@ -3,15 +3,17 @@ package model
 // Readiness ranks an endpoint's conditions.
 type Readiness uint8
 
+// The ranks, the lowest first.
 const (
 	NotServing Readiness = iota
 	ServingOnly
 	Ready
 )
 
-func (t ReadinessOverride) Readiness(e *Endpoint) Readiness {
+// Readiness ranks an endpoint under the override.
+func (o ReadinessOverride) Readiness(e *Endpoint) Readiness {
 	switch {
-	case t == TolerateUnready, e.Ready && (e.Serving || t != RequireServing):
+	case o == TolerateUnready, e.Ready && (e.Serving || o != RequireServing):
 		return Ready
 	case e.Serving:
 		return ServingOnly
@@ -19,9 +21,10 @@ func (t ReadinessOverride) Readiness(e *Endpoint) Readiness {
 	return NotServing
 }
 
-// MaxReadiness is how ready the readiest of some endpoints is.
+// MaxReadiness is the highest rank among some endpoints: on any node, and on this one.
 type MaxReadiness struct{ Anywhere, Here Readiness }
 
-func (b MaxReadiness) Max(other MaxReadiness) MaxReadiness {
-	return MaxReadiness{max(b.Anywhere, other.Anywhere), max(b.Here, other.Here)}
+// Max returns that of both sets of endpoints together.
+func (m MaxReadiness) Max(other MaxReadiness) MaxReadiness {
+	return MaxReadiness{Anywhere: max(m.Anywhere, other.Anywhere), Here: max(m.Here, other.Here)}
 }

@@ -2,7 +2,7 @@ package model
 
 import "iter"
 
-// RouteReason says why an address is advertised or withheld.
+// RouteReason says why an address is advertised or withheld, or why a health port passes or fails.
 type RouteReason uint8
 
 // The reasons to withhold a route, then the reasons to advertise one.
@@ -16,11 +16,15 @@ const (
 	NodeDrained
 	NodeNetworkUnavailable
 	NodeExcluded
+	NodeNotReady
 	NoNodeAddress
+	ForwardingOff
 	NoEndpoints
 	NoLocalEndpoints
 	LocalTerminating
+	StaleView
 	NotApplied
+	Stuck
 
 	ClusterEndpoints
 	LocalEndpoints
@@ -38,15 +42,21 @@ var routeReasons = [...]struct{ code, text string }{
 	NodeDrained:            {"node-drained", "the node is drained"},
 	NodeNetworkUnavailable: {"node-network-unavailable", "the node's network is unavailable"},
 	NodeExcluded:           {"node-excluded", "the node is excluded from load balancers"},
+	NodeNotReady:           {"node-not-ready", "the node has not been Ready since it started"},
+	ForwardingOff:          {"forwarding-off", "a sysctl keeps the node from forwarding the family"},
 	NoNodeAddress:          {"no-node-address", "the node has no address of the family"},
 	NoEndpoints:            {"no-endpoints", "the Service has no usable endpoint"},
 	NoLocalEndpoints:       {"no-local-endpoints", "the node has no endpoint"},
 	LocalTerminating:       {"local-terminating", "the node's endpoints are terminating"},
+	StaleView:              {"stale-view", "the API server is out of reach, so the endpoints here may be gone"},
+	Stuck:                  {"stuck", "a change has waited for the kernel for longer than --stuck-after"},
 	NotApplied:             {"not-applied", "the kernel is not programmed"},
 	ClusterEndpoints:       {"cluster-endpoints", "the Service has endpoints"},
 	LocalEndpoints:         {"local-endpoints", "the node has a Ready endpoint"},
-	LastEndpoints:          {"last-endpoints", "the node's endpoints are terminating, but no node has a Ready one"},
-	KeptWhileTerminating:   {"kept-while-terminating", "the node's terminating endpoints still serve"},
+	LastEndpoints: {
+		"last-endpoints", "the node's endpoints are terminating, but no node has a Ready one",
+	},
+	KeptWhileTerminating: {"kept-while-terminating", "the node's terminating endpoints still serve"},
 }
 
 // RouteReasons yields every reason.

@@ -20,7 +20,7 @@ func (p TrafficPolicy) String() string { return [...]string{"Cluster", "Local"}[
 // ReadinessOverride overrides what the slices say about endpoints that fail their probes.
 type ReadinessOverride uint8
 
-// The tolerances.
+// The overrides.
 const (
 	AsPublished     ReadinessOverride = iota
 	TolerateUnready                   // every endpoint counts as Ready
@@ -30,7 +30,7 @@ const (
 // AdvertiseRequest is what a Service asks about the routes to one kind of its addresses.
 type AdvertiseRequest uint8
 
-// The wishes.
+// The requests.
 const (
 	AdvertiseUnstated AdvertiseRequest = iota
 	AdvertiseDeclined
@@ -49,7 +49,8 @@ type Service struct {
 	Ports           []Port
 	// IngressSkipped says that the status lists too many load balancer IPs, so none is served.
 	IngressSkipped bool
-	// UsesNodeAddrs says that LoadBalancerIPs are nodes' addresses. Even one that no Node lists any more is no VIP.
+	// UsesNodeAddrs says that LoadBalancerIPs are nodes' addresses.
+	// Even one that no Node lists any more is no VIP.
 	UsesNodeAddrs bool
 
 	ExternalPolicy TrafficPolicy
@@ -92,6 +93,7 @@ type Sources struct {
 	Ranges     Prefixes // disjoint
 }
 
+// Policy returns the traffic policy that governs one kind of the Service's frontends.
 func (s *Service) Policy(kind FrontendKind) TrafficPolicy {
 	switch {
 	case kind == DetourPort:

@@ -2,6 +2,7 @@ package model
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -31,7 +32,7 @@ type BGPSettings struct {
 	Specs     []*PeerSpec
 }
 
-// PlanSettings are the operator's choices. They are fixed for the life of a [Planner].
+// PlanSettings are the operator's choices of what a node serves and advertises.
 type PlanSettings struct {
 	NodeName  string
 	Scheduler Scheduler
@@ -56,6 +57,14 @@ type PlanSettings struct {
 	// IgnoreExcludeLabel advertises from nodes that are labelled as excluded from load balancers.
 	IgnoreExcludeLabel bool
 	DrainOnCordon      bool
+}
+
+// Advertises reports whether the flags allow a route to this kind of the Service's addresses.
+func (s PlanSettings) Advertises(service *Service, kind FrontendKind) bool {
+	return service.AdvertiseRequests[kind] == AdvertiseRequested && slices.Contains(s.AdvertiseOnRequest, kind) ||
+		kind == ClusterIP && s.AdvertiseClusterIP ||
+		kind == LoadBalancerIP && s.AdvertiseLoadBalancerIP ||
+		kind == ExternalIP && s.AdvertiseExternalIP
 }
 
 // RuleSettings are the operator's choices that the nftables rules depend on.

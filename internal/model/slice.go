@@ -5,6 +5,7 @@ import (
 	"time"
 )
 
+// Matches reports whether a slice's port is the one behind this port of a Service.
 func (p Port) Matches(other SlicePort) bool {
 	return p.Name == other.Name && p.Protocol == other.Protocol
 }

@@ -7,12 +7,14 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// SetService records a Service and all its slices, or that it has gone when svc is nil.
-func (p *Planner) SetService(name model.NamespacedName, svc *model.Service, all []*model.Slice) {
-	all = slices.SortedFunc(slices.Values(all), func(a, b *model.Slice) int { return a.Name.Compare(b.Name) })
-	p.pending[name] = input{svc, all}
+// SetService records a Service and all its slices, or that it has gone.
+func (p *Planner) SetService(name model.NamespacedName, state model.ServiceState) {
+	state.Slices = slices.SortedFunc(slices.Values(state.Slices), func(a, b *model.Slice) int {
+		return a.Name.Compare(b.Name)
+	})
+	p.changed[name] = state
 	if name == model.APIService {
-		p.setAPIServers(&p.apiEndpoints, endpointsOf(all))
+		p.setAPIServers(&p.apiEndpoints, endpointsOf(state.Slices))
 	}
 }
 
@@ -20,67 +22,49 @@ func (p *Planner) SetService(name model.NamespacedName, svc *model.Service, all 
 func (p *Planner) SetAPIServer(addrs []netip.AddrPort) { p.setAPIServers(&p.apiURL, addrs) }
 
 func (p *Planner) setAPIServers(list *[]netip.AddrPort, addrs []netip.AddrPort) {
-	if slices.Equal(*list, addrs) {
-		return
-	}
-	for _, api := range slices.Concat(*list, addrs) {
-		p.reconsider(api.Addr())
-		p.reconsiderServices(p.byNodePort[api.Port()])
+	for _, api := range inOneOf(*list, addrs) {
+		p.markUsersDirty(api.Addr())
+		p.markDirty(p.byNodePort[api.Port()]...)
 	}
 	*list = addrs
 }
 
 // SetRouters records the addresses of the BGP peers.
 func (p *Planner) SetRouters(addrs []netip.Addr) {
-	if !slices.Equal(p.routers, addrs) {
-		p.reconsider(slices.Concat(p.routers, addrs)...)
-		p.routers = addrs
-	}
+	p.markUsersDirty(inOneOf(p.routers, addrs)...)
+	p.routers = addrs
 }
 
 // SetLinkAddrs records the addresses on this node's links, the preferred ones first.
 func (p *Planner) SetLinkAddrs(addrs []netip.Addr) {
-	if !slices.Equal(p.linkAddrs, addrs) {
-		p.reconsider(slices.Concat(p.linkAddrs, addrs)...)
-		p.linkAddrs = addrs
-		p.rederive()
-	}
+	p.markUsersDirty(inOneOf(p.linkAddrs, addrs)...)
+	p.linkAddrs = addrs
+	p.rederive()
 }
 
 // SetNode records a Node, or that it has gone when node is nil.
 func (p *Planner) SetNode(name string, node *model.Node) {
-	old := p.nodes[name]
-	p.countAddrs(old, -1)
-	p.countAddrs(node, +1)
-	if node == nil {
-		delete(p.nodes, name)
-	} else {
+	var before, after []netip.Addr
+	if old := p.nodes[name]; old != nil {
+		before = old.Addrs
+	}
+	delete(p.nodes, name)
+	if node != nil {
+		after = node.Addrs
 		p.nodes[name] = node
 	}
-
-	self := name == p.opts.NodeName
-	if self {
+	p.countNodeAddrs(before, -1)
+	p.countNodeAddrs(after, +1)
+	p.markUsersDirty(inOneOf(before, after)...)
+	if name == p.settings.NodeName {
 		p.rederive()
-	}
-	was, _ := p.withheld(old)
-	if is, _ := p.withheld(node); is == was {
-		return
-	}
-	for addr, claimants := range p.byAddr {
-		// Another node's state matters only in choosing where a shared address goes.
-		if self || len(claimants) > 1 {
-			p.delta.Addrs.add(addr)
-		}
 	}
 }
 
-func (p *Planner) countAddrs(node *model.Node, step int) {
-	if node == nil {
-		return
-	}
-	p.reconsider(node.Addrs...)
-	for _, addr := range node.Addrs {
-		if p.nodeAddrs[addr] += step; p.nodeAddrs[addr] == 0 {
+func (p *Planner) countNodeAddrs(addrs []netip.Addr, step int) {
+	for _, addr := range addrs {
+		p.nodeAddrs[addr] += step
+		if p.nodeAddrs[addr] == 0 {
 			delete(p.nodeAddrs, addr)
 		}
 	}
@@ -88,48 +72,79 @@ func (p *Planner) countAddrs(node *model.Node, step int) {
 
 // SetSchedulerMissing records that the kernel cannot load a scheduler.
 func (p *Planner) SetSchedulerMissing(scheduler model.Scheduler) {
-	p.missingSchedulers[scheduler] = true
-	for _, sp := range p.services {
-		if sp.Scheduler == scheduler {
-			p.reconsiderService(sp)
+	if p.missingSchedulers.Has(scheduler) {
+		return
+	}
+	p.missingSchedulers.Add(scheduler)
+	for _, service := range p.services {
+		if service.Scheduler == scheduler {
+			p.markDirty(service)
 		}
 	}
 }
 
 // SetForeign records that another program has a virtual server, or no longer has it.
 func (p *Planner) SetForeign(key model.FrontendKey, present bool) {
-	if p.foreign.add(key); !present {
-		delete(p.foreign, key)
+	p.foreign.Put(key, present)
+	p.markUsersDirty(key.Addr())
+	if key.Addr() == p.primary[model.FamilyOf(key.Addr())] {
+		p.markUsersBehindNATDirty()
 	}
-	p.reconsider(key.Addr())
 }
 
-// rederive plans every Service again if what they all depend on has changed.
+// rederive works out again what follows from this node's object and links, and notes the Services that it matters to.
 func (p *Planner) rederive() {
 	old := p.host
 	p.derive()
-	if old.zone != p.zone || old.primary != p.primary || !slices.Equal(old.nodePortAddrs, p.nodePortAddrs) {
-		for _, sp := range p.services {
-			p.reconsiderService(sp)
+	if old.zone != p.zone {
+		for name := range p.services {
+			p.outdated.Add(name)
+		}
+	}
+	if old.primary != p.primary {
+		p.markUsersBehindNATDirty()
+	}
+	if slices.Equal(old.nodePortAddrs, p.nodePortAddrs) {
+		return
+	}
+	for name := range p.withNodePorts {
+		p.outdated.Add(name)
+	}
+	if p.limitsNodePorts() {
+		for port := range p.byHealthPort {
+			p.delta.HealthPorts.Add(port)
 		}
 	}
 }
 
-// reconsider plans again the Services that name any of addrs.
-func (p *Planner) reconsider(addrs ...netip.Addr) {
+// markUsersBehindNATDirty is for the Services that are served at the primary address in place of one that they name.
+func (p *Planner) markUsersBehindNATDirty() {
+	if node := p.Self(); node != nil {
+		p.markUsersDirty(filter(node.Addrs, p.behindNAT)...)
+	}
+}
+
+// markUsersDirty has the Services that name any of addrs planned again.
+func (p *Planner) markUsersDirty(addrs ...netip.Addr) {
 	for _, addr := range addrs {
-		p.reconsiderServices(p.byAddr[addr])
+		p.markDirty(p.byAddr[addr]...)
 	}
 }
 
-func (p *Planner) reconsiderServices(all []*plannedService) {
-	for _, sp := range all {
-		p.reconsiderService(sp)
+func (p *Planner) markDirty(services ...*plannedService) {
+	for _, service := range services {
+		if _, newer := p.changed[service.Name]; !newer {
+			p.changed[service.Name] = service.state()
+		}
 	}
 }
 
-func (p *Planner) reconsiderService(sp *plannedService) {
-	if _, newer := p.pending[sp.Name]; !newer {
-		p.pending[sp.Name] = input{sp.Service, sp.slices}
+// inOneOf returns the items that one list has and the other lacks.
+func inOneOf[T comparable](a, b []T) []T {
+	if slices.Equal(a, b) {
+		return nil
 	}
+	onlyA := filter(a, func(item T) bool { return !slices.Contains(b, item) })
+	onlyB := filter(b, func(item T) bool { return !slices.Contains(a, item) })
+	return append(onlyA, onlyB...)
 }

@@ -1,8 +1,6 @@
-// Package plan makes every decision about what a node serves, advertises and
-// reports, and gives the reason for each.
+// Package plan decides what a node's kernel should do for each Service, and gives the reasons.
 //
-// It is pure: it reads no clock, kernel or API. A [Planner] is told what
-// changed, works out only what that change reaches, and answers in frontends
-// for the kernel, routes for BGP, health checks for load balancers and problems
-// for the owners of Services.
+// It is pure: it reads no clock, kernel or API. A [Planner] is told what changed,
+// works out only what that change reaches, and answers in frontends, in who uses
+// each address and health port, and in problems for the owners of Services.
 package plan

@@ -8,62 +8,73 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// compareClaims puts first the frontend with the better right to their common key.
-func compareClaims(a, b *model.Frontend) int {
-	if a.Retiring != b.Retiring {
-		return map[bool]int{true: 1, false: -1}[a.Retiring]
-	}
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.Service.CompareAge(b.Service))
+// claim is a frontend that a Service asks for. Another may have a better right to its key.
+type claim struct {
+	*model.Frontend
+	owner     *model.Service
+	readiness model.MaxReadiness
+	retiring  bool
 }
 
-// portPlan is one port of a Service in one family, from which its frontends are cut.
+// compareClaims puts first the claim with the better right to their common key.
+func compareClaims(a, b *claim) int {
+	switch {
+	case a.retiring && !b.retiring:
+		return 1
+	case b.retiring && !a.retiring:
+		return -1
+	}
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.owner.CompareAge(b.owner))
+}
+
+// portPlan is one port of a Service in one family, from which its frontends are made.
 type portPlan struct {
-	svc       *model.Service
+	portEndpoints
+	service   *model.Service
 	port      model.Port
 	scheduler model.Scheduler
-	backends  [2]model.Backends // by Policy
-	readiness model.MaxReadiness
 }
 
-func (pp *portPlan) frontend(kind model.FrontendKind, at placement, number uint16) *model.Frontend {
-	policy := pp.svc.Policy(kind)
+func (p *portPlan) claim(kind model.FrontendKind, at placement, number uint16) *claim {
+	policy := p.service.Policy(kind)
 	f := &model.Frontend{
-		Key:       model.FrontendKey{netip.AddrPortFrom(at.addr, number), pp.port.Protocol},
-		Service:   pp.svc,
-		Kind:      kind,
-		Virtual:   at.virtual,
-		Policy:    policy,
-		Scheduler: pp.scheduler,
-		Affinity:  pp.svc.Affinity,
-		Backends:  pp.backends[policy],
-		Readiness: pp.readiness,
-		Retiring:  at.retiring,
+		Key:            model.FrontendKey{AddrPort: netip.AddrPortFrom(at.addr, number), Protocol: p.port.Protocol},
+		Service:        p.service.Name,
+		Kind:           kind,
+		Virtual:        at.virtual,
+		Policy:         policy,
+		Scheduler:      p.scheduler,
+		HashSourceOnly: p.service.HashSourceOnly,
+		Affinity:       p.service.Affinity,
+		Backends:       p.backends[policy],
 	}
 	switch {
-	case kind == model.DetourPort || !pp.backends[model.PolicyCluster].Usable():
+	case kind == model.DetourPort || p.readiness.Anywhere == model.NotServing:
 		f.Verdict = model.Refuse
 	case !f.Backends.Usable():
 		f.Verdict = model.Drop
 	}
 	if kind == model.LoadBalancerIP {
-		f.Sources = model.Sources{pp.svc.Sources.Restricted, pp.svc.Sources.Ranges.Of(model.FamilyOf(at.addr))}
-		f.HealthPort = pp.svc.HealthPort
+		f.Sources.Restricted = p.service.Sources.Restricted
+		f.Sources.Ranges = p.service.Sources.Ranges.Of(model.FamilyOf(at.addr))
+		f.HealthPort = p.service.HealthPort
 	}
-	return f
+	return &claim{Frontend: f, owner: p.service, readiness: p.readiness, retiring: at.retiring}
 }
 
-// frontends returns the port's frontends at the given addresses.
-func (pp *portPlan) frontends(at placements) []*model.Frontend {
-	var external []*model.Frontend
+// claims returns the port's frontends at the given addresses.
+func (p *portPlan) claims(at placements) []*claim {
+	var external []*claim
 	for _, kind := range []model.FrontendKind{model.NodePort, model.LoadBalancerIP, model.ExternalIP} {
-		number := pp.port.Port
+		number := p.port.Port
 		if kind == model.NodePort {
-			number = pp.port.NodePort
+			number = p.port.NodePort
+		}
+		if number == 0 {
+			continue
 		}
 		for _, place := range at[kind] {
-			if number != 0 {
-				external = append(external, pp.frontend(kind, place, number))
-			}
+			external = append(external, p.claim(kind, place, number))
 		}
 	}
 	if len(at[model.ClusterIP]) == 0 {
@@ -71,16 +82,16 @@ func (pp *portPlan) frontends(at placements) []*model.Frontend {
 	}
 
 	clusterIP := at[model.ClusterIP][0]
-	internal := []*model.Frontend{pp.frontend(model.ClusterIP, clusterIP, pp.port.Port)}
-	if pp.svc.ExternalPolicy == model.PolicyCluster || len(external) == 0 {
+	internal := []*claim{p.claim(model.ClusterIP, clusterIP, p.port.Port)}
+	if p.service.ExternalPolicy == model.PolicyCluster || len(external) == 0 {
 		return append(internal, external...)
 	}
-	if pp.svc.InternalPolicy == model.PolicyLocal {
-		internal = append(internal, pp.frontend(model.DetourPort, clusterIP, detourPort(pp.svc, pp.port)))
+	if p.service.InternalPolicy == model.PolicyLocal {
+		internal = append(internal, p.claim(model.DetourPort, clusterIP, detourPort(p.service, p.port)))
 	}
 	if clusterWide := internal[len(internal)-1]; clusterWide.Backends.Usable() {
-		for _, f := range external {
-			f.Detour = clusterWide
+		for _, c := range external {
+			c.Detour = clusterWide.Frontend
 		}
 	}
 	return append(internal, external...)

@@ -2,34 +2,40 @@ package plan
 
 import "slices"
 
-// set is a set of comparable values.
-type set[T comparable] map[T]struct{}
+// Set is a set of comparable values.
+type Set[T comparable] map[T]struct{}
 
-func (s set[T]) add(item T) { s[item] = struct{}{} }
+// Add puts an item into the set.
+func (s Set[T]) Add(item T) { s[item] = struct{}{} }
 
-// index finds the values filed under a key. Most keys have one, so each has a
+// Has reports whether the item is in the set.
+func (s Set[T]) Has(item T) bool {
+	_, found := s[item]
+	return found
+}
+
+// Put adds an item, or removes it.
+func (s Set[T]) Put(item T, present bool) {
+	if present {
+		s.Add(item)
+	} else {
+		delete(s, item)
+	}
+}
+
+// index finds the values stored under a key. Most keys have one, so each has a
 // slice rather than a map.
 type index[K, V comparable] map[K][]V
 
-func (x index[K, V]) add(key K, value V) {
-	if !slices.Contains(x[key], value) {
-		x[key] = append(x[key], value)
-	}
-}
-
-func (x index[K, V]) remove(key K, value V) {
-	if rest := slices.DeleteFunc(x[key], func(v V) bool { return v == value }); len(rest) > 0 {
-		x[key] = rest
-	} else {
+// put adds the value, or removes it.
+func (x index[K, V]) put(key K, value V, present bool) {
+	values := x[key]
+	switch i := slices.Index(values, value); {
+	case present && i < 0:
+		x[key] = append(values, value)
+	case !present && i >= 0 && len(values) == 1:
 		delete(x, key)
-	}
-}
-
-// file adds the value, or removes it.
-func (x index[K, V]) file(key K, value V, present bool) {
-	if present {
-		x.add(key, value)
-	} else {
-		x.remove(key, value)
+	case !present && i >= 0:
+		x[key] = slices.Delete(values, i, i+1)
 	}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"iter"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 
@@ -16,122 +17,199 @@ type Planner struct {
 	services map[model.NamespacedName]*plannedService
 
 	// Where Services meet.
-	byKey        index[model.FrontendKey, *model.Frontend]
+	byKey        index[model.FrontendKey, *claim]
 	byAddr       index[netip.Addr, *plannedService]
 	byHealthPort index[uint16, *plannedService]
 	byNodePort   index[uint16, *plannedService] // TCP only, as the health ports are
+	// withNodePorts are the Services that the node's addresses matter to.
+	withNodePorts Set[model.NamespacedName]
 
-	pending map[model.NamespacedName]input
-	delta   Delta
-	counts  Counts
-}
+	// changed are the Services that a change of their own awaits. They go ahead of
+	// outdated, which holds those that a change to the node has reached, and may be all.
+	changed  map[model.NamespacedName]model.ServiceState
+	outdated Set[model.NamespacedName]
 
-// input is a Service with its slices. A nil Service is one that has gone.
-type input struct {
-	svc    *model.Service
-	slices []*model.Slice
+	delta Delta
+	// replaced has what each frontend that the present Replan has touched was before it.
+	replaced map[model.FrontendKey]*model.Frontend
+	counts   Counts
 }
 
 // Delta names the answers of a [Planner] that may have changed.
 type Delta struct {
-	Services    set[model.NamespacedName]
-	Frontends   set[model.FrontendKey]
-	Addrs       set[netip.Addr]
-	HealthPorts set[uint16]
+	// Frontends are exactly those that differ from before.
+	Frontends Set[model.FrontendKey]
+	// Bulk says that they follow from a change to the node.
+	Bulk bool
+
+	Services    Set[model.NamespacedName]
+	Conflicts   Set[model.FrontendKey]
+	Addrs       Set[netip.Addr]
+	HealthPorts Set[uint16]
 }
 
-// NewDelta returns an empty Delta.
-func NewDelta() Delta {
-	return Delta{set[model.NamespacedName]{}, set[model.FrontendKey]{}, set[netip.Addr]{}, set[uint16]{}}
-}
-
-// Applied reports whether the kernel holds the frontend as planned.
-type Applied func(model.FrontendKey) bool
-
-// New returns a Planner that knows of no Service, Node or address.
-func New(opts model.PlanSettings) *Planner {
-	return &Planner{
-		host: host{
-			opts:              opts,
-			nodes:             map[string]*model.Node{},
-			nodeAddrs:         map[netip.Addr]int{},
-			missingSchedulers: map[model.Scheduler]bool{},
-			retiring:          map[model.NamespacedName]retiringFrontends{},
-			foreign:           set[model.FrontendKey]{},
-		},
-		services:     map[model.NamespacedName]*plannedService{},
-		byKey:        index[model.FrontendKey, *model.Frontend]{},
-		byAddr:       index[netip.Addr, *plannedService]{},
-		byHealthPort: index[uint16, *plannedService]{},
-		byNodePort:   index[uint16, *plannedService]{},
-		pending:      map[model.NamespacedName]input{},
-		delta:        NewDelta(),
+func newDelta() Delta {
+	return Delta{
+		Frontends:   Set[model.FrontendKey]{},
+		Services:    Set[model.NamespacedName]{},
+		Conflicts:   Set[model.FrontendKey]{},
+		Addrs:       Set[netip.Addr]{},
+		HealthPorts: Set[uint16]{},
 	}
 }
 
-// Replan brings the plan up to date, and returns what may have changed since the last call.
-func (p *Planner) Replan() Delta {
-	p.Settle()
+// New returns a Planner that knows of no Service, Node or address.
+func New(settings model.PlanSettings) *Planner {
+	return &Planner{
+		host: host{
+			settings:          settings,
+			nodes:             map[string]*model.Node{},
+			nodeAddrs:         map[netip.Addr]int{},
+			missingSchedulers: Set[model.Scheduler]{},
+			retiring:          map[model.NamespacedName]retiringFrontends{},
+			foreign:           Set[model.FrontendKey]{},
+		},
+		services:      map[model.NamespacedName]*plannedService{},
+		byKey:         index[model.FrontendKey, *claim]{},
+		byAddr:        index[netip.Addr, *plannedService]{},
+		byHealthPort:  index[uint16, *plannedService]{},
+		byNodePort:    index[uint16, *plannedService]{},
+		withNodePorts: Set[model.NamespacedName]{},
+		changed:       map[model.NamespacedName]model.ServiceState{},
+		outdated:      Set[model.NamespacedName]{},
+		delta:         newDelta(),
+	}
+}
+
+// Pending counts the Services that wait to be planned.
+func (p *Planner) Pending() int { return len(p.changed) + len(p.outdated) }
+
+// Awaits reports whether a Service's own change waits to be planned.
+func (p *Planner) Awaits(name model.NamespacedName) bool {
+	_, waits := p.changed[name]
+	return waits
+}
+
+// Replan plans waiting Services until it has gone through about budget frontends
+// and backends, and returns what has changed since the last call.
+func (p *Planner) Replan(budget int) Delta {
+	p.replaced = map[model.FrontendKey]*model.Frontend{}
+	if len(p.changed) > 0 {
+		p.planChanged(budget)
+	} else {
+		p.delta.Bulk = true
+		p.planOutdated(budget)
+	}
+	return p.takeDelta()
+}
+
+// ReplanAll is Replan for every Service that waits.
+func (p *Planner) ReplanAll() Delta {
+	p.replaced = map[model.FrontendKey]*model.Frontend{}
+	p.planChanged(math.MaxInt)
+	p.planOutdated(math.MaxInt)
+	return p.takeDelta()
+}
+
+func (p *Planner) planChanged(budget int) {
+	for name, state := range p.changed {
+		if budget <= 0 {
+			return
+		}
+		delete(p.changed, name)
+		budget -= p.replace(name, state)
+	}
+	// Ranging over a map costs as much as it once held.
+	p.changed = map[model.NamespacedName]model.ServiceState{}
+}
+
+func (p *Planner) planOutdated(budget int) {
+	for name := range p.outdated {
+		if budget <= 0 {
+			return
+		}
+		budget -= p.replace(name, p.services[name].state())
+	}
+	p.outdated = Set[model.NamespacedName]{}
+}
+
+func (p *Planner) takeDelta() Delta {
+	for key, old := range p.replaced {
+		if !old.Equal(p.Frontend(key)) {
+			p.delta.Frontends.Add(key)
+		}
+	}
 	delta := p.delta
-	p.delta = NewDelta()
+	p.delta = newDelta()
+	p.replaced = nil
 	return delta
 }
 
-// Settle brings the plan up to date, and leaves what has changed for Replan to return.
-func (p *Planner) Settle() {
-	for name, in := range p.pending {
-		old, next := p.services[name], p.planService(in.svc, in.slices)
-		if p.noteRetiring(old, next) {
-			next = p.planService(in.svc, in.slices)
-		}
-		if old != nil {
-			p.file(old, false)
-			p.counts.count(old, -1)
-			delete(p.services, name)
-		}
-		if next != nil {
-			p.services[name] = next
-			p.file(next, true)
-			p.counts.count(next, +1)
-		}
+// replace plans one Service, and returns the size of that work.
+func (p *Planner) replace(name model.NamespacedName, state model.ServiceState) (cost int) {
+	delete(p.outdated, name)
+	old := p.services[name]
+	next := p.planService(state)
+	if p.noteRetiring(old, next) {
+		next = p.planService(state)
 	}
-	p.pending = map[model.NamespacedName]input{} // a new map, as ranging over one costs as much as it once held
+	cost = 1
+	if old != nil {
+		p.setIndexed(old, false)
+		p.counts.count(old, -1)
+		delete(p.services, name)
+		cost += len(old.claims)
+	}
+	if next != nil {
+		next.keepUnchanged(old)
+		p.services[name] = next
+		p.setIndexed(next, true)
+		p.counts.count(next, +1)
+		cost += next.size()
+	}
+	return cost
 }
 
-// file enters a Service's claims in the indexes or takes them out.
-func (p *Planner) file(sp *plannedService, present bool) {
-	p.delta.Services.add(sp.Name)
-	for _, f := range sp.frontends {
-		p.byKey.file(f.Key, f, present)
-		p.Touch(f.Key, p.delta)
+// setIndexed enters a Service in the indexes or takes it out, and notes in the delta all that this touches.
+func (p *Planner) setIndexed(service *plannedService, present bool) {
+	p.delta.Services.Add(service.Name)
+	for _, c := range service.claims {
+		p.setClaimed(c, present)
 	}
-	for _, addr := range sp.Addrs() {
-		p.byAddr.file(addr, sp, present)
-		p.delta.Addrs.add(addr)
+	for _, addr := range service.Addrs() {
+		p.byAddr.put(addr, service, present)
+		p.delta.Addrs.Add(addr)
 	}
-	if sp.HealthPort != 0 {
-		p.byHealthPort.file(sp.HealthPort, sp, present)
-		p.delta.HealthPorts.add(sp.HealthPort)
+	if service.HealthPort != 0 {
+		p.byHealthPort.put(service.HealthPort, service, present)
+		p.delta.HealthPorts.Add(service.HealthPort)
 	}
-	for _, port := range sp.Ports {
-		if port.NodePort == 0 || port.Protocol != model.TCP {
+	for _, port := range service.Ports {
+		if port.NodePort == 0 {
 			continue
 		}
-		p.byNodePort.file(port.NodePort, sp, present)
+		p.withNodePorts.Put(service.Name, present)
+		if port.Protocol != model.TCP {
+			continue
+		}
+		p.byNodePort.put(port.NodePort, service, present)
 		if len(p.byHealthPort[port.NodePort]) > 0 {
-			p.delta.HealthPorts.add(port.NodePort)
+			p.delta.HealthPorts.Add(port.NodePort)
 		}
 	}
 }
 
-// Touch adds to delta a frontend, and the route and health checks that rest on it.
-func (p *Planner) Touch(key model.FrontendKey, delta Delta) {
-	delta.Frontends.add(key)
-	delta.Addrs.add(key.Addr())
-	for _, f := range p.byKey[key] {
-		if f.Service.HealthPort != 0 {
-			delta.HealthPorts.add(f.Service.HealthPort)
-		}
+func (p *Planner) setClaimed(c *claim, present bool) {
+	if _, noted := p.replaced[c.Key]; !noted {
+		p.replaced[c.Key] = p.Frontend(c.Key)
+	}
+	contested := len(p.byKey[c.Key]) > 1
+	p.byKey.put(c.Key, c, present)
+	if contested || len(p.byKey[c.Key]) > 1 {
+		p.delta.Conflicts.Add(c.Key)
+	}
+	for port := range p.HealthPortsOf(c.Key) {
+		p.delta.HealthPorts.Add(port)
 	}
 }
 
@@ -140,6 +218,13 @@ func (p *Planner) Keys() iter.Seq[model.FrontendKey] { return maps.Keys(p.byKey)
 
 // Frontend returns what the kernel should do for key, or nil for nothing.
 func (p *Planner) Frontend(key model.FrontendKey) *model.Frontend {
+	if winner := p.winner(key); winner != nil {
+		return winner.Frontend
+	}
+	return nil
+}
+
+func (p *Planner) winner(key model.FrontendKey) *claim {
 	claims := p.byKey[key]
 	if len(claims) == 0 {
 		return nil
@@ -147,18 +232,23 @@ func (p *Planner) Frontend(key model.FrontendKey) *model.Frontend {
 	return slices.MinFunc(claims, compareClaims)
 }
 
+// Service returns a Service as it was last planned, or nil.
+func (p *Planner) Service(name model.NamespacedName) *model.Service {
+	if service := p.services[name]; service != nil {
+		return service.Service
+	}
+	return nil
+}
+
 // Conflicts returns a problem for each Service that claims key and does not get it.
 func (p *Planner) Conflicts(key model.FrontendKey) []model.Problem {
-	if len(p.byKey[key]) < 2 {
-		return nil
-	}
 	var problems []model.Problem
-	winner := p.Frontend(key)
-	for _, f := range slices.SortedFunc(slices.Values(p.byKey[key]), compareClaims) {
-		if f.Service != winner.Service && !f.Retiring {
-			problems = append(problems, f.Service.Problem(model.Issuef(model.PortConflict,
+	winner := p.winner(key)
+	for _, c := range slices.SortedFunc(slices.Values(p.byKey[key]), compareClaims) {
+		if c.owner != winner.owner && !c.retiring {
+			problems = append(problems, c.owner.Problem(model.Issuef(model.PortConflict,
 				"%s %s is not served, as it is the %s of Service %s; use another address or port",
-				f.Kind, key, winner.Kind, winner.Service.Name)))
+				c.Kind, key, winner.Kind, winner.Service)))
 		}
 	}
 	return problems
@@ -166,26 +256,15 @@ func (p *Planner) Conflicts(key model.FrontendKey) []model.Problem {
 
 // Problems returns what is wrong with a Service and its slices, taken by themselves.
 func (p *Planner) Problems(name model.NamespacedName) []model.Problem {
-	sp := p.services[name]
-	if sp == nil {
+	service := p.services[name]
+	if service == nil {
 		return nil
 	}
-	return sp.Object().Problems(sp.issues...)
+	return service.Object().Problems(service.issues...)
 }
 
 // Primary returns this node's main address in each family that it has.
 func (p *Planner) Primary() model.PerFamily[netip.Addr] { return p.primary }
 
 // Self returns this node's object, or nil when there is none.
-func (p *Planner) Self() *model.Node { return p.nodes[p.opts.NodeName] }
-
-// won yields the frontends of a Service that no other claim beats.
-func (p *Planner) won(sp *plannedService) iter.Seq[*model.Frontend] {
-	return func(yield func(*model.Frontend) bool) {
-		for _, f := range sp.frontends {
-			if p.Frontend(f.Key) == f && !yield(f) {
-				return
-			}
-		}
-	}
-}
+func (p *Planner) Self() *model.Node { return p.nodes[p.settings.NodeName] }

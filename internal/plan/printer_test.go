@@ -7,60 +7,88 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/announce"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
-// printer writes a plan as text. Like the agent, it asks again only for what
-// the planner's delta names, so a delta that lacks something shows as stale text.
+// printer writes a plan, and what is announced of it, as text. Like the agent, it asks again
+// only for what the delta and the decisions name, so one that lacks something shows as stale text.
 type printer struct {
 	planner *plan.Planner
+	decider *announce.Decider
 	failing []string
-	retry   bool
+	failed  plan.Set[model.FrontendKey]
 
 	frontends map[model.FrontendKey]string
+	conflicts map[model.FrontendKey]string
 	routes    map[netip.Addr]string
 	checks    map[uint16]string
 	problems  map[model.NamespacedName]string
 }
 
-func newPrinter(planner *plan.Planner) printer {
+func newPrinter(settings model.PlanSettings) printer {
+	planner := plan.New(settings)
 	return printer{
-		planner: planner, frontends: map[model.FrontendKey]string{}, routes: map[netip.Addr]string{},
-		checks: map[uint16]string{}, problems: map[model.NamespacedName]string{},
+		planner:   planner,
+		decider:   announce.New(announce.Options{Plan: settings}, planner),
+		failed:    plan.Set[model.FrontendKey]{},
+		frontends: map[model.FrontendKey]string{},
+		conflicts: map[model.FrontendKey]string{},
+		routes:    map[netip.Addr]string{},
+		checks:    map[uint16]string{},
+		problems:  map[model.NamespacedName]string{},
 	}
-}
-
-func (p *printer) setFailing(keys []string) { p.failing, p.retry = keys, true }
-
-func (p *printer) applied(key model.FrontendKey) bool {
-	return !slices.Contains(p.failing, key.String())
 }
 
 func (p *printer) print() string {
-	delta := p.planner.Replan()
-	for key := range p.planner.Keys() {
-		if p.retry {
-			p.planner.Touch(key, delta)
-		}
-	}
-	p.retry = false
+	delta := p.planner.ReplanAll()
+	p.report(delta, p.decider.Replanned(delta, time.Unix(1, 0)))
+	decisions := p.decider.Decide()
+
 	for key := range delta.Frontends {
-		p.frontends[key] = frontendText(p.planner.Frontend(key)) + problemsText(p.planner.Conflicts(key))
+		p.frontends[key] = frontendText(p.planner.Frontend(key))
 	}
-	for addr := range delta.Addrs {
-		p.routes[addr] = routeText(addr, p.planner.Route(addr, p.applied))
+	for key := range delta.Conflicts {
+		p.conflicts[key] = problemsText(p.planner.Conflicts(key))
 	}
-	for port := range delta.HealthPorts {
-		check, problems := p.planner.HealthCheck(port, p.applied)
-		p.checks[port] = checkText(port, check) + problemsText(problems)
+	for _, route := range decisions.Routes {
+		p.routes[route.VIP] = routeText(route)
+	}
+	for _, port := range decisions.HealthPorts {
+		p.checks[port.Port] = checkText(port.Port, port.Answer) + problemsText(port.Problems)
 	}
 	for name := range delta.Services {
 		p.problems[name] = problemsText(p.planner.Problems(name))
 	}
-	return inOrder(p.frontends, model.FrontendKey.Compare) + inOrder(p.routes, netip.Addr.Compare) +
+
+	frontends := map[model.FrontendKey]string{}
+	for key, text := range p.frontends {
+		frontends[key] = text + p.conflicts[key]
+	}
+	return inOrder(frontends, model.FrontendKey.Compare) + inOrder(p.routes, netip.Addr.Compare) +
 		inOrder(p.checks, cmp.Compare) + inOrder(p.problems, model.NamespacedName.Compare)
+}
+
+// report plays a kernel that takes each change at once, but for the frontends that fail.
+func (p *printer) report(delta plan.Delta, generation model.Generation) {
+	reports := model.Reports{
+		Frontends: map[model.FrontendKey]model.Report{},
+		Status:    model.ForwarderStatus{Adopted: true, RulesLoaded: true},
+	}
+	for key := range p.planner.Keys() {
+		fails := slices.Contains(p.failing, key.String())
+		switch {
+		case fails:
+			reports.Frontends[key] = model.Report{Generation: generation, State: model.Unserved}
+		case delta.Frontends.Has(key) || p.failed.Has(key):
+			reports.Frontends[key] = model.Report{Generation: generation, State: model.Serving}
+		}
+		p.failed.Put(key, fails)
+	}
+	p.decider.Reported(reports, time.Unix(1, 0))
 }
 
 func inOrder[K comparable](texts map[K]string, compare func(a, b K) int) string {
@@ -75,7 +103,7 @@ func frontendText(f *model.Frontend) string {
 	if f == nil {
 		return ""
 	}
-	text := fmt.Sprintf("%s %s of %s, %s: %s", f.Key, f.Kind, f.Service.Name.Name, f.Policy, f.Verdict)
+	text := fmt.Sprintf("%s %s of %s, %s: %s", f.Key, f.Kind, f.Service.Name, f.Policy, f.Verdict)
 	if !f.Virtual {
 		text += ", on a link"
 	}
@@ -97,14 +125,16 @@ func frontendText(f *model.Frontend) string {
 	return text + "\n"
 }
 
-func routeText(addr netip.Addr, route plan.Route) string {
+func routeText(route announce.RouteDecision) string {
+	problems := problemsText(route.Problems)
 	switch {
 	case route.Reason == model.NoService, route.Reason == model.KindNotAdvertised, route.Reason == model.NodeAddress:
 		return ""
 	case route.Reason.Advertised():
-		return fmt.Sprintf("advertise %s: %s%s\n%s", addr, route.Reason, attributesText(route.Attributes), problemsText(route.Problems))
+		return fmt.Sprintf("advertise %s: %s%s\n%s",
+			route.VIP, route.Reason, attributesText(route.Attributes), problems)
 	}
-	return fmt.Sprintf("withhold %s: %s\n%s", addr, route.Reason, problemsText(route.Problems))
+	return fmt.Sprintf("withhold %s: %s\n%s", route.VIP, route.Reason, problems)
 }
 
 func attributesText(a model.Attributes) string {
@@ -118,13 +148,14 @@ func attributesText(a model.Attributes) string {
 	return text
 }
 
-func checkText(port uint16, check *plan.HealthCheck) string {
+func checkText(port uint16, check *model.HealthAnswer) string {
 	if check == nil {
 		return ""
 	}
-	text := fmt.Sprintf("health %d of %s: %d IPv4, %d IPv6", port, check.Service.Name.Name, check.LocalReady[model.IPv4], check.LocalReady[model.IPv6])
+	text := fmt.Sprintf("health %d of %s: %d IPv4, %d IPv6", port, check.Service.Name,
+		check.Families[model.IPv4].LocalEndpoints, check.Families[model.IPv6].LocalEndpoints)
 	for _, family := range model.Families {
-		if !check.Applied[family] {
+		if reason := check.Families[family].Reason; reason == model.NotApplied || reason == model.NoNodeAddress {
 			text += fmt.Sprintf(", %s not applied", family)
 		}
 	}

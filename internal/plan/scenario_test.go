@@ -21,16 +21,17 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
 var update = flag.Bool("update", false, "rewrite the want sections of the scenarios")
 
 // nodes are in every scenario. The plan is node1's.
 const nodes = `
-{kind: Node, metadata: {name: node1, labels: {topology.kubernetes.io/zone: a}}, status: {addresses: [{type: InternalIP, address: 10.0.1.11}]}}
+{kind: Node, metadata: {name: node1, labels: {topology.kubernetes.io/zone: a}},
+ status: {addresses: [{type: InternalIP, address: 10.0.1.11}]}}
 ---
-{kind: Node, metadata: {name: node2, labels: {topology.kubernetes.io/zone: b}}, status: {addresses: [{type: InternalIP, address: 10.0.1.12}]}}
+{kind: Node, metadata: {name: node2, labels: {topology.kubernetes.io/zone: b}},
+ status: {addresses: [{type: InternalIP, address: 10.0.1.12}]}}
 `
 
 // TestScenarios runs testdata/*.txtar. The sections are read in order:
@@ -107,7 +108,7 @@ func newScenario(t *testing.T, flags string) *scenario {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &scenario{t, newPrinter(plan.New(cfg.Plan)), parse.Parser(cfg.Parser), watch.NewView()}
+	s := &scenario{t, newPrinter(cfg.Plan), parse.Parser(cfg.Parser), watch.NewView()}
 	s.planner.SetRouters([]netip.Addr{netip.MustParseAddr("10.0.1.1")})
 	s.do(txtar.File{Name: "links", Data: []byte("10.0.1.11 fd00:1::11")})
 	s.do(txtar.File{Name: "apply", Data: []byte(nodes)})
@@ -124,7 +125,7 @@ func (s *scenario) do(file txtar.File) {
 		}
 		s.planner.SetLinkAddrs(addrs)
 	case "fail":
-		s.setFailing(strings.Fields(text))
+		s.failing = strings.Fields(text)
 	case "apply", "delete":
 		for document := range strings.SplitSeq(text, "\n---\n") {
 			if err := s.write([]byte(document), verb == "apply"); err != nil {
@@ -152,7 +153,9 @@ func (s *scenario) write(document []byte, present bool) error {
 	return fmt.Errorf("unknown kind %q", header.Kind)
 }
 
-func store[O metav1.Object, T any](document []byte, present bool, object O, parse func(O) *T, into watch.Collection[T]) error {
+func store[O metav1.Object, T any](
+	document []byte, present bool, object O, parse func(O) *T, into watch.Collection[T],
+) error {
 	if err := yaml.UnmarshalStrict(document, object); err != nil {
 		return err
 	}
@@ -171,9 +174,10 @@ func (s *scenario) render() string {
 	changes := s.view.Take()
 	for name, node := range changes.Nodes {
 		s.planner.SetNode(name, node)
+		s.decider.SetNode(name, node)
 	}
 	for name, state := range changes.Services {
-		s.planner.SetService(name, state.Service, state.Slices)
+		s.planner.SetService(name, state)
 	}
 	return s.print()
 }

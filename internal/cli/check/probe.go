@@ -3,6 +3,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,23 +16,25 @@ import (
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
-	"github.com/fairlead-lb/fairlead/internal/plan"
 )
 
-// mostAtOnce stays under the usual limit of 1,024 open files.
-const mostAtOnce = 900
+// maxAtOnce stays under the usual limit of 1,024 open files.
+const maxAtOnce = 900
 
 // Options say how to reach the nodes, and what their agents were told.
 type Options model.CheckSettings
 
 // Run probes all nodes at once.
 func Run(ctx context.Context, s model.ServiceSnapshot, opts Options) Result {
-	result := Result{Service: s.Service.Name.String(), Agree: len(s.Nodes) > 0, Nodes: make([]NodeResult, len(s.Nodes))}
+	result := Result{
+		Service: s.Service.Name.String(),
+		Agree:   len(s.Nodes) > 0,
+		Nodes:   make([]NodeResult, len(s.Nodes)),
+	}
 	var group errgroup.Group
-	group.SetLimit(mostAtOnce)
+	group.SetLimit(maxAtOnce)
 	for i, host := range s.Nodes {
 		group.Go(func() error {
 			result.Nodes[i] = opts.check(ctx, s.ServiceState, host)
@@ -40,7 +43,8 @@ func Run(ctx context.Context, s model.ServiceSnapshot, opts Options) Result {
 	}
 	_ = group.Wait() // a failure is a row
 	for _, node := range result.Nodes {
-		if result.Agree = result.Agree && node.Agrees; node.Got != nil && node.Got.Status == http.StatusOK {
+		result.Agree = result.Agree && node.Agrees
+		if node.Got != nil && node.Got.Status == http.StatusOK {
 			result.Serving++
 		}
 	}
@@ -56,7 +60,8 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host model.Add
 		family = model.FamilyOf(s.Service.ClusterIPs[0])
 	}
 	address := o.address(host, family)
-	node := NodeResult{Name: host.Name, URL: "http://" + net.JoinHostPort(address, strconv.Itoa(int(port))) + "/healthz"}
+	url := "http://" + net.JoinHostPort(address, strconv.Itoa(int(port))) + "/healthz"
+	node := NodeResult{Name: host.Name, URL: url}
 	if addr, err := netip.ParseAddr(address); err == nil {
 		family = model.FamilyOf(addr)
 	}
@@ -84,41 +89,19 @@ func (o Options) address(host model.AddressedNode, family model.Family) string {
 	for _, kind := range o.AddressTypes {
 		first := ""
 		for _, a := range host.Addresses {
-			if addr, err := netip.ParseAddr(a.Address); a.Type == kind && err == nil && model.FamilyOf(addr) == family {
-				return a.Address
-			} else if a.Type == kind && first == "" {
-				first = a.Address
+			if a.Type != kind {
+				continue
 			}
+			if addr, err := netip.ParseAddr(a.Address); err == nil && model.FamilyOf(addr) == family {
+				return a.Address
+			}
+			first = cmp.Or(first, a.Address)
 		}
 		if first != "" {
 			return first
 		}
 	}
 	return host.Name
-}
-
-// expect has the planner decide as the node's agent would.
-func (o Options) expect(s model.ServiceState, host model.AddressedNode, family model.Family) (answer Answer, reason string) {
-	planner := plan.New(model.PlanSettings{NodeName: host.Name, DrainOnCordon: o.DrainOnCordon})
-	planner.SetNode(host.Name, host.Node)
-	planner.SetService(s.Service.Name, s.Service, s.Slices)
-	planner.Settle()
-	check, _ := planner.HealthCheck(s.Service.HealthPort, func(model.FrontendKey) bool { return true })
-	if answer.Status = http.StatusServiceUnavailable; check != nil {
-		answer.LocalEndpoints = check.LocalReady[family]
-	}
-	switch {
-	case planner.Drained():
-		return answer, model.NodeDrained.String()
-	case check == nil && !planner.NodeEligible():
-		return answer, model.NodeDeleting.String()
-	case check != nil && answer.LocalEndpoints == 0:
-		return answer, fmt.Sprintf("the node has no Ready %s endpoint", family)
-	}
-	if answer.Status = http.StatusOK; host.ExcludedFromLB {
-		return answer, "its label " + corev1.LabelNodeExcludeBalancers + " keeps load balancers and, by default, routes away"
-	}
-	return answer, ""
 }
 
 type reply struct {
@@ -145,7 +128,8 @@ func (o Options) ask(ctx context.Context, url string, family *model.Family) (r r
 		return r, o.explain(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&r) // another program's answer names no Service
+	// Another program's answer names no Service.
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&r)
 	r.Status = response.StatusCode
 	return r, nil
 }

@@ -43,11 +43,16 @@ func (a *Answer) String() string {
 // Print implements [report.Report].
 func (r Result) Print(p *report.Page) {
 	report.Table(p, "NODE,URL,EXPECTED,GOT,RESULT,REASON", r.Nodes, func(n NodeResult) []string {
-		return []string{n.Name, n.URL, n.Expected.String(), n.Got.String(), map[bool]string{true: "ok", false: "WRONG"}[n.Agrees], n.Reason}
+		verdict := "WRONG"
+		if n.Agrees {
+			verdict = "ok"
+		}
+		return []string{n.Name, n.URL, n.Expected.String(), n.Got.String(), verdict, n.Reason}
 	})
 	if len(r.Nodes) == 0 {
 		p.Line("The cluster has no Node.")
 	} else if r.Serving == 0 {
-		p.Paragraph("No node says 200, so the Service cannot be reached from outside. Run \"fairlead explain %s\" on any node.", r.Service)
+		p.Paragraph("No node says 200, so the Service cannot be reached from outside. "+
+			"Run \"fairlead explain %s\" on any node.", r.Service)
 	}
 }

@@ -1,5 +1,3 @@
-// Package dataplanetest is all that the dataplane assumes of a kernel, as one suite
-// of tests. It runs on the real kernel and on the fake, so the fake can be trusted.
 package dataplanetest
 
 import (
@@ -55,10 +53,11 @@ func RunContract(t *testing.T, k dataplane.Kernel) {
 			t.Run("collisions", func(t *testing.T) { testCollisions(t, k.Rules, s) })
 			t.Run("many elements", func(t *testing.T) { testManyElements(t, k.Rules, s) })
 			t.Run("routes", func(t *testing.T) { testRoutes(t, k.Routes, s) })
-			t.Run("ledger", func(t *testing.T) { testLedger(t, k.Ledger, s.key(model.SCTP)) })
+			t.Run("ledger", func(t *testing.T) { testOwnedServers(t, k.Owned, s.key(model.SCTP)) })
 			for _, protocol := range model.Protocols {
-				t.Run(protocol.String()+" virtual servers", func(t *testing.T) { testServers(t, k.Servers, s.key(protocol)) })
-				t.Run(protocol.String()+" real servers", func(t *testing.T) { testReals(t, k.Servers, s.key(protocol), s.backend) })
+				key := s.key(protocol)
+				t.Run(protocol.String()+" virtual servers", func(t *testing.T) { testServers(t, k.Servers, key) })
+				t.Run(protocol.String()+" real servers", func(t *testing.T) { testReals(t, k.Servers, key, s.backend) })
 			}
 		})
 	}
@@ -93,11 +92,16 @@ func testRoutes(t *testing.T, k localroute.Kernel, s sample) {
 	}
 }
 
-func testLedger(t *testing.T, ledger dataplane.Ledger, key model.FrontendKey) {
+func testOwnedServers(t *testing.T, ledger dataplane.OwnedServers, key model.FrontendKey) {
 	for _, step := range []struct {
 		write func(model.FrontendKey) error
 		want  []model.FrontendKey
-	}{{ledger.Erase, nil}, {ledger.Record, []model.FrontendKey{key}}, {ledger.Record, []model.FrontendKey{key}}, {ledger.Erase, nil}} {
+	}{
+		{ledger.Erase, nil},
+		{ledger.Record, []model.FrontendKey{key}},
+		{ledger.Record, []model.FrontendKey{key}},
+		{ledger.Erase, nil},
+	} {
 		expect(t, step.write(key), nil)
 		if got, err := ledger.List(); err != nil || !slices.Equal(got, step.want) {
 			t.Fatalf("the records are %v, %v; want %v", got, err, step.want)

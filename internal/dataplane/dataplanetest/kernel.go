@@ -1,5 +1,5 @@
-// Package dataplanetest is a stateful kernel in memory, for tests. Package contract
-// holds it to the behaviour of the real one.
+// Package dataplanetest has a stateful kernel in memory, and all that the dataplane assumes
+// of a kernel as one suite of tests. That runs on the real kernel too, so the fake can be trusted.
 package dataplanetest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -19,6 +20,9 @@ type State struct {
 	Routes  map[netip.Addr]netip.Addr
 	Servers map[model.FrontendKey]*Server
 	Records map[model.FrontendKey]bool
+	// Sysctls has those that differ from 1.
+	Sysctls   map[string]int
+	ColdStart bool // the marker is there
 }
 
 // Table is the nftables table.
@@ -42,12 +46,13 @@ const (
 	Routes  Part = "routes"
 	Servers Part = "servers"
 	Records Part = "records"
+	Sysctls Part = "sysctls"
 )
 
 // Write describes one write.
 type Write struct {
 	Part Part
-	Addr netip.Addr // not valid for Rules
+	Addr netip.Addr // not valid for Rules and Sysctls
 }
 
 // Kernel is one network namespace. It is not safe for concurrent use.
@@ -61,6 +66,8 @@ type Kernel struct {
 	Swept []conntrack.Stale
 	// Spared lists every request to spare backends' flows.
 	Spared []Spared
+	// RealServersRead counts those that reads have returned.
+	RealServersRead int
 	// Unloadable are the schedulers that have no module.
 	Unloadable map[model.Scheduler]bool
 }
@@ -71,12 +78,21 @@ func NewKernel() *Kernel {
 		Routes:  map[netip.Addr]netip.Addr{},
 		Servers: map[model.FrontendKey]*Server{},
 		Records: map[model.FrontendKey]bool{},
+		Sysctls: map[string]int{"net.ipv4.conf.all.arp_announce": 2},
 	}}
 }
 
 // Parts returns the kernel as a dataplane takes it.
 func (k *Kernel) Parts() dataplane.Kernel {
-	return dataplane.Kernel{Rules: rules{k}, Routes: routes{k}, Servers: servers{k}, Ledger: records{k}, Flows: k}
+	return dataplane.Kernel{
+		Rules:     rules{k},
+		Routes:    routes{k},
+		Servers:   servers{k},
+		Owned:     records{k},
+		Flows:     k,
+		Sysctls:   sysctls{k},
+		ColdStart: marker{k},
+	}
 }
 
 // Sweep implements [dataplane.Sweeper].
@@ -109,11 +125,17 @@ type routes struct{ *Kernel }
 func (k routes) List() (map[netip.Addr]netip.Addr, error) { return maps.Clone(k.Routes), nil }
 
 func (k routes) Put(vip, source netip.Addr) error {
-	return k.write(Write{Routes, vip}, func() error { k.Routes[vip] = source; return nil })
+	return k.write(Write{Routes, vip}, func() error {
+		k.Routes[vip] = source
+		return nil
+	})
 }
 
 func (k routes) Delete(vip netip.Addr) error {
-	return k.write(Write{Routes, vip}, func() error { delete(k.Routes, vip); return nil })
+	return k.write(Write{Routes, vip}, func() error {
+		delete(k.Routes, vip)
+		return nil
+	})
 }
 
 func (k routes) Local(vip netip.Addr) (bool, error) {
@@ -132,9 +154,42 @@ func (k records) List() ([]model.FrontendKey, error) {
 }
 
 func (k records) Record(key model.FrontendKey) error {
-	return k.write(Write{Records, key.Addr()}, func() error { k.Records[key] = true; return nil })
+	return k.write(Write{Records, key.Addr()}, func() error {
+		k.Records[key] = true
+		return nil
+	})
 }
 
 func (k records) Erase(key model.FrontendKey) error {
-	return k.write(Write{Records, key.Addr()}, func() error { delete(k.Records, key); return nil })
+	return k.write(Write{Records, key.Addr()}, func() error {
+		delete(k.Records, key)
+		return nil
+	})
+}
+
+type sysctls struct{ *Kernel }
+
+func (k sysctls) Get(name string) (int, error) {
+	if value, differs := k.Sysctls[name]; differs {
+		return value, nil
+	}
+	return 1, nil
+}
+
+func (k sysctls) Ensure(settings []sysctl.Setting) error {
+	return k.write(Write{Part: Sysctls}, func() error {
+		for _, setting := range settings {
+			k.Sysctls[setting.Name] = setting.Value
+		}
+		return nil
+	})
+}
+
+type marker struct{ *Kernel }
+
+func (k marker) Exists() (bool, error) { return k.ColdStart, nil }
+
+func (k marker) Set(present bool) error {
+	k.ColdStart = present
+	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
+// Broadcast is an address that the kernel under test must take for a broadcast address.
+var Broadcast = netip.MustParseAddr("10.0.1.255")
+
 type servers struct{ *Kernel }
 
 func (k servers) Servers() ([]ipvs.VirtualServer, error) {
@@ -19,11 +22,20 @@ func (k servers) Servers() ([]ipvs.VirtualServer, error) {
 	return all, nil
 }
 
+func (k servers) ReadServer(key model.FrontendKey) (ipvs.VirtualServer, error) {
+	s := k.State.Servers[key]
+	if s == nil {
+		return ipvs.VirtualServer{}, ipvs.ErrNotFound
+	}
+	return s.VirtualServer, nil
+}
+
 func (k servers) Read(key model.FrontendKey) (ipvs.VirtualServer, []ipvs.RealServer, error) {
 	s := k.State.Servers[key]
 	if s == nil {
 		return ipvs.VirtualServer{}, nil, ipvs.ErrNotFound
 	}
+	k.RealServersRead += len(s.Reals)
 	return s.VirtualServer, slices.Collect(maps.Values(s.Reals)), nil
 }
 
@@ -52,6 +64,9 @@ func (k servers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.RealServer)
 		s := k.State.Servers[key]
 		if s == nil {
 			return ipvs.ErrNotFound
+		}
+		if op == ipvs.Add && r.Addr.Addr() == Broadcast {
+			return ipvs.ErrBadAddress
 		}
 		old, exists := s.Reals[r.Addr]
 		if err := precondition(op, exists); err != nil {

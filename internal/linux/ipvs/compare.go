@@ -6,28 +6,31 @@ import (
 	"strconv"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
-// Difference is one thing that the kernel does not have as planned.
-type Difference struct{ What, Kernel, Plan, Why string }
-
-// Absent stands for the side of a [Difference] that lacks the thing.
+// Absent stands for the side of a difference that lacks the thing.
 const Absent = "none"
 
-// Compare returns how a virtual server differs from the frontend's, whoever
-// made it. A nil server is missing. A real server that only drains is no difference.
-func Compare(f *model.Frontend, server *VirtualServer, reals []RealServer) []Difference {
-	var found []Difference
-	note := func(d Difference) {
-		if d.Kernel != d.Plan {
-			found = append(found, d)
+// Compare returns how a virtual server differs from the frontend's, whoever made it.
+// Either may be nil, for none. A real server that only drains is no difference.
+func Compare(f *model.Frontend, server *VirtualServer, reals []RealServer) []status.Mismatch {
+	var found []status.Mismatch
+	note := func(what, has, want, why string) {
+		if has != want {
+			difference := status.Difference{What: what, Kernel: has, Plan: want}
+			found = append(found, status.Mismatch{Difference: difference, Why: why})
 		}
 	}
-	if want := serverFor(f).Describe(); server == nil {
-		note(Difference{What: "virtual server", Kernel: Absent, Plan: want})
-	} else {
-		note(Difference{What: "virtual server", Kernel: server.Describe(), Plan: want})
+	has := Absent
+	if server != nil {
+		has = server.describe()
 	}
+	if f == nil {
+		note("virtual server", has, Absent, "")
+		return found
+	}
+	note("virtual server", has, serverFor(f).describe(), "")
 
 	present := map[netip.AddrPort]bool{}
 	for _, r := range reals {
@@ -36,29 +39,29 @@ func Compare(f *model.Frontend, server *VirtualServer, reals []RealServer) []Dif
 		if b, listed := f.Backends.Find(r.Addr); listed {
 			role, why = b.Role, b.Role.Reason()
 		}
-		note(Difference{"real server " + r.Addr.String(), r.describe(), planned(f, role, true), why})
+		note("real server "+r.Addr.String(), r.describe(), planned(f.Key.Protocol, role, true), why)
 	}
 	for _, b := range f.Backends {
 		if !present[b.Addr] {
-			note(Difference{"real server " + b.Addr.String(), Absent, planned(f, b.Role, false), b.Role.Reason()})
+			note("real server "+b.Addr.String(), Absent, planned(f.Key.Protocol, b.Role, false), b.Role.Reason())
 		}
 	}
 	return found
 }
 
 // planned describes what a Sync leaves of a backend.
-func planned(f *model.Frontend, role model.Role, present bool) string {
+func planned(protocol model.Protocol, role model.Role, present bool) string {
 	switch {
 	case role.Active():
 		return RealServer{Weight: 1}.describe()
-	case f.Key.Protocol != model.UDP && (present || role.Eligible()):
+	case role.Written(protocol), present && drains(protocol):
 		return RealServer{}.describe()
 	}
 	return Absent
 }
 
-// Describe gives the settings that decide where a connection goes.
-func (s VirtualServer) Describe() string {
+// describe gives the settings that decide where a connection goes.
+func (s VirtualServer) describe() string {
 	text := string(s.Scheduler)
 	if s.Flags&Fallback != 0 {
 		text += ", fallback"

@@ -1,8 +1,8 @@
 package ipvs
 
 import (
-	"cmp"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -54,20 +54,29 @@ func (d *drain) keep(addr netip.AddrPort, l leaving) {
 	}
 }
 
-// retire takes new connections away from every real server that must not get them.
-func (t *Table) retire(s *server, backends model.Backends, now time.Time) (first error) {
-	// A UDP flow has no end to wait for: at weight 0 it would stay for ever.
-	drains := s.Key.Protocol != model.UDP
+// drainBackends returns the writes that take new connections away from every real server that must not get them.
+func (t *Table) drainBackends(s *server, backends model.Backends, now time.Time) []realWrite {
+	var writes []realWrite
+	setWeight := func(addr netip.AddrPort, weight int) {
+		if current, exists := s.weights[addr]; !exists || current != weight {
+			writes = append(writes, realWrite{addr: addr, weight: weight})
+		}
+	}
+	protocol := s.Key.Protocol
+	// If the kernel has taken none of the Ready backends, the terminating ones are all that it has.
+	keepStandby := !slices.ContainsFunc(backends, func(b model.Backend) bool {
+		return b.Role.Active() && s.weights[b.Addr] > 0
+	})
 	for _, b := range backends {
-		if drains && b.Role == model.RoleStandby {
-			first = cmp.Or(first, t.setWeight(s, b.Addr, 0))
+		if b.Role == model.RoleStandby && b.Role.Written(protocol) && !keepStandby {
+			setWeight(b.Addr, 0)
 		}
 	}
 
-	next := drain{poll: now.Add(drainPoll)}
+	next := &drain{poll: now.Add(drainPoll)}
 	for addr := range s.weights {
 		b, listed := backends.Find(addr)
-		if listed && (b.Role.Active() || drains && b.Role.Eligible()) {
+		if listed && (b.Role.Written(protocol) || b.Role == model.RoleStandby && keepStandby) {
 			continue
 		}
 		l := t.draining[s.Key].state(addr)
@@ -77,18 +86,22 @@ func (t *Table) retire(s *server, backends model.Backends, now time.Time) (first
 			l.deadline = now.Add(t.grace)
 		}
 
-		if !drains || l.idle || !listed && !now.Before(l.deadline) {
-			first = cmp.Or(first, t.deleteReal(s, addr))
+		if !drains(protocol) || l.idle || !listed && !now.Before(l.deadline) {
+			writes = append(writes, realWrite{addr: addr, delete: true})
 		} else {
-			first = cmp.Or(first, t.setWeight(s, addr, 0))
+			setWeight(addr, 0)
 			next.keep(addr, l)
 		}
 	}
-	if delete(t.draining, s.Key); len(next.leaving) > 0 {
-		t.draining[s.Key] = new(next)
+	delete(t.draining, s.Key)
+	if len(next.leaving) > 0 {
+		t.draining[s.Key] = next
 	}
-	return first
+	return writes
 }
+
+// drains reports whether a real server that is no longer used stays for its open connections.
+func drains(protocol model.Protocol) bool { return model.RoleStandby.Written(protocol) }
 
 // Draining returns the virtual servers that may have a real server to let go. A Sync does that for
 // the expired ones. The polled ones, of which there are at most polls, need a Check first.

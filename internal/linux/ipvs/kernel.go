@@ -14,6 +14,7 @@ var (
 	ErrExists      = errors.New("it exists already")
 	ErrNotFound    = errors.New("it does not exist")
 	ErrNoScheduler = errors.New("the kernel cannot load the scheduler")
+	ErrBadAddress  = errors.New("the kernel takes no real server at that address")
 	ErrTimeout     = errors.New("IPVS did not answer")
 	ErrForeign     = errors.New("another program has the virtual server")
 )
@@ -67,6 +68,8 @@ type RealServer struct {
 type Kernel interface {
 	// Servers lists the virtual servers that have an address.
 	Servers() ([]VirtualServer, error)
+	// ReadServer returns one virtual server alone, which costs the same however many real servers it has.
+	ReadServer(model.FrontendKey) (VirtualServer, error)
 	// Read returns one virtual server and its real servers.
 	Read(model.FrontendKey) (VirtualServer, []RealServer, error)
 	WriteServer(Op, VirtualServer) error
@@ -83,7 +86,7 @@ func serverFor(f *model.Frontend) VirtualServer {
 	if f.Scheduler == model.SourceHash || f.Scheduler == model.MaglevHash {
 		s.Flags |= Fallback
 	}
-	if f.Scheduler == model.MaglevHash && !f.Service.HashSourceOnly {
+	if f.Scheduler == model.MaglevHash && !f.HashSourceOnly {
 		s.Flags |= HashPort
 	}
 	return s

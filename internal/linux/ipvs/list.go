@@ -14,10 +14,10 @@ import (
 // deletion hides one of ours, which would then outlive its route and never be removed.
 func listStable(dump func() ([]VirtualServer, error)) ([]VirtualServer, error) {
 	// The one that is hidden comes just after a break in the dump, so two in a row may well hide the same.
-	const alike, most = 3, 10
+	const alike, maxDumps = 3, 10
 	seen := map[model.FrontendKey]VirtualServer{}
 	var last []VirtualServer
-	for dumps, run := 0, 0; run < alike && dumps < most; dumps++ {
+	for dumps, run := 0, 0; run < alike && dumps < maxDumps; dumps++ {
 		servers, err := dump()
 		if err != nil {
 			return nil, err
@@ -25,7 +25,8 @@ func listStable(dump func() ([]VirtualServer, error)) ([]VirtualServer, error) {
 		if !slices.Equal(servers, last) {
 			run = 0
 		}
-		last, run = servers, run+1
+		last = servers
+		run++
 		for _, s := range servers {
 			seen[s.Key] = s
 		}

@@ -50,12 +50,14 @@ func (n *Netlink) Close() {
 // call ends a request whose answer is lost by closing its socket, since moby/ipvs would wait for ever.
 func (n *Netlink) call(request func(*moby.Handle) error) (err error) {
 	if n.handle == nil {
-		if n.handle, err = moby.New(""); err != nil {
+		n.handle, err = moby.New("")
+		if err != nil {
 			return err
 		}
 	}
 	timer := time.AfterFunc(n.deadline, n.handle.Close)
-	if err = request(n.handle); !timer.Stop() {
+	err = request(n.handle)
+	if !timer.Stop() {
 		n.handle = nil
 		return fmt.Errorf("%w within %s", ErrTimeout, n.deadline)
 	}
@@ -95,12 +97,26 @@ func (n *Netlink) list() (services []*moby.Service, err error) {
 	return slices.DeleteFunc(services, func(s *moby.Service) bool { return s.FWMark != 0 }), nil
 }
 
+// ReadServer implements [Kernel].
+func (n *Netlink) ReadServer(key model.FrontendKey) (VirtualServer, error) {
+	var service *moby.Service
+	err := n.call(func(h *moby.Handle) (err error) {
+		service, err = h.GetService(encodeServer(VirtualServer{Key: key}))
+		return err
+	})
+	if err != nil {
+		return VirtualServer{}, fmt.Errorf("read virtual server %s: %w", key, translate(err, ErrNotFound))
+	}
+	return decodeServer(service), nil
+}
+
 // Read implements [Kernel].
 func (n *Netlink) Read(key model.FrontendKey) (VirtualServer, []RealServer, error) {
 	var service *moby.Service
 	var destinations []*moby.Destination
 	err := n.call(func(h *moby.Handle) (err error) {
-		if service, err = h.GetService(encodeServer(VirtualServer{Key: key})); err == nil {
+		service, err = h.GetService(encodeServer(VirtualServer{Key: key}))
+		if err == nil {
 			destinations, err = h.GetDestinations(service)
 		}
 		return err
@@ -134,12 +150,18 @@ func (n *Netlink) WriteServer(op Op, s VirtualServer) error {
 // WriteReal implements [Kernel].
 func (n *Netlink) WriteReal(op Op, key model.FrontendKey, r RealServer) error {
 	write := [...]func(*moby.Handle, *moby.Service, *moby.Destination) error{
-		Add: (*moby.Handle).NewDestination, Update: (*moby.Handle).UpdateDestination, Delete: (*moby.Handle).DelDestination,
+		Add:    (*moby.Handle).NewDestination,
+		Update: (*moby.Handle).UpdateDestination,
+		Delete: (*moby.Handle).DelDestination,
 	}[op]
 	destination := &moby.Destination{
 		Address: r.Addr.Addr().AsSlice(), Port: r.Addr.Port(), Weight: r.Weight, ConnectionFlags: moby.ConnFwdMasq,
 	}
-	if err := n.call(func(h *moby.Handle) error { return write(h, encodeServer(VirtualServer{Key: key}), destination) }); err != nil {
+	err := n.call(func(h *moby.Handle) error { return write(h, encodeServer(VirtualServer{Key: key}), destination) })
+	if errors.Is(err, unix.EINVAL) {
+		err = ErrBadAddress // such as the broadcast address of a subnet
+	}
+	if err != nil {
 		return fmt.Errorf("%s real server %s of %s: %w", op, r.Addr, key, translate(err, ErrNotFound))
 	}
 	return nil

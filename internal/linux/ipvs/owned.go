@@ -1,10 +1,3 @@
-// Package ipvs records which virtual servers on the node's own addresses are
-// Fairlead's. Others, such as keepalived, put virtual servers on the same
-// addresses, and the flag that marks ours is one that anybody may set.
-//
-// Each record is an empty file named protocol_address_port, so a record is
-// there or not: no crash can leave half of one, and none costs more to write
-// because there are many.
 package ipvs
 
 import (
@@ -21,7 +14,13 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// OwnedServers is the directory of the records.
+// OwnedServers is a directory that records which virtual servers on the node's own
+// addresses are Fairlead's. Others, such as keepalived, put virtual servers on the
+// same addresses, and the flag that marks ours is one that anybody may set.
+//
+// Each record is an empty file named protocol_address_port, so a record is
+// there or not: no crash can leave half of one, and none costs more to write
+// because there are many.
 type OwnedServers string
 
 // List returns the recorded virtual servers. It passes over files that are not records.
@@ -45,7 +44,8 @@ func (d OwnedServers) Record(key model.FrontendKey) error {
 	path := filepath.Join(string(d), recordName(key))
 	err := os.WriteFile(path, nil, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(string(d), 0o700); err == nil {
+		err = os.MkdirAll(string(d), 0o700)
+		if err == nil {
 			err = os.WriteFile(path, nil, 0o600)
 		}
 	}
@@ -76,8 +76,9 @@ func parseRecordName(text string) (model.FrontendKey, bool) {
 	host, number, _ := strings.Cut(rest, "_")
 	addr, addrErr := netip.ParseAddr(host)
 	port, portErr := strconv.ParseUint(number, 10, 16)
+	at := netip.AddrPortFrom(addr.WithZone("").Unmap(), uint16(port))
 	for _, protocol := range model.Protocols {
-		key := model.FrontendKey{AddrPort: netip.AddrPortFrom(addr.WithZone("").Unmap(), uint16(port)), Protocol: protocol}
+		key := model.FrontendKey{AddrPort: at, Protocol: protocol}
 		if addrErr == nil && portErr == nil && recordName(key) == text {
 			return key, true
 		}

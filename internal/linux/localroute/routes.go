@@ -55,6 +55,15 @@ func (r *Routes) Load() ([]netip.Addr, error) {
 // Use counts one more frontend on a VIP.
 func (r *Routes) Use(vip netip.Addr) { r.users[vip]++ }
 
+// InUse reports whether any frontend is counted on a VIP.
+func (r *Routes) InUse(vip netip.Addr) bool { return r.users[vip] > 0 }
+
+// Has reports whether the kernel had a VIP's route when it was last read or written.
+func (r *Routes) Has(vip netip.Addr) bool {
+	_, written := r.written[vip]
+	return written
+}
+
 // Ensure writes the route of a VIP unless it is right already.
 func (r *Routes) Ensure(vip netip.Addr) error {
 	source := r.sources[model.FamilyOf(vip)]

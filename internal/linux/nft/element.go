@@ -56,12 +56,9 @@ func addrElement(set Set, addr netip.Addr) Element {
 	return Element{Set: set, Key: model.FrontendKey{AddrPort: netip.AddrPortFrom(addr, 0)}}
 }
 
-// ElementsOf returns the elements that a frontend needs.
+// ElementsOf returns the elements that a frontend needs, besides the [Guard] of its VIP.
 func ElementsOf(f *model.Frontend) []Element {
 	elements := []Element{{Set: classOf(f), Key: f.Key}}
-	if f.Virtual {
-		elements = append(elements, Guard(f.Key.Addr()))
-	}
 	if f.Virtual && f.HealthPort != 0 {
 		port := model.FrontendKey{AddrPort: netip.AddrPortFrom(f.Key.Addr(), f.HealthPort), Protocol: model.TCP}
 		elements = append(elements, Element{Set: HealthPorts, Key: port})

@@ -53,19 +53,19 @@ func TestElementsOf(t *testing.T) {
 			[]string{internal, "refused4" + dnsText},
 		},
 		{
-			"a VIP is guarded",
+			"a VIP's guard is not the frontend's own",
 			model.Frontend{Kind: model.ExternalIP, Virtual: true},
-			[]string{cluster, "vips4 192.0.2.1"},
+			[]string{cluster},
 		},
 		{
-			"a node's address is not",
+			"on a node's address the health port needs no way through",
 			model.Frontend{Kind: model.LoadBalancerIP, HealthPort: 31000},
 			[]string{cluster},
 		},
 		{
 			"the health port passes the guard as TCP",
 			model.Frontend{Kind: model.LoadBalancerIP, Policy: model.PolicyLocal, Virtual: true, HealthPort: 31000},
-			[]string{local, "vips4 192.0.2.1", "health-ports4 192.0.2.1 tcp 31000"},
+			[]string{local, "health-ports4 192.0.2.1 tcp 31000"},
 		},
 		{
 			"Local with no backend here drops, and detours",
@@ -113,7 +113,7 @@ func TestElementsOf(t *testing.T) {
 func TestIPv6HasSetsOfItsOwn(t *testing.T) {
 	key := model.FrontendKey{AddrPort: at("[fd00::1]:80"), Protocol: model.SCTP}
 	frontend := &model.Frontend{Key: key, Virtual: true}
-	holdsExactly(t, ElementsOf(frontend), []string{"internal6 fd00::1 sctp 80", "vips6 fd00::1"})
+	holdsExactly(t, ElementsOf(frontend), []string{"internal6 fd00::1 sctp 80"})
 }
 
 func TestTransitional(t *testing.T) {

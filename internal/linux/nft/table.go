@@ -2,7 +2,6 @@ package nft
 
 import (
 	"context"
-	"iter"
 	"maps"
 	"slices"
 
@@ -18,8 +17,9 @@ type Table struct {
 	held    map[model.FrontendKey][]Element
 	holders map[Element]int
 
-	loaded bool // the kernel has the rules
-	unsure bool // a write failed, perhaps by timing out after it took effect
+	loaded  bool // the kernel has the rules
+	unsure  bool // a write failed, perhaps by timing out after it took effect
+	drifted bool // somebody else has changed the sets
 }
 
 // NewTable returns a Table whose first write replaces what the kernel has.
@@ -27,11 +27,24 @@ func NewTable(kernel Kernel) *Table {
 	return &Table{kernel: kernel, held: map[model.FrontendKey][]Element{}, holders: map[Element]int{}}
 }
 
-// Configure sets what the rules depend on. The next write or Check applies it.
+// Configure sets what the rules depend on. The table is not current until it is written again.
 func (t *Table) Configure(settings Settings) { t.wanted = settings }
 
-// Loaded reports whether the kernel is known to have the rules.
-func (t *Table) Loaded() bool { return t.loaded }
+// Mode returns what the table is known to do with new connections.
+func (t *Table) Mode() Mode {
+	switch {
+	case !t.loaded:
+		return Absent
+	case t.written.Staging:
+		return Staging
+	}
+	return Active
+}
+
+// Current reports whether the kernel is known to have the wanted rules, and all that was set.
+func (t *Table) Current() bool {
+	return t.loaded && !t.unsure && !t.drifted && t.written.Equal(t.wanted)
+}
 
 // Elements returns the elements of a frontend.
 func (t *Table) Elements(key model.FrontendKey) []Element { return t.held[key] }
@@ -44,118 +57,78 @@ func (t *Table) Holds(key model.FrontendKey, elements []Element) bool {
 // SetElements gives frontends new elements in one transaction, or in none if the
 // kernel has them already. After a failure each holds what it held before.
 func (t *Table) SetElements(ctx context.Context, next map[model.FrontendKey][]Element) error {
-	steps := map[Element]int{}
+	diff := t.diff(next)
+	unchanged := t.loaded && len(diff.remove)+len(diff.add) == 0
+	// If a change fails, the likely cause is that somebody else has touched the table.
+	if unchanged || t.Current() && t.kernel.Change(diff.remove, diff.add) == nil {
+		t.commit(next, diff)
+		return nil
+	}
+	return t.Rewrite(ctx, next)
+}
+
+// Rewrite is SetElements by writing the whole table, which makes it current.
+func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Element) error {
+	diff := t.diff(next)
+	kept := maps.Clone(t.holders)
+	for _, e := range diff.remove {
+		delete(kept, e)
+	}
+	if err := t.kernel.Replace(ctx, t.wanted, slices.AppendSeq(diff.add, maps.Keys(kept))); err != nil {
+		t.unsure = true
+		t.loaded = t.loaded && !t.drifted
+		return err
+	}
+	t.loaded = true
+	t.unsure = false
+	t.drifted = false
+	t.written = t.wanted
+	t.commit(next, diff)
+	return nil
+}
+
+// elementDiff is what new elements for some frontends change in the sets.
+type elementDiff struct {
+	holders     map[Element]int // how many more each has
+	remove, add []Element
+}
+
+func (t *Table) diff(next map[model.FrontendKey][]Element) elementDiff {
+	diff := elementDiff{holders: map[Element]int{}}
 	for key, elements := range next {
 		if slices.Equal(t.held[key], elements) {
 			continue
 		}
 		for _, e := range t.held[key] {
-			steps[e]--
+			diff.holders[e]--
 		}
 		for _, e := range elements {
-			steps[e]++
+			diff.holders[e]++
 		}
 	}
-	var remove, add []Element
-	for e, step := range steps {
-		if holders := t.holders[e]; holders == 0 && step > 0 {
-			add = append(add, e)
-		} else if holders > 0 && holders+step == 0 {
-			remove = append(remove, e)
+	for e, more := range diff.holders {
+		switch holders := t.holders[e]; {
+		case holders == 0 && more > 0:
+			diff.add = append(diff.add, e)
+		case holders > 0 && holders+more == 0:
+			diff.remove = append(diff.remove, e)
 		}
 	}
+	return diff
+}
 
-	if err := t.write(ctx, remove, add); err != nil {
-		return err
-	}
-	for e, step := range steps {
-		if t.holders[e] += step; t.holders[e] == 0 {
+func (t *Table) commit(next map[model.FrontendKey][]Element, diff elementDiff) {
+	for e, more := range diff.holders {
+		t.holders[e] += more
+		if t.holders[e] == 0 {
 			delete(t.holders, e)
 		}
 	}
 	for key, elements := range next {
-		if t.held[key] = elements; len(elements) == 0 {
+		if len(elements) == 0 {
 			delete(t.held, key)
-		}
-	}
-	return nil
-}
-
-func (t *Table) write(ctx context.Context, remove, add []Element) error {
-	if t.loaded && t.written.Staging == t.wanted.Staging && len(remove)+len(add) == 0 {
-		return nil
-	}
-	// If a change fails, the likely cause is that somebody else has touched the table.
-	if t.current() && t.kernel.Change(remove, add) == nil {
-		return nil
-	}
-	return t.replace(ctx, remove, add)
-}
-
-func (t *Table) current() bool { return t.loaded && !t.unsure && t.written.Equal(t.wanted) }
-
-func (t *Table) replace(ctx context.Context, remove, add []Element) error {
-	kept := maps.Clone(t.holders)
-	for _, e := range remove {
-		delete(kept, e)
-	}
-	err := t.kernel.Replace(ctx, t.wanted, slices.AppendSeq(add, maps.Keys(kept)))
-	if t.unsure = err != nil; err == nil {
-		t.loaded, t.written = true, t.wanted
-	}
-	return err
-}
-
-// Check reports whether the rules, or what the sets say of these frontends, have
-// been changed since the last look. The next Hold then writes the whole table.
-func (t *Table) Check(ctx context.Context, keys []model.FrontendKey) (changed bool, err error) {
-	if !t.loaded {
-		return false, nil
-	}
-	if !t.current() {
-		if err = t.replace(ctx, nil, nil); err == nil {
-			return false, nil
-		}
-	}
-	present, readErr := t.kernel.Present(t.written)
-	if present && !t.unsure {
-		present, readErr = t.intact(keys)
-	}
-	if readErr != nil {
-		return false, readErr
-	}
-	t.loaded = present
-	return !present, err
-}
-
-// Present reports whether the kernel has the rules that were last written.
-func (t *Table) Present() (bool, error) { return t.kernel.Present(t.written) }
-
-func (t *Table) intact(keys []model.FrontendKey) (bool, error) {
-	for _, key := range keys {
-		for e, want := range Expected(key, t.held[key]) {
-			if has, err := t.kernel.Has(e); err != nil || has != want {
-				return false, err
-			}
-		}
-	}
-	return true, nil
-}
-
-// Expected yields the elements worth looking up for a frontend that holds
-// these, each with whether the kernel should have it.
-func Expected(key model.FrontendKey, held []Element) iter.Seq2[Element, bool] {
-	const mostLookups = 16 // a frontend may have many source ranges or local backends
-	return func(yield func(Element, bool) bool) {
-		for _, e := range held[:min(len(held), mostLookups)] {
-			if !yield(e, true) {
-				return
-			}
-		}
-		for _, closer := range []Element{{Set: Refused, Key: key}, {Set: Dropped, Key: key}} {
-			if !slices.Contains(held, closer) && !yield(closer, false) {
-				return
-			}
+		} else {
+			t.held[key] = elements
 		}
 	}
 }

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"sync"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
+)
+
+// kernelOf returns all of a dataplane's kernel but its sweeper.
+func kernelOf(machine *host.Host) dataplane.Kernel {
+	return dataplane.Kernel{
+		Rules:     machine.Rules,
+		Routes:    machine.Routes,
+		Servers:   machine.Servers,
+		Owned:     machine.Ledger,
+		Sysctls:   sysctl.Find(),
+		ColdStart: host.ColdStartMarker,
+	}
+}
+
+// lazyInspector opens handles of its own when it is first asked. Most agents never are, and it would slow the start.
+type lazyInspector struct {
+	timeout time.Duration
+
+	mu        sync.Mutex
+	inspector *dataplane.Inspector
+}
+
+func (l *lazyInspector) Inspect(f *model.Frontend) (status.KernelFrontend, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.inspector == nil {
+		machine, err := host.OpenToRead(l.timeout)
+		if err != nil {
+			return status.KernelFrontend{}, err
+		}
+		l.inspector = dataplane.NewInspector(kernelOf(machine))
+	}
+	return l.inspector.Inspect(f)
+}

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/announce"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
+)
+
+// staleAfter is longer than a routine change from one watch to the next.
+const staleAfter = 5 * time.Second
+
+// Inspector reads what the kernel has for a frontend.
+type Inspector interface {
+	Inspect(*model.Frontend) (status.KernelFrontend, error)
+}
+
+// Reporter answers status, routes and explain. It takes only copies from the
+// loop: the wording, and all reading of the kernel, is on its caller's goroutine.
+type Reporter struct {
+	Agent     *Agent
+	Inspector Inspector
+	Version   string
+	// Leftovers names what a previous proxy still has on the node.
+	Leftovers func() string
+}
+
+// Status says how the node stands.
+func (r *Reporter) Status(ctx context.Context) status.Status {
+	age := r.Agent.Cluster.Age()
+	s := status.Status{
+		Node:              r.Agent.options.Plan.NodeName,
+		Version:           r.Version,
+		APIViewAgeSeconds: int(age.Seconds()),
+		Leftovers:         r.Leftovers(),
+		Peers:             convert(r.Agent.Sessions.Status(), describeSession),
+		Failing:           []status.Failure{},
+		Problems:          []status.Problem{},
+	}
+	summary, err := r.Agent.Summary(ctx)
+	if err != nil {
+		s.Reason = err.Error()
+		return s
+	}
+	s.Counts = &summary.Counts
+	s.Failing = summary.Failing
+	s.Problems = summary.Problems
+	s.Reason = summary.OutOfSync
+	if s.Reason == "" && age > staleAfter {
+		s.Reason = fmt.Sprintf("the API server has been out of reach for %s; see the agent's log",
+			age.Round(time.Second))
+	}
+	s.InSync = s.Reason == ""
+	return s
+}
+
+func describeSession(s model.SessionStatus) status.Peer {
+	peer := status.Peer{Address: s.Address.Addr(), ASN: s.ASN, State: "down", LastError: s.LastError}
+	if s.Up {
+		peer.State = "established"
+		peer.UptimeSeconds = int(time.Since(s.Since).Seconds())
+	}
+	if s.BFD.Enabled() {
+		peer.BFD = s.BFDState.String()
+	}
+	return peer
+}
+
+// Routes says which VIPs are advertised, and why.
+func (r *Reporter) Routes(ctx context.Context) (status.Routes, error) {
+	routes, err := query(ctx, r.Agent, r.Agent.decider.Routes)
+	return status.Routes{Routes: describeRoutes(routes, r.Agent.Sessions.Status())}, err
+}
+
+func describeRoutes(routes map[netip.Addr]announce.Route, sessions []model.SessionStatus) []status.Route {
+	return convert(slices.SortedFunc(maps.Keys(routes), netip.Addr.Compare), func(vip netip.Addr) status.Route {
+		return routes[vip].Describe(vip, sessions)
+	})
+}

@@ -1,0 +1,189 @@
+// Package announce keeps the promise: it turns the plan, and what the kernel is
+// known to serve, into every route and health answer, each with its reason.
+//
+// It is pure: it reads no clock, kernel or API. To start announcing, every
+// frontend concerned must be reported served, at the generation that made it
+// wanted or later. To go on, none may be reported unserved, and none may have
+// a change that has waited for too long. So an endpoint's change causes no flap,
+// a loss withdraws at once, and a slow kernel is noticed.
+package announce
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+)
+
+// Options are the operator's choices.
+type Options struct {
+	Plan model.PlanSettings
+	// StuckAfter is how long a change may wait, or the forwarder be silent.
+	StuckAfter time.Duration
+	// MaxStaleView is how long Local VIPs outlast the API server's silence, or 0 for ever.
+	MaxStaleView time.Duration
+	// AssumeServed decides for a kernel that has the whole plan. It is for a dry run, or a look from outside.
+	AssumeServed bool
+}
+
+// Decider holds the present decisions. Its other methods record what changed;
+// Decide then does work in proportion to that.
+type Decider struct {
+	options   Options
+	planner   *plan.Planner
+	frontends frontendTable
+	node      nodeFacts
+
+	// conditions are those that the present decisions were made under.
+	conditions conditions
+	// resuming is set for one Decide after a graceful restart, in which routers still have our routes.
+	resuming bool
+
+	routes      map[netip.Addr]Route
+	routeCounts map[model.RouteReason]int
+	// routable are the addresses that the flags and the Services would have advertised.
+	// Only they depend on the node and the kernel, and most addresses are not among them.
+	routable map[netip.Addr]*routableVIP
+	ports    map[uint16]*healthPort
+
+	dirtyAddrs plan.Set[netip.Addr]
+	dirtyPorts plan.Set[uint16]
+}
+
+// Decisions are those that were made anew. Some may be as they were.
+type Decisions struct {
+	Routes      []RouteDecision
+	HealthPorts []HealthDecision
+}
+
+// New returns a Decider that announces nothing.
+func New(options Options, planner *plan.Planner) *Decider {
+	d := &Decider{
+		options:     options,
+		planner:     planner,
+		frontends:   newFrontendTable(),
+		node:        nodeFacts{mayAdvertise: plan.Set[string]{}},
+		routes:      map[netip.Addr]Route{},
+		routeCounts: map[model.RouteReason]int{},
+		routable:    map[netip.Addr]*routableVIP{},
+		ports:       map[uint16]*healthPort{},
+		dirtyAddrs:  plan.Set[netip.Addr]{},
+		dirtyPorts:  plan.Set[uint16]{},
+	}
+	if options.AssumeServed {
+		d.node.forwarder = model.ForwarderStatus{Adopted: true, Started: true, RulesLoaded: true}
+	}
+	return d
+}
+
+// Replanned records a change of the plan, and returns the generation of the frontends in it.
+func (d *Decider) Replanned(delta plan.Delta, now time.Time) model.Generation {
+	if d.node.heard.IsZero() {
+		d.node.heard = now
+		// The first plan changes nothing that was announced, and a large one takes long.
+		now = time.Time{}
+	}
+	if len(delta.Frontends) > 0 {
+		d.frontends.generation++
+	}
+	for key := range delta.Frontends {
+		if d.planner.Frontend(key) == nil {
+			d.frontends.remove(key)
+		} else {
+			d.frontends.change(key, now)
+		}
+	}
+	for addr := range delta.Addrs {
+		d.dirtyAddrs.Add(addr)
+	}
+	for port := range delta.HealthPorts {
+		d.dirtyPorts.Add(port)
+	}
+	return d.frontends.generation
+}
+
+// Reported records what the forwarder has found.
+func (d *Decider) Reported(reports model.Reports, now time.Time) {
+	status := reports.Status
+	if status.Adopted && !d.node.forwarder.Adopted {
+		d.resuming = status.Restarted && d.node.gracefulRestart
+	}
+	d.node.forwarder = status
+	if status.At.After(d.node.heard) {
+		d.node.heard = status.At
+		d.node.forwarderSilent = false
+	}
+	for key, report := range reports.Frontends {
+		d.frontends.report(key, report, now)
+		d.markDependentsDirty(key)
+	}
+}
+
+// SetTime records the time, and how long the API server has been out of reach.
+func (d *Decider) SetTime(now time.Time, viewAge time.Duration) {
+	deadline := now.Add(-d.options.StuckAfter)
+	d.node.forwarderSilent = !d.node.heard.IsZero() && !d.node.heard.After(deadline)
+	d.node.viewStale = d.options.MaxStaleView > 0 && viewAge >= d.options.MaxStaleView
+	for _, key := range d.frontends.expire(deadline) {
+		d.markDependentsDirty(key)
+	}
+}
+
+func (d *Decider) markDependentsDirty(key model.FrontendKey) {
+	if d.routable[key.Addr()] != nil {
+		d.dirtyAddrs.Add(key.Addr())
+	}
+	for port := range d.planner.HealthPortsOf(key) {
+		d.dirtyPorts.Add(port)
+	}
+}
+
+// Decide brings the decisions up to date.
+func (d *Decider) Decide() Decisions {
+	if current := d.currentConditions(); current != d.conditions {
+		d.conditions = current
+		for addr := range d.routable {
+			d.dirtyAddrs.Add(addr)
+		}
+		for port := range d.ports {
+			d.dirtyPorts.Add(port)
+		}
+	}
+
+	var decisions Decisions
+	for addr := range d.dirtyAddrs {
+		decisions.Routes = append(decisions.Routes, d.updateRoute(addr))
+	}
+	for port := range d.dirtyPorts {
+		decisions.HealthPorts = append(decisions.HealthPorts, d.updateHealthPort(port))
+	}
+	// Ranging over a map costs as much as it once held.
+	d.dirtyAddrs = plan.Set[netip.Addr]{}
+	d.dirtyPorts = plan.Set[uint16]{}
+	d.resuming = false
+	return decisions
+}
+
+// RestsOn reports whether a route or a 200 rests on a frontend, or waits for it.
+func (d *Decider) RestsOn(key model.FrontendKey) bool {
+	if vip := d.routable[key.Addr()]; vip != nil && vip.hasEndpoints {
+		return true
+	}
+	for number := range d.planner.HealthPortsOf(key) {
+		port := d.ports[number]
+		if port != nil && port.answer.Families[model.FamilyOf(key.Addr())].LocalEndpoints > 0 {
+			return d.planner.Frontend(key).Kind.External()
+		}
+	}
+	return false
+}
+
+// Waiting reports whether the last change to a frontend has yet to be tried.
+func (d *Decider) Waiting(key model.FrontendKey) bool {
+	_, waiting := d.frontends.waitingSince[key]
+	return waiting
+}
+
+// OldestChange returns when the change that has waited longest was made, or the zero time if none waits.
+func (d *Decider) OldestChange() time.Time { return d.frontends.oldestChange() }

@@ -1,0 +1,141 @@
+package announce
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+)
+
+// frontendTable is what the kernel is known to serve, beside what it has been asked to.
+type frontendTable struct {
+	generation model.Generation // of the plan
+	entries    map[model.FrontendKey]frontendEntry
+	// waitingSince has the time of each frontend's oldest change that is not written.
+	waitingSince map[model.FrontendKey]time.Time
+	overdue      plan.Set[model.FrontendKey]
+}
+
+type frontendEntry struct {
+	created model.Generation // earlier reports are of a frontend that was removed since
+	wanted  model.Generation
+	written model.Generation
+	changed time.Time // when wanted was made
+	state   model.FrontendState
+}
+
+func newFrontendTable() frontendTable {
+	return frontendTable{
+		entries:      map[model.FrontendKey]frontendEntry{},
+		waitingSince: map[model.FrontendKey]time.Time{},
+		overdue:      plan.Set[model.FrontendKey]{},
+	}
+}
+
+// change records a new version of a frontend. With a zero time it may wait for any length.
+func (t *frontendTable) change(key model.FrontendKey, now time.Time) {
+	entry, known := t.entries[key]
+	if !known {
+		entry.created = t.generation
+	}
+	entry.wanted = t.generation
+	entry.changed = now
+	t.entries[key] = entry
+	t.startWaiting(key, now)
+}
+
+func (t *frontendTable) remove(key model.FrontendKey) {
+	delete(t.entries, key)
+	t.stopWaiting(key)
+}
+
+func (t *frontendTable) report(key model.FrontendKey, report model.Report, now time.Time) {
+	entry, known := t.entries[key]
+	if !known || report.Generation < entry.created {
+		return
+	}
+	entry.state = report.State
+	switch {
+	case report.Pending && report.State.Served():
+		t.startWaiting(key, now)
+	case report.Pending:
+	case report.Generation == entry.wanted:
+		entry.written = report.Generation
+		t.stopWaiting(key)
+	case report.Generation > entry.written:
+		// Only later changes still wait. A Service that changes all the time is not stuck.
+		entry.written = report.Generation
+		t.stopWaiting(key)
+		t.startWaiting(key, entry.changed)
+	}
+	t.entries[key] = entry
+}
+
+func (t *frontendTable) startWaiting(key model.FrontendKey, since time.Time) {
+	if _, earlier := t.waitingSince[key]; !earlier && !since.IsZero() {
+		t.waitingSince[key] = since
+	}
+}
+
+func (t *frontendTable) stopWaiting(key model.FrontendKey) {
+	delete(t.waitingSince, key)
+	delete(t.overdue, key)
+}
+
+// expire marks the frontends that have waited since the deadline, and returns those that were not marked yet.
+func (t *frontendTable) expire(deadline time.Time) []model.FrontendKey {
+	var keys []model.FrontendKey
+	for key, since := range t.waitingSince {
+		if !since.After(deadline) && !t.overdue.Has(key) {
+			t.overdue.Add(key)
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (t *frontendTable) oldestChange() time.Time {
+	var oldest time.Time
+	for _, since := range t.waitingSince {
+		if oldest.IsZero() || since.Before(oldest) {
+			oldest = since
+		}
+	}
+	return oldest
+}
+
+func (t *frontendTable) anyServed(keys []model.FrontendKey) bool {
+	return slices.ContainsFunc(keys, func(key model.FrontendKey) bool { return t.entries[key].state.Served() })
+}
+
+// requirement is what an announcement asks of the frontends behind it.
+type requirement struct {
+	// goingOn lets a frontend that has not been tried, or not at its latest, pass.
+	goingOn bool
+	// wantedAt is the generation that made the announcement wanted.
+	wantedAt model.Generation
+}
+
+// obstacle returns the reason, if any, for which the kernel does not bear an announcement out.
+func (d *Decider) obstacle(keys []model.FrontendKey, need requirement) (model.RouteReason, bool) {
+	switch {
+	case d.options.AssumeServed:
+		return 0, false
+	case d.conditions.forwarderSilent:
+		return model.Stuck, true
+	case !d.conditions.kernelInUse:
+		return model.NotApplied, true
+	}
+	for _, key := range keys {
+		entry := d.frontends.entries[key]
+		current := entry.state.Served() && entry.written >= min(entry.wanted, need.wantedAt)
+		switch {
+		case d.frontends.overdue.Has(key):
+			return model.Stuck, true
+		case entry.state == model.Unserved, !need.goingOn && !current:
+			return model.NotApplied, true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,140 @@
+package announce
+
+import (
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+)
+
+// nodeFacts is what is known of this node as a whole, and of the others.
+type nodeFacts struct {
+	self         *model.Node
+	hasBeenReady bool
+	mayAdvertise plan.Set[string] // the nodes whose objects allow it
+
+	forwarder       model.ForwarderStatus
+	heard           time.Time // the forwarder's last sign of life; zero until it is given work
+	forwarderSilent bool
+	viewStale       bool
+	gracefulRestart bool
+}
+
+// conditions is all that every decision depends on.
+type conditions struct {
+	withheld        model.Optional[model.RouteReason] // by the Node object
+	drained         bool
+	awaitingReady   bool
+	hasAddress      model.PerFamily[bool]
+	forwards        model.PerFamily[bool]
+	adopted         bool
+	kernelInUse     bool
+	forwarderSilent bool
+	viewStale       bool
+}
+
+// SetNode records a Node, or that it has gone when node is nil.
+func (d *Decider) SetNode(name string, node *model.Node) {
+	if name == d.options.Plan.NodeName {
+		d.node.self = node
+		d.node.hasBeenReady = d.node.hasBeenReady || node != nil && node.Ready
+	}
+	mayAdvertise := !d.withheldBy(node).Set
+	if mayAdvertise == d.node.mayAdvertise.Has(name) {
+		return
+	}
+	d.node.mayAdvertise.Put(name, mayAdvertise)
+	// Another node's state matters only in choosing where a shared address goes.
+	for addr, vip := range d.routable {
+		if vip.shared {
+			d.dirtyAddrs.Add(addr)
+		}
+	}
+}
+
+// SetGracefulRestart records whether any router keeps our routes while the agent restarts.
+func (d *Decider) SetGracefulRestart(on bool) { d.node.gracefulRestart = on }
+
+// HasBeenReady reports whether this node has been seen Ready.
+func (d *Decider) HasBeenReady() bool { return d.node.hasBeenReady }
+
+func (d *Decider) currentConditions() conditions {
+	forwarder := d.node.forwarder
+	c := conditions{
+		withheld: d.withheldBy(d.node.self),
+		drained:  d.drained(d.node.self),
+		// A new node has no pod network yet. Later, NotReady may be the control plane's fault, and hit all nodes.
+		awaitingReady:   forwarder.ColdStart && !d.node.hasBeenReady,
+		adopted:         forwarder.Adopted,
+		kernelInUse:     forwarder.Adopted && forwarder.RulesLoaded,
+		forwarderSilent: d.node.forwarderSilent,
+		viewStale:       d.node.viewStale,
+	}
+	for _, family := range model.Families {
+		c.hasAddress[family] = d.planner.Primary()[family].IsValid()
+		c.forwards[family] = forwarder.ForwardingErr[family] == nil
+	}
+	return c
+}
+
+// withheldBy says why a Node's object keeps it from advertising, if it does.
+func (d *Decider) withheldBy(node *model.Node) model.Optional[model.RouteReason] {
+	switch {
+	case node == nil || node.Deleting:
+		return model.Some(model.NodeDeleting)
+	case d.drained(node):
+		return model.Some(model.NodeDrained)
+	case node.NetworkUnavailable:
+		return model.Some(model.NodeNetworkUnavailable)
+	case node.ExcludedFromLB && !d.options.Plan.IgnoreExcludeLabel:
+		return model.Some(model.NodeExcluded)
+	}
+	return model.Optional[model.RouteReason]{}
+}
+
+func (d *Decider) drained(node *model.Node) bool {
+	return node != nil && (node.Drained || node.Cordoned && d.options.Plan.DrainOnCordon)
+}
+
+// familyObstacle returns the reason, if any, for which the node can serve nothing in a family.
+func (c conditions) familyObstacle(family model.Family) (model.RouteReason, bool) {
+	switch {
+	case c.awaitingReady:
+		return model.NodeNotReady, true
+	case !c.hasAddress[family]:
+		return model.NoNodeAddress, true
+	case !c.forwards[family]:
+		return model.ForwardingOff, true
+	}
+	return 0, false
+}
+
+// Ineligible returns the reason, if any, for which load balancers should use this node for no Cluster Service.
+func (d *Decider) Ineligible() (model.RouteReason, bool) {
+	switch self := d.node.self; {
+	case d.conditions.drained:
+		return model.NodeDrained, true
+	case self == nil || self.Deleting || self.ScalingDown:
+		return model.NodeDeleting, true
+	case d.conditions.awaitingReady:
+		return model.NodeNotReady, true
+	}
+	return 0, false
+}
+
+// AgentHealth returns what the agent's own probes answer.
+func (d *Decider) AgentHealth() model.AgentHealth {
+	forwarder := d.node.forwarder
+	_, ineligible := d.Ineligible()
+	health := model.AgentHealth{
+		Stuck:    d.conditions.forwarderSilent || len(d.frontends.overdue) > 0,
+		Ready:    forwarder.Started && forwarder.RulesLoaded,
+		Eligible: !ineligible,
+		Updated:  forwarder.At,
+	}
+	for _, family := range model.Families {
+		// This answer stands for every Service at once, so one that was lost fails it.
+		health.Serving[family] = health.Ready && !forwarder.Repairing && d.conditions.forwards[family]
+	}
+	return health
+}

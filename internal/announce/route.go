@@ -1,0 +1,179 @@
+package announce
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/plan"
+)
+
+// Route is why an address is advertised or withheld. The zero value is that of one that no Service names.
+type Route struct {
+	Reason  model.RouteReason
+	Service *model.Service // the one that Reason is about, if any
+}
+
+// RouteDecision is a new decision on an address.
+type RouteDecision struct {
+	Route
+	VIP           netip.Addr
+	WasAdvertised bool
+	Attributes    model.Attributes
+	Problems      []model.Problem
+}
+
+// routableVIP is what is kept of an address that the flags and a Service would have advertised.
+type routableVIP struct {
+	shared bool
+	// hasEndpoints says that its endpoints would let this node advertise it.
+	hasEndpoints bool
+	// wantedAt is the generation since which it has waited for the kernel alone, or 0.
+	wantedAt model.Generation
+}
+
+// Route returns the present decision on an address.
+func (d *Decider) Route(addr netip.Addr) Route { return d.routes[addr] }
+
+// Routes returns the present decision on each address that a Service names.
+func (d *Decider) Routes() map[netip.Addr]Route { return maps.Clone(d.routes) }
+
+// RouteCounts counts those by their reasons.
+func (d *Decider) RouteCounts() map[model.RouteReason]int { return maps.Clone(d.routeCounts) }
+
+func (d *Decider) updateRoute(addr netip.Addr) RouteDecision {
+	old, known := d.routes[addr]
+	decision := RouteDecision{VIP: addr, WasAdvertised: old.Reason.Advertised()}
+	address := d.planner.Address(addr)
+	route, routable := d.routeOwner(address)
+	decision.Route = route
+	if routable {
+		d.decideVIP(&decision, address.Users)
+	} else {
+		delete(d.routable, addr)
+	}
+
+	if known {
+		d.routeCounts[old.Reason]--
+		delete(d.routes, addr)
+	}
+	if decision.Reason != model.NoService {
+		d.routeCounts[decision.Reason]++
+		d.routes[addr] = decision.Route
+	}
+	return decision
+}
+
+// routeOwner returns the oldest Service that may have a route to the address, and wants one. With none, it says why.
+func (d *Decider) routeOwner(address plan.Address) (route Route, routable bool) {
+	switch {
+	case !address.Named:
+		return Route{Reason: model.NoService}, false
+	case address.OfNode:
+		return Route{Reason: model.NodeAddress}, false
+	case len(address.Users) == 0:
+		return Route{Reason: model.NotServed}, false
+	}
+	route = Route{Reason: model.KindNotAdvertised, Service: address.Users[0].Service}
+	for _, user := range address.Users {
+		if !d.options.Plan.Advertises(user.Service, user.Kind) {
+			continue
+		}
+		if user.Service.AdvertiseRequests[user.Kind] != model.AdvertiseDeclined {
+			return Route{Service: user.Service}, true
+		}
+		route.Reason = model.OptedOut
+	}
+	return route, false
+}
+
+// decideVIP completes a decision whose Service owns the route. Every user has a
+// say: one that wants no route gets traffic by the others' all the same.
+func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
+	family := model.FamilyOf(decision.VIP)
+	need := d.requirementOf(decision, users)
+	vip := &routableVIP{shared: len(users) > 1}
+	d.routable[decision.VIP] = vip
+
+	// A user with no endpoint is down wherever the route leads, so it has no veto.
+	users = slices.DeleteFunc(users, func(u plan.VIPUser) bool { return u.Readiness.Anywhere == model.NotServing })
+	vip.hasEndpoints = slices.ContainsFunc(users, func(u plan.VIPUser) bool { return d.endpointReason(u).Advertised() })
+
+	obstacle, obstructed := d.conditions.familyObstacle(family)
+	switch {
+	case d.conditions.withheld.Set:
+		decision.Reason = d.conditions.withheld.Value
+	case obstructed:
+		decision.Reason = obstacle
+	case len(users) == 0:
+		decision.Reason = model.NoEndpoints
+	default:
+		decision.Attributes = decision.Service.Attributes
+		decision.Attributes.Weight = weight(users)
+		decision.Route, decision.Problems = d.decideShared(decision.VIP, users, need)
+		lacking := slices.ContainsFunc(users, func(u plan.VIPUser) bool { return !d.endpointReason(u).Advertised() })
+		if decision.Reason == model.NotApplied && !lacking {
+			vip.wantedAt = need.wantedAt
+		}
+	}
+}
+
+func (d *Decider) requirementOf(decision *RouteDecision, users []plan.VIPUser) requirement {
+	need := requirement{wantedAt: d.frontends.generation}
+	if vip := d.routable[decision.VIP]; vip != nil && vip.wantedAt != 0 {
+		need.wantedAt = vip.wantedAt
+	}
+	if decision.WasAdvertised || d.resuming {
+		// A VIP whose frontends are all new has nothing to go on with.
+		need.goingOn = slices.ContainsFunc(users, func(u plan.VIPUser) bool {
+			return d.frontends.anyServed(u.Frontends)
+		})
+	}
+	return need
+}
+
+// userReason decides for one Service that has endpoints.
+func (d *Decider) userReason(user plan.VIPUser, need requirement) model.RouteReason {
+	reason := d.endpointReason(user)
+	switch {
+	case !reason.Advertised():
+		return reason
+	case user.Local() && d.conditions.viewStale:
+		return model.StaleView
+	case user.Blocked:
+		return model.NotApplied
+	}
+	if obstacle, obstructed := d.obstacle(user.Frontends, need); obstructed {
+		return obstacle
+	}
+	return reason
+}
+
+// endpointReason decides by the endpoints alone.
+func (d *Decider) endpointReason(user plan.VIPUser) model.RouteReason {
+	switch {
+	case !user.Local():
+		return model.ClusterEndpoints
+	case user.Readiness.Here == model.NotServing:
+		return model.NoLocalEndpoints
+	case user.Readiness.Here == model.Ready:
+		return model.LocalEndpoints
+	case user.Readiness.Anywhere != model.Ready:
+		return model.LastEndpoints
+	case d.options.Plan.AdvertiseTerminating:
+		return model.KeptWhileTerminating
+	}
+	return model.LocalTerminating
+}
+
+// weight counts the Ready endpoints here of the oldest Local user. A node that has
+// only terminating ones counts one: a router ignores all weights if a path has none.
+func weight(users []plan.VIPUser) int {
+	for _, user := range users {
+		if user.Local() {
+			return max(1, user.ReadyHere)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,79 @@
+// Package cli lays out what an agent says of itself, for people to read.
+package cli
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/status"
+)
+
+// Status is the answer of fairlead status.
+type Status status.Status
+
+// Print implements [report.Report].
+func (s Status) Print(p *report.Page) {
+	if s.InSync {
+		p.Line("Node %s is in sync (Fairlead %s).", s.Node, s.Version)
+	} else {
+		p.Line("Node %s is NOT in sync (Fairlead %s): %s.", s.Node, s.Version, s.Reason)
+	}
+	if s.Leftovers != "" {
+		p.Line("Still here from the previous proxy: %s.", s.Leftovers)
+	}
+	if s.Counts != nil {
+		const titles = "SERVICES,FAILING,FRONTENDS,HEALTH PORTS,ADVERTISED,WITHHELD,REPAIRS,WAITING"
+		report.Table(p, titles, []status.Counts{*s.Counts}, countsRow)
+		if len(s.Peers) == 0 {
+			p.Paragraph("This node has no BGP peer.")
+		}
+	}
+	report.Table(p, "PEER,AS,STATE,UPTIME,BFD,LAST ERROR", s.Peers, func(peer status.Peer) []string {
+		asn := strconv.FormatUint(uint64(peer.ASN), 10)
+		uptime := time.Duration(peer.UptimeSeconds) * time.Second
+		return []string{peer.Address.String(), asn, peer.State, uptime.String(), peer.BFD, peer.LastError}
+	})
+	report.Table(p, "FAILING,SERVICE,ERROR", s.Failing, func(f status.Failure) []string {
+		return []string{f.Frontend, f.Service, f.Error}
+	})
+	printProblems(p, s.Problems)
+}
+
+func countsRow(c status.Counts) []string {
+	var row []string
+	for _, count := range []int{
+		c.Services, c.FailingServices, c.Frontends, c.HealthPorts,
+		c.RoutesAdvertised, c.RoutesWithheld, c.Repairs, c.Waiting,
+	} {
+		row = append(row, strconv.Itoa(count))
+	}
+	return row
+}
+
+func printProblems(p *report.Page, problems []status.Problem) {
+	report.Table(p, "PROBLEM,OBJECT,MESSAGE", problems, func(problem status.Problem) []string {
+		return []string{string(problem.Reason), problem.Object, problem.Message}
+	})
+}
+
+// Routes is the answer of fairlead routes.
+type Routes status.Routes
+
+// Print implements [report.Report].
+func (r Routes) Print(p *report.Page) {
+	printRoutes(p, r.Routes)
+	if len(r.Routes) == 0 {
+		p.Line("No Service has an address.")
+	}
+}
+
+func printRoutes(p *report.Page, routes []status.Route) {
+	report.Table(p, "VIP,SERVICE,ROUTE,PEERS,REASON", routes, func(r status.Route) []string {
+		if !r.Advertised {
+			return []string{r.VIP.String(), r.Service, "withheld", "", r.Reason + " (" + r.Code + ")"}
+		}
+		return []string{r.VIP.String(), r.Service, "advertised", strings.Join(report.Texts(r.Peers), ","), r.Reason}
+	})
+}

@@ -1,0 +1,205 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// The bounds of a batch, and so of how long a fresh change waits.
+const (
+	batchEntries = 256
+	batchTime    = 100 * time.Millisecond // for a kernel that is slow
+)
+
+// budget is what is left of a batch.
+type budget struct {
+	writes    *writeCounts
+	maxWrites int
+	now       func() time.Time
+	deadline  time.Time
+}
+
+func (w *Worker) newBudget() budget {
+	return budget{
+		writes:    w.writes,
+		maxWrites: w.writes.ipvs + w.writes.routes + batchEntries,
+		now:       w.options.Now,
+		deadline:  w.options.Now().Add(batchTime),
+	}
+}
+
+// Exhausted implements [ipvs.Budget].
+func (b budget) Exhausted() bool {
+	return b.writes.ipvs+b.writes.routes >= b.maxWrites || !b.now().Before(b.deadline)
+}
+
+// size counts the kernel entries that writing a frontend has to go through.
+func (w *Worker) size(s *frontendState) int {
+	if s.wanted == nil {
+		return 2 + w.servers.Size(s.key) + len(w.rules.Elements(s.key))
+	}
+	return 2 + len(s.wanted.Backends) + len(s.wanted.Sources.Ranges)
+}
+
+// written is a frontend whose route and virtual server are as wanted, but for any backends that were refused.
+type written struct {
+	*frontendState
+	refused error
+}
+
+// writeBatch writes the most urgent frontends, with at most two nftables transactions.
+// One that fails is left in a safe state, to be tried again, and holds up no other.
+func (w *Worker) writeBatch(ctx context.Context) {
+	b := w.queue.next(batchEntries, w.size)
+	if len(b.frontends) == 0 {
+		return
+	}
+	defer w.queue.advance(b, batchEntries, w.size)
+
+	during := elements{}
+	for _, s := range b.frontends {
+		w.addTransitional(during, s)
+	}
+	rulesErr := w.rules.SetElements(ctx, during)
+
+	var done []written
+	stale := conntrack.Stale{}
+	budget := w.newBudget()
+	for i, s := range b.frontends {
+		if i > 0 && budget.Exhausted() {
+			break
+		}
+		if rulesErr != nil && !w.holds(during, s) {
+			w.fail(s, rulesErr)
+			continue
+		}
+		progress, err := w.write(s, budget)
+		if err != nil {
+			w.noteFlows(s, stale) // some backends may have gone all the same
+			w.handleFailure(s, err)
+		} else if progress.Done {
+			done = append(done, written{frontendState: s, refused: progress.Refused})
+		}
+		if errors.Is(err, ipvs.ErrTimeout) {
+			break // each of the others might take as long, with no sign of life in between
+		}
+	}
+	w.finish(ctx, done, stale)
+	if len(stale) > 0 {
+		w.kernel.Flows.Sweep(stale)
+	}
+}
+
+// write brings a frontend's route, record and virtual server up to date, or some way towards that.
+func (w *Worker) write(s *frontendState, budget budget) (ipvs.Progress, error) {
+	f := w.toWrite(s)
+	if f == nil {
+		return ipvs.Progress{Done: true}, w.remove(s)
+	}
+	if err := w.claim(s, f); err != nil {
+		return ipvs.Progress{}, err
+	}
+	progress, err := w.servers.Sync(f, w.options.Now(), budget)
+	switch {
+	case err == nil && progress.Done:
+		err = w.release(s, f.Virtual, !f.Virtual)
+	case progress.Created && s.state.Served():
+		w.markLost(s) // it had gone, and is not back yet
+	}
+	return progress, err
+}
+
+func (w *Worker) remove(s *frontendState) error {
+	if err := w.servers.Remove(s.key); err != nil {
+		return err
+	}
+	return w.release(s, false, false)
+}
+
+func (w *Worker) claim(s *frontendState, f *model.Frontend) error {
+	if f.Virtual {
+		return w.routes.Ensure(f.Key.Addr())
+	}
+	if s.recorded && !s.recordUnsure {
+		return nil
+	}
+	err := w.kernel.Owned.Record(f.Key)
+	s.recorded = true
+	s.recordUnsure = err != nil
+	return err
+}
+
+func (w *Worker) release(s *frontendState, keepRoute, keepRecord bool) error {
+	if s.routed && !keepRoute {
+		if err := w.routes.Release(s.key.Addr()); err != nil {
+			return err
+		}
+		s.routed = false
+	}
+	if s.recorded && !keepRecord {
+		if err := w.kernel.Owned.Erase(s.key); err != nil {
+			s.recordUnsure = true
+			return err
+		}
+		s.recorded = false
+	}
+	return nil
+}
+
+// finish gives the frontends their final elements, and reports those that have them.
+func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Stale) {
+	if len(done) == 0 {
+		return
+	}
+	after := elements{}
+	for _, s := range done {
+		w.addFinal(after, s.frontendState)
+	}
+	rulesErr := w.rules.SetElements(ctx, after)
+	for _, s := range done {
+		if s.state == model.Unserved {
+			s.targets = nil // flows may have stuck meanwhile
+		}
+		w.noteFlows(s.frontendState, stale)
+		switch {
+		case rulesErr != nil && !w.holds(after, s.frontendState):
+			w.fail(s.frontendState, rulesErr)
+		case s.refused != nil:
+			w.retryLater(s.frontendState, model.Report{State: model.Degraded, Err: s.refused}, s.refused)
+		default:
+			w.succeed(s.frontendState)
+		}
+	}
+}
+
+func (w *Worker) succeed(s *frontendState) {
+	if failure, failed := w.retries[s.key]; failed && !errors.Is(failure.err, ipvs.ErrNoScheduler) {
+		w.options.Log.Info("Programmed a frontend that had failed", zap.Stringer("frontend", s.key))
+	}
+	delete(w.retries, s.key)
+	w.dequeue(s)
+	state := model.Serving
+	if w.toWrite(s) == nil {
+		state = model.Unserved
+	}
+	w.report(s, model.Report{State: state})
+	if s.wanted == nil {
+		delete(w.frontends, s.key)
+	}
+}
+
+func (w *Worker) dequeue(s *frontendState) {
+	w.queue.remove(s)
+	w.pass.frontends++
+	if s.lost {
+		s.lost = false
+		w.lost--
+	}
+}

@@ -1,0 +1,197 @@
+package dataplane
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// frontendState is what is wanted at one key, and what the kernel has there.
+type frontendState struct {
+	key        model.FrontendKey
+	wanted     *model.Frontend // nil to remove it
+	service    model.NamespacedName
+	generation model.Generation
+	announced  bool
+
+	lane        lane
+	state       model.FrontendState
+	lost        bool // it was served, was lost, and has not been tried since
+	awaitsAudit bool
+
+	// A restart finds the virtual server by its route or its record, so one of them is made before it and outlives it.
+	routed, recorded bool
+	recordUnsure     bool // a write of the record failed, perhaps after it took effect
+
+	targets map[target]bool // UDP: where flows went when it was last written; nil if unknown
+}
+
+// vipKey is the key under which a VIP holds its guard, and waits for removal if no frontend uses it.
+func vipKey(vip netip.Addr) model.FrontendKey {
+	return model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 0)}
+}
+
+func (s *frontendState) isVIP() bool { return s.key == vipKey(s.key.Addr()) }
+
+func (w *Worker) stateOf(key model.FrontendKey) *frontendState {
+	s := w.frontends[key]
+	if s == nil {
+		s = &frontendState{key: key}
+		w.frontends[key] = s
+	}
+	return s
+}
+
+// toWrite returns what the kernel should have. That is nothing of ours where another program has a better right.
+func (w *Worker) toWrite(s *frontendState) *model.Frontend {
+	if s.wanted != nil && w.foreign[s.key] && !s.wanted.Kind.Allocated() {
+		return nil
+	}
+	return s.wanted
+}
+
+func (w *Worker) setWanted(change model.FrontendChange) *frontendState {
+	s := w.stateOf(change.Key)
+	s.wanted = change.Frontend
+	s.generation = change.Generation
+	s.announced = change.Announced
+	if s.wanted != nil {
+		s.service = s.wanted.Service
+	}
+	return s
+}
+
+func (w *Worker) accept(changes map[model.FrontendKey]model.FrontendChange) {
+	var own, followers []*frontendState
+	for _, change := range changes {
+		if s := w.setWanted(change); change.Bulk {
+			followers = append(followers, s)
+		} else {
+			own = append(own, s)
+		}
+	}
+	w.enqueue(fresh, own...)
+	w.enqueue(bulk, followers...)
+}
+
+func (w *Worker) setNode(node model.ForwardingNode) {
+	old := w.node
+	w.node = node
+	w.rules.Configure(nft.Settings{RuleSettings: node.Rules, Staging: w.startup.staging})
+	w.routes.SetSources(node.Primary)
+	if !w.startup.done {
+		return
+	}
+	if node.HasBeenReady && w.unposted.Status.ColdStart {
+		w.setColdStart(false)
+	}
+	if node.Primary != old.Primary {
+		w.enqueue(resync, w.selectFrontends(func(s *frontendState) bool {
+			family := model.FamilyOf(s.key.Addr())
+			return s.routed && node.Primary[family] != old.Primary[family]
+		})...)
+	}
+}
+
+func (w *Worker) setColdStart(cold bool) {
+	w.unposted.Status.ColdStart = cold
+	if err := w.kernel.ColdStart.Set(cold); err != nil {
+		w.options.Log.Warn("Could not record whether the node has been Ready", zap.Error(err),
+			zap.String("remedy", "make /run/fairlead writable"))
+	}
+}
+
+func (w *Worker) selectFrontends(keep func(*frontendState) bool) []*frontendState {
+	var selected []*frontendState
+	for s := range maps.Values(w.frontends) {
+		if keep(s) {
+			selected = append(selected, s)
+		}
+	}
+	return selected
+}
+
+// enqueue has the frontends written, in a safe order.
+func (w *Worker) enqueue(to lane, frontends ...*frontendState) {
+	slices.SortFunc(frontends, func(a, b *frontendState) int {
+		if order := cmp.Compare(a.rank(), b.rank()); order != 0 {
+			return order
+		}
+		return a.key.Compare(b.key)
+	})
+	// A queue serves Services in the order in which it first hears of them.
+	for _, s := range frontends {
+		if s.announced && s.wanted != nil {
+			w.queue.reserve(to, s)
+		}
+	}
+	for _, s := range frontends {
+		// Counted from now, so that a VIP whose port changes keeps its route whichever is written first.
+		if f := w.toWrite(s); f != nil && f.Virtual {
+			w.useRoute(s)
+		}
+		w.spareFlows(s) // now, since a detour's target is written before the detour
+		w.queue.push(to, s)
+	}
+}
+
+// rank puts a detour's target before the detour, and removals last.
+func (s *frontendState) rank() int {
+	switch {
+	case s.wanted == nil:
+		return 2
+	case s.wanted.Kind.External():
+		return 1
+	}
+	return 0
+}
+
+func (w *Worker) useRoute(s *frontendState) {
+	if !s.routed {
+		w.routes.Use(s.key.Addr())
+		s.routed = true
+	}
+}
+
+// report notes how a frontend stands, for the next post.
+func (w *Worker) report(s *frontendState, report model.Report) {
+	s.state = report.State
+	if s.isVIP() {
+		return
+	}
+	if w.unposted.Frontends == nil {
+		w.unposted.Frontends = map[model.FrontendKey]model.Report{}
+	}
+	report.Generation = s.generation
+	w.unposted.Frontends[s.key] = report
+}
+
+// markLost reports that the kernel no longer serves a frontend. The caller has it written again.
+func (w *Worker) markLost(s *frontendState) {
+	if s.wanted == nil {
+		return
+	}
+	if s.state.Served() && !s.lost {
+		s.lost = true
+		w.lost++
+	}
+	w.report(s, model.Report{State: model.Unserved, Pending: true, Err: w.retries[s.key].err})
+}
+
+func (w *Worker) setForeign(key model.FrontendKey, present bool) {
+	if present {
+		w.foreign[key] = true
+	} else {
+		delete(w.foreign, key)
+	}
+	if w.unposted.Foreign == nil {
+		w.unposted.Foreign = map[model.FrontendKey]bool{}
+	}
+	w.unposted.Foreign[key] = present
+}

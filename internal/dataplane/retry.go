@@ -1,0 +1,83 @@
+package dataplane
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// The waits before a failed write is tried again.
+const (
+	minRetryWait = 500 * time.Millisecond
+	maxRetryWait = 8 * time.Second
+)
+
+// retry is a write that failed. The zero value is one that did not.
+type retry struct {
+	err  error
+	wait time.Duration
+	due  time.Time
+}
+
+// after returns the retry that follows one more failure.
+func (r retry) after(err error, now time.Time) retry {
+	wait := min(max(2*r.wait, minRetryWait), maxRetryWait)
+	// Jitter parts frontends that failed in one transaction, in case only one of them is to blame.
+	return retry{err: err, wait: wait, due: now.Add(wait/2 + rand.N(wait/2))}
+}
+
+func (w *Worker) handleFailure(s *frontendState, err error) {
+	switch {
+	case errors.Is(err, ipvs.ErrForeign):
+		// It stays in the queue, to give up what was made for it.
+		w.setForeign(s.key, true)
+		w.report(s, model.Report{State: model.Unserved, Pending: true})
+		w.post()
+	case errors.Is(err, ipvs.ErrNoScheduler) && s.wanted.Scheduler != w.options.Scheduler:
+		// The next plan falls back to the default, and tells the Service's owner.
+		w.unposted.MissingSchedulers = append(w.unposted.MissingSchedulers, s.wanted.Scheduler)
+		w.retryLater(s, model.Report{State: s.state, Pending: true}, err)
+	case errors.Is(err, ipvs.ErrTimeout):
+		// A lost answer says nothing of the kernel. The change goes on waiting, and so counts towards being stuck.
+		w.retryLater(s, model.Report{State: s.state, Pending: true, Err: err}, err)
+	default:
+		w.fail(s, err)
+	}
+}
+
+// fail reports a frontend as unserved, before anything more is written.
+func (w *Worker) fail(s *frontendState, err error) {
+	w.retryLater(s, model.Report{State: model.Unserved, Err: err}, err)
+	w.post()
+}
+
+func (w *Worker) retryLater(s *frontendState, report model.Report, err error) {
+	w.retries[s.key] = w.retries[s.key].after(err, w.options.Now())
+	w.dequeue(s)
+	w.report(s, report)
+}
+
+func (w *Worker) queueRetries(now time.Time) {
+	var due []*frontendState
+	for key, failure := range w.retries {
+		if !now.Before(failure.due) {
+			due = append(due, w.frontends[key])
+		}
+	}
+	w.enqueue(bulk, due...)
+}
+
+// blockingFailure returns that of some frontend which another proxy might serve, and this one does not.
+func (w *Worker) blockingFailure() error {
+	for key, failure := range w.retries {
+		s := w.frontends[key]
+		if s.wanted != nil && !s.state.Served() && !errors.Is(failure.err, ipvs.ErrBadAddress) {
+			return fmt.Errorf("%s of Service %s: %w", key, s.service, failure.err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package dataplane
+
+import (
+	"context"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// writeRules writes the whole nftables table, if it is not current and a try is due.
+func (w *Worker) writeRules(ctx context.Context) {
+	if w.rules.Current() {
+		w.rulesRetry = retry{}
+		return
+	}
+	if w.options.Now().Before(w.rulesRetry.due) {
+		return
+	}
+	// Writing the table drops every element that it is not told of, so the first write has all.
+	all := elements{}
+	if !w.startup.rulesWritten {
+		for _, s := range w.frontends {
+			w.addTransitional(all, s)
+		}
+	}
+	err := w.rules.Rewrite(ctx, all)
+	w.startup.rulesAdopted = false
+	if err != nil {
+		w.rulesRetry = w.rulesRetry.after(err, w.options.Now())
+		return
+	}
+	w.startup.rulesWritten = true
+	w.rulesRetry = retry{}
+	w.post()
+}
+
+// elements holds the nftables elements of some frontends, and the guards of their VIPs.
+type elements map[model.FrontendKey][]nft.Element
+
+// addTransitional adds what a frontend needs in the sets while IPVS changes.
+func (w *Worker) addTransitional(to elements, s *frontendState) {
+	w.addGuard(to, s)
+	held := w.rules.Elements(s.key)
+	switch f := w.toWrite(s); {
+	case s.isVIP():
+	case f != nil:
+		to[s.key] = nft.Transitional(held, nft.ElementsOf(f))
+	case !w.startup.rulesWritten && !w.foreign[s.key]:
+		// It was adopted, and its own elements go with the old table, source ranges included. So it is closed.
+		to[s.key] = []nft.Element{{Set: nft.Refused, Key: s.key}}
+	default:
+		to[s.key] = held
+	}
+}
+
+func (w *Worker) addFinal(to elements, s *frontendState) {
+	w.addGuard(to, s)
+	switch f := w.toWrite(s); {
+	case s.isVIP():
+	case f != nil:
+		to[s.key] = nft.ElementsOf(f)
+	default:
+		to[s.key] = nil
+	}
+}
+
+// addGuard closes the host's own ports at a frontend's address for as long as that is, or is about to be, a VIP.
+func (w *Worker) addGuard(to elements, s *frontendState) {
+	vip := s.key.Addr()
+	to[vipKey(vip)] = nil
+	if w.routes.InUse(vip) {
+		to[vipKey(vip)] = []nft.Element{nft.Guard(vip)}
+	}
+}
+
+func (w *Worker) holds(wanted elements, s *frontendState) bool {
+	guard := vipKey(s.key.Addr())
+	return w.rules.Holds(s.key, wanted[s.key]) && w.rules.Holds(guard, wanted[guard])
+}

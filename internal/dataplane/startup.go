@@ -1,0 +1,192 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// startup is how far the start has come. Its steps are:
+//
+//  1. Adopt: read what the kernel still serves of the announced frontends, and report it.
+//     Routers can then hear what died meanwhile, before anything is written.
+//  2. Check: find whose each virtual server is, and prove the default scheduler.
+//  3. Stage: write every frontend. A previous proxy's DNAT rules still take the new connections.
+//  4. Switch: take those over in one transaction, if every frontend is served.
+//  5. Prune: remove what is no longer wanted. It shares the queue with step 3, and comes last in it.
+type startup struct {
+	done          bool // steps 1 and 2
+	rulesAdopted  bool // an earlier process's rules are in force, and have yet to be replaced
+	rulesWritten  bool
+	staging       bool
+	firstPassDone bool
+	blockedSaid   bool
+}
+
+func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]model.FrontendChange) error {
+	w.setNode(node)
+	for _, change := range changes {
+		w.setWanted(change)
+	}
+	w.auditSysctls()
+	left, err := w.readLeftovers()
+	if err != nil {
+		return err
+	}
+	mode, err := w.kernel.Rules.Mode()
+	if err != nil {
+		return err
+	}
+	marked, err := w.kernel.ColdStart.Exists()
+	if err != nil {
+		return err
+	}
+
+	previous := w.options.PreviousProxy
+	// Once our rules have taken the new connections, a restart must not hand them back.
+	takeover := previous.Present && mode != nft.Active
+	status := &w.unposted.Status
+	status.Restarted = len(left.vips)+len(left.records) > 0
+	status.ColdStart = marked || !status.Restarted && !previous.Present
+	w.startup.rulesAdopted = mode == nft.Active
+	if w.startup.rulesAdopted {
+		w.adoptAnnounced()
+	}
+	// In a takeover routers may hold the previous speaker's routes, and keep them until ours are ready.
+	status.Adopted = !takeover
+	w.post()
+
+	found, err := w.survey(left)
+	if err != nil {
+		return err
+	}
+	if err := w.checkScheduler(found); err != nil {
+		return err
+	}
+	if err := w.inherit(found.inherited); err != nil {
+		return err
+	}
+	if status.ColdStart && (marked || !node.HasBeenReady) {
+		w.setColdStart(!node.HasBeenReady)
+	} else {
+		status.ColdStart = false
+	}
+	status.Restarted = status.Restarted || len(found.inherited) > 0
+	w.warnOfUnrecorded(found.unrecorded)
+
+	w.startup.staging = takeover && len(previous.VIPs) == 0
+	w.setNode(node)
+	w.startup.done = true
+	w.enqueue(resync, w.selectFrontends(func(*frontendState) bool { return true })...)
+	w.ownUnusedRoutes(left)
+	w.audit.due = w.options.Now().Add(AuditInterval)
+	return nil
+}
+
+// adoptAnnounced reports what the kernel does for the frontends that a route or a 200 rests on. It only reads.
+func (w *Worker) adoptAnnounced() {
+	announced := w.selectFrontends(func(s *frontendState) bool { return s.announced && s.wanted != nil })
+	for chunk := range slices.Chunk(announced, batchEntries) {
+		for _, s := range chunk {
+			coverage, err := w.adopt(s.wanted)
+			if !coverage.Reaches {
+				w.report(s, model.Report{State: model.Unserved, Pending: true})
+			} else {
+				w.report(s, model.Report{State: model.Serving, Pending: coverage.Misdirects})
+			}
+			if err != nil {
+				// The rest stay unknown until they are written, which is soon enough to try the kernel again.
+				w.options.Log.Warn("Could not read what the kernel still serves", zap.Error(err))
+				return
+			}
+		}
+		w.post()
+	}
+}
+
+func (w *Worker) adopt(f *model.Frontend) (ipvs.Coverage, error) {
+	if f.Virtual && !w.routes.Has(f.Key.Addr()) {
+		return ipvs.Coverage{}, nil
+	}
+	admits, err := nft.Admits(w.kernel.Rules, f)
+	if !admits {
+		return ipvs.Coverage{}, err
+	}
+	return w.servers.Adopt(f)
+}
+
+// checkScheduler comes before any other write, since no frontend could be served without the default.
+func (w *Worker) checkScheduler(found survey) error {
+	scheduler := w.options.Scheduler
+	if found.schedulers[scheduler] && !found.probeLeft {
+		return nil
+	}
+	err := ipvs.ProbeScheduler(w.kernel.Servers, scheduler)
+	if errors.Is(err, ipvs.ErrNoScheduler) {
+		return fmt.Errorf("the kernel cannot load the module ip_vs_%s; install it, or change --ipvs-scheduler",
+			scheduler)
+	}
+	return err
+}
+
+// inherit makes a previous proxy's virtual servers ours, with their connections.
+func (w *Worker) inherit(servers []ipvs.VirtualServer) error {
+	if len(servers) == 0 {
+		return nil
+	}
+	w.options.Log.Info("Adopting the previous proxy's virtual servers", zap.Int("count", len(servers)))
+	for chunk := range slices.Chunk(servers, batchEntries) {
+		for _, server := range chunk {
+			server.Flags |= ipvs.Ours
+			err := w.kernel.Owned.Record(server.Key)
+			if err == nil {
+				err = w.kernel.Servers.WriteServer(ipvs.Update, server)
+			}
+			if err != nil && !errors.Is(err, ipvs.ErrNotFound) {
+				return fmt.Errorf("adopt a virtual server of the previous proxy: %w", err)
+			}
+			w.stateOf(server.Key).recorded = true
+			w.servers.Invalidate(server.Key)
+		}
+		w.post()
+	}
+	return nil
+}
+
+// warnOfUnrecorded names the virtual servers that look like ours, but that nothing entitles us to delete.
+func (w *Worker) warnOfUnrecorded(keys []model.FrontendKey) {
+	keys = slices.DeleteFunc(keys, func(key model.FrontendKey) bool { return w.frontends[key] != nil })
+	if len(keys) == 0 {
+		return
+	}
+	w.options.Log.Warn(
+		"Some virtual servers have no Service, and are left alone since the ledger or their route is missing",
+		zap.Int("count", len(keys)),
+		zap.Stringers("first", keys[:min(len(keys), 10)]),
+		zap.String("remedy", "delete them with ipvsadm -D, and keep /run/fairlead on the host"))
+}
+
+// switchFromPreviousProxy takes the new connections over, unless some Service would be the worse for it.
+func (w *Worker) switchFromPreviousProxy(ctx context.Context) {
+	if !w.startup.staging {
+		return
+	}
+	if err := w.blockingFailure(); err != nil {
+		if !w.startup.blockedSaid && !errors.Is(err, ipvs.ErrNoScheduler) {
+			w.startup.blockedSaid = true
+			w.options.Log.Error("Not taking over from the previous proxy, whose rules go on working", zap.Error(err),
+				zap.String("remedy", "put right what \"fairlead status\" lists; the agent keeps trying"))
+		}
+		return
+	}
+	w.startup.staging = false
+	w.setNode(w.node)
+	w.writeRules(ctx)
+}

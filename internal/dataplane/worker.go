@@ -1,0 +1,217 @@
+// Package dataplane writes the wanted frontends to the kernel, and reports what the kernel serves.
+// It decides nothing about routes or health.
+//
+// A [Worker] takes bounded batches, so that no amount of work keeps it from a
+// fresh change or from the audit. The order is safe at every step: nftables,
+// then the local route, then IPVS on the way up, and the reverse on the way down.
+package dataplane
+
+import (
+	"context"
+	"runtime/debug"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Options are what a Worker needs of the process around it.
+type Options struct {
+	// Scheduler is the node's default.
+	Scheduler model.Scheduler
+	// GracefulPeriod is how long a backend that has left the slices keeps its connections.
+	GracefulPeriod time.Duration
+	PreviousProxy  model.PreviousProxy
+	Log            *zap.Logger
+	Now            func() time.Time
+}
+
+// Worker is the only writer of Fairlead's state in the kernel. Submit, Reported, TakeReports,
+// Programmed and Do may be called from any goroutine. All else belongs to the one that runs it.
+type Worker struct {
+	*mailbox
+	options Options
+	calls   chan func()
+
+	kernel  Kernel
+	writes  *writeCounts
+	rules   *nft.Table
+	routes  *localroute.Routes
+	servers *ipvs.Table
+
+	node      model.ForwardingNode
+	frontends map[model.FrontendKey]*frontendState
+	foreign   map[model.FrontendKey]bool // the virtual servers of other programs that we know of
+	queue     queue
+	retries   map[model.FrontendKey]retry
+	lost      int // counts the frontends that are marked so
+
+	startup    startup
+	rulesRetry retry
+	audit      auditState
+	pass       passState
+
+	// unposted is what has been found since the last post, and the present status.
+	unposted model.Reports
+}
+
+// passState is the work from when some arrives until none is left.
+type passState struct {
+	begun     time.Time // zero between passes
+	frontends int
+}
+
+// NewWorker returns a Worker, which touches nothing until it is run and given work.
+func NewWorker(kernel Kernel, options Options) *Worker {
+	writes := &writeCounts{}
+	kernel.Servers = countedServers{Kernel: kernel.Servers, counts: writes}
+	kernel.Routes = countedRoutes{Kernel: kernel.Routes, counts: writes}
+	return &Worker{
+		mailbox: newMailbox(),
+		options: options,
+		calls:   make(chan func()),
+		kernel:  kernel,
+		writes:  writes,
+		rules:   nft.NewTable(kernel.Rules),
+		routes:  localroute.NewRoutes(kernel.Routes),
+		// Only an audit notices that the time is up.
+		servers:   ipvs.NewTable(kernel.Servers, options.GracefulPeriod-AuditInterval),
+		frontends: map[model.FrontendKey]*frontendState{},
+		foreign:   map[model.FrontendKey]bool{},
+		retries:   map[model.FrontendKey]retry{},
+	}
+}
+
+// Run works until ctx ends, and leaves the kernel as it is then.
+func (w *Worker) Run(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-w.submitted:
+	}
+	for ctx.Err() == nil {
+		busy, err := w.Step(ctx)
+		if err != nil {
+			return err
+		}
+		pause := time.Duration(0)
+		if !busy {
+			pause = w.audit.due.Sub(w.options.Now())
+		}
+		select {
+		case <-ctx.Done():
+		case <-w.submitted:
+		case <-time.After(pause):
+		case call := <-w.calls:
+			call()
+		}
+	}
+	return nil
+}
+
+// Do calls f between two batches. It is for a caller that must write what the worker owns.
+func (w *Worker) Do(ctx context.Context, f func()) error {
+	done := make(chan struct{})
+	call := func() {
+		defer close(done)
+		f()
+	}
+	select {
+	case w.calls <- call:
+		<-done
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Step takes the new changes, audits if that is due, writes one batch, and
+// reports whether there is more to do at once. An error means that it cannot start.
+func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
+	node, changes := w.takeChanges()
+	switch {
+	case w.startup.done && node != nil:
+		w.setNode(*node)
+		w.accept(changes)
+	case node != nil:
+		if err := w.start(*node, changes); err != nil {
+			return false, err
+		}
+	case !w.startup.done:
+		return false, nil
+	}
+
+	if now := w.options.Now(); !now.Before(w.audit.due) {
+		w.audit.due = now.Add(AuditInterval)
+		w.runAudit(now)
+		w.queueRetries(now)
+		w.post()
+	}
+	if w.pass.begun.IsZero() && (w.queue.size > 0 || !w.rules.Current()) {
+		w.pass.begun = w.options.Now()
+	}
+	w.writeRules(ctx)
+	if w.rules.Mode() != nft.Absent {
+		w.writeBatch(ctx)
+	}
+	if w.queue.size == 0 && w.rules.Mode() != nft.Absent {
+		w.switchFromPreviousProxy(ctx)
+		w.finishPass()
+	}
+	if ctx.Err() == nil { // writes that were cut short are nobody's problem
+		w.post()
+	}
+	return w.queue.size > 0 && w.rules.Mode() != nft.Absent, nil
+}
+
+func (w *Worker) finishPass() {
+	if w.pass.begun.IsZero() || !w.rules.Current() && w.startup.firstPassDone {
+		return
+	}
+	took := w.options.Now().Sub(w.pass.begun)
+	level, message := zap.DebugLevel, "Applied a pass"
+	if !w.startup.firstPassDone {
+		level, message = zap.InfoLevel, "Finished the first pass"
+		w.startup.firstPassDone = true
+		go debug.FreeOSMemory() // it needs more than any other
+	}
+	w.options.Log.Log(level, message,
+		zap.Int("frontends", w.pass.frontends),
+		zap.Int("failing", len(w.retries)),
+		zap.Int("ipvsWrites", w.writes.ipvs),
+		zap.Int("routeWrites", w.writes.routes),
+		zap.Duration("writing", took))
+	w.unposted.Passes = append(w.unposted.Passes, took)
+	w.pass = passState{}
+	*w.writes = writeCounts{}
+}
+
+// post hands the control loop all that has been found, with a sign of life.
+func (w *Worker) post() {
+	status := &w.unposted.Status
+	status.At = w.options.Now()
+	status.Waiting = w.queue.size
+	status.Repairing = w.lost > 0
+	status.RulesLoaded = w.rules.Mode() == nft.Active || w.startup.rulesAdopted
+	status.RulesErr = w.rulesRetry.err
+	status.Staging = w.startup.staging
+	if w.startup.firstPassDone && status.RulesLoaded {
+		status.Adopted = true
+		status.Started = status.Started || !w.failsAPIService()
+	}
+	w.mailbox.post(w.unposted, w.queue.size == 0 && w.blockingFailure() == nil)
+	w.unposted = model.Reports{Status: *status}
+}
+
+func (w *Worker) failsAPIService() bool {
+	for key := range w.retries {
+		if s := w.frontends[key]; s.service == model.APIService && !s.state.Served() {
+			return true
+		}
+	}
+	return false
+}

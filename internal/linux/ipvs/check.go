@@ -1,0 +1,59 @@
+package ipvs
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Finding is the result of comparing a virtual server with what was written.
+type Finding uint8
+
+// The findings. The next Sync repairs any difference, or finds that it has no right to.
+const (
+	Intact Finding = iota
+	Edited
+	Missing
+	Replaced // by another program's
+)
+
+// Check compares a virtual server and its real servers with what was written.
+func (t *Table) Check(key model.FrontendKey) (Finding, error) {
+	written := t.servers[key]
+	if written == nil {
+		return t.CheckPresence(key)
+	}
+	found, reals, err := t.read(key)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		t.Invalidate(key)
+		return Missing, nil
+	case err != nil:
+		return Intact, err
+	case found.Foreign() && !found.hasRealsOf(written):
+		t.Invalidate(key)
+		return Replaced, nil
+	}
+	t.draining[key].observe(reals)
+	if found.VirtualServer == written.VirtualServer && maps.Equal(found.weights, written.weights) {
+		return Intact, nil
+	}
+	t.servers[key] = found
+	return Edited, nil
+}
+
+// hasRealsOf tells an edit from a replacement: ipvsadm -E clears the flag that marks ours, and leaves the real servers.
+func (s *server) hasRealsOf(written *server) bool {
+	return len(s.weights) > 0 && maps.Equal(s.weights, written.weights)
+}
+
+// CheckPresence only looks whether a virtual server is there, which costs the same at any size.
+func (t *Table) CheckPresence(key model.FrontendKey) (Finding, error) {
+	_, err := t.kernel.ReadServer(key)
+	if errors.Is(err, ErrNotFound) {
+		t.Invalidate(key)
+		return Missing, nil
+	}
+	return Intact, err
+}

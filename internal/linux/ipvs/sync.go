@@ -1,0 +1,192 @@
+package ipvs
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Budget says when a caller wants its goroutine back.
+type Budget interface{ Exhausted() bool }
+
+// Progress is how far a Sync has come.
+type Progress struct {
+	Done bool
+	// Created says that the kernel did not have the virtual server.
+	Created bool
+	// Refused is the first failure among real servers, of a virtual server that serves all the same.
+	Refused error
+}
+
+// syncState is the rest of a Sync that ran out of budget.
+type syncState struct {
+	frontend *model.Frontend
+	writes   []realWrite
+	draining bool // the backends that take new connections have all been tried
+	verified bool // it began with what the kernel really had
+	refused  error
+}
+
+// realWrite sets a real server's weight, or deletes it.
+type realWrite struct {
+	addr   netip.AddrPort
+	weight int
+	delete bool
+}
+
+// Sync makes the kernel serve the frontend, or goes some way towards that: it is
+// then called again. An error means that new connections may fail.
+func (t *Table) Sync(f *model.Frontend, now time.Time, budget Budget) (Progress, error) {
+	verified := t.servers[f.Key] == nil
+	s, created, err := t.syncServer(serverFor(f), f.Kind.Allocated())
+	progress := Progress{Created: created}
+	if err == nil {
+		if s.sync == nil || s.sync.frontend != f {
+			s.sync = &syncState{frontend: f, writes: s.enableBackends(f.Backends), verified: verified}
+		}
+		verified = s.sync.verified
+		progress.Done, err = t.syncReals(s, now, budget)
+	}
+
+	switch {
+	case errors.Is(err, ErrForeign):
+		t.forget(f.Key)
+	case isMismatch(err) && !verified:
+		t.Invalidate(f.Key) // somebody else has changed it, and the next call will see how
+		return progress, nil
+	case err != nil:
+		t.Invalidate(f.Key)
+	case progress.Done:
+		progress.Refused, err = t.finish(s)
+	}
+	return progress, err
+}
+
+// isMismatch reports whether an error shows that the kernel differs from what was remembered.
+func isMismatch(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrExists) }
+
+// finish judges a virtual server once all its real servers have been tried.
+func (t *Table) finish(s *server) (refused, err error) {
+	f := s.sync.frontend
+	refused = s.sync.refused
+	s.sync = nil
+	if refused == nil {
+		return nil, nil
+	}
+	if !errors.Is(refused, ErrBadAddress) {
+		t.Invalidate(f.Key) // a write that fails may still have taken effect
+	}
+	if coverage := s.coverage(f); !coverage.Reaches || coverage.Misdirects {
+		return nil, refused
+	}
+	return refused, nil
+}
+
+// syncServer takes over another program's virtual server only if it has the right to.
+func (t *Table) syncServer(want VirtualServer, entitled bool) (s *server, created bool, err error) {
+	s, known := t.servers[want.Key]
+	if !known {
+		s, err = t.create(want)
+		if !errors.Is(err, ErrExists) {
+			return s, err == nil, err
+		}
+	}
+	if s == nil {
+		s, _, err = t.read(want.Key)
+		switch {
+		case errors.Is(err, ErrNotFound):
+			s, err = t.create(want)
+			return s, true, err
+		case err != nil:
+			return nil, false, err
+		case s.Foreign() && !entitled:
+			return nil, false, ErrForeign
+		}
+		t.servers[want.Key] = s
+	}
+	if s.VirtualServer != want {
+		if err := t.kernel.WriteServer(Update, want); err != nil {
+			return nil, false, err
+		}
+		s.VirtualServer = want
+	}
+	return s, false, nil
+}
+
+func (t *Table) create(want VirtualServer) (*server, error) {
+	if err := t.kernel.WriteServer(Add, want); err != nil {
+		return nil, err
+	}
+	s := &server{VirtualServer: want, weights: map[netip.AddrPort]int{}}
+	t.servers[want.Key] = s
+	return s, nil
+}
+
+// syncReals enables the new backends before it drains the old, so that a replacement
+// leaves no moment without one. One that the kernel refuses keeps no dead one in use.
+func (t *Table) syncReals(s *server, now time.Time, budget Budget) (done bool, err error) {
+	state := s.sync
+	for first := true; ; first = false {
+		if len(state.writes) == 0 && !state.draining {
+			state.draining = true
+			state.writes = t.drainBackends(s, state.frontend.Backends, now)
+		}
+		if len(state.writes) == 0 {
+			return true, nil
+		}
+		if !first && budget.Exhausted() {
+			return false, nil
+		}
+		err := t.writeReal(s, state.writes[0])
+		if errors.Is(err, ErrTimeout) || isMismatch(err) {
+			return false, err // so would all the others
+		}
+		state.writes = state.writes[1:]
+		state.refused = worse(state.refused, err)
+	}
+}
+
+// worse picks the failure to report. A bad address is the least of them: it is the Service's own doing.
+func worse(earlier, later error) error {
+	if later != nil && errors.Is(earlier, ErrBadAddress) && !errors.Is(later, ErrBadAddress) {
+		return later
+	}
+	return cmp.Or(earlier, later)
+}
+
+// enableBackends returns the writes that give weight to the backends that take new connections.
+func (s *server) enableBackends(backends model.Backends) []realWrite {
+	var writes []realWrite
+	for _, b := range backends {
+		if b.Role.Active() && s.weights[b.Addr] != 1 {
+			writes = append(writes, realWrite{addr: b.Addr, weight: 1})
+		}
+	}
+	// In a common order, every node would send its first connection to the same pod. Hashing wants just that.
+	if s.Flags&Fallback == 0 {
+		rand.Shuffle(len(writes), func(i, j int) { writes[i], writes[j] = writes[j], writes[i] })
+	}
+	return writes
+}
+
+func (t *Table) writeReal(s *server, w realWrite) error {
+	op := Add
+	if w.delete {
+		op = Delete
+	} else if _, exists := s.weights[w.addr]; exists {
+		op = Update
+	}
+	if err := t.kernel.WriteReal(op, s.Key, RealServer{Addr: w.addr, Weight: w.weight}); err != nil {
+		return err
+	}
+	if w.delete {
+		delete(s.weights, w.addr)
+	} else {
+		s.weights[w.addr] = w.weight
+	}
+	return nil
+}

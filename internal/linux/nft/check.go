@@ -1,0 +1,120 @@
+package nft
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Drift is what somebody else has changed in the table.
+type Drift struct {
+	Found bool
+	// Frontends are those whose elements are wrong. If the rules have gone, the mode is Absent and none is listed.
+	Frontends []model.FrontendKey
+}
+
+// Check looks at the rules, and at what the sets say of a sample of frontends.
+// If that shows a change, it finds all that is affected, and the table is no longer current.
+func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
+	if !t.loaded || t.drifted {
+		return Drift{}, nil
+	}
+	present, err := t.kernel.Present(t.written)
+	switch {
+	case err != nil:
+		return Drift{}, err
+	case !present:
+		t.loaded = false
+		return Drift{Found: true}, nil
+	case t.unsure:
+		return Drift{}, nil // the sets may be either version, and will be written again
+	}
+	for _, key := range sample {
+		intact, err := matches(t.kernel, Expected(key, t.held[key]))
+		if err != nil {
+			return Drift{}, err
+		}
+		if !intact {
+			return t.findDrift()
+		}
+	}
+	return Drift{}, nil
+}
+
+func (t *Table) findDrift() (Drift, error) {
+	t.drifted = true
+	drift := Drift{Found: true}
+	listed, err := t.kernel.List()
+	if err != nil {
+		t.loaded = false
+		return drift, err
+	}
+	present := make(map[Element]bool, len(listed))
+	for _, e := range listed {
+		present[e] = true
+	}
+	missing := func(e Element) bool { return !present[e] }
+	stray := func(e Element) bool { return present[e] && t.holders[e] == 0 }
+	for key, held := range t.held {
+		if slices.ContainsFunc(held, missing) || slices.ContainsFunc(closers(key), stray) {
+			drift.Frontends = append(drift.Frontends, key)
+		}
+	}
+	return drift, nil
+}
+
+// closers returns the elements that turn a frontend's new connections away.
+func closers(key model.FrontendKey) []Element {
+	return []Element{{Set: Refused, Key: key}, {Set: Dropped, Key: key}}
+}
+
+// Expected yields the elements worth looking up for a frontend that holds
+// these, each with whether the kernel should have it.
+func Expected(key model.FrontendKey, held []Element) iter.Seq2[Element, bool] {
+	const maxLookups = 16 // a frontend may have many source ranges or local backends
+	return func(yield func(Element, bool) bool) {
+		for _, e := range held[:min(len(held), maxLookups)] {
+			if !yield(e, true) {
+				return
+			}
+		}
+		if key.Port() == 0 {
+			return // it stands for a VIP
+		}
+		for _, closer := range closers(key) {
+			if !slices.Contains(held, closer) && !yield(closer, false) {
+				return
+			}
+		}
+	}
+}
+
+// Admits reports whether a table that another process wrote treats a frontend's
+// clients as it should. Its source ranges and local backends may be out of date.
+func Admits(kernel Kernel, f *model.Frontend) (bool, error) {
+	held := slices.DeleteFunc(ElementsOf(f), func(e Element) bool {
+		return e.Set != classOf(f) && e.Set != Restricted
+	})
+	if f.Virtual {
+		held = append(held, Guard(f.Key.Addr()))
+	}
+	return matches(kernel, func(yield func(Element, bool) bool) {
+		for e, want := range Expected(f.Key, held) {
+			// One that has no endpoint to offer may be closed in any way.
+			if (want || f.Verdict == model.Accept) && !yield(e, want) {
+				return
+			}
+		}
+	})
+}
+
+func matches(kernel Kernel, expected iter.Seq2[Element, bool]) (bool, error) {
+	for e, want := range expected {
+		has, err := kernel.Has(e)
+		if err != nil || has != want {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,75 @@
+// Package status is what a node says of itself, as plain data. The types with
+// JSON names are the answers of status, routes, explain and the dry run.
+package status
+
+import (
+	"net/netip"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Status is how a node stands.
+type Status struct {
+	Node    string `json:"node"`
+	Version string `json:"version"`
+	InSync  bool   `json:"inSync"`
+	// Reason says why the node is not in sync.
+	Reason            string    `json:"reason,omitempty"`
+	APIViewAgeSeconds int       `json:"apiViewAgeSeconds"`
+	Leftovers         string    `json:"leftovers,omitempty"`
+	Counts            *Counts   `json:"counts,omitempty"` // nil while the loop does not answer
+	Peers             []Peer    `json:"peers"`
+	Failing           []Failure `json:"failing"`
+	Problems          []Problem `json:"problems"`
+}
+
+// Counts are the sizes of what a node serves.
+type Counts struct {
+	Services         int `json:"services"`
+	FailingServices  int `json:"failingServices"`
+	Frontends        int `json:"frontends"`
+	HealthPorts      int `json:"healthPorts"`
+	RoutesAdvertised int `json:"routesAdvertised"`
+	RoutesWithheld   int `json:"routesWithheld"`
+	Repairs          int `json:"repairs"`
+	Waiting          int `json:"waiting"` // frontends that are not written yet
+}
+
+// Peer is a BGP session.
+type Peer struct {
+	Address       netip.Addr `json:"address"`
+	ASN           uint32     `json:"asn"`
+	State         string     `json:"state"`
+	UptimeSeconds int        `json:"uptimeSeconds"`
+	BFD           string     `json:"bfd,omitempty"`
+	LastError     string     `json:"lastError,omitempty"`
+}
+
+// Failure is a frontend that the kernel would not take or give up.
+type Failure struct {
+	Frontend string `json:"frontend"`
+	Service  string `json:"service,omitempty"`
+	Error    string `json:"error"`
+}
+
+// Problem is something that an object's owner should put right. It is also an Event.
+type Problem struct {
+	Object  string            `json:"object"`
+	Reason  model.EventReason `json:"reason"`
+	Message string            `json:"message"`
+}
+
+// Routes is the decision on every VIP.
+type Routes struct {
+	Routes []Route `json:"routes"`
+}
+
+// Route says whether routers hear of a VIP from this node, and why.
+type Route struct {
+	VIP        netip.Addr   `json:"vip"`
+	Service    string       `json:"service,omitempty"`
+	Advertised bool         `json:"advertised"`
+	Peers      []netip.Addr `json:"peers"`
+	Code       string       `json:"code"`
+	Reason     string       `json:"reason"`
+}

@@ -1,0 +1,19 @@
+package status
+
+import "github.com/fairlead-lb/fairlead/internal/model"
+
+// Summary is how an agent stands, in numbers. It costs in proportion to what is wrong, not to the cluster.
+type Summary struct {
+	Counts
+	// OutOfSync says why the kernel does not have the whole plan. It is empty if it does.
+	OutOfSync   string
+	RulesLoaded bool
+
+	RoutesByReason map[model.RouteReason]int
+	RepairsByDrift model.PerDrift[int]
+	// These count the Services with a Local policy that have endpoints, but none on this node.
+	NoLocalInternal, NoLocalExternal model.PerFamily[int]
+
+	Failing  []Failure
+	Problems []Problem
+}
