@@ -37,6 +37,9 @@ func TestMain(m *testing.M) {
 	if selected("TestLongMigrationFromTheOthers") {
 		options = append(options, lab.WithKubeRouter())
 	}
+	if selected("TestUpgradeAndRollbackLoseAndWriteNothing") {
+		options = append(options, lab.WithRelease())
+	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {
 		dc = l
 		return m.Run()

@@ -8,7 +8,7 @@ import (
 )
 
 var modules = []string{
-	"veth", "bridge", "br_netfilter", "dummy", "sctp", "nf_conntrack", "nf_tables", "ip_vs",
+	"veth", "bridge", "br_netfilter", "dummy", "sctp", "nf_conntrack", "nf_tables", "ip_vs", "nlmon",
 	// The kernel would load these itself, but under emulation three agents that start together wait long for that.
 	"nft_chain_nat", "nft_nat", "nft_masq", "nft_ct", "nft_fib_inet", "nft_reject_inet",
 }
