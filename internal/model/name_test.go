@@ -7,10 +7,14 @@ import (
 )
 
 func TestNamesAsPeopleTypeThem(t *testing.T) {
-	for text, want := range map[string]string{"shop/web": "shop/web", " Shop/WEB ": "shop/web", "web": "default/web"} {
-		got, err := ParseNamespacedName(text)
-		if err != nil || got.String() != want {
-			t.Errorf("%q gave %s, %v; want %s", text, got, err, want)
+	for _, c := range []struct{ text, want string }{
+		{"shop/web", "shop/web"},
+		{" Shop/WEB\n", "shop/web"},
+		{"web", "default/web"},
+	} {
+		got, err := ParseNamespacedName(c.text)
+		if err != nil || got.String() != c.want {
+			t.Errorf("%q gave %s, %v; want %s", c.text, got, err, c.want)
 		}
 	}
 	for _, text := range []string{"", "/web", "shop/", "a/b/c", "web.shop"} {
