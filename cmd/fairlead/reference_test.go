@@ -34,7 +34,8 @@ func reference() string {
 			if !slices.Contains([]string{"", "0", "false", "[]"}, f.DefValue) {
 				preset = "`" + f.DefValue + "`"
 			}
-			fmt.Fprintf(&text, "| `%s` | %s | %s |\n", strings.TrimSpace(strings.TrimPrefix("-"+f.Shorthand+", ", "-, ")+"--"+f.Name+" "+kind), preset, usage)
+			synopsis := strings.TrimSpace(strings.TrimPrefix("-"+f.Shorthand+", ", "-, ") + "--" + f.Name + " " + kind)
+			fmt.Fprintf(&text, "| `%s` | %s | %s |\n", synopsis, preset, usage)
 		})
 	}
 	return text.String()

@@ -49,37 +49,49 @@ func stopForwarding(k *dataplanetest.Kernel) {
 // documented asserts that the manual explains a code.
 func documented(t *testing.T, code string) {
 	t.Helper()
-	if manual, err := os.ReadFile("../../docs/troubleshooting.md"); err != nil || !strings.Contains(string(manual), "`"+code+"`") {
+	manual, err := os.ReadFile("../../docs/troubleshooting.md")
+	if err != nil || !strings.Contains(string(manual), "`"+code+"`") {
 		t.Errorf("docs/troubleshooting.md lacks %s: %v", code, err)
 	}
 }
 
 func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 	scenes := map[string]scene{
-		"node-address":             {service: ingress("10.0.1.11")},
-		"not-served":               {service: "spec: {externalIPs: [198.18.0.1]}", flags: "--service-external-ip-range=192.0.2.0/24"},
+		"node-address": {service: ingress("10.0.1.11")},
+		"not-served": {
+			service: "spec: {externalIPs: [198.18.0.1]}",
+			flags:   "--service-external-ip-range=192.0.2.0/24",
+		},
 		"kind-not-advertised":      {flags: "--advertise-loadbalancer-ip=false"},
 		"opted-out":                {service: `metadata: {annotations: {fairlead.io/advertise: "false"}}`},
 		"node-deleting":            {node: `metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}`},
 		"node-drained":             {node: `metadata: {annotations: {fairlead.io/drain: "true"}}`},
 		"node-network-unavailable": {node: `status: {conditions: [{type: NetworkUnavailable, status: "True"}]}`},
-		"node-excluded":            {node: `metadata: {labels: {node.kubernetes.io/exclude-from-external-load-balancers: ""}}`},
-		"no-node-address":          {service: "spec: {clusterIP: 'fd00:96::1'}\n" + ingress("2001:db8:f::1")},
-		"no-endpoints":             {slice: endpoints()},
-		"no-local-endpoints":       {slice: endpoints(readyElsewhere)},
-		"local-terminating":        {slice: endpoints(terminatingHere, readyElsewhere)},
-		"not-applied":              {kernel: refuseFront},
-		"node-not-ready":           {node: `status: {conditions: [{type: Ready, status: "False"}]}`},
-		"forwarding-off":           {kernel: stopForwarding},
-		"stale-view":               {flags: "--max-stale-view=5s", viewAge: time.Minute, awaited: model.StaleView},
-		"stuck":                    {awaited: model.Stuck},
-		"cluster-endpoints":        {service: "spec: {externalTrafficPolicy: Cluster}"},
-		"local-endpoints":          {},
-		"last-endpoints":           {slice: endpoints(terminatingHere)},
-		"kept-while-terminating":   {slice: endpoints(terminatingHere, readyElsewhere), flags: "--advertise-terminating"},
+		"node-excluded": {
+			node: `metadata: {labels: {node.kubernetes.io/exclude-from-external-load-balancers: ""}}`,
+		},
+		"no-node-address":    {service: "spec: {clusterIP: 'fd00:96::1'}\n" + ingress("2001:db8:f::1")},
+		"no-endpoints":       {slice: endpoints()},
+		"no-local-endpoints": {slice: endpoints(readyElsewhere)},
+		"local-terminating":  {slice: endpoints(terminatingHere, readyElsewhere)},
+		"not-applied":        {kernel: refuseFront},
+		"node-not-ready":     {node: `status: {conditions: [{type: Ready, status: "False"}]}`},
+		"forwarding-off":     {kernel: stopForwarding},
+		"stale-view":         {flags: "--max-stale-view=5s", viewAge: time.Minute, awaited: model.StaleView},
+		"stuck":              {awaited: model.Stuck},
+		"cluster-endpoints":  {service: "spec: {externalTrafficPolicy: Cluster}"},
+		"local-endpoints":    {},
+		"last-endpoints":     {slice: endpoints(terminatingHere)},
+		"kept-while-terminating": {
+			slice: endpoints(terminatingHere, readyElsewhere),
+			flags: "--advertise-terminating",
+		},
 
-		"no-peers":      {sessions: func([]model.SessionStatus) []model.SessionStatus { return nil }},
-		"sessions-down": {sessions: func(all []model.SessionStatus) []model.SessionStatus { all[0].Up = false; return all }},
+		"no-peers": {sessions: func([]model.SessionStatus) []model.SessionStatus { return nil }},
+		"sessions-down": {sessions: func(all []model.SessionStatus) []model.SessionStatus {
+			all[0].Up = false
+			return all
+		}},
 		"not-carried": {sessions: func(all []model.SessionStatus) []model.SessionStatus {
 			all[0].Prefixes = model.Prefixes{netip.MustParsePrefix("192.0.2.0/24")}
 			return all
@@ -116,14 +128,29 @@ func TestExplainNamesEveryReasonForAnEndpoint(t *testing.T) {
 		return "{addresses: [10.244." + n + ".2], hints: {forNodes: [{name: node" + n + "}]}}"
 	}
 	for code, c := range map[string]struct{ slice, want string }{
-		"ready":        {"", "10.244.1.2:8080 node1 1 0 it is Ready"},
-		"last-resort":  {endpoints(terminatingHere), "node1 1 0 it is terminating, but none in scope is Ready"},
-		"standby":      {endpoints(terminatingHere, readyElsewhere), "node1 0 0 it is terminating, so it keeps only its open connections"},
-		"not-ready":    {endpoints(`{addresses: [10.244.1.2], conditions: {ready: false}}`), "node1 - - it is neither Ready nor Serving"},
-		"other-node":   {endpoints(readyElsewhere), "node2 - - it is on another node, and the traffic policy is Local"},
-		"hinted-away":  {endpoints(hinted("1"), hinted("2")), "10.244.2.2:8080 - - - topology hints give it to other nodes"},
-		"no-such-port": {"ports: [{name: http, port: 8080}]", `10.244.1.2 web-1 port 80 needs the name ""/tcp, and the slice has ["http"/tcp]`},
-		"other-family": {"addressType: IPv6\n" + endpoints("{addresses: ['fd00::2']}"), "fd00::2 web-1 the Service or this node has no IPv6"},
+		"ready":       {"", "10.244.1.2:8080 node1 1 0 it is Ready"},
+		"last-resort": {endpoints(terminatingHere), "node1 1 0 it is terminating, but none in scope is Ready"},
+		"standby": {
+			endpoints(terminatingHere, readyElsewhere),
+			"node1 0 0 it is terminating, so it keeps only its open connections",
+		},
+		"not-ready": {
+			endpoints(`{addresses: [10.244.1.2], conditions: {ready: false}}`),
+			"node1 - - it is neither Ready nor Serving",
+		},
+		"other-node": {endpoints(readyElsewhere), "node2 - - it is on another node, and the traffic policy is Local"},
+		"hinted-away": {
+			endpoints(hinted("1"), hinted("2")),
+			"10.244.2.2:8080 - - - topology hints give it to other nodes",
+		},
+		"no-such-port": {
+			"ports: [{name: http, port: 8080}]",
+			`10.244.1.2 web-1 port 80 needs the name ""/tcp, and the slice has ["http"/tcp]`,
+		},
+		"other-family": {
+			"addressType: IPv6\n" + endpoints("{addresses: ['fd00::2']}"),
+			"fd00::2 web-1 the Service or this node has no IPv6",
+		},
 	} {
 		t.Run(code, func(t *testing.T) {
 			got, err := scene{slice: c.slice}.start(t).Explain(t.Context(), "web")
@@ -132,22 +159,27 @@ func TestExplainNamesEveryReasonForAnEndpoint(t *testing.T) {
 		})
 	}
 	got, err := scene{slice: endpoints("{addresses: [127.0.0.1]}")}.start(t).Explain(t.Context(), "web")
-	says(t, cli.Explanation(got), err, `InvalidEndpointSlice Service default/web EndpointSlice web-1: endpoints[0].addresses[0]: "127.0.0.1" is skipped`)
+	says(t, cli.Explanation(got), err,
+		`InvalidEndpointSlice Service default/web EndpointSlice web-1: endpoints[0].addresses[0]: "127.0.0.1" is skipped`)
 }
 
 func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {
 	for want, scene := range map[string]scene{
-		"refuse, as no node has a usable endpoint":                      {slice: endpoints()},
-		"drop, as the policy is Local, and only other nodes":            {slice: endpoints(readyElsewhere)},
-		"not-served, as Service default/older has a better right to it": {rival: "{metadata: {name: older}, spec: {clusterIP: 10.96.0.11}}"},
+		"refuse, as no node has a usable endpoint":           {slice: endpoints()},
+		"drop, as the policy is Local, and only other nodes": {slice: endpoints(readyElsewhere)},
+		"not-served, as Service default/older has a better right to it": {
+			rival: "{metadata: {name: older}, spec: {clusterIP: 10.96.0.11}}",
+		},
 		"not-served, as another program has this virtual server": {kernel: func(k *dataplanetest.Kernel) {
 			k.Servers[front] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: front}}
 		}},
 		"Admits only: nobody":                             {service: "spec: {loadBalancerSourceRanges: ['fd00::/8']}"},
 		"30100 IPv4 200 1 the node has a Ready endpoint":  {},
 		"30100 IPv4 503 0 the node has no Ready endpoint": {slice: endpoints(terminatingHere)},
-		"30100 IPv4 503 1 the node is drained":            {node: `metadata: {annotations: {fairlead.io/drain: "true"}}`},
-		"30100 IPv4 503 1 the kernel is not programmed":   {kernel: refuseFront},
+		"30100 IPv4 503 1 the node is drained": {
+			node: `metadata: {annotations: {fairlead.io/drain: "true"}}`,
+		},
+		"30100 IPv4 503 1 the kernel is not programmed": {kernel: refuseFront},
 	} {
 		got, err := scene.start(t).Explain(t.Context(), "web")
 		says(t, cli.Explanation(got), err, want)
@@ -169,20 +201,28 @@ func TestExplainShowsHowTheKernelDiffers(t *testing.T) {
 		r.kernel.Table.Elements[nft.Element{Set: nft.Dropped, Key: front}] = true
 	}))
 	got, err := r.Explain(t.Context(), "203.0.113.1:80")
-	says(t, cli.Explanation(got), err, "virtual server lc rr", "real server 10.244.1.2:8080 weight 5 weight 1", "real server 10.244.9.1:80 weight 1 weight 0",
+	says(t, cli.Explanation(got), err, "virtual server lc rr",
+		"real server 10.244.1.2:8080 weight 5 weight 1", "real server 10.244.9.1:80 weight 1 weight 0",
 		"10.244.9.1:80 - 1 7 it is in the kernel, but in no slice", "10.244.9.2:80 - 0 7 it has left the slices",
 		"local route none present", "element of dropped4 present none", "The kernel DIFFERS")
 }
 
 func TestExplainFindsAServiceHoweverItIsNamed(t *testing.T) {
 	r := scene{}.start(t)
-	for _, target := range []string{"web", " Default/Web ", "10.96.0.10", "203.0.113.1:80", "::ffff:203.0.113.1", "10.0.1.11:30080", "10.0.1.11:30100"} {
+	for _, target := range []string{
+		"web", " Default/Web ", "10.96.0.10", "203.0.113.1:80", "::ffff:203.0.113.1",
+		"10.0.1.11:30080", "10.0.1.11:30100",
+	} {
 		got, err := r.Explain(t.Context(), target)
 		says(t, cli.Explanation(got), err, "Service default/web on node node1")
 	}
 	for target, want := range map[string]string{
-		"other/web": "serves no Service other/web", "203.0.113.1:81": "no Service is at", "[fd00::1]": "no Service is at",
-		"a/b/c": "give NAMESPACE/NAME, or an IP address", "": "give NAMESPACE/NAME", "10.96.0": "or an IP address",
+		"other/web":      "serves no Service other/web",
+		"203.0.113.1:81": "no Service is at",
+		"[fd00::1]":      "no Service is at",
+		"a/b/c":          "give NAMESPACE/NAME, or an IP address",
+		"":               "give NAMESPACE/NAME",
+		"10.96.0":        "or an IP address",
 	} {
 		if _, err := r.Explain(t.Context(), target); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", target, err, want)
@@ -196,7 +236,10 @@ func TestStatusSaysWhatKeepsANodeOutOfSync(t *testing.T) {
 		want []string
 	}{
 		{scene{}, []string{"node1 is in sync", "WAITING 1 0 3 1 1 1 0 0", "10.0.1.1 65000 established 1m30s - -"}},
-		{scene{kernel: refuseFront}, []string{"NOT in sync", "WAITING 1 1 3 1 0 2 0 0", "203.0.113.1:80/tcp default/web out of memory"}},
+		{
+			scene{kernel: refuseFront},
+			[]string{"NOT in sync", "WAITING 1 1 3 1 0 2 0 0", "203.0.113.1:80/tcp default/web out of memory"},
+		},
 		{scene{kernel: stopForwarding}, []string{"NOT in sync", "cannot forward IPv4"}},
 		{scene{viewAge: time.Minute}, []string{"NOT in sync", "out of reach for 1m0s"}},
 		{scene{flags: "--hostname-override=other"}, []string{"NOT in sync", "waiting for its Node object", "10.0.1.1"}},
@@ -207,7 +250,8 @@ func TestStatusSaysWhatKeepsANodeOutOfSync(t *testing.T) {
 }
 
 func TestWithoutAnAgentTheErrorSaysWhereToAsk(t *testing.T) {
-	if _, err := Client(t.TempDir() + "/none").Routes(t.Context()); err == nil || !strings.HasPrefix(err.Error(), "no agent answers at") {
+	_, err := Client(t.TempDir() + "/none").Routes(t.Context())
+	if err == nil || !strings.HasPrefix(err.Error(), "no agent answers at") {
 		t.Errorf("got %v", err)
 	}
 }

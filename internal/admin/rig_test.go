@@ -40,9 +40,12 @@ type scene struct {
 }
 
 const (
-	soundService = `{metadata: {namespace: default, name: web}, status: {loadBalancer: {ingress: [{ip: 203.0.113.1}]}},
-		spec: {type: LoadBalancer, clusterIP: 10.96.0.10, ports: [{port: 80, nodePort: 30080}], externalTrafficPolicy: Local, healthCheckNodePort: 30100}}`
-	soundSlice = `{metadata: {namespace: default, name: web-1, labels: {kubernetes.io/service-name: web}}, addressType: IPv4, ports: [{port: 8080}],
+	soundService = `{metadata: {namespace: default, name: web},
+		status: {loadBalancer: {ingress: [{ip: 203.0.113.1}]}},
+		spec: {type: LoadBalancer, clusterIP: 10.96.0.10, ports: [{port: 80, nodePort: 30080}],
+			externalTrafficPolicy: Local, healthCheckNodePort: 30100}}`
+	soundSlice = `{metadata: {namespace: default, name: web-1, labels: {kubernetes.io/service-name: web}},
+		addressType: IPv4, ports: [{port: 8080}],
 		endpoints: [{addresses: [10.244.1.2], nodeName: node1}]}`
 	soundNode = `{metadata: {name: node1},
 		status: {addresses: [{type: InternalIP, address: 10.0.1.11}], conditions: [{type: Ready, status: "True"}]}}`

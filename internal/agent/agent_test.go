@@ -121,7 +121,8 @@ func TestUDPFlowsAreSweptOnlyWhenTheyMayBeStuck(t *testing.T) {
 		r.kernel.Swept = nil
 		r.setWeb(step.endpoints...)
 		r.sync()
-		if swept := r.kernel.Swept; (swept == nil) != (step.kept == nil) || swept != nil && !slices.Equal(swept[0][webUDP], step.kept) {
+		swept := r.kernel.Swept
+		if (swept == nil) != (step.kept == nil) || swept != nil && !slices.Equal(swept[0][webUDP], step.kept) {
 			t.Errorf("with %v the sweeps are %v, want one that keeps %v", step.endpoints, swept, step.kept)
 		}
 	}
@@ -211,7 +212,8 @@ func TestAuditRepairsTheSets(t *testing.T) {
 	for _, e := range []nft.Element{nft.Guard(vip), {Set: nft.Refused, Key: webTCP}} {
 		right := r.kernel.Has(e)
 		r.kernel.Table.Elements[e] = !right
-		if r.wait(time.Second); r.kernel.Has(e) != right {
+		r.wait(time.Second)
+		if r.kernel.Has(e) != right {
 			t.Errorf("%v was not put right", e)
 		}
 	}
@@ -250,10 +252,12 @@ func TestNodeAddressLingersAfterLeavingTheStatus(t *testing.T) {
 
 	r.setWeb(far)
 	r.sync()
-	if r.wait(29 * time.Second); r.kernel.Servers[own] == nil {
+	r.wait(29 * time.Second)
+	if r.kernel.Servers[own] == nil {
 		t.Error("it went within the graceful period")
 	}
-	if r.wait(2 * time.Second); r.kernel.Servers[own] != nil {
+	r.wait(2 * time.Second)
+	if r.kernel.Servers[own] != nil {
 		t.Error("it outlasts the graceful period")
 	}
 }
@@ -268,7 +272,8 @@ func TestFlushIsSeenAtOnceAfterMostServicesHaveGone(t *testing.T) {
 	maps.DeleteFunc(r.services, func(name model.NamespacedName, _ *model.Service) bool { return name != web })
 	r.sync()
 	clear(r.kernel.Servers)
-	if r.wait(time.Second); r.kernel.Servers[webTCP] == nil {
+	r.wait(time.Second)
+	if r.kernel.Servers[webTCP] == nil {
 		t.Error("the flush is not repaired")
 	}
 }
@@ -281,7 +286,8 @@ func TestAddressesTimesEndpointsAreLimited(t *testing.T) {
 	}
 	r := newRig(t, w).start()
 	if len(r.kernel.Servers) != 5 || len(r.events) != 1 || !strings.Contains(r.events[0].Message, "more than 250000") {
-		t.Errorf("got %d virtual servers and the Events %v; want web's four, one ClusterIP, and one Event", len(r.kernel.Servers), r.events)
+		t.Errorf("got %d virtual servers and the Events %v; want web's four, one ClusterIP, and one Event",
+			len(r.kernel.Servers), r.events)
 	}
 }
 

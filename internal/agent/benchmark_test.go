@@ -20,10 +20,15 @@ func (*world) serviceName(i int) model.NamespacedName {
 
 func (w *world) addService(i, endpoints int) *model.Slice {
 	name := w.serviceName(i)
-	w.services[name] = &model.Service{Name: name, ClusterIPs: []netip.Addr{numbered(96, i)}, Ports: []model.Port{{Protocol: model.TCP, Port: 80}}}
+	w.services[name] = &model.Service{
+		Name:       name,
+		ClusterIPs: []netip.Addr{numbered(96, i)},
+		Ports:      []model.Port{{Protocol: model.TCP, Port: 80}},
+	}
 	slice := &model.Slice{Name: name, Service: name, Ports: []model.SlicePort{{Protocol: model.TCP, Port: 8080}}}
 	for n := range endpoints {
-		slice.Endpoints = append(slice.Endpoints, model.Endpoint{Addr: numbered(128, i*endpoints+n), Node: "node2", Ready: true, Serving: true})
+		endpoint := model.Endpoint{Addr: numbered(128, i*endpoints+n), Node: "node2", Ready: true, Serving: true}
+		slice.Endpoints = append(slice.Endpoints, endpoint)
 	}
 	w.slices[name] = slice
 	return slice
@@ -49,9 +54,11 @@ func BenchmarkEndpointChange(b *testing.B) {
 		changed := *slice
 		changed.Endpoints = slices.Clone(slice.Endpoints)
 		changed.Endpoints[0].Ready = false
-		for versions := [2]*model.Slice{&changed, slice}; b.Loop(); versions[0], versions[1] = versions[1], versions[0] {
+		versions := [2]*model.Slice{&changed, slice}
+		for b.Loop() {
 			r.kernel.Writes = r.kernel.Writes[:0]
 			r.view.Slices().Set(slice.Name, versions[0])
+			versions[0], versions[1] = versions[1], versions[0]
 			r.settle()
 			if len(r.kernel.Writes) != 1 {
 				b.Fatalf("it wrote %v", r.kernel.Writes)

@@ -13,13 +13,18 @@ import (
 
 // Everything is drawn from a few values, so that Services often collide and share.
 var (
-	externalAddrs = addrs("203.0.113.1", "203.0.113.2", "2001:db8:f::1", "10.96.0.1", "10.0.1.11", "10.0.1.12", "10.0.9.11")
-	linkAddrs     = addrs("10.0.1.11", "10.0.9.11", "fd00:1::11")
-	podAddrs      = model.PerFamily[[]netip.Addr]{addrs("10.244.0.1", "10.244.0.2", "10.244.0.3"), addrs("fd00:244::1", "fd00:244::2")}
-	sourceRanges  = model.Prefixes{netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("198.51.100.0/25")}
-	nodeNames     = []string{"node1", "node2"}
-	zones         = []string{"a", "b"}
-	protocols     = []model.Protocol{model.TCP, model.UDP}
+	externalAddrs = addrs(
+		"203.0.113.1", "203.0.113.2", "2001:db8:f::1", "10.96.0.1", "10.0.1.11", "10.0.1.12", "10.0.9.11",
+	)
+	linkAddrs = addrs("10.0.1.11", "10.0.9.11", "fd00:1::11")
+	podAddrs  = model.PerFamily[[]netip.Addr]{
+		addrs("10.244.0.1", "10.244.0.2", "10.244.0.3"),
+		addrs("fd00:244::1", "fd00:244::2"),
+	}
+	sourceRanges = model.Prefixes{netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("198.51.100.0/25")}
+	nodeNames    = []string{"node1", "node2"}
+	zones        = []string{"a", "b"}
+	protocols    = []model.Protocol{model.TCP, model.UDP}
 )
 
 func pick[T any](t *rapid.T, label string, from ...T) T {
@@ -55,11 +60,14 @@ func (w *world) drawService(t *rapid.T) {
 	})
 	for _, protocol := range protocols[:pick(t, "ports", 1, 2)] {
 		svc.Ports = append(svc.Ports, model.Port{
-			Protocol: protocol, Port: pick[uint16](t, "port", 80, 443), NodePort: pick[uint16](t, "node port", 0, 30001, 30002),
+			Protocol: protocol,
+			Port:     pick[uint16](t, "port", 80, 443),
+			NodePort: pick[uint16](t, "node port", 0, 30001, 30002),
 		})
 	}
 	if svc.ExternalPolicy == model.PolicyLocal {
-		svc.HealthPort, svc.HealthPortUnreserved = pick[uint16](t, "health port", 30100, 30101, 30001), rarely(t, "unreserved")
+		svc.HealthPort = pick[uint16](t, "health port", 30100, 30101, 30001)
+		svc.HealthPortUnreserved = rarely(t, "unreserved")
 	}
 	w.services[name] = svc
 }
@@ -72,10 +80,16 @@ func (w *world) drawSlice(t *rapid.T) {
 	slice := &model.Slice{Name: drawSliceName(t), Family: pick(t, "family", model.IPv4, model.IPv4, model.IPv6)}
 	slice.Service, _ = drawName(t)
 	for _, protocol := range protocols[:pick(t, "ports", 2, 1)] {
-		slice.Ports = append(slice.Ports, model.SlicePort{Protocol: protocol, Port: pick[uint16](t, "target", 8080, 8081)})
+		target := pick[uint16](t, "target", 8080, 8081)
+		slice.Ports = append(slice.Ports, model.SlicePort{Protocol: protocol, Port: target})
 	}
 	for _, addr := range some(t, "endpoints", 3, podAddrs[slice.Family]...) {
-		e := model.Endpoint{Addr: addr, Node: pick(t, "node", nodeNames...), Ready: !rarely(t, "unready"), Serving: !rarely(t, "stopped")}
+		e := model.Endpoint{
+			Addr:    addr,
+			Node:    pick(t, "node", nodeNames...),
+			Ready:   !rarely(t, "unready"),
+			Serving: !rarely(t, "stopped"),
+		}
 		if rarely(t, "hinted") {
 			e.Hints = &model.Hints{Zones: []string{pick(t, "zone", zones...)}}
 		}
@@ -95,7 +109,9 @@ func (w *world) drawNode(t *rapid.T) {
 
 // change makes one random change to the world.
 func (w *world) change(t *rapid.T) {
-	switch pick(t, "change", "service", "slice", "service", "slice", "slice", "no service", "no slice", "node", "no node", "links") {
+	kind := pick(t, "change",
+		"service", "slice", "service", "slice", "slice", "no service", "no slice", "node", "no node", "links")
+	switch kind {
 	case "service":
 		w.drawService(t)
 	case "slice":

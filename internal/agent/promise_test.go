@@ -409,7 +409,8 @@ func TestRestartWithdrawsWhatDiedBeforeItWritesAnything(t *testing.T) {
 		r.beforeEachWrite(func(dataplanetest.Write) {
 			r.decide()
 			if !maps.Equal(r.firstRoutes, want) {
-				t.Fatalf("with %s the sessions began with %v before the first write, want %v", flag, r.firstRoutes, want)
+				t.Fatalf("with %s the sessions began with %v before the first write, want %v",
+					flag, r.firstRoutes, want)
 			}
 		})
 		r.start()

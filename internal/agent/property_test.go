@@ -59,7 +59,8 @@ func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
 	if len(h.faults) > 0 {
 		next, h.faults = h.faults[0], h.faults[1:]
 	}
-	if h.dead = h.dead || next == killed; h.dead || next == fails {
+	h.dead = h.dead || next == killed
+	if h.dead || next == fails {
 		return errWrite
 	}
 	err := do()
@@ -110,9 +111,13 @@ func TestAnyHistoryEndsAsAFreshAgentWould(t *testing.T) {
 			"change":       changes,
 			"change again": changes,
 			"wait":         h.step(func(t *rapid.T) { h.wait(pick(t, "time", time.Second, 6*time.Second)) }),
-			"restart":      h.step(func(t *rapid.T) { h.change(t); h.start() }),
+			"restart": h.step(func(t *rapid.T) {
+				h.change(t)
+				h.start()
+			}),
 			"break": func(t *rapid.T) {
-				h.faults = rapid.SliceOfN(rapid.SampledFrom([]fault{none, none, none, fails, fails, failsButTook, killed}), 1, 20).Draw(t, "faults")
+				faults := rapid.SampledFrom([]fault{none, none, none, fails, fails, failsButTook, killed})
+				h.faults = rapid.SliceOfN(faults, 1, 20).Draw(t, "faults")
 			},
 		})
 
@@ -191,8 +196,13 @@ func (r *rig) checkEquals(fresh *rig, after time.Duration) {
 		Routes map[netip.Addr]bool
 		Checks map[uint16]*model.HealthAnswer
 	}
-	options := cmp.Options{cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}), cmpopts.EquateEmpty()}
-	if diff := cmp.Diff(result{fresh.kernel.State, fresh.routes, fresh.checks}, result{r.kernel.State, r.routes, r.checks}, options); diff != "" {
+	options := cmp.Options{
+		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}),
+		cmpopts.EquateEmpty(),
+	}
+	want := result{fresh.kernel.State, fresh.routes, fresh.checks}
+	got := result{r.kernel.State, r.routes, r.checks}
+	if diff := cmp.Diff(want, got, options); diff != "" {
 		r.t.Fatalf("the end state differs (-fresh +after the history):\n%s", diff)
 	}
 }

@@ -20,17 +20,27 @@ func TestOnlyThePredecessorsVirtualServersAreInherited(t *testing.T) {
 	w := webWorld(near)
 	w.services[web].ExternalIPs = addrs("10.0.1.11")
 	r := newRig(t, w)
-	r.before = model.PreviousProxy{Present: true, VIPs: map[netip.Addr]bool{vip: true, netip.MustParseAddr("10.96.0.99"): true}}
+	r.before = model.PreviousProxy{
+		Present: true,
+		VIPs:    map[netip.Addr]bool{vip: true, netip.MustParseAddr("10.96.0.99"): true},
+	}
 	const kept, gone, left = "kept", "gone", "left"
 	fates := map[model.FrontendKey]string{
-		tcpAt("203.0.113.1:80"): kept, tcpAt("10.0.1.11:80"): kept,
-		tcpAt("203.0.113.1:81"): gone, tcpAt("10.96.0.99:80"): gone, tcpAt("10.0.1.11:30001"): gone, tcpAt("127.0.0.1:30001"): gone,
-		tcpAt("10.0.1.11:443"): left, tcpAt("198.18.0.1:30001"): left,
+		tcpAt("203.0.113.1:80"):   kept,
+		tcpAt("10.0.1.11:80"):     kept,
+		tcpAt("203.0.113.1:81"):   gone,
+		tcpAt("10.96.0.99:80"):    gone,
+		tcpAt("10.0.1.11:30001"):  gone,
+		tcpAt("127.0.0.1:30001"):  gone,
+		tcpAt("10.0.1.11:443"):    left,
+		tcpAt("198.18.0.1:30001"): left,
 	}
 	for key := range fates {
 		r.kernel.Servers[key] = &dataplanetest.Server{
 			VirtualServer: ipvs.VirtualServer{Key: key, Scheduler: model.RoundRobin},
-			Reals:         map[netip.AddrPort]ipvs.RealServer{backend(near): {Addr: backend(near), Weight: 1, Connections: 5}},
+			Reals: map[netip.AddrPort]ipvs.RealServer{
+				backend(near): {Addr: backend(near), Weight: 1, Connections: 5},
+			},
 		}
 	}
 	r.start()
@@ -72,7 +82,8 @@ func TestDNATProxyKeepsItsConnectionsUntilIPVSIsFilled(t *testing.T) {
 	// A restart must not hand them back.
 	for _, want := range [][]string{{"check", "stage", "fill", "switch", "BGP"}, {"switch", "BGP"}} {
 		story = nil
-		if r.start(); !slices.Equal(slices.Compact(story), want) {
+		r.start()
+		if !slices.Equal(slices.Compact(story), want) {
 			t.Errorf("got %v, want %v", story, want)
 		}
 	}

@@ -18,7 +18,12 @@ type Community struct {
 }
 
 var wellKnown = map[string]uint32{
-	"graceful-shutdown": 0, "blackhole": 666, "no-export": 0xff01, "no-advertise": 0xff02, "no-export-subconfed": 0xff03, "no-peer": 0xff04,
+	"graceful-shutdown":   0,
+	"blackhole":           666,
+	"no-export":           0xff01,
+	"no-advertise":        0xff02,
+	"no-export-subconfed": 0xff03,
+	"no-peer":             0xff04,
 }
 
 // ParseCommunity reads 65000:7, 65000:1:2 or a well-known name, whatever its case and padding.

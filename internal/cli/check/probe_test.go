@@ -12,13 +12,19 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-var usual = Options{AddressTypes: []model.NodeAddressType{model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP}, Timeout: time.Minute}
+var usual = Options{
+	AddressTypes: []model.NodeAddressType{model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP},
+	Timeout:      time.Minute,
+}
 
 func hostWith(addresses string) model.AddressedNode {
 	host := model.AddressedNode{Node: &model.Node{Name: "node1"}}
 	for field := range strings.FieldsSeq(addresses) {
 		kind, address, _ := strings.Cut(field, "=")
-		host.Addresses = append(host.Addresses, model.NodeStatusAddress{Type: model.NodeAddressType(kind), Address: address})
+		host.Addresses = append(host.Addresses, model.NodeStatusAddress{
+			Type:    model.NodeAddressType(kind),
+			Address: address,
+		})
 	}
 	return host
 }
@@ -59,11 +65,15 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 		s := model.ServiceSnapshot{Nodes: []model.AddressedNode{hostWith("InternalIP=" + at.Addr().String())}}
 		s.Nodes[0].Drained = c.drained
 		s.Service = &model.Service{
-			Name: model.NamespacedName{Name: "web"}, ClusterIPs: []netip.Addr{netip.MustParseAddr("10.96.0.1")}, Ports: []model.Port{{Port: 80}},
-			ExternalPolicy: model.PolicyLocal, HealthPort: at.Port(),
+			Name:           model.NamespacedName{Name: "web"},
+			ClusterIPs:     []netip.Addr{netip.MustParseAddr("10.96.0.1")},
+			Ports:          []model.Port{{Port: 80}},
+			ExternalPolicy: model.PolicyLocal,
+			HealthPort:     at.Port(),
 		}
 		s.Slices = []*model.Slice{{Ports: []model.SlicePort{{Port: 80}}, Endpoints: []model.Endpoint{
-			{Addr: netip.MustParseAddr("10.244.1.1"), Node: "node1", Ready: true}, {Addr: netip.MustParseAddr("10.244.2.1"), Node: "node2", Ready: true},
+			{Addr: netip.MustParseAddr("10.244.1.1"), Node: "node1", Ready: true},
+			{Addr: netip.MustParseAddr("10.244.2.1"), Node: "node2", Ready: true},
 		}}}
 		if got := Run(t.Context(), s, usual); got.Agree != c.agrees || (got.Serving == 1) != (c.status == 200) {
 			t.Errorf("%+v: got %+v", c, got)

@@ -24,7 +24,8 @@ func TestGatherFindsWhatADumpHides(t *testing.T) {
 				t.Fatalf("%s: it asks for more", script)
 			}
 			for _, letter := range []byte(dumps[0]) {
-				dump = append(dump, VirtualServer{Key: model.FrontendKey{AddrPort: netip.AddrPortFrom(netip.IPv6Loopback(), uint16(letter))}})
+				at := netip.AddrPortFrom(netip.IPv6Loopback(), uint16(letter))
+				dump = append(dump, VirtualServer{Key: model.FrontendKey{AddrPort: at}})
 			}
 			dumps = dumps[1:]
 			return dump, nil
@@ -33,7 +34,8 @@ func TestGatherFindsWhatADumpHides(t *testing.T) {
 		for _, s := range servers {
 			got = append(got, rune(s.Key.Port()))
 		}
-		if slices.Sort(got); err != nil || string(got) != "abc" || len(dumps) > 0 {
+		slices.Sort(got)
+		if err != nil || string(got) != "abc" || len(dumps) > 0 {
 			t.Errorf("%s: got %q, %v, with %d dumps left", script, string(got), err, len(dumps))
 		}
 	}

@@ -20,7 +20,10 @@ var records = []struct {
 }{
 	{"tcp_10.0.1.1_30080", model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.0.1.1:30080"), Protocol: model.TCP}},
 	{"udp_10.0.1.1_30080", model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.0.1.1:30080"), Protocol: model.UDP}},
-	{"sctp_fd00::a_65535", model.FrontendKey{AddrPort: netip.MustParseAddrPort("[fd00::a]:65535"), Protocol: model.SCTP}},
+	{
+		"sctp_fd00::a_65535",
+		model.FrontendKey{AddrPort: netip.MustParseAddrPort("[fd00::a]:65535"), Protocol: model.SCTP},
+	},
 }
 
 // foreign names include other spellings of a record, which Erase could never remove.
