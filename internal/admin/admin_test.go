@@ -160,7 +160,8 @@ func TestExplainNamesEveryReasonForAnEndpoint(t *testing.T) {
 	}
 	got, err := scene{slice: endpoints("{addresses: [127.0.0.1]}")}.start(t).Explain(t.Context(), "web")
 	says(t, cli.Explanation(got), err,
-		`InvalidEndpointSlice Service default/web EndpointSlice web-1: endpoints[0].addresses[0]: "127.0.0.1" is skipped`)
+		`InvalidEndpointSlice Service default/web EndpointSlice web-1: `+
+			`endpoints[0].addresses[0]: "127.0.0.1" is skipped`)
 }
 
 func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {

@@ -48,6 +48,12 @@ func (w *world) setWeb(endpoints ...model.Endpoint) {
 	}
 }
 
+func (w *world) setWebPorts(ports ...model.Port) {
+	changed := *w.services[web]
+	changed.Ports = ports
+	w.services[web] = &changed
+}
+
 func (r *rig) weights(key model.FrontendKey, want map[netip.AddrPort]int) {
 	r.t.Helper()
 	got := map[netip.AddrPort]int{}
@@ -346,17 +352,44 @@ func TestForeignVirtualServerBehindNATIsReported(t *testing.T) {
 }
 
 func TestVIPWhosePortChangesStaysLocalAndGuarded(t *testing.T) {
+	for name, begin := range map[string]func(*rig){
+		"the new port is written first": func(*rig) {},
+		"the old port is removed first": func(r *rig) {
+			// A slow kernel leaves the VIP's frontends in the queue, where they keep their place.
+			r.beforeEachWrite(func(dataplanetest.Write) { r.now = r.now.Add(time.Second) })
+			r.setWeb(near, nearToo)
+			r.decide()
+			r.work()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, webWorld(near)).start()
+			begin(r)
+			r.beforeEachWrite(func(w dataplanetest.Write) {
+				if w.Part == dataplanetest.Routes || !r.kernel.Has(nft.Guard(vip)) {
+					t.Fatalf("at %v the table has %v", w, r.kernel.Table.Elements)
+				}
+			})
+			r.setWebPorts(model.Port{Protocol: model.TCP, Port: 81})
+			r.sync()
+			r.announces(true, "at its new port")
+		})
+	}
+}
+
+func TestNewPortIsWrittenBeforeTheOldIsRemoved(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
+	moved := model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 81), Protocol: model.TCP}
 	r.beforeEachWrite(func(w dataplanetest.Write) {
-		if w.Part == dataplanetest.Routes || !r.kernel.Has(nft.Guard(vip)) {
-			t.Fatalf("at %v the table has %v", w, r.kernel.Table.Elements)
+		if r.kernel.Servers[vipTCP] == nil && r.kernel.Servers[moved] == nil {
+			t.Fatalf("at %v the VIP has neither port", w)
 		}
 	})
-	moved := *r.services[web]
-	moved.Ports = []model.Port{{Protocol: model.TCP, Port: 81}}
-	r.services[web] = &moved
+	r.setWebPorts(model.Port{Protocol: model.TCP, Port: 81})
 	r.sync()
-	r.announces(true, "at its new port")
+	if r.kernel.Servers[vipTCP] != nil {
+		t.Error("the old port is still there")
+	}
 }
 
 func TestChangeIsTimedUntilTheKernelHasIt(t *testing.T) {

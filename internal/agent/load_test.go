@@ -84,6 +84,7 @@ func TestFreshChangeGoesAheadOfBulkWork(t *testing.T) {
 
 func TestHugeServiceAndRepairTakeTurns(t *testing.T) {
 	w := webWorld(near)
+	w.services[web].ClusterIPs = []netip.Addr{numbered(96, 9000)} // by its address alone, it would be repaired last
 	for i := range 1000 {
 		w.addService(1000+i, 2)
 	}
@@ -98,6 +99,9 @@ func TestHugeServiceAndRepairTakeTurns(t *testing.T) {
 		t.Errorf("an announced VIP was repaired after %d writes", writes)
 	}
 	r.writesUntil(func() bool { return !r.forwarder.status.Repairing })
+	if r.kernel.Servers[huge] == nil {
+		t.Fatal("the huge Service had no turn during the repair")
+	}
 	if written := len(r.kernel.Servers[huge].Reals); written < 1000 || written == 20_000 {
 		t.Errorf("by the end of the repair, the huge Service has %d real servers", written)
 	}

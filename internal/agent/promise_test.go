@@ -202,6 +202,20 @@ func TestEndpointChangeCausesNoFlap(t *testing.T) {
 	r.weights(vipTCP, map[netip.AddrPort]int{backend(nearToo): 1, backend(near): 0})
 }
 
+// The report of the removal arrives when the port is wanted again, and says nothing of the new frontend.
+func TestPortThatReturnsWhileItIsRemovedCausesNoFlap(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	ports := r.services[web].Ports
+	r.forbidRouteChanges()
+	r.beforeEachWrite(func(dataplanetest.Write) {
+		r.setWebPorts(ports...)
+		r.decide()
+	})
+	r.setWebPorts(ports[1:]...)
+	r.sync()
+	r.weights(vipTCP, map[netip.AddrPort]int{backend(near): 1})
+}
+
 func TestNewLinkAddressCostsOnlyItsNodePortsAndMovesNoRoute(t *testing.T) {
 	w := webWorld(near)
 	w.services[web].Ports[0].NodePort = 30080
@@ -293,6 +307,51 @@ func TestSlowKernelDelaysNoWithdrawalAndIsNoticed(t *testing.T) {
 	}
 	if len(r.routes) != len(others) || r.probes.Stuck {
 		t.Errorf("in the end there are %d routes, and the probes say %+v", len(r.routes), r.probes)
+	}
+}
+
+// The Service changes in the middle of each step of the worker, so every report is out of date when it arrives.
+func TestServiceThatKeepsChangingGetsItsRouteAndIsNotStuck(t *testing.T) {
+	for _, writeTime := range []time.Duration{40 * time.Millisecond, time.Second} {
+		t.Run(writeTime.String(), func(t *testing.T) {
+			r := newRig(t, webWorld()).start()
+			changes, changed := 0, false
+			change := func() {
+				changes++
+				changed = true
+				// An endpoint that is not Serving costs no write, and makes each version differ from all before.
+				starting := model.Endpoint{Addr: numbered(128, changes), Node: "node1"}
+				if changes%2 == 0 {
+					r.setWeb(near, starting)
+				} else {
+					r.setWeb(near, nearToo, starting)
+				}
+				r.decide()
+			}
+			r.beforeEachWrite(func(dataplanetest.Write) {
+				r.now = r.now.Add(writeTime)
+				if !changed {
+					change()
+				}
+			})
+			change()
+			for begun := r.now; r.now.Sub(begun) < 3*r.config.StuckAfter; {
+				changed = false
+				r.work()
+				if !changed { // the step had nothing to write
+					r.now = r.now.Add(writeTime)
+					change()
+				}
+				r.decide()
+				passed := r.now.Sub(begun)
+				if r.probes.Stuck {
+					t.Fatalf("it counts as stuck after %s", passed)
+				}
+				if passed >= r.config.StuckAfter/2 {
+					r.announces(true, "after "+passed.String())
+				}
+			}
+		})
 	}
 }
 

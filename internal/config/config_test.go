@@ -281,6 +281,29 @@ func TestFlagsThatDisagreeNameTheFlagAndTheRemedy(t *testing.T) {
 	}
 }
 
+func TestMaxStaleViewIsOffOrWithinItsBounds(t *testing.T) {
+	for text, want := range map[string]time.Duration{"0": 0, "5s": 5 * time.Second, "576h": 576 * time.Hour} {
+		c, err := load(t, "--hostname-override=node-a --max-stale-view="+text)
+		if err != nil {
+			t.Errorf("%s: %v", text, err)
+		} else if c.MaxStaleView != want {
+			t.Errorf("%s: got %s", text, c.MaxStaleView)
+		}
+	}
+	for text, remedy := range map[string]string{
+		"1s":     "give 5s or more, or 0",
+		"4s":     "give 5s or more, or 0",
+		"-5s":    "give whole seconds",
+		"5500ms": "give whole seconds",
+		"576h1s": "up to 576h",
+	} {
+		_, err := load(t, "--hostname-override=node-a --max-stale-view="+text)
+		if err == nil || !strings.Contains(err.Error(), "--max-stale-view") || !strings.Contains(err.Error(), remedy) {
+			t.Errorf("%s: got %v, want the flag and %q", text, err, remedy)
+		}
+	}
+}
+
 func TestPeerFlagsApplyToEachRouter(t *testing.T) {
 	const line = "--cluster-asn=1 --peer-router-ips=10.0.1.1 --peer-router-asns=2 " +
 		"--bgp-holdtime=9s --bgp-graceful-restart-time=1m"
