@@ -228,7 +228,7 @@ func (p *prober) sampleWhile(deadline time.Time, holds func([]withdrawal) (bool,
 	for time.Now().Before(deadline) {
 		probe, err := p.next(time.Until(deadline))
 		if errors.Is(err, errNotAnnounced) {
-			progress("no probe was announced in time")
+			progress("the time ran out while the probes were coming back")
 			break
 		}
 		if err != nil {

@@ -106,6 +106,10 @@ func (r *loadRun) startCold() error {
 	if _, err := awaitLine(r.agent, firstPassMessage); err != nil {
 		return err
 	}
+	return r.awaitAllRoutes()
+}
+
+func (r *loadRun) awaitAllRoutes() error {
 	return r.routes.awaitCount(r.size/balancerEvery + len(r.all))
 }
 
@@ -172,6 +176,9 @@ func (r *loadRun) awaitRealServers(large largeService, atLeast int) error {
 // timeRestart takes a probe's pod away while no agent runs.
 func (r *loadRun) timeRestart() error {
 	if err := r.restore(timeout); err != nil {
+		return err
+	}
+	if err := r.awaitAllRoutes(); err != nil {
 		return err
 	}
 	dead, killed := r.all[0], time.Now()

@@ -32,7 +32,9 @@ func (s sample) overRuns(unit func(float64) string) string {
 	case 1:
 		return unit(s[0])
 	}
-	return fmt.Sprintf("%s (%s to %s)", unit(s.median()), unit(slices.Min(s)), unit(slices.Max(s)))
+	sorted := slices.Sorted(slices.Values(s))
+	median := (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+	return fmt.Sprintf("%s (%s to %s)", unit(median), unit(slices.Min(s)), unit(slices.Max(s)))
 }
 
 func boundedSeconds(value float64) string {
