@@ -9,6 +9,7 @@ linters:
     - errorlint
     - exhaustive
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -23,18 +24,117 @@ linters:
           files: ["!**/internal/bgp/**"]
           deny:
             - {pkg: github.com/osrg/gobgp, desc: GoBGP stays inside internal/bgp}
-        pure-plan:
-          files: ["**/internal/plan/*.go", "!$test"]
-          list-mode: strict
-          allow: [cmp, errors, fmt, iter, maps, math, net/netip, slices, strconv, strings, time, go4.org/netipx,
-            github.com/fairlead-lb/fairlead/internal/model]
+        # The layers of docs/architecture.md. Each rule lists what its packages may import of our own.
+        values:
+          files: ["**/internal/{api,logging,model,problem,status}/*.go", "!$test"]
+          list-mode: lax
+          allow: [&model github.com/fairlead-lb/fairlead/internal/model$]
+          deny: &no-drivers
+            - &layers {pkg: github.com/fairlead-lb/fairlead/internal/, desc: see the layers in docs/architecture.md}
+            - {pkg: k8s.io/client-go, desc: only drivers talk to the outside}
+            - {pkg: github.com/vishvananda, desc: only drivers talk to the outside}
+            - {pkg: github.com/mdlayher, desc: only drivers talk to the outside}
+            - {pkg: github.com/moby, desc: only drivers talk to the outside}
+        decisions:
+          files: ["**/internal/{announce,ipam,peering,plan}/*.go", "!$test"]
+          list-mode: strict # they are pure, so not even os or net
+          allow: [cmp, container/heap, encoding/binary, errors, fmt, hash/fnv, iter, maps, math, net/netip, slices,
+            strconv, strings, time, go4.org/netipx, k8s.io/apimachinery/pkg/labels,
+            *model, &status github.com/fairlead-lb/fairlead/internal/status$,
+            &plan github.com/fairlead-lb/fairlead/internal/plan$]
+        kube:
+          files: ["**/internal/kube/*/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - github.com/fairlead-lb/fairlead/internal/api$
+            - github.com/fairlead-lb/fairlead/internal/kube/client$
+            - github.com/fairlead-lb/fairlead/internal/kube/parse$
+          deny: [*layers]
+        linux:
+          files: ["**/internal/linux/{conntrack,ipvs,localroute,netinfo,nft,sysctl}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - github.com/fairlead-lb/fairlead/internal/linux/localroute$
+          deny: [*layers]
+        host:
+          files: ["**/internal/linux/host/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - &linux github.com/fairlead-lb/fairlead/internal/linux/
+          deny: [*layers]
+        other-drivers:
+          files: ["**/internal/{bfd,bgp,health,httpserve}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - github.com/fairlead-lb/fairlead/internal/bfd$
+            - &httpserve github.com/fairlead-lb/fairlead/internal/httpserve$
+          deny: [*layers]
+        control-loop:
+          files: ["**/internal/agent/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - *plan
+            - &announce github.com/fairlead-lb/fairlead/internal/announce$
+            - &problem github.com/fairlead-lb/fairlead/internal/problem$
+            - github.com/fairlead-lb/fairlead/internal/peering$
+          deny: *no-drivers
+        kernel-loops:
+          files: ["**/internal/{dataplane,takeover}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - *linux
+            - *httpserve
+          deny: [*layers]
+        allocator:
+          files: ["**/internal/allocator/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *problem
+            - github.com/fairlead-lb/fairlead/internal/ipam$
+          deny: [*layers]
+        edges:
+          files: ["**/internal/{admin,config,metrics}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - github.com/fairlead-lb/fairlead/internal/logging$
+          deny: *no-drivers
+        cli:
+          files: ["**/internal/cli/**", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - *plan
+            - *announce
+            - *linux
+            - github.com/fairlead-lb/fairlead/internal/cli/report$
+            - github.com/fairlead-lb/fairlead/internal/takeover$
+          deny: [*layers]
     exhaustive:
       default-signifies-exhaustive: true
       # Only our own enums: a switch cannot list all of a library's.
       ignore-types: '^(k8s\.io|net/http|github\.com/(osrg|vishvananda))'
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      - {linters: [lll], source: "^\\s*// \\+kubebuilder"} # a marker cannot be split
 formatters:
   enable: [gofmt, goimports]
   settings:
