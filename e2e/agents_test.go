@@ -122,13 +122,13 @@ func (t test) settle() {
 	}
 	for node, agent := range running {
 		if !agent.Exited() {
-			t.Eventually(func() error { return hasWrittenAll(ctx, node) })
+			t.Eventually(func() error { return hasWrittenAll(node) })
 		}
 	}
 }
 
-func hasWrittenAll(ctx context.Context, node *lab.Node) error {
-	waiting, err := node.Waiting(ctx)
+func hasWrittenAll(node *lab.Node) error {
+	waiting, err := node.Waiting()
 	if waiting > 0 {
 		return fmt.Errorf("%d frontends wait on %s", waiting, node.Name)
 	}

@@ -270,10 +270,10 @@ func (u *upgrade) replaceAgent(step, program string) {
 	for name, resent := range u.resent {
 		count := resent.Swap(0)
 		switch {
-		case count == 1:
+		case count == 1 && program == lab.ReleasedBinary():
 			u.Logf("%s dropped a first datagram to %s", step, name)
-		case count > 1:
-			u.Errorf("%s dropped %d first datagrams to %s, which one commit cannot explain", step, count, name)
+		case count > 0:
+			u.Errorf("%s dropped %d first datagrams to %s", step, count, name)
 		}
 	}
 	if tally := u.outsider.Tally(); len(tally.Lost) > 0 {

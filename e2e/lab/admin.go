@@ -4,34 +4,39 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"path/filepath"
 )
 
-// Waiting asks the node's agent how many frontends it has yet to write. It starts no process, so it is quick.
-func (n *Node) Waiting(ctx context.Context) (int, error) {
+// GetAdmin makes an HTTP request on the socket /run/fairlead/agent.sock of the node.
+func (n *Node) GetAdmin(path string) (Response, error) {
+	socket := filepath.Join(n.runDir, "fairlead", "agent.sock")
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(n.runDir, "fairlead", "agent.sock"))
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	}
-	client := http.Client{
-		Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true},
-		Timeout:   defaultTimeout,
+	client := http.Client{Timeout: adminTimeout, Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
+	response, err := client.Get("http://agent" + path)
+	if err != nil {
+		return Response{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent/status", nil)
+	body, err := io.ReadAll(response.Body)
+	answer := Response{Status: response.StatusCode, Header: response.Header, Body: string(body)}
+	return answer, errors.Join(err, response.Body.Close())
+}
+
+// Waiting asks the node's agent how many frontends it has yet to write.
+func (n *Node) Waiting() (int, error) {
+	response, err := n.GetAdmin("/status")
 	if err != nil {
 		return 0, err
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = response.Body.Close() }()
 	var status struct {
 		Reason string
 		Counts *struct{ Waiting int }
 	}
-	if err := json.NewDecoder(response.Body).Decode(&status); err != nil {
+	if err := json.Unmarshal([]byte(response.Body), &status); err != nil {
 		return 0, err
 	}
 	if status.Counts == nil {

@@ -1,13 +1,8 @@
 package lab
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -92,22 +87,6 @@ func (a *Agent) WaitReady() error {
 		}
 		return err
 	})
-}
-
-// GetAdmin makes an HTTP request on the socket /run/fairlead/agent.sock of the node.
-func (n *Node) GetAdmin(path string) (Response, error) {
-	socket := filepath.Join(n.runDir, "fairlead", "agent.sock")
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
-	}
-	client := http.Client{Timeout: adminTimeout, Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
-	response, err := client.Get("http://agent" + path)
-	if err != nil {
-		return Response{}, err
-	}
-	body, err := io.ReadAll(response.Body)
-	answer := Response{Status: response.StatusCode, Header: response.Header, Body: string(body)}
-	return answer, errors.Join(err, response.Body.Close())
 }
 
 // PeerFlags returns the flags with which an agent peers with the router as it is configured now.

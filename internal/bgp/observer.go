@@ -55,15 +55,13 @@ func (o *observer) state() sessionState {
 
 // onLog takes one of GoBGP's messages.
 func (o *observer) onLog(message string, fields gobgplog.Fields) {
-	before, after := o.update(message, fields)
+	after := o.update(message, fields)
 	o.logForDebugging(message, fields)
 	switch {
 	case message == "Peer Up":
 		o.log.Info("The BGP session is up")
 	case message == "Peer Down" && !o.stopping.Load():
 		o.log.Warn("The BGP session is down", zap.String("reason", after.lastError))
-	case after.problem != before.problem:
-		logProblem(o.log, after.problem)
 	}
 }
 
@@ -81,13 +79,12 @@ func (o *observer) logForDebugging(message string, fields gobgplog.Fields) {
 	entry.Write(kept...)
 }
 
-func (o *observer) update(message string, fields gobgplog.Fields) (before, after sessionState) {
+func (o *observer) update(message string, fields gobgplog.Fields) sessionState {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	before = o.current
 	switch message {
 	case "Peer Up":
-		o.current = sessionState{up: true, since: time.Now(), lastError: before.lastError}
+		o.current = sessionState{up: true, since: time.Now(), lastError: o.current.lastError}
 		o.lastFailure = ""
 	case "Peer Down":
 		o.current.up = false
@@ -108,7 +105,7 @@ func (o *observer) update(message string, fields gobgplog.Fields) (before, after
 			o.onOpenFailed(fmt.Sprint(fields["reason"]))
 		}
 	}
-	return before, o.current
+	return o.current
 }
 
 func (o *observer) onOpenFailed(reason string) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
-	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -18,10 +17,6 @@ const bfdUpTimeout = 10 * time.Second
 
 const closedByRouter = "the router accepts the connection and closes it; " +
 	"check that it has this node's address as a neighbour, and that no other speaker on the node holds that session"
-
-func logProblem(log *zap.Logger, why string) {
-	log.Warn("A BGP peer has a problem", zap.String("problem", why))
-}
 
 func explainDialError(session model.Session, err error) string {
 	netErr, isNetErr := errors.AsType[net.Error](err)

@@ -49,11 +49,10 @@ type session struct {
 	advertisements vipQueue
 
 	// These belong to the session's goroutine.
-	server           *server      // nil after a failure
-	exported         model.Export // what the server's routes, or those in fullTable, are made with
-	fullTable        []netip.Addr // the VIPs that a new server, or a new Export, has yet to be applied to
-	restarted        bool         // the router may still hold the routes of an earlier agent
-	loggedBFDProblem string
+	server    *server      // nil after a failure
+	exported  model.Export // what the server's routes, or those in fullTable, are made with
+	fullTable []netip.Addr // the VIPs that a new server, or a new Export, has yet to be applied to
+	restarted bool         // the router may still hold the routes of an earlier agent
 }
 
 // newSession needs the speaker's lock.
@@ -96,7 +95,6 @@ func (s *session) run(ctx context.Context) {
 			time.Sleep(failurePause)
 		}
 		s.bfd.sync(ctx, peer)
-		s.logNewBFDProblem()
 	}
 }
 
@@ -203,14 +201,6 @@ func (s *session) awaitDown(timeout time.Duration) error {
 		}
 	}
 	return nil
-}
-
-func (s *session) logNewBFDProblem() {
-	problem := explainBFD(s.state(), s.bfd.status())
-	if problem != "" && problem != s.loggedBFDProblem {
-		logProblem(s.log, problem)
-	}
-	s.loggedBFDProblem = problem
 }
 
 func (s *session) state() sessionState {

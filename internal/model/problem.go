@@ -2,10 +2,10 @@ package model
 
 import "fmt"
 
-// Reason is the kind of a fault. It becomes the reason of an Event.
+// EventReason is the kind of an issue. It becomes the reason of an Event.
 type EventReason string
 
-// The kinds of fault.
+// The kinds of issue.
 const (
 	InvalidService       EventReason = "InvalidService"
 	InvalidEndpointSlice EventReason = "InvalidEndpointSlice"
@@ -34,9 +34,9 @@ type Issue struct {
 	Message string
 }
 
-// Issuef makes a Fault with a formatted message.
-func Issuef(cause EventReason, format string, args ...any) Issue {
-	return Issue{Reason: cause, Message: fmt.Sprintf(format, args...)}
+// Issuef makes an Issue with a formatted message.
+func Issuef(reason EventReason, format string, args ...any) Issue {
+	return Issue{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // ObjectKind is the kind of an API object.
@@ -64,17 +64,17 @@ func (o Object) String() string {
 	return string(o.Kind) + " " + o.Name.String()
 }
 
-// Problem is a fault together with the object whose owner should hear of it.
+// Problem is an issue together with the object whose owner should hear of it.
 type Problem struct {
 	Object Object
 	Issue
 }
 
-// Problems attributes faults to the object.
-func (o Object) Problems(faults ...Issue) []Problem {
+// Problems attributes issues to the object.
+func (o Object) Problems(issues ...Issue) []Problem {
 	var problems []Problem
-	for _, fault := range faults {
-		problems = append(problems, Problem{o, fault})
+	for _, issue := range issues {
+		problems = append(problems, Problem{o, issue})
 	}
 	return problems
 }
@@ -82,8 +82,8 @@ func (o Object) Problems(faults ...Issue) []Problem {
 // Object identifies the Service.
 func (s *Service) Object() Object { return Object{ServiceObject, s.Name, s.UID} }
 
-// Problem attributes a fault to the Service.
-func (s *Service) Problem(fault Issue) Problem { return Problem{s.Object(), fault} }
+// Problem attributes an issue to the Service.
+func (s *Service) Problem(issue Issue) Problem { return Problem{s.Object(), issue} }
 
 // Object identifies the Node.
 func (n *Node) Object() Object { return Object{NodeObject, NamespacedName{Name: n.Name}, n.UID} }
