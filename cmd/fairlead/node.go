@@ -118,13 +118,14 @@ func (n nodeParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Co
 
 func agentOptions(cfg *config.Config) agent.Options {
 	options := agent.Options{
-		Plan:           cfg.Plan,
-		BGP:            cfg.BGP,
-		Rules:          cfg.Rules,
-		PodsFromNode:   cfg.PodsFromNode,
-		GracefulPeriod: cfg.GracefulPeriod,
-		StuckAfter:     cfg.StuckAfter,
-		MaxStaleView:   cfg.MaxStaleView,
+		Plan:            cfg.Plan,
+		BGP:             cfg.BGP,
+		Rules:           cfg.Rules,
+		PodsFromNode:    cfg.PodsFromNode,
+		GracefulPeriod:  cfg.GracefulPeriod,
+		StuckAfter:      cfg.StuckAfter,
+		ReadyWithoutBGP: cfg.ReadyWithoutBGP,
+		MaxStaleView:    cfg.MaxStaleView,
 	}
 	options.Plan.NoIPv6 = !host.HasIPv6()
 	return options

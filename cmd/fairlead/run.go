@@ -27,7 +27,8 @@ func newRun() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		log := logging.New(cfg.Log)
+		log := logging.NewNonBlocking(cfg.Log)
+		defer func() { _ = log.Sync() }() // if it fails, nobody would read of it
 		if cfg.File != "" {
 			log.Info("Read kube-proxy's configuration",
 				zap.String("file", cfg.File), zap.Strings("ignored", cfg.Ignored))

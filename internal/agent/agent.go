@@ -62,10 +62,11 @@ func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
 		options: options,
 		planner: planner,
 		decider: announce.New(announce.Options{
-			Plan:         options.Plan,
-			StuckAfter:   options.StuckAfter,
-			MaxStaleView: options.MaxStaleView,
-			AssumeServed: assumeServed,
+			Plan:            options.Plan,
+			StuckAfter:      options.StuckAfter,
+			MaxStaleView:    options.MaxStaleView,
+			ReadyWithoutBGP: options.ReadyWithoutBGP,
+			AssumeServed:    assumeServed,
 		}, planner),
 		problems: problem.NewTracker[problemSource](deps.Events, deps.Log),
 		queries:  make(chan func()),
@@ -191,8 +192,8 @@ func (a *Agent) Step() (more bool) {
 // Tick notes what is due by time, for the next step.
 func (a *Agent) Tick() {
 	now := a.Now()
-	a.readReports() // first, or a pause of the whole process would look like the forwarder's silence
 	a.decider.SetTime(now, a.Cluster.Age())
+	a.decider.SetSessions(a.Sessions.Status())
 	a.planner.ExpireRetiring(now, a.options.GracefulPeriod)
 	a.problems.Set(problemSource{kind: fromSessions}, a.Sessions.Problems())
 	a.reportUnboundPorts()

@@ -146,14 +146,14 @@ func TestFailedWriteIsReportedOnceAndRetriedSlowly(t *testing.T) {
 	if tries := len(r.wait(time.Minute)); tries < 2*7 || tries > 2*20 {
 		t.Errorf("two frontends were tried %d times in a minute", tries)
 	}
-	if r.routes[vip] || r.passes(30100) || len(r.events) != 2 || r.events[0].Reason != model.ProgrammingFailed {
+	if r.routes[vip] || r.passes() || len(r.events) != 2 || r.events[0].Reason != model.ProgrammingFailed {
 		t.Errorf("the routes are %v, the check %+v and the Events %v", r.routes, r.checks[30100], r.events)
 	}
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1})
 
 	r.kernel.Intercept = nil
 	r.wait(8 * time.Second)
-	if !r.routes[vip] || !r.passes(30100) {
+	if !r.routes[vip] || !r.passes() {
 		t.Errorf("it has not recovered: the routes are %v and the check is %+v", r.routes, r.checks[30100])
 	}
 }
@@ -230,7 +230,7 @@ func TestLosingItsAddressWithdrawsButCutsNothing(t *testing.T) {
 	r.links = nil
 	r.sync()
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1})
-	if r.routes[vip] || r.passes(30100) {
+	if r.routes[vip] || r.passes() {
 		t.Errorf("the routes are %v and the check is %+v", r.routes, r.checks[30100])
 	}
 }
@@ -404,4 +404,16 @@ func TestChangeIsTimedUntilTheKernelHasIt(t *testing.T) {
 	if len(r.programmed) != 1 {
 		t.Errorf("it was timed %d times", len(r.programmed))
 	}
+}
+
+func TestNothingIsWrittenIntoAReplacementThatTheAuditHasNotSeen(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	theirs := netip.MustParseAddrPort("192.0.2.9:80")
+	r.kernel.Servers[vipTCP] = &dataplanetest.Server{
+		VirtualServer: ipvs.VirtualServer{Key: vipTCP, Scheduler: model.RoundRobin},
+		Reals:         map[netip.AddrPort]ipvs.RealServer{theirs: {Addr: theirs, Weight: 1}},
+	}
+	r.setWeb(near, nearToo)
+	r.sync()
+	r.weights(vipTCP, map[netip.AddrPort]int{theirs: 1})
 }

@@ -18,9 +18,10 @@ type Options struct {
 	// PodsFromNode takes the pod CIDRs of Rules from the Node object.
 	PodsFromNode bool
 
-	GracefulPeriod time.Duration
-	StuckAfter     time.Duration
-	MaxStaleView   time.Duration
+	GracefulPeriod  time.Duration
+	StuckAfter      time.Duration
+	MaxStaleView    time.Duration
+	ReadyWithoutBGP bool
 }
 
 // Deps are what an Agent reads from and hands values to. None of their methods blocks.

@@ -230,8 +230,76 @@ func TestHealthPortFailsForAnyLoadBalancerIPThatIsRefused(t *testing.T) {
 		w := webWorld(near)
 		w.services[web].LoadBalancerIPs = nil
 		refuse(w.services[web])
-		if r := newRig(t, w, withPeer...).start(); r.passes(healthPort) {
+		if r := newRig(t, w, withPeer...).start(); r.passes() {
 			t.Errorf("%s: the health port says 200", name)
+		}
+	}
+}
+
+func TestSmallChangeToALargeServiceGoesAheadOfBulkWork(t *testing.T) {
+	w := webWorld(near)
+	for i := range 1000 {
+		w.services[w.addService(1000+i, 5).Service].Ports[0].NodePort = uint16(31000 + i)
+	}
+	large := model.FrontendKey{AddrPort: netip.AddrPortFrom(w.addBalanced(5000, 300), 80), Protocol: model.TCP}
+	r := newRig(t, w).start()
+	r.links = addrs("10.0.1.11", "fd00:1::11", "10.0.9.11")
+	r.decide()
+	r.work()
+	changed := *r.slices[r.serviceName(5000)]
+	inUse := r.hasBackend(large, changed.Endpoints[0])
+	changed.Endpoints = changed.Endpoints[1:]
+	r.slices[changed.Name] = &changed
+	r.decide()
+	if writes := r.writesUntil(func() bool { return !inUse() }); writes != 2 {
+		t.Errorf("a change of two writes took %d to reach the VIP", writes)
+	}
+}
+
+func TestConstantChangeDoesNotStarveARepair(t *testing.T) {
+	r := newRig(t, busyWorld(100)).start()
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(time.Second)
+	for n := range 40 {
+		r.setWeb(near, model.Endpoint{Addr: numbered(220, n), Ready: true})
+		r.decide()
+		r.work()
+	}
+	if len(r.routes) != 101 {
+		t.Errorf("%d routes are back", len(r.routes))
+	}
+}
+
+func TestEndpointsThatAreNotInUseAreBoundedToo(t *testing.T) {
+	r := newRig(t, newWorld())
+	endpoints := r.slices[r.addWide(1000, 1000, 1001).Name].Endpoints
+	for i := range endpoints {
+		endpoints[i].Ready = false
+		endpoints[i].Serving = false
+	}
+	r.start()
+	if len(r.kernel.Servers) > 0 || len(r.events) != 1 || !strings.Contains(r.events[0].Message, "more than 1000000") {
+		t.Errorf("there are %d virtual servers, and the Events %v", len(r.kernel.Servers), r.events)
+	}
+}
+
+// The kernel takes no time at all, and each change costs one write for each frontend.
+func TestLargeServiceThatKeepsChangingIsNotStuck(t *testing.T) {
+	for _, size := range []int{70, 300} {
+		pods := make([]model.Endpoint, size)
+		for n := range pods {
+			pods[n] = model.Endpoint{Addr: numbered(128, n), Node: "node1", Ready: true, Serving: true}
+		}
+		r := newRig(t, webWorld(pods...)).start()
+		for step := range 180 {
+			r.setWeb(pods[:size-1+step%2]...)
+			r.decide()
+			r.work()
+			r.now = r.now.Add(time.Second)
+			if r.probes.Stuck {
+				t.Errorf("with %d endpoints it is stuck after %d steps; the route is %t", size, step, r.routes[vip])
+				break
+			}
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"slices"
-
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/peering"
 )
@@ -45,9 +43,7 @@ func (a *Agent) resolvePeers() {
 	p.published = false
 	a.Network.Ask(p.resolved.Query)
 	a.planner.SetRouters(p.resolved.Routers)
-	a.decider.SetGracefulRestart(slices.ContainsFunc(p.resolved.Peers, func(peer model.Peer) bool {
-		return peer.RestartTime > 0
-	}))
+	a.decider.SetPeers(p.resolved.Peers)
 	a.problems.Set(problemSource{kind: fromPeers}, p.resolved.Problems)
 }
 

@@ -34,7 +34,7 @@ var (
 // announces asserts whether web has both its route and its 200, or neither.
 func (r *rig) announces(want bool, when string) {
 	r.t.Helper()
-	if r.routes[vip] != want || r.passes(healthPort) != want {
+	if r.routes[vip] != want || r.passes() != want {
 		r.t.Fatalf("%s the route is %t and the health answer %+v; want %t",
 			when, r.routes[vip], r.checks[healthPort], want)
 	}
@@ -149,13 +149,13 @@ func TestWhatTheKernelLosesIsWithdrawnBeforeItIsRepaired(t *testing.T) {
 						t.Fatalf("%s is advertised and not served", vip)
 					}
 				}
-				if r.passes(healthPort) && !r.serves(vip) || r.probes.Serving[model.IPv4] {
+				if r.passes() && !r.serves(vip) || r.probes.Serving[model.IPv4] {
 					t.Fatalf("the health answers are %+v and %+v", r.checks[healthPort], r.probes)
 				}
 				announced = append(announced, len(r.routes))
 			})
 			r.wait(time.Second)
-			if !maps.Equal(r.routes, all) || !r.passes(healthPort) || !r.probes.Serving[model.IPv4] {
+			if !maps.Equal(r.routes, all) || !r.passes() || !r.probes.Serving[model.IPv4] {
 				t.Errorf("%d of %d routes are back, and the probes say %+v", len(r.routes), len(all), r.probes)
 			}
 			if steps := len(announced); len(r.kernel.Writes) > 1 && steps < 3 {

@@ -60,6 +60,8 @@ type rig struct {
 	now     time.Time
 	viewAge time.Duration
 	before  model.PreviousProxy
+	// wrapKernel, if set, stands between the next worker and the kernel.
+	wrapKernel func(*dataplane.Kernel)
 
 	agent     *agent.Agent
 	worker    *dataplane.Worker
@@ -77,6 +79,7 @@ type outside struct {
 	// firstRoutes are those that the sessions began with. It is nil until they do.
 	firstRoutes map[netip.Addr]bool
 	programmed  []model.Trigger
+	sessions    []model.SessionStatus
 	// told, if set, hears of each route before it changes.
 	told func(vip netip.Addr, advertised bool)
 }
@@ -116,7 +119,11 @@ func (r *rig) replaceAgent() {
 	r.checks = map[uint16]*model.HealthAnswer{}
 	r.firstRoutes = nil
 	now := func() time.Time { return r.now }
-	r.worker = dataplane.NewWorker(r.kernel.Parts(), dataplane.Options{
+	parts := r.kernel.Parts()
+	if r.wrapKernel != nil {
+		r.wrapKernel(&parts)
+	}
+	r.worker = dataplane.NewWorker(parts, dataplane.Options{
 		Scheduler:      r.config.Plan.Scheduler,
 		GracefulPeriod: r.config.GracefulPeriod,
 		PreviousProxy:  r.before,
@@ -130,12 +137,13 @@ func (r *rig) replaceAgent() {
 		reports: map[model.FrontendKey]model.Report{},
 	}
 	r.agent = agent.New(agent.Options{
-		Plan:           r.config.Plan,
-		BGP:            r.config.BGP,
-		Rules:          r.config.Rules,
-		GracefulPeriod: r.config.GracefulPeriod,
-		StuckAfter:     r.config.StuckAfter,
-		MaxStaleView:   r.config.MaxStaleView,
+		Plan:            r.config.Plan,
+		BGP:             r.config.BGP,
+		Rules:           r.config.Rules,
+		GracefulPeriod:  r.config.GracefulPeriod,
+		StuckAfter:      r.config.StuckAfter,
+		ReadyWithoutBGP: r.config.ReadyWithoutBGP,
+		MaxStaleView:    r.config.MaxStaleView,
 	}, agent.Deps{
 		Cluster:     listed{View: r.view, age: &r.viewAge},
 		Network:     quietNetwork{},
@@ -196,17 +204,14 @@ func (r *rig) trySettle() error {
 	const maxTurns = 100_000
 	r.agent.Step()
 	for range maxTurns {
+		submissions := r.forwarder.submissions
 		busy, err := r.worker.Step(r.t.Context())
 		if err != nil {
 			return err
 		}
-		submissions := r.forwarder.submissions
 		more := r.agent.Step()
-		if !busy && !more && r.forwarder.submissions == submissions && r.forwarder.status.Waiting == 0 {
+		if !busy && !more && r.forwarder.submissions == submissions {
 			return nil
-		}
-		if !busy && !more && !r.forwarder.status.RulesLoaded && r.forwarder.submissions == submissions {
-			return nil // nothing can be written until the rules are
 		}
 	}
 	return errors.New("the loops never come to rest")
@@ -231,9 +236,9 @@ func (r *rig) wait(d time.Duration) []dataplanetest.Write {
 	return r.kernel.Writes
 }
 
-// passes reports whether a health port says 200 in IPv4.
-func (r *rig) passes(port uint16) bool {
-	return r.checks[port] != nil && r.checks[port].Families[model.IPv4].Passes()
+// passes reports whether healthPort says 200 in IPv4.
+func (r *rig) passes() bool {
+	return r.checks[healthPort] != nil && r.checks[healthPort].Families[model.IPv4].Passes()
 }
 
 // recordingForwarder notes what passes between the loops, and so what the control loop knows.
@@ -304,7 +309,7 @@ func (o *outside) SetPeers([]model.Peer) {
 
 func (*outside) SetUnnumberedLinks([]model.UnnumberedLink) {}
 func (*outside) SetRestarted()                             {}
-func (*outside) Status() []model.SessionStatus             { return nil }
+func (o *outside) Status() []model.SessionStatus           { return o.sessions }
 func (*outside) Problems() []model.Problem                 { return nil }
 func (*outside) Unbound() map[uint16]error                 { return nil }
 func (*outside) ObservePass(time.Duration)                 {}

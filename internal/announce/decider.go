@@ -23,6 +23,8 @@ type Options struct {
 	StuckAfter time.Duration
 	// MaxStaleView is how long Local VIPs outlast the API server's silence, or 0 for ever.
 	MaxStaleView time.Duration
+	// ReadyWithoutBGP lets an agent that has peers be ready before any session has come up.
+	ReadyWithoutBGP bool
 	// AssumeServed decides for a kernel that has the whole plan. It is for a dry run, or a look from outside.
 	AssumeServed bool
 }

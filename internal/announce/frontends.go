@@ -105,6 +105,17 @@ func (t *frontendTable) oldestChange() time.Time {
 	return oldest
 }
 
+// anyOverdueServed reports whether a frontend takes traffic in a version that is long out of date.
+// A new one that is slow to come misleads nobody, and must not let one huge Service fail every node's probes.
+func (t *frontendTable) anyOverdueServed() bool {
+	for key := range t.overdue {
+		if t.entries[key].state.Served() {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *frontendTable) anyServed(keys []model.FrontendKey) bool {
 	return slices.ContainsFunc(keys, func(key model.FrontendKey) bool { return t.entries[key].state.Served() })
 }

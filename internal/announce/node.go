@@ -1,6 +1,7 @@
 package announce
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -17,7 +18,10 @@ type nodeFacts struct {
 	heard           time.Time // the forwarder's last sign of life; zero until it is given work
 	forwarderSilent bool
 	viewStale       bool
-	gracefulRestart bool
+
+	hasPeers        bool
+	gracefulRestart bool // some router keeps our routes while the agent restarts
+	hadSession      bool
 }
 
 // conditions is all that every decision depends on.
@@ -52,8 +56,17 @@ func (d *Decider) SetNode(name string, node *model.Node) {
 	}
 }
 
-// SetGracefulRestart records whether any router keeps our routes while the agent restarts.
-func (d *Decider) SetGracefulRestart(on bool) { d.node.gracefulRestart = on }
+// SetPeers records the node's BGP peers.
+func (d *Decider) SetPeers(peers []model.Peer) {
+	d.node.hasPeers = len(peers) > 0
+	d.node.gracefulRestart = slices.ContainsFunc(peers, func(peer model.Peer) bool { return peer.RestartTime > 0 })
+}
+
+// SetSessions records how the sessions with them stand.
+func (d *Decider) SetSessions(sessions []model.SessionStatus) {
+	up := slices.ContainsFunc(sessions, func(session model.SessionStatus) bool { return session.Up })
+	d.node.hadSession = d.node.hadSession || up
+}
 
 // HasBeenReady reports whether this node has been seen Ready.
 func (d *Decider) HasBeenReady() bool { return d.node.hasBeenReady }
@@ -126,15 +139,18 @@ func (d *Decider) Ineligible() (model.RouteReason, bool) {
 func (d *Decider) AgentHealth() model.AgentHealth {
 	forwarder := d.node.forwarder
 	_, ineligible := d.Ineligible()
+	programmed := forwarder.Started && forwarder.RulesLoaded
+	// Otherwise a rollout with a wrong AS number would go on to take every node's routes.
+	awaitingSession := d.node.hasPeers && !d.node.hadSession && !d.options.ReadyWithoutBGP
 	health := model.AgentHealth{
-		Stuck:    d.conditions.forwarderSilent || len(d.frontends.overdue) > 0,
-		Ready:    forwarder.Started && forwarder.RulesLoaded,
+		Stuck:    d.conditions.forwarderSilent || forwarder.RulesLoaded && d.frontends.anyOverdueServed(),
+		Ready:    programmed && !awaitingSession,
 		Eligible: !ineligible,
 		Updated:  forwarder.At,
 	}
 	for _, family := range model.Families {
 		// This answer stands for every Service at once, so one that was lost fails it.
-		health.Serving[family] = health.Ready && !forwarder.Repairing && d.conditions.forwards[family]
+		health.Serving[family] = programmed && !forwarder.Repairing && d.conditions.forwards[family]
 	}
 	return health
 }

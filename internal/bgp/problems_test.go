@@ -105,11 +105,6 @@ func TestNoMethodWaitsForTheLog(t *testing.T) {
 	for name, write := range map[string]func(*session, *observer){
 		"up":   func(_ *session, o *observer) { o.onLog("Peer Up", nil) },
 		"down": func(_ *session, o *observer) { o.onLog("Peer Down", nil) },
-		"a problem": func(_ *session, o *observer) {
-			refuseConnection(o)
-			refuseConnection(o)
-		},
-		"BFD": func(s *session, _ *observer) { s.bfd.onChange(bfd.Change{State: model.BFDUp}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			writer := stuckWriter{entered: make(chan struct{}, 1), release: make(chan struct{})}

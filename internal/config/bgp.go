@@ -51,6 +51,9 @@ func (f *Flags) registerBGP(set *pflag.FlagSet) {
 		"bgp-graceful-restart-time", "how long they keep them")
 	set.BoolVar(&p.bfd, "enable-bfd", false, "run BFD with these routers, at 300ms times 3")
 
+	set.BoolVar(&c.ReadyWithoutBGP, "ready-without-bgp", false,
+		"pass /readyz even if the node has BGP peers and no session has come up yet")
+
 	set.BoolVar(&c.Plan.AdvertiseLoadBalancerIP, "advertise-loadbalancer-ip", true, "advertise load balancer IPs")
 	set.BoolVar(&c.Plan.AdvertiseExternalIP, "advertise-external-ip", false, "advertise external IPs")
 	set.BoolVar(&c.Plan.AdvertiseClusterIP, "advertise-cluster-ip", false, "advertise ClusterIPs")

@@ -32,12 +32,13 @@ type Config struct {
 	Timeouts       model.IPVSTimeouts
 	Conntrack      model.ConntrackSettings
 
-	BGP            model.BGPSettings
-	Healthz        netip.AddrPort // not valid when turned off
-	Metrics        netip.AddrPort // the same
-	ServiceMetrics bool
-	ProfilingPort  uint16 // 0 when turned off
-	Log            logging.Options
+	BGP             model.BGPSettings
+	ReadyWithoutBGP bool
+	Healthz         netip.AddrPort // not valid when turned off
+	Metrics         netip.AddrPort // the same
+	ServiceMetrics  bool
+	ProfilingPort   uint16 // 0 when turned off
+	Log             logging.Options
 }
 
 // API says where the API server is.

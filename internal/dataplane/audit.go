@@ -25,8 +25,8 @@ const (
 )
 
 // auditState is where the audit stands. IPVS sends no events, so the audit goes round all
-// frontends, a sample at a time. Things are seldom lost singly, so anything missing from
-// the sample has everything of its kind checked: a flush is found whole, at the next audit.
+// frontends, a sample at a time. Things are seldom lost singly, so a virtual server, route or element
+// that is missing from the sample has all of its kind checked: a flush is found whole, at the next audit.
 type auditState struct {
 	due time.Time
 	// round is what is left of the present round.
@@ -36,14 +36,12 @@ type auditState struct {
 	// large are the frontends that wait for that. Meanwhile the round goes on.
 	large []*frontendState
 
-	sysctlErrs map[string]error // the required ones that could not be set
+	sysctlErrs map[string]error // the needed ones that are wrong
 }
 
 func (w *Worker) runAudit(now time.Time) {
-	w.auditSysctls()
 	sample := w.nextSample()
-	err := w.auditRules(sample)
-	err = errors.Join(err, w.auditRoutes(sample))
+	err := errors.Join(w.auditSysctls(), w.auditRules(sample), w.auditRoutes(sample))
 	if serversErr := w.auditServers(sample); serversErr != nil {
 		err = errors.Join(err, serversErr) // and each further read might take as long to fail
 	} else {
@@ -124,6 +122,8 @@ func (w *Worker) auditRoutes(sample []*frontendState) error {
 		}
 		w.noteDrift(model.RoutesGone)
 		if _, err := w.routes.Load(); err != nil {
+			w.routes.Forget(s.key.Addr())
+			w.repair([]*frontendState{s})
 			return err
 		}
 		w.repair(w.selectFrontends(func(s *frontendState) bool {

@@ -57,11 +57,12 @@ type written struct {
 // writeBatch writes the most urgent frontends, with at most two nftables transactions.
 // One that fails is left in a safe state, to be tried again, and holds up no other.
 func (w *Worker) writeBatch(ctx context.Context) {
-	b := w.queue.next(batchEntries, w.size)
+	b := w.queue.next(w.size)
 	if len(b.frontends) == 0 {
 		return
 	}
-	defer w.queue.advance(b, batchEntries, w.size)
+	writesBefore := w.writes.ipvs + w.writes.routes
+	defer func() { w.queue.advance(b, w.writes.ipvs+w.writes.routes-writesBefore) }()
 
 	during := elements{}
 	for _, s := range b.frontends {
@@ -77,7 +78,7 @@ func (w *Worker) writeBatch(ctx context.Context) {
 			break
 		}
 		if rulesErr != nil && !w.holds(during, s) {
-			w.fail(s, rulesErr)
+			w.postpone(s, rulesErr) // it has not been touched
 			continue
 		}
 		progress, err := w.write(s, budget)
@@ -185,6 +186,7 @@ func (w *Worker) succeed(s *frontendState) {
 	}
 	delete(w.retries, s.key)
 	w.dequeue(s)
+	w.clearLost(s)
 	state := model.Serving
 	if w.toWrite(s) == nil {
 		state = model.Unserved
@@ -198,8 +200,4 @@ func (w *Worker) succeed(s *frontendState) {
 func (w *Worker) dequeue(s *frontendState) {
 	w.queue.remove(s)
 	w.pass.frontends++
-	if s.lost {
-		s.lost = false
-		w.lost--
-	}
 }

@@ -22,7 +22,7 @@ type frontendState struct {
 
 	lane        lane
 	state       model.FrontendState
-	lost        bool // it was served, was lost, and has not been tried since
+	lost        bool // it was served, was lost, and is not back yet
 	awaitsAudit bool
 
 	// A restart finds the virtual server by its route or its record, so one of them is made before it and outlives it.
@@ -182,6 +182,13 @@ func (w *Worker) markLost(s *frontendState) {
 		w.lost++
 	}
 	w.report(s, model.Report{State: model.Unserved, Pending: true, Err: w.retries[s.key].err})
+}
+
+func (w *Worker) clearLost(s *frontendState) {
+	if s.lost {
+		s.lost = false
+		w.lost--
+	}
 }
 
 func (w *Worker) setForeign(key model.FrontendKey, present bool) {

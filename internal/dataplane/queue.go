@@ -14,17 +14,24 @@ const (
 	notQueued  lane = iota
 	apiService      // the network plugin may be waiting for it
 	fresh           // a Service's own change
-	// These two take turns, so that neither a huge Service nor a long repair shuts the other out.
-	bulk   // what is too large for one batch, follows from a change to the node, or has failed
-	resync // a start or a repair
+	large           // what is left of a Service that is too much work for the fresh lane
+	bulk            // what follows from a change to the node, has failed, or has drained
+	resync          // a start or a repair
 	laneCount
 )
 
+// backgroundLanes take turns, so that neither a huge Service nor a long repair shuts the other out.
+var backgroundLanes = [...]lane{large, bulk, resync}
+
+// maxFreshBatches is how many may come in a row while background work waits. Constant change must not starve a repair.
+const maxFreshBatches = 4
+
 // queue holds the frontends that wait. Within a lane, Services take turns.
 type queue struct {
-	lanes      [laneCount]serviceQueue
-	size       int
-	resyncNext bool
+	lanes          [laneCount]serviceQueue
+	size           int
+	freshBatches   int // since the last from the background
+	nextBackground int
 }
 
 type serviceQueue struct {
@@ -36,6 +43,7 @@ type serviceQueue struct {
 type serviceGroup struct {
 	service   model.NamespacedName
 	frontends []*frontendState
+	spent     int // the work that it has caused at the front of the lane, counted in writes
 }
 
 func (q *serviceQueue) group(service model.NamespacedName) *serviceGroup {
@@ -65,6 +73,8 @@ func (q *queue) push(to lane, s *frontendState) {
 		q.size++
 	case s.lane <= to:
 		return
+	case s.lane == large:
+		return // it keeps its place, or a Service that changes all the time would never get past its first frontends
 	}
 	q.place(to, s)
 }
@@ -85,16 +95,18 @@ func (q *queue) remove(s *frontendState) {
 type batch struct {
 	lane      lane
 	frontends []*frontendState
+	size      int
 }
 
-// next returns the most urgent frontends whose sizes add up to at most limit, or one that is larger.
-func (q *queue) next(limit int, size func(*frontendState) int) batch {
-	order := []lane{apiService, fresh, bulk, resync}
-	if q.resyncNext {
-		order = []lane{apiService, fresh, resync, bulk}
+// next returns the frontends whose turn it is. Their sizes add up to at most batchEntries, unless there is only one.
+func (q *queue) next(size func(*frontendState) int) batch {
+	background := slices.Concat(backgroundLanes[q.nextBackground:], backgroundLanes[:q.nextBackground])
+	order := slices.Concat([]lane{apiService, fresh}, background)
+	if q.freshBatches >= maxFreshBatches {
+		order = slices.Concat([]lane{apiService}, background, []lane{fresh})
 	}
 	for _, from := range order {
-		if b := q.lanes[from].front(from, limit, size); len(b.frontends) > 0 {
+		if b := q.lanes[from].front(from, size); len(b.frontends) > 0 {
 			return b
 		}
 		q.lanes[from] = serviceQueue{}
@@ -102,7 +114,7 @@ func (q *queue) next(limit int, size func(*frontendState) int) batch {
 	return batch{}
 }
 
-func (q *serviceQueue) front(from lane, limit int, size func(*frontendState) int) batch {
+func (q *serviceQueue) front(from lane, size func(*frontendState) int) batch {
 	b := batch{lane: from}
 	for len(q.order) > 0 && !q.order[0].prune(from) {
 		delete(q.byService, q.order[0].service)
@@ -113,10 +125,10 @@ func (q *serviceQueue) front(from lane, limit int, size func(*frontendState) int
 			if s.lane != from || slices.Contains(b.frontends, s) {
 				continue
 			}
-			limit -= size(s)
-			if limit < 0 && len(b.frontends) > 0 {
+			if b.size+size(s) > batchEntries && len(b.frontends) > 0 {
 				return b
 			}
+			b.size += size(s)
 			b.frontends = append(b.frontends, s)
 		}
 	}
@@ -129,28 +141,31 @@ func (g *serviceGroup) prune(from lane) bool {
 	return len(g.frontends) > 0
 }
 
-// advance ends a batch. If what is left of its first Service is too large for
-// one more, that goes to the back of the bulk lane, so that it holds up no other.
-func (q *queue) advance(b batch, limit int, size func(*frontendState) int) {
+// advance ends a batch that made so many writes. Once its first Service has had
+// half a batch's worth and is still not done, it gives way to the others.
+func (q *queue) advance(b batch, writes int) {
+	// Comparing an entry with what was written costs far less than writing it.
+	const comparisonsPerWrite = 32
 	if q.size == 0 {
 		*q = queue{}
 		return
 	}
-	if b.lane >= bulk {
-		q.resyncNext = b.lane == bulk
+	if turn := slices.Index(backgroundLanes[:], b.lane); turn >= 0 {
+		q.nextBackground = (turn + 1) % len(backgroundLanes)
+		q.freshBatches = 0
+	} else {
+		q.freshBatches++
 	}
+
 	from := &q.lanes[b.lane]
 	first := from.order[0]
-	first.prune(b.lane)
-	for _, s := range first.frontends {
-		limit -= size(s)
-	}
-	if limit >= 0 || b.lane == apiService {
+	first.spent += writes + b.size/comparisonsPerWrite
+	if !first.prune(b.lane) || first.spent < batchEntries/2 || b.lane == apiService {
 		return
 	}
 	delete(from.byService, first.service)
 	from.order = from.order[1:]
 	for _, s := range first.frontends {
-		q.place(bulk, s)
+		q.place(large, s)
 	}
 }

@@ -37,16 +37,20 @@ func (w *Worker) handleFailure(s *frontendState, err error) {
 		w.setForeign(s.key, true)
 		w.report(s, model.Report{State: model.Unserved, Pending: true})
 		w.post()
-	case errors.Is(err, ipvs.ErrNoScheduler) && s.wanted.Scheduler != w.options.Scheduler:
+	case errors.Is(err, ipvs.ErrNoScheduler) && s.wanted != nil && s.wanted.Scheduler != w.options.Scheduler:
 		// The next plan falls back to the default, and tells the Service's owner.
 		w.unposted.MissingSchedulers = append(w.unposted.MissingSchedulers, s.wanted.Scheduler)
 		w.retryLater(s, model.Report{State: s.state, Pending: true}, err)
 	case errors.Is(err, ipvs.ErrTimeout):
-		// A lost answer says nothing of the kernel. The change goes on waiting, and so counts towards being stuck.
-		w.retryLater(s, model.Report{State: s.state, Pending: true, Err: err}, err)
+		w.postpone(s, err) // a lost answer says nothing of the kernel
 	default:
 		w.fail(s, err)
 	}
+}
+
+// postpone leaves a frontend in the state that it had. Its change goes on waiting, and so counts towards being stuck.
+func (w *Worker) postpone(s *frontendState, err error) {
+	w.retryLater(s, model.Report{State: s.state, Pending: true, Err: err}, err)
 }
 
 // fail reports a frontend as unserved, before anything more is written.
@@ -58,6 +62,9 @@ func (w *Worker) fail(s *frontendState, err error) {
 func (w *Worker) retryLater(s *frontendState, report model.Report, err error) {
 	w.retries[s.key] = w.retries[s.key].after(err, w.options.Now())
 	w.dequeue(s)
+	if report.State.Served() || errors.Is(err, ipvs.ErrBadAddress) {
+		w.clearLost(s) // the rest is the Service's own doing
+	}
 	w.report(s, report)
 }
 

@@ -24,14 +24,21 @@ func (w *Worker) writeRules(ctx context.Context) {
 		}
 	}
 	err := w.rules.Rewrite(ctx, all)
-	w.startup.rulesAdopted = false
 	if err != nil {
 		w.rulesRetry = w.rulesRetry.after(err, w.options.Now())
+		w.startup.rulesAdopted = w.startup.rulesAdopted && w.rulesStillActive()
 		return
 	}
+	w.startup.rulesAdopted = false
 	w.startup.rulesWritten = true
 	w.rulesRetry = retry{}
 	w.post()
+}
+
+// rulesStillActive looks at an earlier process's rules, which go on serving while ours cannot be written.
+func (w *Worker) rulesStillActive() bool {
+	mode, err := w.kernel.Rules.Mode()
+	return err == nil && mode == nft.Active
 }
 
 // elements holds the nftables elements of some frontends, and the guards of their VIPs.

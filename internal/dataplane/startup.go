@@ -35,7 +35,9 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	for _, change := range changes {
 		w.setWanted(change)
 	}
-	w.auditSysctls()
+	if err := w.auditSysctls(); err != nil {
+		return err
+	}
 	left, err := w.readLeftovers()
 	if err != nil {
 		return err
@@ -56,11 +58,9 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	status.Restarted = len(left.vips)+len(left.records) > 0
 	status.ColdStart = marked || !status.Restarted && !previous.Present
 	w.startup.rulesAdopted = mode == nft.Active
-	if w.startup.rulesAdopted {
-		w.adoptAnnounced()
-	}
-	// In a takeover routers may hold the previous speaker's routes, and keep them until ours are ready.
-	status.Adopted = !takeover
+	complete := !w.startup.rulesAdopted || w.adoptAnnounced()
+	// Otherwise the sessions wait for the first pass, so that routers keep the routes that they hold until then.
+	status.Adopted = complete && !takeover
 	w.post()
 
 	found, err := w.survey(left)
@@ -90,36 +90,38 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	return nil
 }
 
-// adoptAnnounced reports what the kernel does for the frontends that a route or a 200 rests on. It only reads.
-func (w *Worker) adoptAnnounced() {
+// adoptAnnounced reports what the kernel does for the frontends that a route or a 200
+// rests on, and whether it could read them all. It writes nothing.
+func (w *Worker) adoptAnnounced() (complete bool) {
 	announced := w.selectFrontends(func(s *frontendState) bool { return s.announced && s.wanted != nil })
 	for chunk := range slices.Chunk(announced, batchEntries) {
 		for _, s := range chunk {
-			coverage, err := w.adopt(s.wanted)
-			if !coverage.Reaches {
-				w.report(s, model.Report{State: model.Unserved, Pending: true})
-			} else {
-				w.report(s, model.Report{State: model.Serving, Pending: coverage.Misdirects})
-			}
+			report, err := w.adopt(s.wanted)
 			if err != nil {
-				// The rest stay unknown until they are written, which is soon enough to try the kernel again.
-				w.options.Log.Warn("Could not read what the kernel still serves", zap.Error(err))
-				return
+				w.options.Log.Warn("Could not read what the kernel still serves; writing it first", zap.Error(err))
+				return false
 			}
+			w.report(s, report)
 		}
 		w.post()
 	}
+	return true
 }
 
-func (w *Worker) adopt(f *model.Frontend) (ipvs.Coverage, error) {
-	if f.Virtual && !w.routes.Has(f.Key.Addr()) {
-		return ipvs.Coverage{}, nil
+func (w *Worker) adopt(f *model.Frontend) (model.Report, error) {
+	coverage, err := w.servers.Adopt(f)
+	if err != nil {
+		return model.Report{}, err
 	}
 	admits, err := nft.Admits(w.kernel.Rules, f)
-	if !admits {
-		return ipvs.Coverage{}, err
+	routed := !f.Virtual || w.routes.Has(f.Key.Addr())
+	switch {
+	case admits && routed && coverage.Reaches:
+		return model.Report{State: model.Serving, Pending: coverage.Misdirects}, err
+	case !admits && !w.servers.Has(f.Key):
+		return model.Report{State: model.Unknown, Pending: true}, err // it is new, such as another port
 	}
-	return w.servers.Adopt(f)
+	return model.Report{State: model.Unserved, Pending: true}, err
 }
 
 // checkScheduler comes before any other write, since no frontend could be served without the default.

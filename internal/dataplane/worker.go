@@ -83,6 +83,7 @@ func NewWorker(kernel Kernel, options Options) *Worker {
 		frontends: map[model.FrontendKey]*frontendState{},
 		foreign:   map[model.FrontendKey]bool{},
 		retries:   map[model.FrontendKey]retry{},
+		audit:     auditState{sysctlErrs: map[string]error{}},
 	}
 }
 

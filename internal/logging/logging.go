@@ -34,7 +34,12 @@ type Options struct {
 }
 
 // New returns a logger that writes to standard error, and has the libraries use it.
-func New(opts Options) *zap.Logger {
+func New(opts Options) *zap.Logger { return newLogger(opts, zapcore.Lock(os.Stderr)) }
+
+// NewNonBlocking is [New] for a program that must go on while nobody reads its log. Call Sync before the exit.
+func NewNonBlocking(opts Options) *zap.Logger { return newLogger(opts, newQueuedWriter(os.Stderr)) }
+
+func newLogger(opts Options, out zapcore.WriteSyncer) *zap.Logger {
 	encoding := zap.NewProductionEncoderConfig()
 	encoding.TimeKey = "time"
 	encoding.EncodeTime = zapcore.ISO8601TimeEncoder
@@ -44,7 +49,7 @@ func New(opts Options) *zap.Logger {
 		encoder = zapcore.NewConsoleEncoder(encoding)
 	}
 	level, _ := zapcore.ParseLevel(string(opts.Level)) // anything else means info
-	log := zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level))
+	log := zap.New(zapcore.NewCore(encoder, out, level))
 
 	klog.SetLogger(zapr.NewLogger(log.Named("client-go")))
 	zap.RedirectStdLog(log)

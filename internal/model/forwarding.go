@@ -96,7 +96,7 @@ type ForwarderStatus struct {
 	ForwardingErr PerFamily[error]
 
 	Waiting   int  // frontends that wait for their turn
-	Repairing bool // some of those were served, and were lost
+	Repairing bool // some that were served were lost, and are not back yet
 	Repairs   PerDrift[int]
 }
 

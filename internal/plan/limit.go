@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -9,10 +10,18 @@ import (
 // maxRealServers keeps one Service from occupying every node while its addresses and ports multiply its endpoints.
 const maxRealServers = 250_000
 
-// realServerCount is how many real servers a Service would have the kernel hold.
-type realServerCount struct{ clusterIPs, nodePorts, others int }
+// maxPlanned bounds the work of planning a Service whose endpoints are mostly not in use.
+const maxPlanned = 1_000_000
 
-func (n *realServerCount) add(claims []*claim) {
+// realServerCount is how many real servers a Service would have the kernel hold.
+type realServerCount struct {
+	clusterIPs, nodePorts, others int
+	// planned counts each port's endpoints, whether or not they are in use.
+	planned int
+}
+
+func (n *realServerCount) add(endpoints portEndpoints, claims []*claim) {
+	n.planned += len(endpoints.backends[model.PolicyCluster])
 	for _, c := range claims {
 		written := 0
 		for _, backend := range c.Backends {
@@ -31,7 +40,9 @@ func (n *realServerCount) add(claims []*claim) {
 	}
 }
 
-func (n *realServerCount) refusesAll() bool { return n.clusterIPs > maxRealServers }
+func (n *realServerCount) refusesAll() bool {
+	return n.clusterIPs > maxRealServers || n.planned > maxPlanned
+}
 
 // limit refuses whole kinds of frontend, the weakest claims first, until the rest fit.
 func (s *plannedService) limit(size realServerCount) {
@@ -39,6 +50,10 @@ func (s *plannedService) limit(size realServerCount) {
 		firstRefused model.FrontendKind
 		refused      string
 	)
+	excess := fmt.Sprint("addresses times ports times endpoints in use come to more than ", maxRealServers)
+	if size.planned > maxPlanned {
+		excess = fmt.Sprint("ports times endpoints come to more than ", maxPlanned)
+	}
 	switch {
 	case size.refusesAll():
 		firstRefused = model.ClusterIP
@@ -55,6 +70,5 @@ func (s *plannedService) limit(size realServerCount) {
 	s.claims = slices.DeleteFunc(s.claims, func(c *claim) bool { return c.Kind >= firstRefused })
 	s.incomplete = model.PerFamily[bool]{true, true}
 	s.issues = append(s.issues, model.Issuef(model.InvalidService,
-		"spec.ports: addresses times ports times endpoints in use come to more than %d, so %s not served; "+
-			"split the Service", maxRealServers, refused))
+		"spec.ports: %s, so %s not served; split the Service", excess, refused))
 }

@@ -143,7 +143,7 @@ func (h *host) planFamily(
 
 		planned := portPlan{service: service.Service, port: port, scheduler: scheduler, portEndpoints: endpoints}
 		claims := planned.claims(portAt)
-		size.add(claims)
+		size.add(endpoints, claims)
 		service.claims = append(service.claims, claims...)
 	}
 	service.endpoints[family] = summarize(seen, h.settings.NodeName, hasLocalPolicy(service.Service))

@@ -43,9 +43,24 @@ func (t *Table) Check(key model.FrontendKey) (Finding, error) {
 	return Edited, nil
 }
 
-// hasRealsOf tells an edit from a replacement: ipvsadm -E clears the flag that marks ours, and leaves the real servers.
+// hasRealsOf tells an edit from a replacement: ipvsadm -E clears the flag that marks ours, and leaves
+// the real servers. With none to go by, it counts as a replacement, which harms no other program.
 func (s *server) hasRealsOf(written *server) bool {
-	return len(s.weights) > 0 && maps.Equal(s.weights, written.weights)
+	for addr := range written.weights {
+		if _, kept := s.weights[addr]; kept {
+			return true
+		}
+	}
+	return false
+}
+
+// confirmOwner makes sure that a remembered virtual server has not become another program's since the last audit.
+func (t *Table) confirmOwner(key model.FrontendKey) error {
+	found, err := t.kernel.ReadServer(key)
+	if errors.Is(err, ErrNotFound) || err == nil && found.Foreign() {
+		_, err = t.Check(key)
+	}
+	return err
 }
 
 // CheckPresence only looks whether a virtual server is there, which costs the same at any size.

@@ -41,6 +41,11 @@ type realWrite struct {
 // Sync makes the kernel serve the frontend, or goes some way towards that: it is
 // then called again. An error means that new connections may fail.
 func (t *Table) Sync(f *model.Frontend, now time.Time, budget Budget) (Progress, error) {
+	if s := t.servers[f.Key]; s != nil && s.sync == nil && !f.Kind.Allocated() {
+		if err := t.confirmOwner(f.Key); err != nil {
+			return Progress{}, err
+		}
+	}
 	verified := t.servers[f.Key] == nil
 	s, created, err := t.syncServer(serverFor(f), f.Kind.Allocated())
 	progress := Progress{Created: created}

@@ -64,6 +64,9 @@ func (r *Routes) Has(vip netip.Addr) bool {
 	return written
 }
 
+// Forget makes the next Ensure write a VIP's route.
+func (r *Routes) Forget(vip netip.Addr) { delete(r.written, vip) }
+
 // Ensure writes the route of a VIP unless it is right already.
 func (r *Routes) Ensure(vip netip.Addr) error {
 	source := r.sources[model.FamilyOf(vip)]

@@ -36,18 +36,19 @@ func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
 			return Drift{}, err
 		}
 		if !intact {
-			return t.findDrift()
+			return t.findDrift(key)
 		}
 	}
 	return Drift{}, nil
 }
 
-func (t *Table) findDrift() (Drift, error) {
+// findDrift finds all the frontends that are affected along with one.
+func (t *Table) findDrift(first model.FrontendKey) (Drift, error) {
 	t.drifted = true
 	drift := Drift{Found: true}
 	listed, err := t.kernel.List()
 	if err != nil {
-		t.loaded = false
+		drift.Frontends = append(drift.Frontends, first) // writing the table repairs the others too
 		return drift, err
 	}
 	present := make(map[Element]bool, len(listed))
