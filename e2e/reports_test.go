@@ -54,10 +54,10 @@ func TestReportsShowWhatTheKernelAndTheRouterHave(tt *testing.T) {
 	t.shows(failing(fairlead(node, "explain", "default/nothing")), "serves no Service default/nothing")
 
 	t.shows(fairlead(node, "doctor"), "an agent runs", "modules ok all are there", "!FAIL")
+	t.stopAgent(node) // it would set it again
 	t.Must(node.SetSysctl("net.ipv4.vs.conntrack", "0"))
 	t.Defer(func() error { return node.SetSysctl("net.ipv4.vs.conntrack", "1") })
-	t.shows(failing(fairlead(node, "doctor")),
-		"FAIL net.ipv4.vs.conntrack is 0, and must be 1. Remedy: restart the agent")
+	t.shows(fairlead(node, "doctor"), `WARN net.ipv4.vs.conntrack is 0, and must be 1. Remedy: run "fairlead init"`)
 }
 
 // hideSecondRack takes away the Node that an earlier test may have added, which has no agent.

@@ -78,7 +78,7 @@ func (w *Worker) writeBatch(ctx context.Context) {
 			break
 		}
 		if rulesErr != nil && !w.holds(during, s) {
-			w.postpone(s, rulesErr) // it has not been touched
+			w.handleRulesFailure(s, rulesErr)
 			continue
 		}
 		progress, err := w.write(s, budget)

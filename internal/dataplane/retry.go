@@ -48,6 +48,16 @@ func (w *Worker) handleFailure(s *frontendState, err error) {
 	}
 }
 
+// handleRulesFailure is for a change that never reached IPVS. What the kernel had may still do for the new version.
+func (w *Worker) handleRulesFailure(s *frontendState, err error) {
+	f := w.toWrite(s)
+	if f != nil && s.state.Served() && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) {
+		w.postpone(s, err)
+	} else {
+		w.fail(s, err)
+	}
+}
+
 // postpone leaves a frontend in the state that it had. Its change goes on waiting, and so counts towards being stuck.
 func (w *Worker) postpone(s *frontendState, err error) {
 	w.retryLater(s, model.Report{State: s.state, Pending: true, Err: err}, err)

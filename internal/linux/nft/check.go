@@ -70,6 +70,11 @@ func closers(key model.FrontendKey) []Element {
 	return []Element{{Set: Refused, Key: key}, {Set: Dropped, Key: key}}
 }
 
+// Closes reports whether a frontend holds one of those.
+func (t *Table) Closes(key model.FrontendKey) bool {
+	return slices.ContainsFunc(closers(key), func(e Element) bool { return t.holders[e] > 0 })
+}
+
 // Expected yields the elements worth looking up for a frontend that holds
 // these, each with whether the kernel should have it.
 func Expected(key model.FrontendKey, held []Element) iter.Seq2[Element, bool] {
