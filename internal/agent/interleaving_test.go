@@ -124,8 +124,11 @@ func (h *interleaving) checkKnowledge() {
 			if !answer.Families[family].Passes() {
 				continue
 			}
+			service := h.services[answer.Service]
+			external := slices.Concat(service.LoadBalancerIPs, service.ExternalIPs) // its ClusterIP may be among them
 			frontends := h.wantedWhere(func(f *model.Frontend) bool {
-				return f.Service == answer.Service && f.Kind.External() && model.FamilyOf(f.Key.Addr()) == family
+				balanced := f.Kind.External() || slices.Contains(external, f.Key.Addr())
+				return f.Service == answer.Service && balanced && model.FamilyOf(f.Key.Addr()) == family
 			})
 			if len(frontends) > 0 {
 				h.checkKnown("the 200 of "+answer.Service.String(), frontends)

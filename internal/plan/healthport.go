@@ -42,7 +42,7 @@ func (p *Planner) HealthPort(number uint16) (*HealthPort, []model.Problem) {
 		family := &port.Families[model.FamilyOf(c.Key.Addr())]
 		winner := p.winner(c.Key)
 		switch won := winner != nil && winner.owner == c.owner; {
-		case won && winner.Kind.External():
+		case won && c.Kind.External():
 			family.Frontends = append(family.Frontends, c.Key)
 		case !won && c.Kind == model.LoadBalancerIP && !c.retiring:
 			family.Incomplete = true
