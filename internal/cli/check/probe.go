@@ -73,6 +73,11 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host model.Add
 		return node
 	}
 	node.Got = &got.Answer
+	// Only its agent knows whether a node that is not Ready has been so since it started. Both answers may be right.
+	if !host.Ready && node.Expected.Status == http.StatusOK && got.Status == http.StatusServiceUnavailable {
+		node.Expected.Status = http.StatusServiceUnavailable
+		node.Reason = "the node is not Ready, and may not have been since it started"
+	}
 	switch answeredFor := model.NamespacedName(got.Service); {
 	case s.Service.HealthPort != 0 && answeredFor != s.Service.Name:
 		node.Reason = "the answer is not this Service's; see what holds the port"

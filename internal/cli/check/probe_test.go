@@ -44,17 +44,24 @@ func TestAddressFollowsTheOrderAndTheFamily(t *testing.T) {
 }
 
 func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
+	ready := model.Node{Name: "node1", Ready: true}
+	drained := model.Node{Name: "node1", Ready: true, Drained: true}
+	notReady := model.Node{Name: "node1"}
 	for _, c := range []struct {
 		status, endpoints int
 		service           string
-		drained, agrees   bool
+		node              model.Node
+		agrees            bool
 	}{
-		{200, 1, "web", false, true},
-		{503, 1, "web", true, true},
-		{200, 1, "web", true, false},
-		{503, 1, "web", false, false},
-		{200, 2, "web", false, false},
-		{200, 1, "other", false, false},
+		{200, 1, "web", ready, true},
+		{503, 1, "web", drained, true},
+		{200, 1, "web", drained, false},
+		{503, 1, "web", ready, false},
+		{200, 2, "web", ready, false},
+		{200, 1, "other", ready, false},
+		{200, 1, "web", notReady, true},
+		{503, 1, "web", notReady, true},
+		{503, 2, "web", notReady, false},
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(c.status)
@@ -63,7 +70,7 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 		t.Cleanup(server.Close)
 		at := netip.MustParseAddrPort(server.Listener.Addr().String())
 		s := model.ServiceSnapshot{Nodes: []model.AddressedNode{hostWith("InternalIP=" + at.Addr().String())}}
-		s.Nodes[0].Drained = c.drained
+		s.Nodes[0].Node = &c.node
 		s.Service = &model.Service{
 			Name:           model.NamespacedName{Name: "web"},
 			ClusterIPs:     []netip.Addr{netip.MustParseAddr("10.96.0.1")},
