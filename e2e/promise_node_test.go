@@ -94,6 +94,7 @@ func TestPromiseColdStartWaitsForAReadyNode(tt *testing.T) {
 		t.startAgent(node, dc.Router.PeerFlags())
 		t.answers(healthz, "/readyz", http.StatusOK)
 		t.logged(running[node].Agent, "The BGP session is up")
+		t.logged(running[node].Agent, "Announcing nothing until the Node is Ready")
 		t.reaches(node.Host, lab.TCP, everywhere.clusterIP(lab.IPv4), pod)
 		t.withheldFor(node, everywhere.vip.V4, "node-not-ready")
 		t.routed(everywhere.vip, dc.Nodes[1:]...)

@@ -181,7 +181,8 @@ func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Sta
 }
 
 func (w *Worker) succeed(s *frontendState) {
-	if failure, failed := w.retries[s.key]; failed && !errors.Is(failure.err, ipvs.ErrNoScheduler) {
+	failure, failed := w.retries[s.key]
+	if failed && s.wanted != nil && !errors.Is(failure.err, ipvs.ErrNoScheduler) {
 		w.options.Log.Info("Programmed a frontend that had failed", zap.Stringer("frontend", s.key))
 	}
 	delete(w.retries, s.key)

@@ -101,6 +101,11 @@ func (w *Worker) setNode(node model.ForwardingNode) {
 
 func (w *Worker) setColdStart(cold bool) {
 	w.unposted.Status.ColdStart = cold
+	if cold {
+		w.options.Log.Info("Announcing nothing until the Node is Ready, since its pod network may not be up")
+	} else {
+		w.options.Log.Info("The Node is Ready, so the cold start is over")
+	}
 	if err := w.kernel.ColdStart.Set(cold); err != nil {
 		w.options.Log.Warn("Could not record whether the node has been Ready", zap.Error(err),
 			zap.String("remedy", "make /run/fairlead writable"))
