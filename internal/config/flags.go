@@ -64,7 +64,8 @@ func (f *Flags) registerAgent(set *pflag.FlagSet) {
 		"how long a change may wait for the kernel before its route goes and the probes fail; "+
 			"one call to the kernel or nft gets a third of it")
 	set.Var(one(&c.MaxStaleView, "duration", "0", parseSeconds), "max-stale-view",
-		"how long Local VIPs stay announced while the API server is out of reach; 0 is for ever")
+		"how long Local VIPs stay announced once the API server is seen to be out of reach, "+
+			"in whole seconds from 5s; 0 is for ever")
 	set.Var(one(&c.ProfilingPort, "port", "", parsePort), "profiling-port",
 		"serve /debug/pprof/ on this port of 127.0.0.1")
 	registerLog(set, &c.Log)
