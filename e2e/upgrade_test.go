@@ -341,7 +341,11 @@ func (u *upgrade) controlColdStart() {
 	if writes["add a virtual server"] == 0 || writes["add a real server"] == 0 || writes["put a route"] == 0 {
 		u.Error("the tap missed the control's writes")
 	}
-	// Without graceful restart, the router drops the routes that it had kept.
+	// That start need not move a route: BIRD drops the ones that it kept a moment after the session is up, unless they
+	// have come again by then. An exit without graceful restart must.
+	u.logged(agent, "The BGP session is up")
+	u.shows(bird("show protocols all "+u.node.Name), "Established", "!restart active")
+	u.stopAgent(u.node)
 	u.Eventually(func() error {
 		if u.routeChanges.Load() == 0 {
 			return errors.New("the control changed no route of the router")
