@@ -10,6 +10,9 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 LINT_VERSION := 2.12.2
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairlead-tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)
+# The linter finds a cached result by content, and the result names files by absolute path.
+# One from another checkout would escape our exclusions, so each checkout has its own cache.
+LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)
 CONTROLLER_GEN_VERSION := 0.23.0
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
 CRD_DIR := manifests/base
@@ -94,7 +97,7 @@ check-manifests: $(CONTROLLER_GEN)
 lint: $(LINT) check-manifests ## Run go vet, go build and golangci-lint, and check that the CRDs are current
 	GOGC=400 go build ./...
 	GOGC=400 go vet ./...
-	$(LINT) run ./...
+	GOLANGCI_LINT_CACHE='$(LINT_CACHE)' $(LINT) run ./...
 
 # conda-forge's build saves some minutes of compiling.
 $(LINT):
