@@ -181,6 +181,9 @@ func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {
 			node: `metadata: {annotations: {fairlead.io/drain: "true"}}`,
 		},
 		"30100 IPv4 503 1 the kernel is not programmed": {kernel: refuseFront},
+		"30100 IPv4 503 0 the kernel is not programmed": {
+			service: "spec: {ports: [" + strings.Repeat("{port: 80},", 1025) + "]}",
+		},
 	} {
 		got, err := scene.start(t).Explain(t.Context(), "web")
 		says(t, cli.Explanation(got), err, want)
@@ -247,6 +250,34 @@ func TestStatusSaysWhatKeepsANodeOutOfSync(t *testing.T) {
 	} {
 		got, err := c.start(t).Status(t.Context())
 		says(t, cli.Status(got), err, c.want...)
+	}
+}
+
+func TestStatusSaysWhyTheWholeNodeAdvertisesNothing(t *testing.T) {
+	for node, want := range map[string]string{
+		``: "",
+		`status: {conditions: [{type: Ready, status: "False"}]}`: "the node has not been Ready since it started",
+		`metadata: {annotations: {fairlead.io/drain: "true"}}`:   "the node is drained",
+	} {
+		got, err := scene{node: node}.start(t).Status(t.Context())
+		must(t, err)
+		if got.Withholding != want || !got.InSync {
+			t.Errorf("with the Node %q, got %+v", node, got)
+		}
+		if want != "" {
+			says(t, cli.Status(got), nil, "It advertises no VIP, as "+want+".")
+		}
+	}
+}
+
+func TestExplainSaysWhenItsViewIsOld(t *testing.T) {
+	got, err := scene{viewAge: time.Minute}.start(t).Explain(t.Context(), "web")
+	says(t, cli.Explanation(got), err, "This may be out of date: the API server has been out of reach for 1m0s")
+
+	got, err = scene{viewAge: time.Second}.start(t).Explain(t.Context(), "web")
+	must(t, err)
+	if got.Stale != "" {
+		t.Errorf("a change of watches gives %q", got.Stale)
 	}
 }
 

@@ -46,7 +46,10 @@ func (a *Agent) serviceReport(name model.NamespacedName) *serviceReport {
 
 // Explain says what the node does for a Service, given by its name or by an address.
 func (r *Reporter) Explain(ctx context.Context, target string) (status.Explanation, error) {
-	explanation := status.Explanation{Node: r.Agent.options.Plan.NodeName}
+	explanation := status.Explanation{
+		Node:  r.Agent.options.Plan.NodeName,
+		Stale: describeStaleView(r.Agent.Cluster.Age()),
+	}
 	names, err := r.resolve(ctx, strings.TrimSpace(target))
 	if err != nil {
 		return explanation, err

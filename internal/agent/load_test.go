@@ -224,7 +224,7 @@ func TestSizeLimitCountsWhatIsWritten(t *testing.T) {
 
 func TestHealthPortFailsForAnyLoadBalancerIPThatIsRefused(t *testing.T) {
 	for name, refuse := range map[string]func(*model.Service){
-		"too many":   func(s *model.Service) { s.IngressSkipped = true },
+		"too many":   func(s *model.Service) { s.PastLimit = true },
 		"a router's": func(s *model.Service) { s.LoadBalancerIPs = []netip.Addr{router} },
 	} {
 		w := webWorld(near)

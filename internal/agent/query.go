@@ -71,6 +71,9 @@ func (a *Agent) summary() status.Summary {
 		Failing:         []status.Failure{},
 		Problems:        describeProblems(a.problems.All()),
 	}
+	if reason, withholding := a.decider.Withholding(); withholding {
+		s.Withholding = reason.String()
+	}
 	for reason, count := range s.RoutesByReason {
 		if reason.Advertised() {
 			s.RoutesAdvertised += count

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -51,13 +52,18 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 	s.Counts = &summary.Counts
 	s.Failing = summary.Failing
 	s.Problems = summary.Problems
-	s.Reason = summary.OutOfSync
-	if s.Reason == "" && age > staleAfter {
-		s.Reason = fmt.Sprintf("the API server has been out of reach for %s; see the agent's log",
-			age.Round(time.Second))
-	}
+	s.Withholding = summary.Withholding
+	s.Reason = cmp.Or(summary.OutOfSync, describeStaleView(age))
 	s.InSync = s.Reason == ""
 	return s
+}
+
+// describeStaleView says nothing of a view that is current.
+func describeStaleView(age time.Duration) string {
+	if age <= staleAfter {
+		return ""
+	}
+	return fmt.Sprintf("the API server has been out of reach for %s; see the agent's log", age.Round(time.Second))
 }
 
 func describeSession(s model.SessionStatus) status.Peer {

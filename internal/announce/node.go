@@ -122,6 +122,17 @@ func (c conditions) familyObstacle(family model.Family) (model.RouteReason, bool
 	return 0, false
 }
 
+// Withholding returns the reason, if any, for which this node's own state lets it advertise no VIP.
+func (d *Decider) Withholding() (model.RouteReason, bool) {
+	switch {
+	case d.conditions.withheld.Set:
+		return d.conditions.withheld.Value, true
+	case d.conditions.awaitingReady:
+		return model.NodeNotReady, true
+	}
+	return 0, false
+}
+
 // Ineligible returns the reason, if any, for which load balancers should use this node for no Cluster Service.
 func (d *Decider) Ineligible() (model.RouteReason, bool) {
 	switch self := d.node.self; {

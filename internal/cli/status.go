@@ -20,6 +20,9 @@ func (s Status) Print(p *report.Page) {
 	} else {
 		p.Line("Node %s is NOT in sync (Fairlead %s): %s.", s.Node, s.Version, s.Reason)
 	}
+	if s.Withholding != "" {
+		p.Line("It advertises no VIP, as %s.", s.Withholding)
+	}
 	if s.Leftovers != "" {
 		p.Line("Still here from the previous proxy: %s.", s.Leftovers)
 	}

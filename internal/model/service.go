@@ -47,8 +47,8 @@ type Service struct {
 	LoadBalancerIPs []netip.Addr // without those whose ipMode is Proxy
 	ExternalIPs     []netip.Addr
 	Ports           []Port
-	// IngressSkipped says that the status lists too many load balancer IPs, so none is served.
-	IngressSkipped bool
+	// PastLimit says that it has too many ports or load balancer IPs, so that list is left out whole.
+	PastLimit bool
 	// UsesNodeAddrs says that LoadBalancerIPs are nodes' addresses.
 	// Even one that no Node lists any more is no VIP.
 	UsesNodeAddrs bool

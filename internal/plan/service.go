@@ -74,7 +74,7 @@ func (h *host) planService(state model.ServiceState) *plannedService {
 	var size realServerCount
 	for _, clusterIP := range service.ClusterIPs {
 		family := model.FamilyOf(clusterIP)
-		service.incomplete[family] = service.IngressSkipped
+		service.incomplete[family] = service.PastLimit
 		if family == model.IPv4 || !h.settings.NoIPv6 {
 			h.planFamily(service, family, scheduler, &size)
 		}

@@ -8,7 +8,9 @@ import (
 
 // Explanation is what one node does for some Services, and why.
 type Explanation struct {
-	Node     string    `json:"node"`
+	Node string `json:"node"`
+	// Stale says why the agent's view of the cluster may be out of date, if it may.
+	Stale    string    `json:"stale,omitempty"`
 	Services []Service `json:"services"`
 }
 

@@ -14,7 +14,9 @@ type Status struct {
 	Version string `json:"version"`
 	InSync  bool   `json:"inSync"`
 	// Reason says why the node is not in sync.
-	Reason            string    `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Withholding says why the node advertises no VIP at all, if its Node object is the cause.
+	Withholding       string    `json:"withholding,omitempty"`
 	APIViewAgeSeconds int       `json:"apiViewAgeSeconds"`
 	Leftovers         string    `json:"leftovers,omitempty"`
 	Counts            *Counts   `json:"counts,omitempty"` // nil while the loop does not answer

@@ -6,7 +6,9 @@ import "github.com/fairlead-lb/fairlead/internal/model"
 type Summary struct {
 	Counts
 	// OutOfSync says why the kernel does not have the whole plan. It is empty if it does.
-	OutOfSync   string
+	OutOfSync string
+	// Withholding is as in [Status].
+	Withholding string
 	RulesLoaded bool
 
 	RoutesByReason map[model.RouteReason]int

@@ -46,7 +46,7 @@ func TestOnlyThePartPastALimitIsRefused(t *testing.T) {
 		got := Parser{}.Service(sized(c.given[0], c.given[1], c.given[2], c.given[3]))
 		same(t, c.kept, [4]int{len(got.Ports), len(got.ExternalIPs), len(got.LoadBalancerIPs), len(got.Sources.Ranges)})
 		same(t, c.given[3] > 0, got.Sources.Restricted)
-		same(t, c.kept[2] < c.given[2], got.IngressSkipped)
+		same(t, c.kept[0] < c.given[0] || c.kept[2] < c.given[2], got.PastLimit)
 		oneIssue(t, got.Issues, model.InvalidService, c.words...)
 	}
 }

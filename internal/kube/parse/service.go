@@ -102,7 +102,7 @@ func (s *serviceParser) ingress() {
 		}
 	}
 	if !s.ingressFits(s.in.Status.LoadBalancer.Ingress) {
-		s.out.IngressSkipped = true
+		s.out.PastLimit = true
 		s.out.ExternalIPs = nil // one of them may be among those, and would slip past the source ranges
 		return
 	}
@@ -139,6 +139,7 @@ func (s *serviceParser) externalAddr(field, text string) (netip.Addr, bool) {
 func (s *serviceParser) ports() {
 	if count := len(s.in.Spec.Ports); count > maxPorts {
 		s.add("spec.ports", "all %d are skipped; give at most %d", count, maxPorts)
+		s.out.PastLimit = true
 		return
 	}
 	for i, in := range s.in.Spec.Ports {
