@@ -29,8 +29,12 @@ var (
 	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
 )
 
-// timeout bounds every wait.
-const timeout = 10 * time.Minute
+const (
+	// timeout bounds every wait.
+	timeout = 10 * time.Minute
+	// curveStep is the factor between the curve's sizes.
+	curveStep = 10
+)
 
 // sizeList is a flag's numbers of Services.
 type sizeList []int
@@ -43,17 +47,24 @@ func (l *sizeList) Set(text string) error {
 	*l = nil
 	for field := range strings.SplitSeq(text, ",") {
 		size, err := strconv.Atoi(field)
-		if err != nil || size < sampleEvery {
-			return fmt.Errorf("%q is not a number of at least %d", field, sampleEvery)
+		if err != nil || !isMultiple(size, sampleEvery) {
+			return fmt.Errorf("%q is not a positive multiple of %d", field, sampleEvery)
 		}
 		*l = append(*l, size)
 	}
 	return nil
 }
 
+// isMultiple checks a size: the last Service must be one of those that have real pods.
+func isMultiple(size, of int) bool { return size > 0 && size%of == 0 }
+
 func main() {
 	flag.Var(&sizes, "sizes", "with -withdrawals, the numbers of Services, separated by commas")
 	flag.Parse()
+	if !isMultiple(*compared, curveStep*sampleEvery) {
+		fmt.Fprintf(os.Stderr, "bench: -services %d is not a positive multiple of %d\n", *compared, curveStep*sampleEvery)
+		os.Exit(2)
+	}
 	options := []lab.Option{lab.WithPackages("ipvsadm"), lab.KubeProxyPackages()}
 	if *native {
 		options = append(options, lab.WithoutIPVS())
@@ -83,7 +94,7 @@ func measure(l *lab.Lab) error {
 
 func (b *bench) measureCurve() error {
 	var curve []*result
-	for _, size := range []int{*compared / 10, *compared, *compared * 10} {
+	for _, size := range []int{*compared / curveStep, *compared, *compared * curveStep} {
 		if err := b.grow(size); err != nil {
 			return err
 		}
