@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -25,13 +24,6 @@ func (c *clock) now() time.Time {
 }
 
 func (c *clock) advance(d time.Duration) { c.passed.Add(int64(d)) }
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
 
 // answer holds the body untyped, since the names in it are what others rely on.
 type answer struct {
@@ -98,7 +90,7 @@ func TestHealthzReadyzAndLivez(t *testing.T) {
 			for i, path := range []string{"/healthz", "/readyz", "/livez"} {
 				got[i] = ask(t.Context(), t, agent.Handler(), path).status
 			}
-			same(t, c.want, got)
+			expect.Equal(t, c.want, got)
 		})
 	}
 }
@@ -112,8 +104,8 @@ func arrivingAt(t *testing.T, local string) context.Context {
 func TestHealthzAnswersForTheProbesFamily(t *testing.T) {
 	agent := NewAgent(time.Now, stuckAfter)
 	agent.Set(model.AgentHealth{Ready: true, Serving: model.PerFamily[bool]{model.IPv4: true}, Eligible: true})
-	same(t, 200, ask(arrivingAt(t, "192.0.2.1:1"), t, agent.Handler(), "/healthz").status)
-	same(t, 503, ask(arrivingAt(t, "[2001:db8::1]:1"), t, agent.Handler(), "/healthz").status)
+	expect.Equal(t, 200, ask(arrivingAt(t, "192.0.2.1:1"), t, agent.Handler(), "/healthz").status)
+	expect.Equal(t, 503, ask(arrivingAt(t, "[2001:db8::1]:1"), t, agent.Handler(), "/healthz").status)
 }
 
 func TestNodeReportsUseKubeProxysWords(t *testing.T) {
@@ -126,9 +118,9 @@ func TestNodeReportsUseKubeProxysWords(t *testing.T) {
 		"currentTime": "2024-05-01T12:00:01Z",
 		"healthy":     true,
 	}
-	same(t, want, ask(t.Context(), t, agent.Handler(), "/livez").body)
+	expect.Equal(t, want, ask(t.Context(), t, agent.Handler(), "/livez").body)
 	want["nodeEligible"] = false
-	same(t, want, ask(t.Context(), t, agent.Handler(), "/healthz").body)
+	expect.Equal(t, want, ask(t.Context(), t, agent.Handler(), "/healthz").body)
 }
 
 func TestServeAnswersUntilItsContextEnds(t *testing.T) {
@@ -140,9 +132,9 @@ func TestServeAnswersUntilItsContextEnds(t *testing.T) {
 	defer cancel()
 	done := make(chan error, 1)
 	go func() { done <- httpserve.Serve(ctx, listener, NewAgent(time.Now, stuckAfter).Handler()) }()
-	same(t, 200, probe(t, portOf(listener), "/livez").status)
+	expect.Equal(t, 200, probe(t, portOf(listener), "/livez").status)
 	cancel()
-	same(t, nil, <-done)
+	expect.Equal(t, nil, <-done)
 }
 
 const stuckAfter = time.Minute

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -104,15 +105,15 @@ func TestPortAnswersInKubeProxysWords(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r.set(t, c.answer)
 			got := probe(t, r.number, "/any/path")
-			same(t, c.status, got.status)
-			same(t, map[string]any{
+			expect.Equal(t, c.status, got.status)
+			expect.Equal(t, map[string]any{
 				"service":             map[string]any{"namespace": "shop", "name": "web"},
 				"localEndpoints":      float64(c.endpoints),
 				"serviceProxyHealthy": c.healthy,
 			}, got.body)
-			same(t, "application/json", got.header.Get("Content-Type"))
-			same(t, "nosniff", got.header.Get("X-Content-Type-Options"))
-			same(t, strconv.Itoa(c.endpoints), got.header.Get("X-Load-Balancing-Endpoint-Weight"))
+			expect.Equal(t, "application/json", got.header.Get("Content-Type"))
+			expect.Equal(t, "nosniff", got.header.Get("X-Content-Type-Options"))
+			expect.Equal(t, strconv.Itoa(c.endpoints), got.header.Get("X-Load-Balancing-Endpoint-Weight"))
 		})
 	}
 }
@@ -127,7 +128,7 @@ func TestPortAnswersForTheProbesFamily(t *testing.T) {
 		"[::ffff:192.0.2.1]:1": "503 1",
 	} {
 		got := ask(arrivingAt(t, local), t, r.open[r.number], "/")
-		same(t, want, fmt.Sprint(got.status, got.body["localEndpoints"]))
+		expect.Equal(t, want, fmt.Sprint(got.status, got.body["localEndpoints"]))
 	}
 }
 
@@ -135,16 +136,16 @@ func TestPortFailsWhileTheLoopIsStuck(t *testing.T) {
 	r := newRig(t)
 	r.set(t, ready(1, 1))
 	r.clock.advance(stuckAfter)
-	same(t, 503, probe(t, r.number, "/").status)
+	expect.Equal(t, 503, probe(t, r.number, "/").status)
 	r.agent.Set(model.AgentHealth{})
-	same(t, 200, probe(t, r.number, "/").status)
+	expect.Equal(t, 200, probe(t, r.number, "/").status)
 }
 
 func TestPortStopsPassingBeforeItIsClosed(t *testing.T) {
 	r := newRig(t)
 	r.set(t, ready(1, 1))
 	r.Set(r.number, nil)
-	same(t, 503, ask(arrivingAt(t, "192.0.2.1:1"), t, r.open[r.number], "/").status)
+	expect.Equal(t, 503, ask(arrivingAt(t, "192.0.2.1:1"), t, r.open[r.number], "/").status)
 }
 
 func TestClosedPortIsFreeAtOnceAndReopens(t *testing.T) {
@@ -154,7 +155,7 @@ func TestClosedPortIsFreeAtOnceAndReopens(t *testing.T) {
 	r.set(t, nil)
 	_ = r.occupy(t).Close()
 	r.set(t, ready(1, 1))
-	same(t, 200, probe(t, r.number, "/").status)
+	expect.Equal(t, 200, probe(t, r.number, "/").status)
 	r.closeAll()
 	_ = r.occupy(t).Close()
 }
@@ -169,8 +170,8 @@ func TestFailedBindIsRetried(t *testing.T) {
 	}
 	_ = other.Close()
 	r.reconcile()
-	same(t, 0, len(r.Unbound()))
-	same(t, 200, probe(t, r.number, "/").status)
+	expect.Equal(t, 0, len(r.Unbound()))
+	expect.Equal(t, 200, probe(t, r.number, "/").status)
 }
 
 func TestLimitedPortAnswersOnlyOnItsAddresses(t *testing.T) {
@@ -192,5 +193,5 @@ func TestLimitedPortAnswersOnlyOnItsAddresses(t *testing.T) {
 		t.Errorf("got %v, want a reset", err)
 	}
 	limitTo("127.0.0.1")
-	same(t, 200, probe(t, r.number, "/").status)
+	expect.Equal(t, 200, probe(t, r.number, "/").status)
 }

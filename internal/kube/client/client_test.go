@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"github.com/fairlead-lb/fairlead/internal/expect"
 )
 
 const kubeconfigText = `apiVersion: v1
@@ -57,7 +59,7 @@ func TestLoadConfigReadsAKubeconfig(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			same(t, []string{c.want, "test-token"}, []string{got.Host, got.BearerToken})
+			expect.Equal(t, []string{c.want, "test-token"}, []string{got.Host, got.BearerToken})
 		})
 	}
 }
@@ -77,7 +79,7 @@ func TestLoadConfigErrorsNameTheFlagAndTheRemedy(t *testing.T) {
 			if err == nil {
 				t.Fatal("no error")
 			}
-			says(t, err.Error(), "--kubeconfig", c.remedy)
+			expect.Says(t, err.Error(), "--kubeconfig", c.remedy)
 		})
 	}
 }
@@ -88,5 +90,5 @@ func TestNewExplainsABadCertificate(t *testing.T) {
 	if err == nil {
 		t.Fatal("no error")
 	}
-	says(t, err.Error(), "check --kubeconfig")
+	expect.Says(t, err.Error(), "check --kubeconfig")
 }

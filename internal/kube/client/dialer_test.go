@@ -6,22 +6,24 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fairlead-lb/fairlead/internal/expect"
 )
 
 func TestUnacknowledgedDataEndsAConnectionAsSoonAsSilenceDoes(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	same(t, nil, err)
+	expect.Equal(t, nil, err)
 	defer func() { _ = listener.Close() }()
 	conn, err := newDialer().dial(t.Context(), "tcp", listener.Addr().String())
-	same(t, nil, err)
+	expect.Equal(t, nil, err)
 	defer func() { _ = conn.Close() }()
 	socket, err := conn.(*net.TCPConn).SyscallConn()
-	same(t, nil, err)
+	expect.Equal(t, nil, err)
 
-	same(t, nil, socket.Control(func(fd uintptr) {
+	expect.Equal(t, nil, socket.Control(func(fd uintptr) {
 		milliseconds, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT)
-		same(t, nil, err)
-		same(t, 11_000, milliseconds)
+		expect.Equal(t, nil, err)
+		expect.Equal(t, 11_000, milliseconds)
 	}))
 }
 
@@ -38,10 +40,10 @@ func TestOnlyRecentServerAddressesAreKept(t *testing.T) {
 	}
 	for port := range uint16(100) {
 		c.dialer.remember(at(port))
-		same(t, true, signalled())
+		expect.Equal(t, true, signalled())
 	}
 	c.dialer.remember(at(99))
-	same(t, false, signalled())
+	expect.Equal(t, false, signalled())
 	if got := c.ServerAddrs(); len(got) != 16 || got[0] != at(99) {
 		t.Errorf("got %v, want the latest 16", got)
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -25,7 +26,7 @@ func TestRangesAsPeopleTypeThem(t *testing.T) {
 	} {
 		for _, text := range texts {
 			pool := poolOf(text)
-			same(t, want, fmt.Sprint(pool.Ranges))
+			expect.Alike(t, want, fmt.Sprint(pool.Ranges))
 			oneIssue(t, pool.Issues, model.InvalidPool)
 		}
 	}
@@ -38,7 +39,7 @@ func TestBadRangeIsRefusedAloneWithTheReason(t *testing.T) {
 	} {
 		pool := poolOf("198.51.100.1", text)
 		oneIssue(t, pool.Issues, model.InvalidPool, "spec.addresses[1]", reason)
-		same(t, 1, len(pool.Ranges))
+		expect.Alike(t, 1, len(pool.Ranges))
 	}
 }
 
@@ -64,8 +65,8 @@ func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
 	got := claim(t, `{spec: {loadBalancerIP: 192.0.2.1}, metadata: {annotations: {
 		metallb.universe.tf/loadBalancerIPs: " 192.0.2.2", metallb.io/allow-shared-ip: k,
 		fairlead.io/address-pool: Ours, metallb.io/address-pool: theirs}}}`)
-	same(t, "[192.0.2.2] k ours", fmt.Sprint(got.Requested, " ", got.SharingKey, " ", got.Pool))
-	same(t, addrs("192.0.2.1"), claim(t, `spec: {loadBalancerIP: 192.0.2.1}`).Requested)
+	expect.Alike(t, "[192.0.2.2] k ours", fmt.Sprint(got.Requested, " ", got.SharingKey, " ", got.Pool))
+	expect.Alike(t, addrs("192.0.2.1"), claim(t, `spec: {loadBalancerIP: 192.0.2.1}`).Requested)
 	oneIssue(t, claim(t, `spec: {loadBalancerIP: "2001:db8::1"}`).Issues, model.InvalidService, "spec.loadBalancerIP",
 		"no IPv6 ClusterIP")
 }
@@ -73,8 +74,8 @@ func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
 func TestAnotherClassOnlyHoldsItsAddresses(t *testing.T) {
 	got := claim(t, `{spec: {loadBalancerClass: example.com/lb},
 		status: {loadBalancer: {ingress: [{ip: 192.0.2.1}, {hostname: h}]}}}`)
-	same(t, model.OtherClass, got.Class)
-	same(t, addrs("192.0.2.1"), got.StatusIPs)
+	expect.Alike(t, model.OtherClass, got.Class)
+	expect.Alike(t, addrs("192.0.2.1"), got.StatusIPs)
 }
 
 func TestOnlyAFitNodeHasAPublicAddress(t *testing.T) {
@@ -86,18 +87,18 @@ func TestOnlyAFitNodeHasAPublicAddress(t *testing.T) {
 		node := overlay(t, overlay(t, &corev1.Node{}, "{metadata: {labels: {edge: 'yes'}}, "+ready+"}"), yaml)
 		return parser.Node(node).Public[:]
 	}
-	same(t, addrs("192.0.2.1", "fd00::1"), public("{}"))
+	expect.Alike(t, addrs("192.0.2.1", "fd00::1"), public("{}"))
 	for _, unfit := range []string{
 		`metadata: {labels: {edge: "no"}}`, `metadata: {annotations: {fairlead.io/drain: "true"}}`,
 		`metadata: {labels: {node.kubernetes.io/exclude-from-external-load-balancers: ""}}`,
 		`status: {conditions: [{type: Ready, status: Unknown}]}`,
 	} {
-		same(t, make([]netip.Addr, 2), public(unfit))
+		expect.Alike(t, make([]netip.Addr, 2), public(unfit))
 	}
 }
 
 func TestSelectorKeepsItsLabelsAndExpressions(t *testing.T) {
 	pool := overlay(t, &api.AddressPool{}, `spec: {serviceSelector: {matchLabels: {team: a},
 		matchExpressions: [{key: tier, operator: NotIn, values: [test]}]}}`)
-	same(t, "team=a,tier notin (test)", ForAllocator{}.Pool(pool).Services.String())
+	expect.Alike(t, "team=a,tier notin (test)", ForAllocator{}.Pool(pool).Services.String())
 }

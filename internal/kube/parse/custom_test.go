@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -23,7 +24,7 @@ func TestUnstructuredPeerIsReadAsATypedOne(t *testing.T) {
 	want := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `{metadata: {name: a, uid: u},
 		spec: {address: 10.0.1.1, asn: 4200000000, port: 1179, bfd: {multiplier: 5}}}`))
 	want.Created = time.Date(2024, time.May, 1, 12, 0, 0, 0, time.UTC)
-	same(t, want, Parser{}.UnstructuredPeer(customObject(t, spec)))
+	expect.Alike(t, want, Parser{}.UnstructuredPeer(customObject(t, spec)))
 }
 
 func TestPeerFieldOfTheWrongTypeIsAnIssue(t *testing.T) {
@@ -35,7 +36,7 @@ func TestPeerFieldOfTheWrongTypeIsAnIssue(t *testing.T) {
 	} {
 		got := Parser{}.UnstructuredPeer(customObject(t, "{address: 10.0.1.1, asn: 1, "+field+"}"))
 		oneIssue(t, got.Issues, model.InvalidPeer, words...)
-		same(t, "u", got.Origin.UID)
+		expect.Alike(t, "u", got.Origin.UID)
 	}
 	oneIssue(t, Parser{}.UnstructuredPeer(customObject(t, "text")).Issues, model.InvalidPeer, "spec: it is not")
 }
@@ -43,10 +44,10 @@ func TestPeerFieldOfTheWrongTypeIsAnIssue(t *testing.T) {
 func TestPoolWithAFieldOfTheWrongTypeSelectsNothing(t *testing.T) {
 	sound := ForAllocator{}.UnstructuredPool(customObject(t, `{addresses: [192.0.2.1]}`))
 	oneIssue(t, sound.Issues, model.InvalidPool)
-	same(t, true, sound.Services.Matches(labels.Set{}))
+	expect.Alike(t, true, sound.Services.Matches(labels.Set{}))
 
 	got := ForAllocator{}.UnstructuredPool(customObject(t, `{addresses: [192.0.2.1], namespaceSelector: team=a}`))
 	oneIssue(t, got.Issues, model.InvalidPool, "spec.namespaceSelector", "wrong type")
-	same(t, false, got.Services.Matches(labels.Set{}))
-	same(t, "[192.0.2.1-192.0.2.1]", fmt.Sprint(got.Ranges))
+	expect.Alike(t, false, got.Services.Matches(labels.Set{}))
+	expect.Alike(t, "[192.0.2.1-192.0.2.1]", fmt.Sprint(got.Ranges))
 }

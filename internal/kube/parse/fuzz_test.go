@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -82,7 +83,7 @@ func FuzzSlice(f *testing.F) {
 			var all []netip.Addr
 			for _, e := range got.Endpoints {
 				all = append(all, e.Addr)
-				same(t, kind, model.FamilyOf(e.Addr).String())
+				expect.Alike(t, kind, model.FamilyOf(e.Addr).String())
 			}
 			fitForKernel(t, all, nil, got.Issues)
 			if len(got.Endpoints)+len(got.Ports) < 2 && len(got.Issues) == 0 {

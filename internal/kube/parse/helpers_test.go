@@ -2,12 +2,9 @@ package parse
 
 import (
 	"net/netip"
-	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -31,23 +28,6 @@ func prefixes(texts ...string) (all model.Prefixes) {
 	return all
 }
 
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	netValues := cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.Password{})
-	if diff := cmp.Diff(want, got, netValues, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func says(t *testing.T, message string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(message, word) {
-			t.Errorf("%q does not say %q", message, word)
-		}
-	}
-}
-
 // oneIssue wants exactly one issue that has all the words, or with no words no issue.
 func oneIssue(t *testing.T, got []model.Issue, reason model.EventReason, words ...string) {
 	t.Helper()
@@ -55,7 +35,7 @@ func oneIssue(t *testing.T, got []model.Issue, reason model.EventReason, words .
 		t.Fatalf("got the issues %q, want %d", got, want)
 	}
 	for _, issue := range got {
-		same(t, reason, issue.Reason)
-		says(t, issue.Message, words...)
+		expect.Alike(t, reason, issue.Reason)
+		expect.Says(t, issue.Message, words...)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -51,7 +52,7 @@ func TestKubeRouterAnnotationsKeepTheirMeaning(t *testing.T) {
 		t.Run(annotations, func(t *testing.T) {
 			want := withAnnotations(t, "")
 			change(want)
-			same(t, want, withAnnotations(t, annotations))
+			expect.Alike(t, want, withAnnotations(t, annotations))
 		})
 	}
 }

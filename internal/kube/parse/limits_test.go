@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -44,9 +45,10 @@ func TestOnlyThePartPastALimitIsRefused(t *testing.T) {
 		{[4]int{17, 1, 1, 256}, [4]int{17, 1, 1, 0}, []string{"spec.loadBalancerSourceRanges", "ranges times ports"}},
 	} {
 		got := Parser{}.Service(sized(c.given[0], c.given[1], c.given[2], c.given[3]))
-		same(t, c.kept, [4]int{len(got.Ports), len(got.ExternalIPs), len(got.LoadBalancerIPs), len(got.Sources.Ranges)})
-		same(t, c.given[3] > 0, got.Sources.Restricted)
-		same(t, c.kept[0] < c.given[0] || c.kept[2] < c.given[2], got.PastLimit)
+		kept := [4]int{len(got.Ports), len(got.ExternalIPs), len(got.LoadBalancerIPs), len(got.Sources.Ranges)}
+		expect.Alike(t, c.kept, kept)
+		expect.Alike(t, c.given[3] > 0, got.Sources.Restricted)
+		expect.Alike(t, c.kept[0] < c.given[0] || c.kept[2] < c.given[2], got.PastLimit)
 		oneIssue(t, got.Issues, model.InvalidService, c.words...)
 	}
 }
@@ -61,5 +63,5 @@ func TestNodeAddressesMayBeMany(t *testing.T) {
 	service := sized(2, 0, 5000, 10)
 	service.Spec.LoadBalancerClass = new("fairlead.io/node-addresses")
 	got := Parser{}.Service(service)
-	same(t, [2]int{5000, 10}, [2]int{len(got.LoadBalancerIPs), len(got.Sources.Ranges)})
+	expect.Alike(t, [2]int{5000, 10}, [2]int{len(got.LoadBalancerIPs), len(got.Sources.Ranges)})
 }

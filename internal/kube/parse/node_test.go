@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -40,7 +41,8 @@ func TestNode(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.want.Name = "a"
-			same(t, &c.want, Parser{}.Node(overlay(t, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, c.yaml)))
+			node := overlay(t, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, c.yaml)
+			expect.Alike(t, &c.want, Parser{}.Node(node))
 		})
 	}
 }
@@ -48,7 +50,7 @@ func TestNode(t *testing.T) {
 func TestOnlyThisNodeKeepsWhatBGPNeeds(t *testing.T) {
 	node := overlay(t, &corev1.Node{}, `metadata: {name: a, labels: {rack: r}, annotations: {fairlead.io/drain: " True",
 		fairlead.io/asn: "1.10", fairlead.io/source-address: "FD00::1, 10.0.0.1"}}`)
-	same(t, &model.Node{Name: "a", Drained: true}, Parser{NodeName: "b"}.Node(node))
+	expect.Alike(t, &model.Node{Name: "a", Drained: true}, Parser{NodeName: "b"}.Node(node))
 	want := &model.Node{
 		Name:        "a",
 		Drained:     true,
@@ -56,7 +58,7 @@ func TestOnlyThisNodeKeepsWhatBGPNeeds(t *testing.T) {
 		ASN:         65546,
 		SourceAddrs: addrs("fd00::1", "10.0.0.1"),
 	}
-	same(t, want, Parser{NodeName: "a"}.Node(node))
+	expect.Alike(t, want, Parser{NodeName: "a"}.Node(node))
 
 	node.Annotations = map[string]string{
 		"fairlead.io/drain":          "soon",
@@ -67,5 +69,5 @@ func TestOnlyThisNodeKeepsWhatBGPNeeds(t *testing.T) {
 	oneIssue(t, got.Issues, model.InvalidNode, "fairlead.io/drain", "true or false", "fairlead.io/asn",
 		"one of each family")
 	got.Issues = nil
-	same(t, &model.Node{Name: "a", Labels: node.Labels}, got)
+	expect.Alike(t, &model.Node{Name: "a", Labels: node.Labels}, got)
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -15,7 +16,7 @@ func TestPeerHasDefaultsAndForgivesSpacesAndCase(t *testing.T) {
 	got := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `spec: {address: " FD00::1 ", asn: 4200000000,
 		passwordSecret: {name: tor}, gracefulRestart: {}, bfd: {}, families: [ipv6],
 		communities: [" NO_EXPORT", "1:2", "1:2:70000"], prefixes: ["192.0.2.9/24 "]}`))
-	same(t, &model.PeerSpec{
+	expect.Alike(t, &model.PeerSpec{
 		Origin:      model.Object{Kind: model.PeerObject},
 		Address:     netip.MustParseAddr("fd00::1"),
 		Port:        179,
@@ -57,7 +58,7 @@ func TestSecretKeepsOnlyWhatCanBeAPassword(t *testing.T) {
 	got := Parser{}.Secret(&corev1.Secret{
 		Data: map[string][]byte{"saved": []byte("\ufeffa b\r\n"), "lines": []byte("a\nb"), "long": make([]byte, 81)},
 	})
-	same(t, &model.Secret{"saved": model.NewPassword("a b")}, got)
+	expect.Alike(t, &model.Secret{"saved": model.NewPassword("a b")}, got)
 }
 
 func TestRouteAnnotations(t *testing.T) {
@@ -67,14 +68,14 @@ func TestRouteAnnotations(t *testing.T) {
 	}
 	got := parse(`fairlead.io/advertise: "False", fairlead.io/communities: "1:2 3:4,1:2", fairlead.io/med: "0",
 		fairlead.io/local-preference: " 200", fairlead.io/as-path-prepend: "10"`)
-	same(t, model.Attributes{
+	expect.Alike(t, model.Attributes{
 		Communities: []model.Community{{Parts: [3]uint32{1, 2}}, {Parts: [3]uint32{3, 4}}},
 		MED:         model.Some[uint32](0), LocalPreference: model.Some[uint32](200), Prepend: 10,
 	}, got.Attributes)
-	same(t, model.AdvertiseDeclined, got.AdvertiseRequests[model.LoadBalancerIP])
+	expect.Alike(t, model.AdvertiseDeclined, got.AdvertiseRequests[model.LoadBalancerIP])
 
 	got = parse(`fairlead.io/communities: "1:2,x", fairlead.io/med: "-1", fairlead.io/as-path-prepend: "11"`)
-	same(t, model.Attributes{}, got.Attributes)
+	expect.Alike(t, model.Attributes{}, got.Attributes)
 	oneIssue(t, got.Issues, model.InvalidService, `for "x"`, "fairlead.io/med", "0 to 10")
 }
 
@@ -83,6 +84,6 @@ func TestMisspeltAnnotationIsNamed(t *testing.T) {
 		metadata: {annotations: {fairlead.io/local-pref: "1", fairlead.io/sharing-key: k, example.com/other: x}}}`)
 	issues := Parser{}.Service(service).Issues
 	oneIssue(t, issues, model.InvalidService, "spelling")
-	same(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, `+
+	expect.Alike(t, `metadata.annotations: "fairlead.io/local-pref" is not one of Fairlead's, `+
 		`and is ignored; check its spelling`, issues[0].Message)
 }

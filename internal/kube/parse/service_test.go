@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -61,7 +62,7 @@ func checkServices(t *testing.T, parser Parser, cases []serviceCase) {
 			if c.want.ClusterIPs == nil {
 				c.want.ClusterIPs = addrs("10.96.0.1")
 			}
-			same(t, c.want, *got)
+			expect.Alike(t, c.want, *got)
 		})
 	}
 }

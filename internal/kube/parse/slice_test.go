@@ -6,6 +6,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -23,7 +24,7 @@ func apiSlice() *discoveryv1.EndpointSlice {
 func TestSliceWithoutAServiceIsLeftOut(t *testing.T) {
 	in := apiSlice()
 	in.Labels = nil
-	same(t, nil, Parser{}.Slice(in))
+	expect.Alike(t, nil, Parser{}.Slice(in))
 }
 
 func TestSlice(t *testing.T) {
@@ -68,7 +69,7 @@ func TestSlice(t *testing.T) {
 			c.want.Name = named("web-1")
 			c.want.Service = web
 			c.want.Issues = got.Issues
-			same(t, c.want, *got)
+			expect.Alike(t, c.want, *got)
 		})
 	}
 }
@@ -86,7 +87,7 @@ func TestUnsetConditionsFollowFromTheOthers(t *testing.T) {
 		t.Run(conditions, func(t *testing.T) {
 			in := overlay(t, apiSlice(), `endpoints: [{addresses: [10.244.0.1], conditions: `+conditions+`}]`)
 			got := Parser{}.Slice(in).Endpoints[0]
-			same(t, want, state{got.Ready, got.Serving})
+			expect.Alike(t, want, state{got.Ready, got.Serving})
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
@@ -37,7 +38,7 @@ func TestViewAgesOnlyWithoutAWatch(t *testing.T) {
 			next = step.stream
 			stream, _ := listWatch.WatchWithContext(t.Context(), metav1.ListOptions{})
 			time.Sleep(time.Minute)
-			same(t, step.want, state.age())
+			expect.Alike(t, step.want, state.age())
 			stream.Stop()
 		}
 	})
@@ -56,14 +57,14 @@ func TestViewAgesHoweverWatchesFail(t *testing.T) {
 			timetest.Test(t, func(t *testing.T) {
 				s := startFakeServer(t, addRequired, behaviour{})
 				pass(time.Minute)
-				same(t, 0, s.age())
+				expect.Alike(t, 0, s.age())
 				s.change(fault, errExpired)
 				pass(2 * time.Minute)
-				same(t, 2*time.Minute, s.age())
+				expect.Alike(t, 2*time.Minute, s.age())
 
 				s.change(behaviour{}, nil)
 				pass(20 * time.Second)
-				same(t, 0, s.age())
+				expect.Alike(t, 0, s.age())
 			})
 		})
 	}
@@ -87,7 +88,7 @@ func TestRenewingAQuietWatchAgesNothing(t *testing.T) {
 			s.change(behaviour{}, nil)
 			for range 10 {
 				pass(time.Second)
-				same(t, 0, s.age())
+				expect.Alike(t, 0, s.age())
 			}
 		}
 	})
@@ -109,6 +110,6 @@ func TestWatchThatBringsAChangeIsCurrentAtOnce(t *testing.T) {
 		}
 		s.send(apiNode())
 		pass(time.Second)
-		same(t, 0, s.age())
+		expect.Alike(t, 0, s.age())
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -22,10 +23,10 @@ func TestAllocatorTakesEachChangeOnce(t *testing.T) {
 	w.services.Set(web, &model.AllocatorService{Version: "2"})
 	w.services.Set(db, &model.AllocatorService{Version: "3"})
 	w.services.Set(db, nil)
-	same(t, 1, len(w.Changed()))
-	same(t, services{web: {Version: "2"}}, w.Take().Services)
-	same(t, nil, w.Take().Services)
+	expect.Alike(t, 1, len(w.Changed()))
+	expect.Alike(t, services{web: {Version: "2"}}, w.Take().Services)
+	expect.Alike(t, nil, w.Take().Services)
 
 	w.services.Set(web, nil)
-	same(t, services{web: nil}, w.Take().Services)
+	expect.Alike(t, services{web: nil}, w.Take().Services)
 }

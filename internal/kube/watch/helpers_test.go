@@ -2,11 +2,6 @@ package watch
 
 import (
 	"net/netip"
-	"strings"
-	"testing"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -25,21 +20,4 @@ func addrs(texts ...string) (all []netip.Addr) {
 		all = append(all, netip.MustParseAddr(text))
 	}
 	return all
-}
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	netValues := cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.Password{})
-	if diff := cmp.Diff(want, got, netValues, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func says(t *testing.T, message string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(message, word) {
-			t.Errorf("%q does not say %q", message, word)
-		}
-	}
 }

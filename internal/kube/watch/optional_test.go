@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
@@ -26,13 +27,13 @@ func TestOptionalKindThatFailsIsWaitedFor(t *testing.T) {
 			timetest.Test(t, func(t *testing.T) {
 				s := startFakeServer(t, addOptional, failing(failure))
 				pass(time.Hour)
-				same(t, false, s.isSynced())
-				says(t, fmt.Sprint(s.logs.All()[:min(1, s.logs.Len())]), "Waiting for the API server", "nodes")
+				expect.Alike(t, false, s.isSynced())
+				expect.Says(t, fmt.Sprint(s.logs.All()[:min(1, s.logs.Len())]), "Waiting for the API server", "nodes")
 
 				s.change(behaviour{}, nil)
 				pass(6 * time.Second)
-				same(t, true, s.isSynced())
-				same(t, 1, len(s.view.Take().Nodes))
+				expect.Alike(t, true, s.isSynced())
+				expect.Alike(t, 1, len(s.view.Take().Nodes))
 			})
 		})
 	}
@@ -46,13 +47,13 @@ func TestOptionalKindThatIsAbsentCountsAsEmpty(t *testing.T) {
 		t.Run(message, func(t *testing.T) {
 			timetest.Test(t, func(t *testing.T) {
 				s := startFakeServer(t, addOptional, failing(absence))
-				same(t, true, s.isSynced())
+				expect.Alike(t, true, s.isSynced())
 				pass(time.Minute)
-				same(t, 1, s.logs.FilterMessage(message).Len())
+				expect.Alike(t, 1, s.logs.FilterMessage(message).Len())
 
 				s.change(behaviour{}, nil)
 				pass(6 * time.Second)
-				same(t, 1, len(s.view.Take().Nodes))
+				expect.Alike(t, 1, len(s.view.Take().Nodes))
 			})
 		})
 	}
@@ -70,17 +71,17 @@ func TestKindThatStaysAbsentIsAskedForSeldom(t *testing.T) {
 
 		s.change(behaviour{}, nil)
 		pass(45 * time.Second)
-		same(t, 1, len(s.view.Take().Nodes))
+		expect.Alike(t, 1, len(s.view.Take().Nodes))
 	})
 }
 
 func TestOptionalKindKeepsItsObjectsThroughAFailure(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		s := startFakeServer(t, addOptional, behaviour{})
-		same(t, 1, len(s.view.Take().Nodes))
+		expect.Alike(t, 1, len(s.view.Take().Nodes))
 		s.change(failing(errInternal), nil)
 		pass(time.Minute)
-		same(t, 0, len(s.view.Take().Nodes))
-		says(t, fmt.Sprint(s.logs.All()), "nodes")
+		expect.Alike(t, 0, len(s.view.Take().Nodes))
+		expect.Says(t, fmt.Sprint(s.logs.All()), "nodes")
 	})
 }

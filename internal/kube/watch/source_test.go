@@ -9,6 +9,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
 
@@ -23,6 +24,6 @@ func TestWatchThatOutlivesItsTimeIsEnded(t *testing.T) {
 		}
 		listWatch := freshListWatch(&cache.ListWatch{WatchFuncWithContext: hang}, func(context.Context, error) {})
 		_, _ = listWatch.WatchWithContext(t.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(300))})
-		same(t, 330*time.Second, lasted)
+		expect.Alike(t, 330*time.Second, lasted)
 	})
 }

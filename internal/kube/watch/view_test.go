@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -63,8 +64,8 @@ func TestUpdatesThatChangeNothingWakeNobody(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := settledView()
 			update(v)
-			same(t, false, signalled(v))
-			same(t, model.ClusterChanges{}, v.Take())
+			expect.Alike(t, false, signalled(v))
+			expect.Alike(t, model.ClusterChanges{}, v.Take())
 		})
 	}
 }
@@ -109,8 +110,8 @@ func TestTakeGivesOnlyWhatChanged(t *testing.T) {
 			if !signalled(v) || signalled(v) {
 				t.Error("want exactly one signal")
 			}
-			same(t, c.want, v.Take())
-			same(t, model.ClusterChanges{}, v.Take())
+			expect.Alike(t, c.want, v.Take())
+			expect.Alike(t, model.ClusterChanges{}, v.Take())
 		})
 	}
 }
@@ -121,7 +122,7 @@ func TestLaterUpdatesLeaveWhatWasTakenAlone(t *testing.T) {
 	v.Slices().Set(named("three"), sliceOf("three", web))
 	taken := v.Take()
 	v.Slices().Set(named("one"), nil)
-	same(t, stateOf(web, "one", "two", "three"), taken.Services[web])
+	expect.Alike(t, stateOf(web, "one", "two", "three"), taken.Services[web])
 }
 
 func TestEachTriggerSinceTheStartIsTakenOnce(t *testing.T) {
@@ -136,7 +137,7 @@ func TestEachTriggerSinceTheStartIsTakenOnce(t *testing.T) {
 		slice.Triggered = c.at
 		slice.Endpoints = make([]model.Endpoint, i)
 		v.Slices().Set(slice.Name, slice)
-		same(t, c.want, len(v.Take().Triggers))
+		expect.Alike(t, c.want, len(v.Take().Triggers))
 	}
 }
 
@@ -156,9 +157,9 @@ func TestWhatWaitsToBeTakenIsBounded(t *testing.T) {
 		v.Nodes().Set(brief, nil)
 	}
 	taken := v.Take()
-	same(t, maxTriggers, len(taken.Triggers))
-	same(t, 1, len(taken.Services))
-	same(t, 0, len(taken.Nodes))
+	expect.Alike(t, maxTriggers, len(taken.Triggers))
+	expect.Alike(t, 1, len(taken.Services))
+	expect.Alike(t, 0, len(taken.Nodes))
 }
 
 func TestRemovalIsTakenWhateverCameBetween(t *testing.T) {
@@ -169,6 +170,6 @@ func TestRemovalIsTakenWhateverCameBetween(t *testing.T) {
 	v.Slices().Set(named("one"), nil)
 	v.Services().Set(web, nil)
 	taken := v.Take().Services
-	same(t, 2, len(taken))
-	same(t, true, taken[db].Service == nil && taken[web].Service == nil)
+	expect.Alike(t, 2, len(taken))
+	expect.Alike(t, true, taken[db].Service == nil && taken[web].Service == nil)
 }

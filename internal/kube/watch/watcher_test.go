@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 )
@@ -58,5 +59,5 @@ func TestKindsThatAreForbiddenOrMissingHoldNothingUp(t *testing.T) {
 		t.Fatal("the view never became complete")
 	}
 	// The first plan must know the API server's address, so that no Service can take it.
-	same(t, []netip.AddrPort{netip.MustParseAddrPort(server.Listener.Addr().String())}, w.Take().APIServer)
+	expect.Alike(t, []netip.AddrPort{netip.MustParseAddrPort(server.Listener.Addr().String())}, w.Take().APIServer)
 }

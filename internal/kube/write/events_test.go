@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/timetest"
@@ -51,7 +51,7 @@ func posted(t *testing.T, node string, problem model.Problem) *corev1.Event {
 	events := make(chan *corev1.Event, 1)
 	recorder := recorderOn(t, node, func(_ http.ResponseWriter, r *http.Request) {
 		defer cancel()
-		same(t, "POST /api/v1/namespaces/shop/events", r.Method+" "+r.URL.Path)
+		expect.Equal(t, "POST /api/v1/namespaces/shop/events", r.Method+" "+r.URL.Path)
 		body, _ := io.ReadAll(r.Body) // a short body fails to decode
 		event := &corev1.Event{}
 		scheme := runtime.NewScheme()
@@ -69,20 +69,21 @@ func posted(t *testing.T, node string, problem model.Problem) *corev1.Event {
 
 func TestAProblemBecomesAWarningOnItsService(t *testing.T) {
 	got := posted(t, "a", conflict)
-	same(t, corev1.ObjectReference{
+	expect.Equal(t, corev1.ObjectReference{
 		APIVersion: "v1",
 		Kind:       "Service",
 		Namespace:  "shop",
 		Name:       "web",
 		UID:        "uid-1",
 	}, got.InvolvedObject)
-	same(t, corev1.EventSource{Component: "fairlead", Host: "a"}, got.Source)
-	same(t, []string{"Warning", "PortConflict", "use another port"}, []string{got.Type, got.Reason, got.Message})
+	expect.Equal(t, corev1.EventSource{Component: "fairlead", Host: "a"}, got.Source)
+	want := []string{"Warning", "PortConflict", "use another port"}
+	expect.Equal(t, want, []string{got.Type, got.Reason, got.Message})
 }
 
 func TestEventNamesDependOnTheProblemAndNotOnTheNode(t *testing.T) {
 	name := posted(t, "a", conflict).Name
-	same(t, name, posted(t, "b", conflict).Name)
+	expect.Equal(t, name, posted(t, "b", conflict).Name)
 
 	recreated := conflict
 	otherReason := conflict
@@ -124,7 +125,7 @@ func TestFinalAnswersAreNotRetried(t *testing.T) {
 			if err := recorder.create(t.Context(), recorder.event(conflict)); (err != nil) != c.fails {
 				t.Errorf("got %v, want failure: %t", err, c.fails)
 			}
-			same(t, 1, requests.Load())
+			expect.Equal(t, 1, requests.Load())
 		})
 	}
 }
@@ -137,11 +138,4 @@ func TestRaiseNeverBlocks(t *testing.T) {
 			recorder.Raise(conflict)
 		}
 	})
-}
-
-func same[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }
