@@ -274,6 +274,13 @@ func TestExplainSaysWhenItsViewIsOld(t *testing.T) {
 	got, err := scene{viewAge: time.Minute}.start(t).Explain(t.Context(), "web")
 	says(t, cli.Explanation(got), err, "This may be out of date: the API server has been out of reach for 1m0s")
 
+	for _, unknown := range []string{"default/new", "203.0.113.99"} {
+		_, err = scene{viewAge: time.Minute}.start(t).Explain(t.Context(), unknown)
+		if err == nil || !strings.Contains(err.Error(), "may be out of date: the API server has been out of reach") {
+			t.Errorf("for %s, got %v", unknown, err)
+		}
+	}
+
 	got, err = scene{viewAge: time.Second}.start(t).Explain(t.Context(), "web")
 	must(t, err)
 	if got.Stale != "" {

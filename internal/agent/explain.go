@@ -60,7 +60,7 @@ func (r *Reporter) Explain(ctx context.Context, target string) (status.Explanati
 			return explanation, err
 		}
 		if report == nil {
-			return explanation, status.NotFoundError(fmt.Sprintf("this node serves no Service %s; check the name, "+
+			return explanation, r.notFound(fmt.Sprintf("this node serves no Service %s; check the name, "+
 				"and that it has a ClusterIP and no label service.kubernetes.io/service-proxy-name", name))
 		}
 		explanation.Services = append(explanation.Services, r.describeService(report))
@@ -79,10 +79,19 @@ func (r *Reporter) resolve(ctx context.Context, target string) ([]model.Namespac
 	}
 	names, err := query(ctx, r.Agent, func() []model.NamespacedName { return r.Agent.planner.ServicesAt(at) })
 	if err == nil && len(names) == 0 {
-		return nil, status.NotFoundError(fmt.Sprintf(
+		return nil, r.notFound(fmt.Sprintf(
 			"no Service is at %s on this node; for a NodePort, give this node's address and the port", target))
 	}
 	return names, err
+}
+
+// notFound warns of an old view, which lacks the Services that were made since.
+func (r *Reporter) notFound(message string) error {
+	stale := describeStaleView(r.Agent.Cluster.Age())
+	if stale != "" {
+		message += ". This may be out of date: " + stale
+	}
+	return status.NotFoundError(message)
 }
 
 // parseAddress reads an address with or without a port. Port 0 stands for any.
