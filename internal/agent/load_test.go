@@ -122,6 +122,20 @@ func TestKubernetesServiceIsWrittenFirst(t *testing.T) {
 	}
 }
 
+func TestRestartFirstWritesWhatSendsToDeadPods(t *testing.T) {
+	w := busyWorld(2000)
+	w.setWeb(near, nearToo)
+	w.services[web].ClusterIPs = []netip.Addr{numbered(96, 9000)} // by its address alone, it would come last
+	r := newRig(t, w, withGracefulPeer...).start()
+	r.setWeb(near)
+	r.replaceAgent()
+	r.decide()
+	r.work()
+	if deadInUse := r.hasBackend(vipTCP, nearToo); deadInUse() {
+		t.Error("after the first batch, an announced VIP still sends to a pod that died meanwhile")
+	}
+}
+
 func TestServicesOwnChangeIsPlannedAheadOfAChangeToTheNode(t *testing.T) {
 	w := webWorld(near)
 	for i := range 5000 {

@@ -102,6 +102,9 @@ func (w *Worker) adoptAnnounced() (complete bool) {
 				return false
 			}
 			w.report(s, report)
+			if report.Pending {
+				w.queue.reserve(resync, s) // ahead of those that need no write
+			}
 		}
 		w.post()
 	}
