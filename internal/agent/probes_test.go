@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -31,7 +30,7 @@ func TestNewServiceThatIsSlowToWriteFailsNoProbe(t *testing.T) {
 func TestUnwritableRulesAreNoReasonToRestart(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
 	r.kernel.Table = nil
-	r.failWrites(dataplanetest.Rules, netip.Addr{}, errWrite)
+	r.failRules()
 	r.wait(time.Second)
 	r.setWeb(nearToo)
 	r.sync()

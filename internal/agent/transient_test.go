@@ -61,7 +61,7 @@ func TestLostReadAtARestartDropsNoRoute(t *testing.T) {
 
 func TestRulesThatCannotBeReplacedAtARestartGoOnServing(t *testing.T) {
 	r := newRig(t, webWorld(near), withGracefulPeer...).start()
-	r.failWrites(dataplanetest.Rules, netip.Addr{}, errWrite)
+	r.failRules()
 	r.start()
 	r.wait(10 * time.Second)
 	r.announces(true, "with the old rules")
@@ -116,18 +116,9 @@ func TestInterruptedListingWithdrawsOnlyWhatWasSeenWrong(t *testing.T) {
 	var moved []netip.Addr
 	r.told = func(vip netip.Addr, _ bool) { moved = append(moved, vip) }
 	r.beforeEachWrite(func(dataplanetest.Write) { r.decide() })
-	r.kernel.Table.Elements[nft.Element{Set: nft.Dropped, Key: vipTCP}] = true
+	r.dropInRules(vipTCP)
 	r.wait(2 * time.Second)
 	if !slices.Equal(moved, []netip.Addr{vip, vip}) {
 		t.Errorf("the routes that moved are %v", moved)
 	}
-}
-
-func TestChangeThatNeverReachedIPVSKeepsItsState(t *testing.T) {
-	r := newRig(t, webWorld(near)).start()
-	r.forbidWithdrawals()
-	r.failWrites(dataplanetest.Rules, netip.Addr{}, errWrite)
-	r.setWeb(near, nearToo)
-	r.sync()
-	r.announces(true, "with its first pod still served")
 }

@@ -68,7 +68,7 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	for _, s := range b.frontends {
 		w.addTransitional(during, s)
 	}
-	rulesErr := w.rules.SetElements(ctx, during)
+	rulesErr := w.setElements(ctx, during)
 
 	var done []written
 	stale := conntrack.Stale{}
@@ -163,7 +163,7 @@ func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Sta
 	for _, s := range done {
 		w.addFinal(after, s.frontendState)
 	}
-	rulesErr := w.rules.SetElements(ctx, after)
+	rulesErr := w.setElements(ctx, after)
 	for _, s := range done {
 		if s.state == model.Unserved {
 			s.targets = nil // flows may have stuck meanwhile
@@ -171,7 +171,7 @@ func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Sta
 		w.noteFlows(s.frontendState, stale)
 		switch {
 		case rulesErr != nil && !w.holds(after, s.frontendState):
-			w.fail(s.frontendState, rulesErr)
+			w.handleRulesFailure(s.frontendState, rulesErr)
 		case s.refused != nil:
 			w.retryLater(s.frontendState, model.Report{State: model.Degraded, Err: s.refused}, s.refused)
 		default:

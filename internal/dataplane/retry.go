@@ -48,7 +48,7 @@ func (w *Worker) handleFailure(s *frontendState, err error) {
 	}
 }
 
-// handleRulesFailure is for a change that never reached IPVS. What the kernel had may still do for the new version.
+// handleRulesFailure is for elements that could not be written. Those that the kernel has may do for the new version.
 func (w *Worker) handleRulesFailure(s *frontendState, err error) {
 	f := w.toWrite(s)
 	if f != nil && s.state.Served() && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) {

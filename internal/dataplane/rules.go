@@ -27,12 +27,28 @@ func (w *Worker) writeRules(ctx context.Context) {
 	if err != nil {
 		w.rulesRetry = w.rulesRetry.after(err, w.options.Now())
 		w.startup.rulesAdopted = w.startup.rulesAdopted && w.rulesStillActive()
+		w.postAfterRulesFailure(ctx)
 		return
 	}
 	w.startup.rulesAdopted = false
 	w.startup.rulesWritten = true
 	w.rulesRetry = retry{}
 	w.post()
+}
+
+func (w *Worker) setElements(ctx context.Context, next elements) error {
+	err := w.rules.SetElements(ctx, next)
+	if err != nil {
+		w.postAfterRulesFailure(ctx)
+	}
+	return err
+}
+
+// postAfterRulesFailure gives a sign of life. The write may have hung until its deadline, and so may the next.
+func (w *Worker) postAfterRulesFailure(ctx context.Context) {
+	if ctx.Err() == nil {
+		w.post()
+	}
 }
 
 // rulesStillActive looks at an earlier process's rules, which go on serving while ours cannot be written.

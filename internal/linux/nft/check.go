@@ -17,7 +17,7 @@ type Drift struct {
 // Check looks at the rules, and at what the sets say of a sample of frontends.
 // If that shows a change, it finds all that is affected, and the table is no longer current.
 func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
-	if !t.loaded || t.drifted {
+	if !t.loaded {
 		return Drift{}, nil
 	}
 	present, err := t.kernel.Present(t.written)
@@ -27,10 +27,11 @@ func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
 	case !present:
 		t.loaded = false
 		return Drift{Found: true}, nil
-	case t.unsure:
-		return Drift{}, nil // the sets may be either version, and will be written again
 	}
 	for _, key := range sample {
+		if t.doubtful[key] {
+			continue // it will be written again
+		}
 		intact, err := matches(t.kernel, Expected(key, t.held[key]))
 		if err != nil {
 			return Drift{}, err
@@ -44,12 +45,12 @@ func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
 
 // findDrift finds all the frontends that are affected along with one.
 func (t *Table) findDrift(first model.FrontendKey) (Drift, error) {
-	t.drifted = true
-	drift := Drift{Found: true}
+	t.stale = true
+	t.doubtful[first] = true
+	drift := Drift{Found: true, Frontends: []model.FrontendKey{first}}
 	listed, err := t.kernel.List()
 	if err != nil {
-		drift.Frontends = append(drift.Frontends, first) // writing the table repairs the others too
-		return drift, err
+		return drift, err // writing the table repairs the others too
 	}
 	present := make(map[Element]bool, len(listed))
 	for _, e := range listed {
@@ -58,7 +59,9 @@ func (t *Table) findDrift(first model.FrontendKey) (Drift, error) {
 	missing := func(e Element) bool { return !present[e] }
 	stray := func(e Element) bool { return present[e] && t.holders[e] == 0 }
 	for key, held := range t.held {
-		if slices.ContainsFunc(held, missing) || slices.ContainsFunc(closers(key), stray) {
+		wrong := slices.ContainsFunc(held, missing) || slices.ContainsFunc(closers(key), stray)
+		if wrong && !t.doubtful[key] {
+			t.doubtful[key] = true
 			drift.Frontends = append(drift.Frontends, key)
 		}
 	}

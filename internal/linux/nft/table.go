@@ -17,14 +17,21 @@ type Table struct {
 	held    map[model.FrontendKey][]Element
 	holders map[Element]int
 
-	loaded  bool // the kernel has the rules
-	unsure  bool // a write failed, perhaps by timing out after it took effect
-	drifted bool // somebody else has changed the sets
+	loaded bool // the kernel has the rules
+	// stale is set when a write fails, perhaps after it took effect, or somebody else changes the sets.
+	stale bool
+	// doubtful are the frontends whose elements that may have changed. The kernel has what the others hold.
+	doubtful map[model.FrontendKey]bool
 }
 
 // NewTable returns a Table whose first write replaces what the kernel has.
 func NewTable(kernel Kernel) *Table {
-	return &Table{kernel: kernel, held: map[model.FrontendKey][]Element{}, holders: map[Element]int{}}
+	return &Table{
+		kernel:   kernel,
+		held:     map[model.FrontendKey][]Element{},
+		holders:  map[Element]int{},
+		doubtful: map[model.FrontendKey]bool{},
+	}
 }
 
 // Configure sets what the rules depend on. The table is not current until it is written again.
@@ -43,28 +50,37 @@ func (t *Table) Mode() Mode {
 
 // Current reports whether the kernel is known to have the wanted rules, and all that was set.
 func (t *Table) Current() bool {
-	return t.loaded && !t.unsure && !t.drifted && t.written.Equal(t.wanted)
+	return t.loaded && !t.stale && t.written.Equal(t.wanted)
 }
 
 // Elements returns the elements of a frontend.
 func (t *Table) Elements(key model.FrontendKey) []Element { return t.held[key] }
 
-// Holds reports whether the kernel has exactly these elements for a frontend.
+// Holds reports whether the kernel is known to have exactly these elements for a frontend.
 func (t *Table) Holds(key model.FrontendKey, elements []Element) bool {
-	return t.loaded && slices.Equal(t.held[key], elements)
+	return t.loaded && !t.doubtful[key] && slices.Equal(t.held[key], elements)
 }
 
 // SetElements gives frontends new elements in one transaction, or in none if the
 // kernel has them already. After a failure each holds what it held before.
 func (t *Table) SetElements(ctx context.Context, next map[model.FrontendKey][]Element) error {
 	diff := t.diff(next)
-	unchanged := t.loaded && len(diff.remove)+len(diff.add) == 0
+	unchanged := t.loaded && !t.doubtsAny(next) && len(diff.remove)+len(diff.add) == 0
 	// If a change fails, the likely cause is that somebody else has touched the table.
 	if unchanged || t.Current() && t.kernel.Change(diff.remove, diff.add) == nil {
 		t.commit(next, diff)
 		return nil
 	}
 	return t.Rewrite(ctx, next)
+}
+
+func (t *Table) doubtsAny(frontends map[model.FrontendKey][]Element) bool {
+	for key := range frontends {
+		if t.doubtful[key] {
+			return true
+		}
+	}
+	return false
 }
 
 // Rewrite is SetElements by writing the whole table, which makes it current.
@@ -75,13 +91,17 @@ func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Elemen
 		delete(kept, e)
 	}
 	if err := t.kernel.Replace(ctx, t.wanted, slices.AppendSeq(diff.add, maps.Keys(kept))); err != nil {
-		t.unsure = true
-		t.loaded = t.loaded && !t.drifted
+		t.stale = true
+		for key, elements := range next {
+			if !slices.Equal(t.held[key], elements) {
+				t.doubtful[key] = true
+			}
+		}
 		return err
 	}
 	t.loaded = true
-	t.unsure = false
-	t.drifted = false
+	t.stale = false
+	t.doubtful = map[model.FrontendKey]bool{}
 	t.written = t.wanted
 	t.commit(next, diff)
 	return nil
