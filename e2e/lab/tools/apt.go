@@ -10,6 +10,9 @@ import (
 	"sync"
 )
 
+// distributionVersion stands for whichever version apt offers.
+const distributionVersion = "apt"
+
 // refreshIndex runs once, and only when something has to be downloaded.
 var refreshIndex = sync.OnceValue(func() error {
 	if _, err := exec.LookPath("apt-get"); err != nil {
@@ -52,7 +55,7 @@ func (c Cache) Daemon(pkg, program string) error {
 
 // Promtool puts promtool in Bin. It needs no library but C's.
 func (c Cache) Promtool() error {
-	if !c.lacks("promtool") {
+	if c.has(distributionVersion, "promtool") {
 		return nil
 	}
 	return step("fetching promtool with apt-get", func() error {
@@ -64,7 +67,7 @@ func (c Cache) Promtool() error {
 			if err != nil {
 				return err
 			}
-			return c.adopt(filepath.Join(dir, "usr/bin"), "promtool")
+			return c.adopt(filepath.Join(dir, "usr/bin"), distributionVersion, "promtool")
 		})
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -31,7 +30,7 @@ func (c Cache) KubeRouter() error {
 }
 
 func (c Cache) build(program, module, version, subdirectory string) error {
-	if !c.lacks(program) {
+	if c.has(version, program) {
 		return nil
 	}
 	return step("building "+program+" "+version+" from its Go module (a minute or two)", func() error {
@@ -42,14 +41,14 @@ func (c Cache) build(program, module, version, subdirectory string) error {
 			if err := run(dir, "go", "build", "-mod=mod", "-o", program, module+subdirectory); err != nil {
 				return err
 			}
-			return c.adopt(dir, program)
+			return c.adopt(dir, version, program)
 		})
 	})
 }
 
 // Kubernetes puts kube-apiserver, kube-proxy, kubectl and kubeadm in Bin.
 func (c Cache) Kubernetes() error {
-	if !slices.ContainsFunc(kubernetesPrograms, c.lacks) {
+	if c.has(kubernetesVersion, kubernetesPrograms...) {
 		return nil
 	}
 	if _, err := exec.LookPath("micromamba"); err == nil {
@@ -72,7 +71,7 @@ func (c Cache) downloadKubernetes(dir string) error {
 	if err != nil {
 		return err
 	}
-	return c.adopt(filepath.Join(prefix, "bin"), kubernetesPrograms...)
+	return c.adopt(filepath.Join(prefix, "bin"), kubernetesVersion, kubernetesPrograms...)
 }
 
 func (c Cache) buildKubernetes(dir string) error {
@@ -96,7 +95,7 @@ func (c Cache) buildKubernetes(dir string) error {
 	if err := run(dir, argv...); err != nil {
 		return err
 	}
-	return c.adopt(dir, kubernetesPrograms...)
+	return c.adopt(dir, kubernetesVersion, kubernetesPrograms...)
 }
 
 // stagingReplacements returns go.mod lines for the modules that Kubernetes takes
@@ -129,16 +128,4 @@ func stagingReplacements(dir string) (string, error) {
 
 func writeGoMod(dir, body string) error {
 	return os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module fetch\n\ngo 1.25\n\n"+body+"\n"), 0o644)
-}
-
-func (c Cache) lacks(program string) bool { return !exists(filepath.Join(c.Bin(), program)) }
-
-// adopt moves finished programs from dir to Bin.
-func (c Cache) adopt(dir string, programs ...string) error {
-	for _, program := range programs {
-		if err := os.Rename(filepath.Join(dir, program), filepath.Join(c.Bin(), program)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

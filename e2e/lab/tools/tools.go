@@ -20,6 +20,9 @@ const CacheVariable = "FAIRLEAD_LAB_CACHE"
 
 const progressInterval = 15 * time.Second
 
+// versionSuffix names the file beside a cached program that holds its version.
+const versionSuffix = ".version"
+
 // Cache is the directory that holds everything fetched.
 type Cache string
 
@@ -47,6 +50,32 @@ func (c Cache) Path(elem ...string) string {
 
 // Bin returns the directory of the cached programs.
 func (c Cache) Bin() string { return c.Path("bin") }
+
+// has reports whether Bin has all the programs in this version.
+func (c Cache) has(version string, programs ...string) bool {
+	for _, program := range programs {
+		path := filepath.Join(c.Bin(), program)
+		cached, err := os.ReadFile(path + versionSuffix)
+		if err != nil || string(cached) != version || !exists(path) {
+			return false
+		}
+	}
+	return true
+}
+
+// adopt moves finished programs from dir to Bin, and notes their version.
+func (c Cache) adopt(dir, version string, programs ...string) error {
+	for _, program := range programs {
+		path := filepath.Join(c.Bin(), program)
+		if err := os.Rename(filepath.Join(dir, program), path); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path+versionSuffix, []byte(version), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Locked runs fetch while no other lab is fetching: go test starts several packages at once.
 func (c Cache) Locked(fetch func() error) error {
