@@ -61,8 +61,9 @@ func isMultiple(size, of int) bool { return size > 0 && size%of == 0 }
 func main() {
 	flag.Var(&sizes, "sizes", "with -withdrawals, the numbers of Services, separated by commas")
 	flag.Parse()
-	if !isMultiple(*compared, curveStep*sampleEvery) {
-		fmt.Fprintf(os.Stderr, "bench: -services %d is not a positive multiple of %d\n", *compared, curveStep*sampleEvery)
+	const unit = curveStep * sampleEvery
+	if !isMultiple(*compared, unit) {
+		fmt.Fprintf(os.Stderr, "bench: -services %d is not a positive multiple of %d\n", *compared, unit)
 		os.Exit(2)
 	}
 	options := []lab.Option{lab.WithPackages("ipvsadm"), lab.KubeProxyPackages()}
