@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -12,9 +11,20 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// In these tests nftables cannot be written. What its rules still serve keeps its route, and nothing else does.
+// In these tests nftables cannot be written. Only what its rules are known to serve keeps its route.
 
 func (r *rig) failRules() { r.failWrites(dataplanetest.Rules, netip.Addr{}, errWrite) }
+
+// loseRulesAnswers makes each write take effect, and then fail.
+func (r *rig) loseRulesAnswers() {
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		err := do()
+		if w.Part == dataplanetest.Rules {
+			return errWrite
+		}
+		return err
+	}
+}
 
 // dropInRules does what another program might: it has the rules drop a frontend's new connections.
 func (r *rig) dropInRules(key model.FrontendKey) {
@@ -30,12 +40,21 @@ func TestChangeThatNeverReachedIPVSKeepsItsState(t *testing.T) {
 	r.announces(true, "with its first pod still served")
 }
 
-func TestElementThatCannotBeRemovedKeepsTheRoute(t *testing.T) {
+func TestHairpinThatCannotBeRemovedKeepsTheRoute(t *testing.T) {
 	r := newRig(t, webWorld(near, nearToo)).start()
+	r.forbidWithdrawals()
 	r.failRules()
 	r.setWeb(near)
 	r.sync()
+	r.wait(2 * r.config.StuckAfter)
 	r.announces(true, "with only a hairpin element left over")
+	if r.probes.Stuck {
+		t.Errorf("the probes say %+v", r.probes)
+	}
+
+	r.kernel.Intercept = nil
+	r.wait(17 * time.Second)
+	r.checkEquals(newRig(t, r.world).start(), 40*time.Second)
 }
 
 func TestHangingRulesDoNotSilenceTheWorker(t *testing.T) {
@@ -74,67 +93,96 @@ func TestHangingRulesDoNotSilenceTheWorker(t *testing.T) {
 	}
 }
 
-func TestEditedElementThatCannotBeRepairedWithdrawsOnlyItsVIP(t *testing.T) {
-	r := newRig(t, busyWorld(10)).start()
-	r.failRules()
-	r.dropInRules(vipTCP)
-	r.wait(20 * time.Second)
-	r.announces(false, "while it is dropped")
-	if len(r.routes) != 10 {
-		t.Errorf("of ten other VIPs, %d have a route", len(r.routes))
+func TestFailedWriteHoldsUpNoLaterChangeThatNeedsNone(t *testing.T) {
+	for name, c := range map[string]struct{ before, failed []model.Endpoint }{
+		"a removal":   {before: []model.Endpoint{near, far, farther}, failed: []model.Endpoint{far, farther}},
+		"an addition": {before: []model.Endpoint{far, farther}, failed: []model.Endpoint{near, far, farther}},
+	} {
+		r := newRig(t, webWorld(c.before...)).start()
+		r.failRules()
+		r.setWeb(c.failed...)
+		r.sync()
+		r.setWeb(far)
+		r.sync()
+		if deadInUse := r.hasBackend(webTCP, farther); deadInUse() {
+			t.Errorf("after %s failed, the ClusterIP sends to a pod that has died since", name)
+		}
 	}
-
-	r.kernel.Intercept = nil
-	r.wait(17 * time.Second) // the table's retry, and then the frontend's
-	r.announces(true, "once the table is written")
 }
 
-func TestAuditGoesOnWhileTheRulesCannotBeWritten(t *testing.T) {
-	other := model.FrontendKey{AddrPort: netip.AddrPortFrom(numbered(200, 1000), 80), Protocol: model.TCP}
-	for first, begin := range map[string]func(*rig){
-		"a write failed":        func(r *rig) { r.addBalanced(5000, 1) },
-		"an element was edited": func(r *rig) { r.dropInRules(other) },
+func TestEditedTableThatCannotBeRepairedWithdrawsEverything(t *testing.T) {
+	r := newRig(t, busyWorld(500)).start()
+	r.failRules()
+	clear(r.kernel.Table.Elements)
+	if writes := r.wait(time.Second); len(writes) != 1 || len(r.routes) > 0 {
+		t.Errorf("after %d writes, %d routes are left", len(writes), len(r.routes))
+	}
+	r.kernel.Intercept = nil
+	r.wait(time.Second)
+	if len(r.routes) != 501 {
+		t.Errorf("once the table is written, %d routes are back", len(r.routes))
+	}
+}
+
+func TestAuditGoesOnAfterAFailedWrite(t *testing.T) {
+	for name, change := range map[string]func(*rig){
+		"of another Service": func(r *rig) { r.addBalanced(5000, 1) },
+		"of its own":         func(r *rig) { r.setWeb(near) },
 	} {
-		for then, harm := range map[string]func(*rig){
-			"its element is edited": func(r *rig) { r.dropInRules(vipTCP) },
-			"the table is flushed":  func(r *rig) { r.kernel.Table = nil },
-		} {
-			t.Run(first+", then "+then, func(t *testing.T) {
-				r := newRig(t, busyWorld(10)).start()
-				r.failRules()
-				begin(r)
-				r.sync()
-				r.wait(2 * time.Second)
-				r.announces(true, "after the first fault")
-				harm(r)
-				r.wait(2 * time.Second)
-				r.announces(false, "after the second")
-			})
-		}
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, webWorld(near, nearToo)).start()
+			r.failRules()
+			change(r)
+			r.sync()
+			r.wait(2 * time.Second)
+			r.announces(true, "after the failure")
+			r.dropInRules(vipTCP)
+			r.wait(time.Second)
+			r.announces(false, "once the rules drop it")
+		})
+	}
+}
+
+func TestAuditDoesNotTakeOurOwnFailedWriteForAnEdit(t *testing.T) {
+	r := newRig(t, webWorld(near, nearToo)).start()
+	r.loseRulesAnswers()
+	r.setWeb(near)
+	r.sync()
+	r.wait(3 * time.Second)
+	r.announces(true, "with a hairpin element gone after all")
+	if repairs := r.forwarder.status.Repairs[model.RulesChanged]; repairs > 0 {
+		t.Errorf("it counts %d repairs", repairs)
 	}
 }
 
 func TestUndoneChangeIsNotTrustedIfItsFailedWriteMayHaveTakenEffect(t *testing.T) {
-	for closer, endpoints := range map[nft.Element][]model.Endpoint{
-		{Set: nft.Dropped, Key: vipTCP}: {far},
-		{Set: nft.Refused, Key: vipTCP}: nil,
+	for set, change := range map[nft.Set]func(*rig){
+		nft.Dropped: func(r *rig) { r.setWeb(far) },
+		nft.Refused: func(r *rig) { r.setWeb() },
+		nft.Restricted: func(r *rig) {
+			restricted := *r.services[web]
+			restricted.Sources = model.Sources{Restricted: true}
+			r.services[web] = &restricted
+		},
 	} {
-		r := newRig(t, webWorld(near)).start()
-		r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
-			if w.Part != dataplanetest.Rules {
-				return do()
+		t.Run(set.String(), func(t *testing.T) {
+			r := newRig(t, webWorld(near)).start()
+			original := r.services[web]
+			r.loseRulesAnswers()
+			change(r)
+			r.sync()
+			if !r.kernel.Table.Elements[nft.Element{Set: set, Key: vipTCP}] {
+				t.Fatal("the write took no effect")
 			}
-			_ = do() // its answer is what was lost
-			return errWrite
-		}
-		r.setWeb(endpoints...)
-		r.sync()
-		if !r.kernel.Table.Elements[closer] {
-			t.Fatalf("the write of %v took no effect", closer)
-		}
-		r.failRules()
-		r.setWeb(near)
-		r.sync()
-		r.announces(false, fmt.Sprintf("while the rules still have %v", closer))
+
+			r.failRules()
+			r.services[web] = original
+			r.setWeb(near)
+			r.sync()
+			r.announces(false, "while the rules still turn its clients away")
+			r.kernel.Intercept = nil
+			r.wait(17 * time.Second) // the table's longest wait for a retry, and then the frontend's
+			r.announces(true, "once the table is written")
+		})
 	}
 }

@@ -169,14 +169,25 @@ func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Sta
 			s.targets = nil // flows may have stuck meanwhile
 		}
 		w.noteFlows(s.frontendState, stale)
-		switch {
-		case rulesErr != nil && !w.holds(after, s.frontendState):
-			w.handleRulesFailure(s.frontendState, rulesErr)
-		case s.refused != nil:
-			w.retryLater(s.frontendState, model.Report{State: model.Degraded, Err: s.refused}, s.refused)
-		default:
-			w.succeed(s.frontendState)
-		}
+		w.reportWritten(s, after, rulesErr)
+	}
+}
+
+// reportWritten judges a frontend by the elements that it was left with.
+func (w *Worker) reportWritten(s written, final elements, rulesErr error) {
+	unfinished := rulesErr != nil && !w.holds(final, s.frontendState)
+	doubt := w.doubt(s.frontendState)
+	switch {
+	case unfinished && !w.onlyHairpinsRemain(final, s.frontendState):
+		w.fail(s.frontendState, rulesErr)
+	case doubt != nil:
+		w.fail(s.frontendState, doubt)
+	case unfinished:
+		w.degrade(s.frontendState, rulesErr)
+	case s.refused != nil:
+		w.degrade(s.frontendState, s.refused)
+	default:
+		w.succeed(s.frontendState)
 	}
 }
 

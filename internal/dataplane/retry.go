@@ -48,7 +48,7 @@ func (w *Worker) handleFailure(s *frontendState, err error) {
 	}
 }
 
-// handleRulesFailure is for elements that could not be written. Those that the kernel has may do for the new version.
+// handleRulesFailure is for a change that never reached IPVS. What the kernel had may still do for the new version.
 func (w *Worker) handleRulesFailure(s *frontendState, err error) {
 	f := w.toWrite(s)
 	if f != nil && s.state.Served() && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) {
@@ -61,6 +61,11 @@ func (w *Worker) handleRulesFailure(s *frontendState, err error) {
 // postpone leaves a frontend in the state that it had. Its change goes on waiting, and so counts towards being stuck.
 func (w *Worker) postpone(s *frontendState, err error) {
 	w.retryLater(s, model.Report{State: s.state, Pending: true, Err: err}, err)
+}
+
+// degrade reports a frontend that serves, though some of it is still to be written.
+func (w *Worker) degrade(s *frontendState, err error) {
+	w.retryLater(s, model.Report{State: model.Degraded, Err: err}, err)
 }
 
 // fail reports a frontend as unserved, before anything more is written.

@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
@@ -99,4 +100,16 @@ func (w *Worker) addGuard(to elements, s *frontendState) {
 func (w *Worker) holds(wanted elements, s *frontendState) bool {
 	guard := vipKey(s.key.Addr())
 	return w.rules.Holds(s.key, wanted[s.key]) && w.rules.Holds(guard, wanted[guard])
+}
+
+func (w *Worker) onlyHairpinsRemain(wanted elements, s *frontendState) bool {
+	return w.toWrite(s) != nil && w.rules.HoldsButForHairpins(s.key, wanted[s.key])
+}
+
+// doubt returns the error of a failed write that may have changed a frontend's elements, or its VIP's guard.
+func (w *Worker) doubt(s *frontendState) error {
+	if w.toWrite(s) == nil {
+		return nil
+	}
+	return cmp.Or(w.rules.Doubt(s.key), w.rules.Doubt(vipKey(s.key.Addr())))
 }

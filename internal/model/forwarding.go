@@ -43,7 +43,7 @@ const (
 	Unknown  FrontendState = iota // it has not been tried
 	Unserved                      // new connections may fail
 	Serving                       // as planned
-	Degraded                      // it serves, though the kernel refuses some of its backends
+	Degraded                      // it serves, though a write for some of its backends fails
 )
 
 func (s FrontendState) String() string {

@@ -17,7 +17,7 @@ type Drift struct {
 // Check looks at the rules, and at what the sets say of a sample of frontends.
 // If that shows a change, it finds all that is affected, and the table is no longer current.
 func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
-	if !t.loaded {
+	if !t.loaded || t.drifted {
 		return Drift{}, nil
 	}
 	present, err := t.kernel.Present(t.written)
@@ -29,10 +29,7 @@ func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
 		return Drift{Found: true}, nil
 	}
 	for _, key := range sample {
-		if t.doubtful[key] {
-			continue // it will be written again
-		}
-		intact, err := matches(t.kernel, Expected(key, t.held[key]))
+		intact, err := matches(t.kernel, t.expected(key))
 		if err != nil {
 			return Drift{}, err
 		}
@@ -43,25 +40,34 @@ func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
 	return Drift{}, nil
 }
 
+// expected leaves out the elements that a failed write may have changed.
+func (t *Table) expected(key model.FrontendKey) iter.Seq2[Element, bool] {
+	return func(yield func(Element, bool) bool) {
+		for e, want := range Expected(key, t.held[key]) {
+			if !t.unsure[e] && !yield(e, want) {
+				return
+			}
+		}
+	}
+}
+
 // findDrift finds all the frontends that are affected along with one.
 func (t *Table) findDrift(first model.FrontendKey) (Drift, error) {
-	t.stale = true
-	t.doubtful[first] = true
-	drift := Drift{Found: true, Frontends: []model.FrontendKey{first}}
+	t.drifted = true
+	drift := Drift{Found: true}
 	listed, err := t.kernel.List()
 	if err != nil {
-		return drift, err // writing the table repairs the others too
+		drift.Frontends = append(drift.Frontends, first) // writing the table repairs the others too
+		return drift, err
 	}
 	present := make(map[Element]bool, len(listed))
 	for _, e := range listed {
 		present[e] = true
 	}
-	missing := func(e Element) bool { return !present[e] }
-	stray := func(e Element) bool { return present[e] && t.holders[e] == 0 }
+	missing := func(e Element) bool { return !present[e] && !t.unsure[e] }
+	stray := func(e Element) bool { return present[e] && t.holders[e] == 0 && !t.unsure[e] }
 	for key, held := range t.held {
-		wrong := slices.ContainsFunc(held, missing) || slices.ContainsFunc(closers(key), stray)
-		if wrong && !t.doubtful[key] {
-			t.doubtful[key] = true
+		if slices.ContainsFunc(held, missing) || slices.ContainsFunc(closers(key), stray) {
 			drift.Frontends = append(drift.Frontends, key)
 		}
 	}

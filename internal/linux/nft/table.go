@@ -17,21 +17,17 @@ type Table struct {
 	held    map[model.FrontendKey][]Element
 	holders map[Element]int
 
-	loaded bool // the kernel has the rules
-	// stale is set when a write fails, perhaps after it took effect, or somebody else changes the sets.
-	stale bool
-	// doubtful are the frontends whose elements that may have changed. The kernel has what the others hold.
-	doubtful map[model.FrontendKey]bool
+	loaded  bool // the kernel has the rules
+	drifted bool // somebody else has changed the sets
+
+	// A write can fail by timing out after it took effect. These hold until the table is written again.
+	failure error
+	unsure  map[Element]bool // what the failed writes were to add or remove
 }
 
 // NewTable returns a Table whose first write replaces what the kernel has.
 func NewTable(kernel Kernel) *Table {
-	return &Table{
-		kernel:   kernel,
-		held:     map[model.FrontendKey][]Element{},
-		holders:  map[Element]int{},
-		doubtful: map[model.FrontendKey]bool{},
-	}
+	return &Table{kernel: kernel, held: map[model.FrontendKey][]Element{}, holders: map[Element]int{}}
 }
 
 // Configure sets what the rules depend on. The table is not current until it is written again.
@@ -50,37 +46,52 @@ func (t *Table) Mode() Mode {
 
 // Current reports whether the kernel is known to have the wanted rules, and all that was set.
 func (t *Table) Current() bool {
-	return t.loaded && !t.stale && t.written.Equal(t.wanted)
+	return t.loaded && t.failure == nil && !t.drifted && t.written.Equal(t.wanted)
 }
 
 // Elements returns the elements of a frontend.
 func (t *Table) Elements(key model.FrontendKey) []Element { return t.held[key] }
 
-// Holds reports whether the kernel is known to have exactly these elements for a frontend.
+// Holds reports whether the kernel has exactly these elements for a frontend.
 func (t *Table) Holds(key model.FrontendKey, elements []Element) bool {
-	return t.loaded && !t.doubtful[key] && slices.Equal(t.held[key], elements)
+	return t.loaded && slices.Equal(t.held[key], elements)
+}
+
+// HoldsButForHairpins is Holds for the elements that clients depend on.
+// Only a backend's connections to itself need a hairpin, and a spare one does no harm.
+func (t *Table) HoldsButForHairpins(key model.FrontendKey, elements []Element) bool {
+	return t.loaded && slices.Equal(withoutHairpins(t.held[key]), withoutHairpins(elements))
+}
+
+func withoutHairpins(elements []Element) []Element {
+	return slices.DeleteFunc(slices.Clone(elements), func(e Element) bool { return e.Set == Hairpins })
+}
+
+// Doubt returns the error of a failed write, if one may have changed how a frontend's clients are treated.
+func (t *Table) Doubt(key model.FrontendKey) error {
+	if t.failure == nil {
+		return nil
+	}
+	restriction := []Element{{Set: Restricted, Key: key}}
+	for _, e := range slices.Concat(withoutHairpins(t.held[key]), closers(key), restriction) {
+		if t.unsure[e] {
+			return t.failure
+		}
+	}
+	return nil
 }
 
 // SetElements gives frontends new elements in one transaction, or in none if the
 // kernel has them already. After a failure each holds what it held before.
 func (t *Table) SetElements(ctx context.Context, next map[model.FrontendKey][]Element) error {
 	diff := t.diff(next)
-	unchanged := t.loaded && !t.doubtsAny(next) && len(diff.remove)+len(diff.add) == 0
+	unchanged := t.loaded && len(diff.remove)+len(diff.add) == 0
 	// If a change fails, the likely cause is that somebody else has touched the table.
 	if unchanged || t.Current() && t.kernel.Change(diff.remove, diff.add) == nil {
 		t.commit(next, diff)
 		return nil
 	}
 	return t.Rewrite(ctx, next)
-}
-
-func (t *Table) doubtsAny(frontends map[model.FrontendKey][]Element) bool {
-	for key := range frontends {
-		if t.doubtful[key] {
-			return true
-		}
-	}
-	return false
 }
 
 // Rewrite is SetElements by writing the whole table, which makes it current.
@@ -91,20 +102,28 @@ func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Elemen
 		delete(kept, e)
 	}
 	if err := t.kernel.Replace(ctx, t.wanted, slices.AppendSeq(diff.add, maps.Keys(kept))); err != nil {
-		t.stale = true
-		for key, elements := range next {
-			if !slices.Equal(t.held[key], elements) {
-				t.doubtful[key] = true
-			}
-		}
+		t.noteFailure(err, diff)
 		return err
 	}
 	t.loaded = true
-	t.stale = false
-	t.doubtful = map[model.FrontendKey]bool{}
+	t.failure = nil
+	t.unsure = nil
+	t.drifted = false
 	t.written = t.wanted
 	t.commit(next, diff)
 	return nil
+}
+
+func (t *Table) noteFailure(err error, diff elementDiff) {
+	// A table that somebody else has edited, and that cannot be repaired, is not trusted at all.
+	t.loaded = t.loaded && !t.drifted
+	t.failure = err
+	if t.unsure == nil {
+		t.unsure = map[Element]bool{}
+	}
+	for _, e := range slices.Concat(diff.add, diff.remove) {
+		t.unsure[e] = true
+	}
 }
 
 // elementDiff is what new elements for some frontends change in the sets.
