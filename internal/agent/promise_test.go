@@ -355,6 +355,38 @@ func TestServiceThatKeepsChangingGetsItsRouteAndIsNotStuck(t *testing.T) {
 	}
 }
 
+// The route has waited for one Service. The other was written meanwhile, but only to refuse connections.
+func TestFrontendThatOpensWhileItsRouteWaitsIsWrittenFirst(t *testing.T) {
+	r := newRig(t, webWorld()).start()
+	r.setWeb(near)
+	slice := *r.addService(1000, 0)
+	other := r.services[slice.Service]
+	other.LoadBalancerIPs = []netip.Addr{vip}
+	other.Ports[0].Port = 443
+	failed := false
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Servers && w.Addr == vip && !failed {
+			failed = true
+			return errWrite
+		}
+		return do()
+	}
+	r.sync()
+	r.announces(false, "while web's write fails")
+
+	r.setWeb()
+	slice.Endpoints = []model.Endpoint{near}
+	r.slices[slice.Name] = &slice
+	r.decide()
+	if r.routes[vip] {
+		t.Error("the route is up while the kernel refuses the only port that has an endpoint")
+	}
+	r.settle()
+	if !r.routes[vip] {
+		t.Error("the route is down once that is written")
+	}
+}
+
 func TestLongStartIsNotStuck(t *testing.T) {
 	w := webWorld(near)
 	for i := range 20 {

@@ -90,10 +90,11 @@ func (d *Decider) Replanned(delta plan.Delta, now time.Time) model.Generation {
 		d.frontends.generation++
 	}
 	for key := range delta.Frontends {
-		if d.planner.Frontend(key) == nil {
+		f := d.planner.Frontend(key)
+		if f == nil {
 			d.frontends.remove(key)
 		} else {
-			d.frontends.change(key, now)
+			d.frontends.change(key, f.Verdict, now)
 		}
 	}
 	for addr := range delta.Addrs {

@@ -21,7 +21,8 @@ type frontendEntry struct {
 	created model.Generation // earlier reports are of a frontend that was removed since
 	wanted  model.Generation
 	written model.Generation
-	changed time.Time // when wanted was made
+	opened  model.Generation // since which it has been wanted to accept connections, or 0
+	changed time.Time        // when wanted was made
 	state   model.FrontendState
 }
 
@@ -34,10 +35,15 @@ func newFrontendTable() frontendTable {
 }
 
 // change records a new version of a frontend. With a zero time it may wait for any length.
-func (t *frontendTable) change(key model.FrontendKey, now time.Time) {
+func (t *frontendTable) change(key model.FrontendKey, verdict model.Verdict, now time.Time) {
 	entry, known := t.entries[key]
 	if !known {
 		entry.created = t.generation
+	}
+	if verdict != model.Accept {
+		entry.opened = 0
+	} else if entry.opened == 0 {
+		entry.opened = t.generation
 	}
 	entry.wanted = t.generation
 	entry.changed = now
@@ -140,7 +146,9 @@ func (d *Decider) obstacle(keys []model.FrontendKey, need requirement) (model.Ro
 	}
 	for _, key := range keys {
 		entry := d.frontends.entries[key]
-		current := entry.state.Served() && entry.written >= min(entry.wanted, need.wantedAt)
+		// Later changes may still wait, but not the one that lets connections in.
+		needed := max(min(entry.wanted, need.wantedAt), entry.opened)
+		current := entry.state.Served() && entry.written >= needed
 		switch {
 		case d.frontends.overdue.Has(key):
 			return model.Stuck, true
