@@ -86,6 +86,11 @@ func (h *history) step(do func(*rapid.T)) func(*rapid.T) {
 			h.dead = false
 			h.start()
 		}
+		// With rules that it adopted and cannot replace yet, the worker is not at rest: its changes wait.
+		status := h.forwarder.status
+		if status.RulesLoaded && status.Waiting > 0 {
+			return
+		}
 		h.checkRoutes()
 		h.checkHealth()
 	}

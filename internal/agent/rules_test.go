@@ -40,6 +40,20 @@ func TestChangeThatNeverReachedIPVSKeepsItsState(t *testing.T) {
 	r.announces(true, "with its first pod still served")
 }
 
+func TestAddressThatLeavesItsLinkIsUnservedUntilItIsLocalAgain(t *testing.T) {
+	w := webWorld(near)
+	links := w.links
+	w.links = append(slices.Clone(links), vip)
+	r := newRig(t, w).start()
+	if !r.passes() {
+		t.Fatal("the health port fails while a link has the address")
+	}
+	r.failRules()
+	r.links = links
+	r.sync()
+	r.announces(false, "with neither the link's address nor a local route")
+}
+
 func TestHairpinThatCannotBeRemovedKeepsTheRoute(t *testing.T) {
 	r := newRig(t, webWorld(near, nearToo)).start()
 	r.forbidWithdrawals()

@@ -56,6 +56,9 @@ func (w *Worker) toWrite(s *frontendState) *model.Frontend {
 	return s.wanted
 }
 
+// isLocal reports whether the kernel takes a frontend's address for its own, by a link or by our route.
+func (w *Worker) isLocal(f *model.Frontend) bool { return !f.Virtual || w.routes.Has(f.Key.Addr()) }
+
 func (w *Worker) setWanted(change model.FrontendChange) *frontendState {
 	s := w.stateOf(change.Key)
 	s.wanted = change.Frontend

@@ -51,7 +51,7 @@ func (w *Worker) handleFailure(s *frontendState, err error) {
 // handleRulesFailure is for a change that never reached IPVS. What the kernel had may still do for the new version.
 func (w *Worker) handleRulesFailure(s *frontendState, err error) {
 	f := w.toWrite(s)
-	if f != nil && s.state.Served() && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) {
+	if f != nil && s.state.Served() && w.isLocal(f) && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) {
 		w.postpone(s, err)
 	} else {
 		w.fail(s, err)

@@ -117,9 +117,8 @@ func (w *Worker) adopt(f *model.Frontend) (model.Report, error) {
 		return model.Report{}, err
 	}
 	admits, err := nft.Admits(w.kernel.Rules, f)
-	routed := !f.Virtual || w.routes.Has(f.Key.Addr())
 	switch {
-	case admits && routed && coverage.Reaches:
+	case admits && w.isLocal(f) && coverage.Reaches:
 		return model.Report{State: model.Serving, Pending: coverage.Misdirects}, err
 	case !admits && !w.servers.Has(f.Key):
 		return model.Report{State: model.Unknown, Pending: true}, err // it is new, such as another port
