@@ -127,7 +127,7 @@ func (h *interleaving) checkKnowledge() {
 			service := h.services[answer.Service]
 			external := slices.Concat(service.LoadBalancerIPs, service.ExternalIPs) // its ClusterIP may be among them
 			frontends := h.wantedWhere(func(f *model.Frontend) bool {
-				balanced := f.Kind.External() || slices.Contains(external, f.Key.Addr())
+				balanced := f.Kind.External() || f.Kind == model.ClusterIP && slices.Contains(external, f.Key.Addr())
 				return f.Service == answer.Service && balanced && model.FamilyOf(f.Key.Addr()) == family
 			})
 			if len(frontends) > 0 {
