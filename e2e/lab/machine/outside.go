@@ -53,6 +53,12 @@ func fetch(cache tools.Cache, config Config) error {
 
 func useGuest() bool { return os.Getenv(guestVariable) == "1" }
 
+// tunesGo picks the variables that are often set for the compiler's sake, and would change what the lab measures.
+func tunesGo(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return name == "GOGC" || name == "GOMEMLIMIT" || name == "GOMAXPROCS"
+}
+
 // isolate runs this program again in new namespaces. Its standard input is a
 // lifeline: that closes however this process ends, and unlike a signal it
 // crosses sudo.
@@ -75,7 +81,7 @@ func isolate() (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = append(os.Environ(), stageVariable+"="+stageIsolated)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), tunesGo), stageVariable+"="+stageIsolated)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	lifeline, err := cmd.StdinPipe()
 	if err != nil {
