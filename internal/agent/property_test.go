@@ -43,6 +43,8 @@ type history struct {
 	*rig
 	faults []fault // for the next writes
 	dead   bool    // the agent was killed, so nothing that it does has any effect
+
+	rulesAnswerLost bool // since the start, a write of the rules has failed after taking effect
 }
 
 type fault string
@@ -54,7 +56,7 @@ const (
 	killed       fault = "killed"
 )
 
-func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
+func (h *history) intercept(w dataplanetest.Write, do func() error) error {
 	next := none
 	if len(h.faults) > 0 {
 		next, h.faults = h.faults[0], h.faults[1:]
@@ -66,6 +68,7 @@ func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
 	err := do()
 	h.checkAlways()
 	if next == failsButTook {
+		h.rulesAnswerLost = h.rulesAnswerLost || w.Part == dataplanetest.Rules
 		return errWrite
 	}
 	return err
@@ -73,6 +76,7 @@ func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
 
 // start counts an agent that gives up, as one does when its first write fails, as killed.
 func (h *history) start() {
+	h.rulesAnswerLost = false
 	if err := h.tryStart(); err != nil {
 		h.dead = true
 	}
@@ -86,9 +90,9 @@ func (h *history) step(do func(*rapid.T)) func(*rapid.T) {
 			h.dead = false
 			h.start()
 		}
-		// With rules that it adopted and cannot replace yet, the worker is not at rest: its changes wait.
+		// A first write may have replaced the adopted rules unseen. The changes that it began wait, up to --stuck-after.
 		status := h.forwarder.status
-		if status.RulesLoaded && status.Waiting > 0 {
+		if h.rulesAnswerLost && status.RulesLoaded && status.Waiting > 0 {
 			return
 		}
 		h.checkRoutes()

@@ -41,17 +41,25 @@ func TestChangeThatNeverReachedIPVSKeepsItsState(t *testing.T) {
 }
 
 func TestAddressThatLeavesItsLinkIsUnservedUntilItIsLocalAgain(t *testing.T) {
-	w := webWorld(near)
-	links := w.links
-	w.links = append(slices.Clone(links), vip)
-	r := newRig(t, w).start()
-	if !r.passes() {
-		t.Fatal("the health port fails while a link has the address")
+	for name, meanwhile := range map[string]func(*rig){
+		"under its own rules": func(*rig) {},
+		"under adopted rules": func(r *rig) { r.start() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := webWorld(near)
+			links := w.links
+			w.links = append(slices.Clone(links), vip)
+			r := newRig(t, w).start()
+			r.failRules()
+			meanwhile(r)
+			if !r.passes() {
+				t.Fatal("the health port fails while a link has the address")
+			}
+			r.links = links
+			r.sync()
+			r.announces(false, "with neither the link's address nor a local route")
+		})
 	}
-	r.failRules()
-	r.links = links
-	r.sync()
-	r.announces(false, "with neither the link's address nor a local route")
 }
 
 func TestHairpinThatCannotBeRemovedKeepsTheRoute(t *testing.T) {
@@ -169,34 +177,88 @@ func TestAuditDoesNotTakeOurOwnFailedWriteForAnEdit(t *testing.T) {
 	}
 }
 
-func TestUndoneChangeIsNotTrustedIfItsFailedWriteMayHaveTakenEffect(t *testing.T) {
-	for set, change := range map[nft.Set]func(*rig){
-		nft.Dropped: func(r *rig) { r.setWeb(far) },
-		nft.Refused: func(r *rig) { r.setWeb() },
-		nft.Restricted: func(r *rig) {
-			restricted := *r.services[web]
-			restricted.Sources = model.Sources{Restricted: true}
-			r.services[web] = &restricted
-		},
-	} {
-		t.Run(set.String(), func(t *testing.T) {
-			r := newRig(t, webWorld(near)).start()
-			original := r.services[web]
-			r.loseRulesAnswers()
-			change(r)
-			r.sync()
-			if !r.kernel.Table.Elements[nft.Element{Set: set, Key: vipTCP}] {
-				t.Fatal("the write took no effect")
-			}
+// editWeb replaces the Service by a changed copy.
+func (r *rig) editWeb(edit func(*model.Service)) {
+	edited := *r.services[web]
+	edit(&edited)
+	r.services[web] = &edited
+}
 
-			r.failRules()
-			r.services[web] = original
-			r.setWeb(near)
-			r.sync()
-			r.announces(false, "while the rules still turn its clients away")
-			r.kernel.Intercept = nil
-			r.wait(17 * time.Second) // the table's longest wait for a retry, and then the frontend's
-			r.announces(true, "once the table is written")
-		})
+func restrict(s *model.Service) { s.Sources = model.Sources{Restricted: true} }
+
+func TestUndoneChangeIsNotTrustedIfItsFailedWriteMayHaveTakenEffect(t *testing.T) {
+	changes := map[nft.Set]func(*rig){
+		nft.Dropped:    func(r *rig) { r.setWeb(far) },
+		nft.Refused:    func(r *rig) { r.setWeb() },
+		nft.Restricted: func(r *rig) { r.editWeb(restrict) },
+	}
+	podsAfterwards := map[string][]model.Endpoint{"alone": {near}, "with a new pod": {near, nearToo}}
+	for set, change := range changes {
+		for name, pods := range podsAfterwards {
+			t.Run(set.String()+" "+name, func(t *testing.T) {
+				r := newRig(t, webWorld(near)).start()
+				original := r.services[web]
+				r.loseRulesAnswers()
+				change(r)
+				r.sync()
+				if !r.kernel.Table.Elements[nft.Element{Set: set, Key: vipTCP}] {
+					t.Fatal("the write took no effect")
+				}
+
+				r.failRules()
+				r.services[web] = original
+				r.setWeb(pods...)
+				r.sync()
+				r.announces(false, "while the rules still turn its clients away")
+				r.kernel.Intercept = nil
+				r.wait(17 * time.Second) // the table's longest wait for a retry, and then the frontend's
+				r.announces(true, "once the table is written")
+			})
+		}
+	}
+}
+
+func TestServiceThatReturnsIsNotOpenedWhileItsElementsMayBeGone(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	original := r.services[web]
+	r.loseRulesAnswers()
+	delete(r.services, web)
+	r.sync()
+	if r.kernel.Has(nft.Guard(vip)) {
+		t.Fatal("the write took no effect")
+	}
+
+	r.failRules()
+	r.services[web] = original
+	r.sync()
+	if _, local := r.kernel.Routes[vip]; local || r.kernel.Servers[vipTCP] != nil {
+		t.Error("the VIP takes connections without its guard")
+	}
+	r.kernel.Intercept = nil
+	r.wait(17 * time.Second)
+	r.announces(true, "once the table is written")
+}
+
+func TestSpareElementsThatCloseNothingKeepTheRoute(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	r.forbidWithdrawals()
+	cluster := nft.Element{Set: nft.Cluster, Key: vipTCP}
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Rules && r.kernel.Has(cluster) {
+			return errWrite
+		}
+		return do()
+	}
+	r.editWeb(func(s *model.Service) {
+		s.ExternalPolicy = model.PolicyCluster
+		s.HealthPort = 0
+	})
+	r.sync()
+	r.wait(r.config.StuckAfter / 2)
+	if !r.kernel.Has(cluster) || !r.kernel.Has(nft.Element{Set: nft.Local, Key: vipTCP}) {
+		t.Fatal("the change did not stop half way")
+	}
+	if !r.routes[vip] {
+		t.Error("the VIP is served, and has no route")
 	}
 }

@@ -104,6 +104,11 @@ func (w *Worker) write(s *frontendState, budget budget) (ipvs.Progress, error) {
 	if f == nil {
 		return ipvs.Progress{Done: true}, w.remove(s)
 	}
+	// Nothing is opened that may lack its guard or its source ranges. What is open goes on following its endpoints.
+	doubt := w.doubt(s)
+	if doubt != nil && (!w.isLocal(f) || !w.servers.Has(s.key)) {
+		return ipvs.Progress{}, doubt
+	}
 	if err := w.claim(s, f); err != nil {
 		return ipvs.Progress{}, err
 	}
@@ -179,7 +184,7 @@ func (w *Worker) reportWritten(s written, final elements, rulesErr error) {
 	doubt := w.doubt(s.frontendState)
 	switch {
 	case unfinished && !w.onlyHairpinsRemain(final, s.frontendState):
-		w.fail(s.frontendState, rulesErr)
+		w.handleRulesFailure(s.frontendState, rulesErr)
 	case doubt != nil:
 		w.fail(s.frontendState, doubt)
 	case unfinished:

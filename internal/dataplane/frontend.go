@@ -73,7 +73,11 @@ func (w *Worker) setWanted(change model.FrontendChange) *frontendState {
 func (w *Worker) accept(changes map[model.FrontendKey]model.FrontendChange) {
 	var own, followers []*frontendState
 	for _, change := range changes {
-		if s := w.setWanted(change); change.Bulk {
+		s := w.setWanted(change)
+		if s.wanted != nil && s.state.Served() && !w.isLocal(s.wanted) {
+			w.report(s, model.Report{State: model.Unserved, Pending: true}) // its address has left a link
+		}
+		if change.Bulk {
 			followers = append(followers, s)
 		} else {
 			own = append(own, s)

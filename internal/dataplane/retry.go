@@ -48,10 +48,10 @@ func (w *Worker) handleFailure(s *frontendState, err error) {
 	}
 }
 
-// handleRulesFailure is for a change that never reached IPVS. What the kernel had may still do for the new version.
+// handleRulesFailure is for a change whose elements could not be written. What the kernel has may still do.
 func (w *Worker) handleRulesFailure(s *frontendState, err error) {
 	f := w.toWrite(s)
-	if f != nil && s.state.Served() && w.isLocal(f) && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) {
+	if f != nil && s.state.Served() && w.servers.Coverage(f).Reaches && !w.rules.Closes(s.key) && w.doubt(s) == nil {
 		w.postpone(s, err)
 	} else {
 		w.fail(s, err)

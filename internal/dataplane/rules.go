@@ -108,8 +108,10 @@ func (w *Worker) onlyHairpinsRemain(wanted elements, s *frontendState) bool {
 
 // doubt returns the error of a failed write that may have changed a frontend's elements, or its VIP's guard.
 func (w *Worker) doubt(s *frontendState) error {
-	if w.toWrite(s) == nil {
+	f := w.toWrite(s)
+	if f == nil || w.rules.Current() {
 		return nil
 	}
-	return cmp.Or(w.rules.Doubt(s.key), w.rules.Doubt(vipKey(s.key.Addr())))
+	guard := vipKey(s.key.Addr())
+	return cmp.Or(w.rules.Doubt(s.key, nft.ElementsOf(f)), w.rules.Doubt(guard, w.rules.Elements(guard)))
 }

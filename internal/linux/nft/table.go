@@ -67,14 +67,16 @@ func withoutHairpins(elements []Element) []Element {
 	return slices.DeleteFunc(slices.Clone(elements), func(e Element) bool { return e.Set == Hairpins })
 }
 
-// Doubt returns the error of a failed write, if one may have changed how a frontend's clients are treated.
-func (t *Table) Doubt(key model.FrontendKey) error {
+// Doubt returns the error of a failed write, if one may have left a frontend's
+// clients with neither what its present elements give them, nor what the wanted ones do.
+func (t *Table) Doubt(key model.FrontendKey, wanted []Element) error {
 	if t.failure == nil {
 		return nil
 	}
+	changing := t.diff(map[model.FrontendKey][]Element{key: wanted}).holders
 	restriction := []Element{{Set: Restricted, Key: key}}
 	for _, e := range slices.Concat(withoutHairpins(t.held[key]), closers(key), restriction) {
-		if t.unsure[e] {
+		if t.unsure[e] && changing[e] == 0 {
 			return t.failure
 		}
 	}
