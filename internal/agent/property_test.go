@@ -43,8 +43,6 @@ type history struct {
 	*rig
 	faults []fault // for the next writes
 	dead   bool    // the agent was killed, so nothing that it does has any effect
-
-	rulesAnswerLost bool // since the start, a write of the rules has failed after taking effect
 }
 
 type fault string
@@ -56,7 +54,7 @@ const (
 	killed       fault = "killed"
 )
 
-func (h *history) intercept(w dataplanetest.Write, do func() error) error {
+func (h *history) intercept(_ dataplanetest.Write, do func() error) error {
 	next := none
 	if len(h.faults) > 0 {
 		next, h.faults = h.faults[0], h.faults[1:]
@@ -68,7 +66,6 @@ func (h *history) intercept(w dataplanetest.Write, do func() error) error {
 	err := do()
 	h.checkAlways()
 	if next == failsButTook {
-		h.rulesAnswerLost = h.rulesAnswerLost || w.Part == dataplanetest.Rules
 		return errWrite
 	}
 	return err
@@ -76,7 +73,6 @@ func (h *history) intercept(w dataplanetest.Write, do func() error) error {
 
 // start counts an agent that gives up, as one does when its first write fails, as killed.
 func (h *history) start() {
-	h.rulesAnswerLost = false
 	if err := h.tryStart(); err != nil {
 		h.dead = true
 	}
@@ -89,11 +85,6 @@ func (h *history) step(do func(*rapid.T)) func(*rapid.T) {
 		for h.dead {
 			h.dead = false
 			h.start()
-		}
-		// A first write may have replaced the adopted rules unseen. The changes that it began wait, up to --stuck-after.
-		status := h.forwarder.status
-		if h.rulesAnswerLost && status.RulesLoaded && status.Waiting > 0 {
-			return
 		}
 		h.checkRoutes()
 		h.checkHealth()
@@ -162,7 +153,7 @@ func (h *history) checkAlways() {
 // checkRoutes holds whenever the loops are at rest.
 func (r *rig) checkRoutes() {
 	for vip := range r.routes {
-		if !r.serves(vip) {
+		if !r.serves(vip) && !r.changeWaits(vip) {
 			r.t.Fatalf("%s is advertised and not served", vip)
 		}
 	}
@@ -173,11 +164,26 @@ func (r *rig) checkHealth() {
 	for port, check := range r.checks {
 		for _, vip := range r.services[check.Service].LoadBalancerIPs {
 			family := model.FamilyOf(vip)
-			if !r.onNode(vip) && check.Families[family].Passes() && !r.serves(vip) {
+			if !r.onNode(vip) && check.Families[family].Passes() && !r.serves(vip) && !r.changeWaits(vip) {
 				r.t.Fatalf("port %d says 200, and %s is not served", port, vip)
 			}
 		}
 	}
+}
+
+// changeWaits reports whether the worker has yet to take up a change to the VIP. That
+// lasts while it cannot replace the rules that it adopted, and --stuck-after bounds it.
+func (r *rig) changeWaits(vip netip.Addr) bool {
+	if r.forwarder.status.Waiting == 0 {
+		return false
+	}
+	for key, change := range r.forwarder.wanted {
+		report := r.forwarder.reports[key]
+		if key.Addr() == vip && (report.Generation < change.Generation || report.State == model.Unknown) {
+			return true
+		}
+	}
+	return false
 }
 
 // serves asks the kernel alone whether a client from outside can reach a backend on the VIP.
