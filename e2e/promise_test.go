@@ -71,9 +71,9 @@ func TestPromiseLostServersOrLinkWithdrawUntilRepaired(tt *testing.T) {
 			routes, health := t.logRoutes(), t.logHealth(healthPort)
 			t.shell(node.Host, damage)
 			t.Eventually(func() error { return errors.Join(routes.sawWithdrawal(vips...)(), health.sawUnavailable()) })
-			t.answers(healthPort, "/", http.StatusOK)
-			health.stop()
+			health.stop() // on an emulated CPU, its requests would slow the repair several times over
 			t.Log("the health port said", health)
+			t.answers(healthPort, "/", http.StatusOK)
 			served(t)
 		})
 	}

@@ -8,8 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -281,6 +283,36 @@ func TestConstantChangeDoesNotStarveARepair(t *testing.T) {
 	}
 	if len(r.routes) != 101 {
 		t.Errorf("%d routes are back", len(r.routes))
+	}
+}
+
+// slowLookups takes so long to look up a route that an audit outlasts its interval.
+type slowLookups struct {
+	localroute.Kernel
+	now *time.Time
+}
+
+func (k slowLookups) Local(vip netip.Addr) (bool, error) {
+	*k.now = k.now.Add(dataplane.AuditInterval / 16)
+	return k.Kernel.Local(vip)
+}
+
+func TestSlowAuditDoesNotStarveARepair(t *testing.T) {
+	r := newRig(t, busyWorld(1000))
+	r.wrapKernel = func(k *dataplane.Kernel) { k.Routes = slowLookups{Kernel: k.Routes, now: &r.now} }
+	r.start()
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(dataplane.AuditInterval)
+	r.work()
+	found := r.now
+	r.decide()
+	if !r.forwarder.status.Repairing {
+		t.Fatal("the audit found nothing")
+	}
+	r.settle()
+	// Writes take no time here, so no audit falls due among them.
+	if audited := r.now.Sub(found); audited > 0 || len(r.routes) != 1001 {
+		t.Errorf("the repair waited %s for audits, and %d routes are back", audited, len(r.routes))
 	}
 }
 

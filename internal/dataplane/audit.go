@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// AuditInterval is how often the audit runs, however much else there is to do.
+	// AuditInterval is the time between two audits, however much else there is to do.
 	AuditInterval = time.Second
 	// auditFrontends is how many frontends one audit looks at.
 	auditFrontends = 32

@@ -147,10 +147,11 @@ func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
 	}
 
 	if now := w.options.Now(); !now.Before(w.audit.due) {
-		w.audit.due = now.Add(AuditInterval)
 		w.runAudit(now)
 		w.queueRetries(now)
 		w.post()
+		// Counted from its end, or an audit on a starved CPU would be due again after every batch.
+		w.audit.due = w.options.Now().Add(AuditInterval)
 	}
 	if w.pass.begun.IsZero() && (w.queue.size > 0 || !w.rules.Current()) {
 		w.pass.begun = w.options.Now()
