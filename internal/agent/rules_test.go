@@ -62,6 +62,39 @@ func TestAddressThatLeavesItsLinkIsUnservedUntilItIsLocalAgain(t *testing.T) {
 	}
 }
 
+func TestAddressThatLeavesItsLinkIsUnservedBeforeAWriteThatMayHang(t *testing.T) {
+	w := webWorld(near)
+	links := w.links
+	w.links = append(slices.Clone(links), vip)
+	r := newRig(t, w).start()
+	r.beforeEachWrite(func(write dataplanetest.Write) {
+		r.decide()
+		if _, local := r.kernel.Routes[vip]; !local && r.passes() {
+			t.Errorf("the health port passes during %v, and the address is not local", write)
+		}
+	})
+	r.links = links
+	if writes := r.sync(); len(writes) == 0 {
+		t.Fatal("nothing was written")
+	}
+	r.announces(true, "with its local route")
+}
+
+func TestNewPortThatARestartCannotWriteCostsTheRouteInTheEnd(t *testing.T) {
+	r := newRig(t, webWorld(near), withGracefulPeer...).start()
+	r.editWeb(func(s *model.Service) {
+		s.Ports = append(slices.Clone(s.Ports), model.Port{Name: "new", Protocol: model.TCP, Port: 81})
+	})
+	r.failRules()
+	r.start()
+	r.wait(r.config.StuckAfter / 2)
+	if !r.routes[vip] {
+		t.Fatal("the route went before the new port had waited long")
+	}
+	r.wait(r.config.StuckAfter)
+	r.announces(false, "with a port that was never written")
+}
+
 func TestHairpinThatCannotBeRemovedKeepsTheRoute(t *testing.T) {
 	r := newRig(t, webWorld(near, nearToo)).start()
 	r.forbidWithdrawals()

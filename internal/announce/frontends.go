@@ -63,7 +63,7 @@ func (t *frontendTable) report(key model.FrontendKey, report model.Report, now t
 	}
 	entry.state = report.State
 	switch {
-	case report.Pending && report.State.Served():
+	case report.Pending && report.State != model.Unserved: // its VIP may still be announced
 		t.startWaiting(key, now)
 	case report.Pending:
 	case report.Generation == entry.wanted:

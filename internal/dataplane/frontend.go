@@ -72,10 +72,12 @@ func (w *Worker) setWanted(change model.FrontendChange) *frontendState {
 
 func (w *Worker) accept(changes map[model.FrontendKey]model.FrontendChange) {
 	var own, followers []*frontendState
+	lostAddress := false
 	for _, change := range changes {
 		s := w.setWanted(change)
 		if s.wanted != nil && s.state.Served() && !w.isLocal(s.wanted) {
 			w.report(s, model.Report{State: model.Unserved, Pending: true}) // its address has left a link
+			lostAddress = true
 		}
 		if change.Bulk {
 			followers = append(followers, s)
@@ -85,6 +87,9 @@ func (w *Worker) accept(changes map[model.FrontendKey]model.FrontendChange) {
 	}
 	w.enqueue(fresh, own...)
 	w.enqueue(bulk, followers...)
+	if lostAddress {
+		w.post() // now, since the next write may hang
+	}
 }
 
 func (w *Worker) setNode(node model.ForwardingNode) {

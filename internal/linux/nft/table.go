@@ -67,8 +67,8 @@ func withoutHairpins(elements []Element) []Element {
 	return slices.DeleteFunc(slices.Clone(elements), func(e Element) bool { return e.Set == Hairpins })
 }
 
-// Doubt returns the error of a failed write, if one may have left a frontend's
-// clients with neither what its present elements give them, nor what the wanted ones do.
+// Doubt returns the error of a failed write, if one may have changed an element on which
+// a frontend's present and wanted versions agree. Any other is part of a change that still waits.
 func (t *Table) Doubt(key model.FrontendKey, wanted []Element) error {
 	if t.failure == nil {
 		return nil
