@@ -82,9 +82,7 @@ func TestAddressThatLeavesItsLinkIsUnservedBeforeAWriteThatMayHang(t *testing.T)
 
 func TestNewPortThatARestartCannotWriteCostsTheRouteInTheEnd(t *testing.T) {
 	r := newRig(t, webWorld(near), withGracefulPeer...).start()
-	r.editWeb(func(s *model.Service) {
-		s.Ports = append(slices.Clone(s.Ports), model.Port{Name: "new", Protocol: model.TCP, Port: 81})
-	})
+	r.editWeb(addPort)
 	r.failRules()
 	r.start()
 	r.wait(r.config.StuckAfter / 2)
@@ -218,6 +216,10 @@ func (r *rig) editWeb(edit func(*model.Service)) {
 }
 
 func restrict(s *model.Service) { s.Sources = model.Sources{Restricted: true} }
+
+func addPort(s *model.Service) {
+	s.Ports = append(slices.Clone(s.Ports), model.Port{Name: "new", Protocol: model.TCP, Port: 81})
+}
 
 func TestUndoneChangeIsNotTrustedIfItsFailedWriteMayHaveTakenEffect(t *testing.T) {
 	changes := map[nft.Set]func(*rig){

@@ -72,9 +72,7 @@ func TestRulesThatCannotBeReplacedAtARestartGoOnServing(t *testing.T) {
 
 func TestPortAddedDuringARestartDropsNoRoute(t *testing.T) {
 	r := newRig(t, webWorld(near), withGracefulPeer...).start()
-	r.editWeb(func(s *model.Service) {
-		s.Ports = append(slices.Clone(s.Ports), model.Port{Name: "new", Protocol: model.TCP, Port: 81})
-	})
+	r.editWeb(addPort)
 	r.beforeEachWrite(func(dataplanetest.Write) { r.decide() })
 	r.start()
 	if !r.firstRoutes[vip] {
