@@ -316,6 +316,47 @@ func TestSlowAuditDoesNotStarveARepair(t *testing.T) {
 	}
 }
 
+func TestSlowAuditTakesASmallShareOfABusyWorkersTime(t *testing.T) {
+	const writeTime = 50 * time.Millisecond
+	r := newRig(t, busyWorld(1000))
+	r.wrapKernel = func(k *dataplane.Kernel) { k.Routes = slowLookups{Kernel: k.Routes, now: &r.now} }
+	r.start()
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(dataplane.AuditInterval)
+	r.work()
+	var writing time.Duration
+	r.beforeEachWrite(func(dataplanetest.Write) {
+		r.now = r.now.Add(writeTime)
+		writing += writeTime
+	})
+	begun := r.now
+	for range 500 {
+		r.work()
+	}
+	if auditing := r.now.Sub(begun) - writing; auditing == 0 || auditing > writing/2 {
+		t.Errorf("it audited for %s, and wrote for %s", auditing, writing)
+	}
+}
+
+func TestConstantChangeDoesNotKeepTheFirstPassFromEnding(t *testing.T) {
+	const maxAdded = 500
+	r := newRig(t, busyWorld(2))
+	added := 0
+	r.beforeEachWrite(func(dataplanetest.Write) {
+		r.now = r.now.Add(50 * time.Millisecond)
+		if r.forwarder.status.Started || added == maxAdded {
+			return
+		}
+		r.addBalanced(2000+added, 2)
+		added++
+		r.decide()
+	})
+	r.start()
+	if added == maxAdded {
+		t.Error("the agent started only when the changes ended")
+	}
+}
+
 func TestEndpointsThatAreNotInUseAreBoundedToo(t *testing.T) {
 	r := newRig(t, newWorld())
 	endpoints := r.slices[r.addWide(1000, 1000, 1001).Name].Endpoints

@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	// AuditInterval is the time between two audits, however much else there is to do.
+	// AuditInterval is the time between two audits, unless they are slow and writes wait.
 	AuditInterval = time.Second
+	// Then the writes get writingPerAudit times as long as the last audit took, up to maxAuditInterval.
+	writingPerAudit  = 4
+	maxAuditInterval = 5 * time.Second
 	// auditFrontends is how many frontends one audit looks at.
 	auditFrontends = 32
 	// auditRealServers is how many real servers the audit reads each time, on average.
@@ -28,7 +31,8 @@ const (
 // frontends, a sample at a time. Things are seldom lost singly, so a virtual server, route or element
 // that is missing from the sample has all of its kind checked: a flush is found whole, at the next audit.
 type auditState struct {
-	due time.Time
+	ended time.Time
+	took  time.Duration
 	// round is what is left of the present round.
 	round []model.FrontendKey
 	// credit is how many real servers may be read. A large frontend waits until enough has built up.
@@ -37,6 +41,15 @@ type auditState struct {
 	large []*frontendState
 
 	sysctlErrs map[string]error // the needed ones that are wrong
+}
+
+// nextAudit counts from the end of the last, and leaves the writes most of a starved CPU.
+func (w *Worker) nextAudit() time.Time {
+	interval := AuditInterval
+	if w.queue.size > 0 {
+		interval = max(interval, min(writingPerAudit*w.audit.took, maxAuditInterval))
+	}
+	return w.audit.ended.Add(interval)
 }
 
 func (w *Worker) runAudit(now time.Time) {

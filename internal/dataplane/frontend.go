@@ -20,10 +20,11 @@ type frontendState struct {
 	generation model.Generation
 	announced  bool
 
-	lane        lane
-	state       model.FrontendState
-	lost        bool // it was served, was lost, and is not back yet
-	awaitsAudit bool
+	lane         lane
+	passesBefore int // how many had begun when it joined the queue
+	state        model.FrontendState
+	lost         bool // it was served, was lost, and is not back yet
+	awaitsAudit  bool
 
 	// A restart finds the virtual server by its route or its record, so one of them is made before it and outlives it.
 	routed, recorded bool

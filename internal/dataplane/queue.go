@@ -32,6 +32,9 @@ type queue struct {
 	size           int
 	freshBatches   int // since the last from the background
 	nextBackground int
+	// passes counts those begun. One is over when the frontends that waited at its beginning have left.
+	passes     int
+	leftInPass int
 }
 
 type serviceQueue struct {
@@ -71,6 +74,7 @@ func (q *queue) push(to lane, s *frontendState) {
 	switch {
 	case s.lane == notQueued:
 		q.size++
+		s.passesBefore = q.passes
 	case s.lane <= to:
 		return
 	case s.lane == large:
@@ -89,6 +93,14 @@ func (q *queue) place(to lane, s *frontendState) {
 func (q *queue) remove(s *frontendState) {
 	s.lane = notQueued
 	q.size--
+	if s.passesBefore < q.passes {
+		q.leftInPass--
+	}
+}
+
+func (q *queue) beginPass() {
+	q.passes++
+	q.leftInPass = q.size
 }
 
 // batch is frontends from the front of one lane. They stay in the queue until each is removed.

@@ -86,7 +86,7 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	w.startup.done = true
 	w.enqueue(resync, w.selectFrontends(func(*frontendState) bool { return true })...)
 	w.ownUnusedRoutes(left)
-	w.audit.due = w.options.Now().Add(AuditInterval)
+	w.audit.ended = w.options.Now()
 	return nil
 }
 

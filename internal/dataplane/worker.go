@@ -101,7 +101,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		}
 		pause := time.Duration(0)
 		if !busy {
-			pause = w.audit.due.Sub(w.options.Now())
+			pause = w.nextAudit().Sub(w.options.Now())
 		}
 		select {
 		case <-ctx.Done():
@@ -146,21 +146,22 @@ func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
 		return false, nil
 	}
 
-	if now := w.options.Now(); !now.Before(w.audit.due) {
+	if now := w.options.Now(); !now.Before(w.nextAudit()) {
 		w.runAudit(now)
 		w.queueRetries(now)
 		w.post()
-		// Counted from its end, or an audit on a starved CPU would be due again after every batch.
-		w.audit.due = w.options.Now().Add(AuditInterval)
+		w.audit.ended = w.options.Now()
+		w.audit.took = w.audit.ended.Sub(now)
 	}
 	if w.pass.begun.IsZero() && (w.queue.size > 0 || !w.rules.Current()) {
 		w.pass.begun = w.options.Now()
+		w.queue.beginPass()
 	}
 	w.writeRules(ctx)
 	if w.rules.Mode() != nft.Absent {
 		w.writeBatch(ctx)
 	}
-	if w.queue.size == 0 && w.rules.Mode() != nft.Absent {
+	if w.passIsOver() && w.rules.Mode() != nft.Absent {
 		w.switchFromPreviousProxy(ctx)
 		w.finishPass()
 	}
@@ -168,6 +169,15 @@ func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
 		w.post()
 	}
 	return w.queue.size > 0 && w.rules.Mode() != nft.Absent, nil
+}
+
+// passIsOver does not wait for later changes, which in a busy cluster may never end.
+// A takeover does, since its switch sends every new connection to what is written.
+func (w *Worker) passIsOver() bool {
+	if w.startup.staging {
+		return w.queue.size == 0
+	}
+	return w.queue.leftInPass == 0
 }
 
 func (w *Worker) finishPass() {

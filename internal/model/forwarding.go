@@ -69,7 +69,7 @@ type Reports struct {
 	// Foreign has the virtual servers that another program turns out to have (true), or has given up (false).
 	Foreign           map[FrontendKey]bool
 	MissingSchedulers []Scheduler
-	// Passes are the times from when work arrived until none was left.
+	// Passes are the times from when work arrived until all that waited then had been tried.
 	Passes []time.Duration
 	Status ForwarderStatus
 }
