@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -136,7 +135,7 @@ func hasWrittenAll(node *lab.Node) error {
 }
 
 func passedBarrier(node *lab.Node) error {
-	server, err := virtualServer(node, lab.TCP, lab.ClusterIPs(barrier.service).AddrPort(lab.IPv4, lab.ServicePort))
+	server, err := node.VirtualServer(lab.TCP, lab.ClusterIPs(barrier.service).AddrPort(lab.IPv4, lab.ServicePort))
 	if err != nil {
 		return err
 	}
@@ -145,27 +144,6 @@ func passedBarrier(node *lab.Node) error {
 		return fmt.Errorf("%s has not caught up", node.Name)
 	}
 	return nil
-}
-
-var errNoServer = errors.New("no such virtual server")
-
-func virtualServer(node *lab.Node, protocol lab.Protocol, at netip.AddrPort) (lab.VirtualServer, error) {
-	number := map[lab.Protocol]uint16{
-		lab.TCP:  syscall.IPPROTO_TCP,
-		lab.UDP:  syscall.IPPROTO_UDP,
-		lab.SCTP: syscall.IPPROTO_SCTP,
-	}
-	servers, err := node.IPVS()
-	if err != nil {
-		return lab.VirtualServer{}, err
-	}
-	for _, server := range servers {
-		if server.Address.String() == at.Addr().String() && server.Port == at.Port() &&
-			server.Protocol == number[protocol] {
-			return server, nil
-		}
-	}
-	return lab.VirtualServer{}, fmt.Errorf("%s, %s %s: %w", node.Name, protocol, at, errNoServer)
 }
 
 func weights(server lab.VirtualServer) map[netip.AddrPort]int {

@@ -161,7 +161,7 @@ func TestUnloadableSchedulerFallsBack(tt *testing.T) {
 	lb := t.balance(service, t.VIP(), pod.Ready())
 	t.routed(lb.vip, pod.Node)
 	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pod)
-	server, err := virtualServer(pod.Node, lab.TCP, lb.front(lab.IPv4))
+	server, err := pod.Node.VirtualServer(lab.TCP, lb.front(lab.IPv4))
 	t.Must(err)
 	t.Log("the scheduler is", server.SchedName)
 	if server.SchedName != "twos" {

@@ -46,7 +46,7 @@ func TestSparePortIsClosed(tt *testing.T) {
 	lb := t.steered(internalLocal(local), far.Ready())
 	eachFamilyAndProtocol(func(family lab.Family, protocol lab.Protocol) {
 		spare := lab.ClusterIPs(lb.Service).AddrPort(family, lab.ServicePort^0x8000)
-		_, err := virtualServer(client.Node, protocol, spare)
+		_, err := client.Node.VirtualServer(protocol, spare)
 		t.Must(err)
 		t.fails(client.Host, protocol, spare, lab.ErrRefused)
 		t.fails(client.Node.Host, protocol, spare, lab.ErrRefused)
@@ -72,7 +72,7 @@ func TestClusterAddressesAreNeverTaken(tt *testing.T) {
 			t.reaches(client, lab.TCP, lb.front(family), pod)
 			t.reaches(client, lab.TCP, node2.AddrPort(family, lab.PodPort), daemon)
 		}
-		if _, err := virtualServer(node1, lab.TCP, lb.front(family)); err == nil {
+		if _, err := node1.VirtualServer(lab.TCP, lb.front(family)); err == nil {
 			t.Errorf("node1 serves %s", lb.front(family))
 		}
 	}

@@ -58,7 +58,7 @@ func (s *showcase) observeIPVS() {
 }
 
 func (s *showcase) addVirtualServer(subject string, at netip.AddrPort) {
-	server, err := virtualServer(s.node, lab.TCP, at)
+	server, err := s.node.VirtualServer(lab.TCP, at)
 	s.Must(err)
 	s.kernel.Set(subject, fmt.Sprintf("scheduler %s, flags %#x, timeout %d, netmask %#x",
 		server.SchedName, server.Flags, server.Timeout, server.Netmask))

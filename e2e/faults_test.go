@@ -68,8 +68,8 @@ func TestRestartAdoptsAndPrunes(tt *testing.T) {
 		nodePort := node.AddrPort(family, lab.NodePort(deleted.Service, lab.TCP))
 		t.fails(dc.Client, lab.TCP, nodePort, lab.ErrRefused)
 		for _, at := range []lab.Addrs{deleted.vip, lab.ClusterIPs(deleted.Service)} {
-			_, err := virtualServer(node, lab.TCP, at.AddrPort(family, lab.ServicePort))
-			if !errors.Is(err, errNoServer) {
+			_, err := node.VirtualServer(lab.TCP, at.AddrPort(family, lab.ServicePort))
+			if !errors.Is(err, lab.ErrNoServer) {
 				t.Errorf("the virtual server on %s is left: %v", at.Addr(family), err)
 			}
 			if mentions(state, at.Addr(family).String()) {

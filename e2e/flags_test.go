@@ -91,7 +91,7 @@ func TestProxyFlags(tt *testing.T) {
 		}
 	}
 
-	if server, err := virtualServer(node2, lab.TCP, lb.clusterIP(lab.IPv4)); err != nil || server.SchedName != "wlc" {
+	if server, err := node2.VirtualServer(lab.TCP, lb.clusterIP(lab.IPv4)); err != nil || server.SchedName != "wlc" {
 		t.Errorf("got %+v, %v; want the scheduler wlc", server.Service, err)
 	}
 	timeouts := t.shell(node3.Host, "ipvsadm -L --timeout; cat /proc/sys/net/netfilter/nf_conntrack_udp_timeout")
@@ -102,7 +102,7 @@ func TestProxyFlags(tt *testing.T) {
 	conn, _ := t.open(node2.Host, lab.TCP, lb.clusterIP(lab.IPv4), lab.Within(2*silence))
 	t.setEndpoints(lb.Service)
 	t.Must(lab.Eventually(labtest.Patience/2, func() error { // well short of the default
-		server, err := virtualServer(node2, lab.TCP, lb.clusterIP(lab.IPv4))
+		server, err := node2.VirtualServer(lab.TCP, lb.clusterIP(lab.IPv4))
 		if err != nil || len(server.RealServers) > 0 {
 			return errors.Join(errors.New("the real server outlasts the graceful period"), err)
 		}

@@ -261,7 +261,7 @@ func TestMigrationFromKubeProxy(tt *testing.T) {
 	t.shows(func() (string, error) {
 		return node.Run("sh", "-c", "ipvsadm -Sn | grep -e ^-A | grep -v flag-3")
 	}, "-A -t 198.18.0.1:80", "!10.", "!fd00", "!203.")
-	if _, err := virtualServer(node, lab.TCP, old); !errors.Is(err, errNoServer) {
+	if _, err := node.VirtualServer(lab.TCP, old); !errors.Is(err, lab.ErrNoServer) {
 		t.Errorf("the virtual server at %s: got %v, want it gone", old, err)
 	}
 	t.shows(t.in(node, shell, "status"), "is in sync", "!previous proxy")

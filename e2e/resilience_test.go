@@ -189,7 +189,7 @@ func TestFaultLedger(tt *testing.T) {
 	t = begin(tt)
 	t.logged(running[node].Agent, "left alone since the ledger or their route is missing")
 	t.reaches(dc.Client, lab.TCP, kept.nodePort(node, lab.IPv4, lab.TCP), pod)
-	_, err := virtualServer(node, lab.TCP, foreign)
+	_, err := node.VirtualServer(lab.TCP, foreign)
 	t.Must(err)
 
 	t.shell(node.Host, fmt.Sprintf("mv %s %[1]s.saved; touch %[1]s", ledger))

@@ -152,7 +152,7 @@ func TestHashingSchedulersPassOverADrainingBackend(tt *testing.T) {
 		service := newLoadBalancer(local)
 		service.Annotations = map[string]string{"fairlead.io/scheduler": scheduler}
 		lb := t.steered(service, a.Ready(), b.Ready(), c.Ready())
-		server, err := virtualServer(node, lab.TCP, lb.front(lab.IPv4))
+		server, err := node.VirtualServer(lab.TCP, lb.front(lab.IPv4))
 		if err != nil || server.SchedName != scheduler {
 			t.Fatalf("got %+v, %v; want the scheduler %s", server.Service, err, scheduler)
 		}

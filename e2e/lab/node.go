@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
-
-	"github.com/moby/ipvs"
 )
 
 const podBridge = "cni0"
@@ -56,35 +54,3 @@ func newNode(spec nodeSpec, rack subnet) (*Node, error) {
 
 // PodCIDR returns the range of the node's pods.
 func (n *Node) PodCIDR(family Family) netip.Prefix { return n.podSubnet.prefix(family) }
-
-// VirtualServer is an entry of a node's IPVS table.
-type VirtualServer struct {
-	*ipvs.Service
-	RealServers []*ipvs.Destination
-}
-
-// IPVS reads the node's IPVS table. It can fail if a virtual server goes meanwhile.
-func (n *Node) IPVS() ([]VirtualServer, error) {
-	var handle *ipvs.Handle
-	err := n.Do(func() (err error) {
-		handle, err = ipvs.New("")
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
-	services, err := handle.GetServices()
-	if err != nil {
-		return nil, err
-	}
-	table := make([]VirtualServer, len(services))
-	for i, service := range services {
-		table[i].Service = service
-		table[i].RealServers, err = handle.GetDestinations(service)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return table, nil
-}
