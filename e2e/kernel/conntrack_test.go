@@ -3,10 +3,13 @@ package kernel
 import (
 	"context"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -143,6 +146,49 @@ func TestWaitingSweepSparesAPodThatJoins(t *testing.T) {
 	table.holds(0, spared, left)
 	table.holds(0, control, joins)
 	table.holds(50, spared, joins)
+}
+
+func TestSweeperKeepsItsSockets(t *testing.T) {
+	table := openFlowTable(t)
+	dns := frontendAt(model.UDP, "10.96.0.1:53")
+	left := netip.MustParseAddrPort("10.244.0.1:53")
+	before := openSockets(t)
+	sweeper := conntrack.NewSweeper(zaptest.NewLogger(t))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	var running sync.WaitGroup
+	running.Go(func() { _ = sweeper.Run(ctx) })
+
+	var during [2][]string
+	for i := range during {
+		table.add(50, dns, left)
+		sweeper.Sweep(conntrack.Stale{dns: nil})
+		for ctx.Err() == nil && table.count(dns, left) > 0 {
+			time.Sleep(10 * time.Millisecond)
+		}
+		table.holds(0, dns, left)
+		during[i] = openSockets(t)
+	}
+	cancel()
+	running.Wait()
+
+	after := openSockets(t)
+	if len(during[0]) != len(before)+2 || !slices.Equal(during[0], during[1]) || !slices.Equal(before, after) {
+		t.Errorf("the sockets were %v, then %v, then %v", before, during, after)
+	}
+}
+
+// openSockets names this process's sockets by their inodes.
+func openSockets(t *testing.T) []string {
+	paths, err := filepath.Glob("/proc/self/fd/*")
+	noError(t, err)
+	var sockets []string
+	for _, path := range paths {
+		target, _ := os.Readlink(path) // the directory's own descriptor has gone
+		if strings.HasPrefix(target, "socket:") {
+			sockets = append(sockets, target)
+		}
+	}
+	return sockets
 }
 
 func TestSweepDoesNotHoldTheTableInMemory(t *testing.T) {

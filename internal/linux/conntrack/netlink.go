@@ -28,29 +28,30 @@ const (
 	netfilterHeaderSize = 4
 )
 
+// table is the kernel's conntrack table. It keeps its sockets between sweeps: closing
+// a netfilter socket takes the lock of nftables, and so holds up the writes to the sets.
+type table struct {
+	// A sweep holds one datagram of the dump at a time, so it needs a second socket to delete with.
+	reader, writer *netlink.Conn
+}
+
 // deleteFlows deletes the entries that stale picks. It asks about each just before it would delete it.
-func deleteFlows(ctx context.Context, scopes []scope, stale func(flow) bool) error {
+func (t *table) deleteFlows(ctx context.Context, scopes []scope, stale func(flow) bool) error {
 	var errs []error
 	for _, s := range scopes {
-		if err := s.deleteFlows(ctx, stale); err != nil {
+		if err := t.deleteFlowsIn(ctx, s, stale); err != nil {
+			t.close() // replies may be left unread
 			errs = append(errs, fmt.Errorf("delete stale UDP flows: %w", err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// deleteFlows holds one datagram of the dump at a time, so it needs a second socket to delete with.
-func (s scope) deleteFlows(ctx context.Context, stale func(flow) bool) error {
-	reader, err := dial()
-	if err != nil {
+func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(flow) bool) error {
+	if err := t.open(); err != nil {
 		return err
 	}
-	defer func() { _ = reader.Close() }()
-	writer, err := dial()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = writer.Close() }()
+	reader := t.reader
 	// Leaving the loop would not end the dump: the library reads it to its end.
 	stop := context.AfterFunc(ctx, func() { _ = reader.Close() })
 	defer stop()
@@ -65,11 +66,36 @@ func (s scope) deleteFlows(ctx context.Context, stale func(flow) bool) error {
 		}
 		e, err := parseEntry(message.Data)
 		if err == nil && stale(e.flow) {
-			err = s.deleteEntry(writer, e)
+			err = s.deleteEntry(t.writer, e)
 		}
 		firstErr = cmp.Or(firstErr, err)
 	}
 	return firstErr
+}
+
+func (t *table) open() error {
+	if t.reader != nil {
+		return nil
+	}
+	reader, err := dial()
+	if err != nil {
+		return err
+	}
+	writer, err := dial()
+	if err != nil {
+		_ = reader.Close()
+		return err
+	}
+	*t = table{reader: reader, writer: writer}
+	return nil
+}
+
+func (t *table) close() {
+	if t.reader != nil {
+		_ = t.reader.Close()
+		_ = t.writer.Close()
+	}
+	*t = table{}
 }
 
 func dial() (*netlink.Conn, error) {

@@ -26,7 +26,11 @@ type scope struct {
 }
 
 // Delete removes the stale flows, and returns when they are gone.
-func (s Stale) Delete() error { return deleteFlows(context.Background(), s.scopes(), s.includes) }
+func (s Stale) Delete() error {
+	var flows table
+	defer flows.close()
+	return flows.deleteFlows(context.Background(), s.scopes(), s.includes)
+}
 
 func (s Stale) includes(f flow) bool {
 	keep, swept := s[f.frontend]

@@ -24,6 +24,7 @@ const (
 type Sweeper struct {
 	log         *zap.Logger
 	wake        chan struct{}
+	table       table
 	deleteFlows func(context.Context, []scope, func(flow) bool) error
 
 	mu      sync.Mutex
@@ -33,7 +34,9 @@ type Sweeper struct {
 
 // NewSweeper returns a Sweeper, which does nothing until it is run.
 func NewSweeper(log *zap.Logger) *Sweeper {
-	return &Sweeper{log: log, wake: make(chan struct{}, 1), deleteFlows: deleteFlows, pending: Stale{}}
+	s := &Sweeper{log: log, wake: make(chan struct{}, 1), pending: Stale{}}
+	s.deleteFlows = s.table.deleteFlows
+	return s
 }
 
 // Sweep asks for the flows to be deleted, and returns at once. It overrides
@@ -73,6 +76,7 @@ func (s Stale) spare(key model.FrontendKey, backends []netip.AddrPort) {
 
 // Run sweeps until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) error {
+	defer s.table.close()
 	var retry <-chan time.Time
 	for {
 		select {
