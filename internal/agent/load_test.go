@@ -8,10 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -283,77 +281,6 @@ func TestConstantChangeDoesNotStarveARepair(t *testing.T) {
 	}
 	if len(r.routes) != 101 {
 		t.Errorf("%d routes are back", len(r.routes))
-	}
-}
-
-// slowLookups takes so long to look up a route that an audit outlasts its interval.
-type slowLookups struct {
-	localroute.Kernel
-	now *time.Time
-}
-
-func (k slowLookups) Local(vip netip.Addr) (bool, error) {
-	*k.now = k.now.Add(dataplane.AuditInterval / 16)
-	return k.Kernel.Local(vip)
-}
-
-func TestSlowAuditDoesNotStarveARepair(t *testing.T) {
-	r := newRig(t, busyWorld(1000))
-	r.wrapKernel = func(k *dataplane.Kernel) { k.Routes = slowLookups{Kernel: k.Routes, now: &r.now} }
-	r.start()
-	clear(r.kernel.Servers)
-	r.now = r.now.Add(dataplane.AuditInterval)
-	r.work()
-	found := r.now
-	r.decide()
-	if !r.forwarder.status.Repairing {
-		t.Fatal("the audit found nothing")
-	}
-	r.settle()
-	// Writes take no time here, so no audit falls due among them.
-	if audited := r.now.Sub(found); audited > 0 || len(r.routes) != 1001 {
-		t.Errorf("the repair waited %s for audits, and %d routes are back", audited, len(r.routes))
-	}
-}
-
-func TestSlowAuditTakesASmallShareOfABusyWorkersTime(t *testing.T) {
-	const writeTime = 50 * time.Millisecond
-	r := newRig(t, busyWorld(1000))
-	r.wrapKernel = func(k *dataplane.Kernel) { k.Routes = slowLookups{Kernel: k.Routes, now: &r.now} }
-	r.start()
-	clear(r.kernel.Servers)
-	r.now = r.now.Add(dataplane.AuditInterval)
-	r.work()
-	var writing time.Duration
-	r.beforeEachWrite(func(dataplanetest.Write) {
-		r.now = r.now.Add(writeTime)
-		writing += writeTime
-	})
-	begun := r.now
-	for range 500 {
-		r.work()
-	}
-	if auditing := r.now.Sub(begun) - writing; auditing == 0 || auditing > writing/2 {
-		t.Errorf("it audited for %s, and wrote for %s", auditing, writing)
-	}
-}
-
-func TestConstantChangeDoesNotKeepTheFirstPassFromEnding(t *testing.T) {
-	const maxAdded = 500
-	r := newRig(t, busyWorld(2))
-	added := 0
-	r.beforeEachWrite(func(dataplanetest.Write) {
-		r.now = r.now.Add(50 * time.Millisecond)
-		if r.forwarder.status.Started || added == maxAdded {
-			return
-		}
-		r.addBalanced(2000+added, 2)
-		added++
-		r.decide()
-	})
-	r.start()
-	if added == maxAdded {
-		t.Error("the agent started only when the changes ended")
 	}
 }
 

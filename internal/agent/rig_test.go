@@ -79,6 +79,7 @@ type outside struct {
 	// firstRoutes are those that the sessions began with. It is nil until they do.
 	firstRoutes map[netip.Addr]bool
 	programmed  []model.Trigger
+	passesDone  int
 	sessions    []model.SessionStatus
 	// told, if set, hears of each route before it changes.
 	told func(vip netip.Addr, advertised bool)
@@ -312,8 +313,8 @@ func (*outside) SetRestarted()                             {}
 func (o *outside) Status() []model.SessionStatus           { return o.sessions }
 func (*outside) Problems() []model.Problem                 { return nil }
 func (*outside) Unbound() map[uint16]error                 { return nil }
-func (*outside) ObservePass(time.Duration)                 {}
 
+func (o *outside) ObservePass(time.Duration)                    { o.passesDone++ }
 func (o *outside) ObserveProgrammed(t model.Trigger)            { o.programmed = append(o.programmed, t) }
 func (o *outside) Raise(problem model.Problem)                  { o.events = append(o.events, problem) }
 func (o *outside) Advertise(vip netip.Addr, _ model.Attributes) { o.setRoute(vip, true) }

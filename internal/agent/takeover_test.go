@@ -128,3 +128,25 @@ func TestOneServicesBadEndpointHoldsUpNoTakeover(t *testing.T) {
 		t.Errorf("the rules are %+v and the routes %v", r.kernel.Table.Settings, r.routes)
 	}
 }
+
+func TestFlushDuringATakeoverPutsOffTheSwitchAndTheRemoval(t *testing.T) {
+	for name, vips := range map[string]map[netip.Addr]bool{"DNAT": nil, "IPVS": {vip: true}} {
+		r := newRig(t, busyWorld(1000))
+		r.before = model.PreviousProxy{Present: true, VIPs: vips}
+		r.replaceAgent()
+		r.decide()
+		for range 10 {
+			r.work()
+		}
+		clear(r.kernel.Servers)
+		r.now = r.now.Add(time.Second)
+		r.writesUntil(func() bool {
+			_, removable := r.worker.Programmed()
+			switched := vips == nil && !r.kernel.Table.Settings.Staging
+			return removable || switched
+		})
+		if got, want := len(r.kernel.Servers), len(r.forwarder.wanted); got != want {
+			t.Errorf("%s: it took over with %d virtual servers of %d", name, got, want)
+		}
+	}
+}

@@ -13,26 +13,30 @@ import (
 )
 
 const (
-	// AuditInterval is the time between two audits, unless they are slow and writes wait.
+	// AuditInterval is the time from the end of one audit to the start of the next.
 	AuditInterval = time.Second
-	// Then the writes get writingPerAudit times as long as the last audit took, up to maxAuditInterval.
-	writingPerAudit  = 4
-	maxAuditInterval = 5 * time.Second
-	// auditFrontends is how many frontends one audit looks at.
-	auditFrontends = 32
-	// auditRealServers is how many real servers the audit reads each time, on average.
-	auditRealServers = 256
+	// maxSample is how many frontends an audit looks at, unless it keeps writes waiting for longer than slowAudit.
+	// The sample shrinks then, and the interval stays: a few frontends are enough to show a flush.
+	maxSample = 32
+	minSample = 4
+	slowAudit = AuditInterval / 10
+)
+
+// The audit's other reads, for each frontend of the sample.
+const (
+	// auditRealServers is how many real servers it reads, on average.
+	auditRealServers = 8
 	// These bound the reads that count draining connections. A node's drain can touch thousands of frontends.
-	drainFrontends   = 64
-	drainRealServers = 1024
+	drainFrontends   = 2
+	drainRealServers = 32
 )
 
 // auditState is where the audit stands. IPVS sends no events, so the audit goes round all
 // frontends, a sample at a time. Things are seldom lost singly, so a virtual server, route or element
 // that is missing from the sample has all of its kind checked: a flush is found whole, at the next audit.
 type auditState struct {
-	ended time.Time
-	took  time.Duration
+	ended      time.Time
+	sampleSize int
 	// round is what is left of the present round.
 	round []model.FrontendKey
 	// credit is how many real servers may be read. A large frontend waits until enough has built up.
@@ -43,14 +47,7 @@ type auditState struct {
 	sysctlErrs map[string]error // the needed ones that are wrong
 }
 
-// nextAudit counts from the end of the last, and leaves the writes most of a starved CPU.
-func (w *Worker) nextAudit() time.Time {
-	interval := AuditInterval
-	if w.queue.size > 0 {
-		interval = max(interval, min(writingPerAudit*w.audit.took, maxAuditInterval))
-	}
-	return w.audit.ended.Add(interval)
-}
+func (w *Worker) nextAudit() time.Time { return w.audit.ended.Add(AuditInterval) }
 
 func (w *Worker) runAudit(now time.Time) {
 	sample := w.nextSample()
@@ -63,13 +60,21 @@ func (w *Worker) runAudit(now time.Time) {
 	if err != nil {
 		w.options.Log.Warn("Could not compare the kernel with the plan", zap.Error(err))
 	}
+
+	w.audit.ended = w.options.Now()
+	writesWait := w.queue.size > 0 || w.hasChanges()
+	if writesWait && w.audit.ended.Sub(now) > slowAudit {
+		w.audit.sampleSize = max(w.audit.sampleSize/2, minSample)
+	} else {
+		w.audit.sampleSize = min(w.audit.sampleSize*2, maxSample)
+	}
 }
 
 // nextSample returns the next frontends of the round that the kernel should be serving. Others would show no loss.
 func (w *Worker) nextSample() []*frontendState {
 	var sample []*frontendState
 	restarted := false
-	for len(sample) < auditFrontends {
+	for len(sample) < w.audit.sampleSize {
 		if len(w.audit.round) == 0 {
 			if restarted || len(sample) > 0 {
 				break
@@ -148,10 +153,10 @@ func (w *Worker) auditRoutes(sample []*frontendState) error {
 }
 
 func (w *Worker) auditServers(sample []*frontendState) error {
-	w.audit.credit += auditRealServers
+	w.audit.credit += auditRealServers * w.audit.sampleSize
 	for _, s := range sample {
 		check := w.servers.Check
-		if w.servers.Size(s.key) > auditRealServers/auditFrontends {
+		if w.servers.Size(s.key) > auditRealServers {
 			check = w.servers.CheckPresence
 			if !s.awaitsAudit {
 				s.awaitsAudit = true
@@ -239,12 +244,19 @@ func (w *Worker) repairMissingServers(first *frontendState) error {
 
 // auditDrains lets go of the real servers whose connections have ended, or whose time is up.
 func (w *Worker) auditDrains(now time.Time) error {
-	due, polled := w.servers.Draining(now, drainFrontends)
+	due, polled := w.servers.Draining(now, drainFrontends*w.audit.sampleSize)
+	readsLeft := drainRealServers * w.audit.sampleSize
 	var err error
-	for read := 0; len(polled) > 0 && read < drainRealServers && err == nil; polled = polled[1:] {
-		read += w.servers.Size(polled[0])
-		err = w.checkServer(polled[0])
-		due = append(due, polled[0])
+	for _, key := range polled {
+		if readsLeft <= 0 || err != nil {
+			break
+		}
+		readsLeft -= w.servers.Size(key)
+		err = w.checkServer(key)
+		w.servers.NotePoll(key, now)
+		if w.servers.HasDrained(key) {
+			due = append(due, key)
+		}
 	}
 	for _, key := range due {
 		// One that has failed has its own time.
@@ -257,7 +269,7 @@ func (w *Worker) auditDrains(now time.Time) error {
 
 // auditForeign looks at some of the other programs' virtual servers. A map's order makes it others each time.
 func (w *Worker) auditForeign() error {
-	left := auditFrontends
+	left := w.audit.sampleSize
 	for key := range w.foreign {
 		if left == 0 {
 			break

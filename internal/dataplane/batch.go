@@ -15,7 +15,8 @@ import (
 // The bounds of a batch, and so of how long a fresh change waits.
 const (
 	batchEntries = 256
-	batchTime    = 100 * time.Millisecond // for a kernel that is slow
+	// batchTime is for a kernel that is slow. With less, most of its time would go to each batch's transactions.
+	batchTime = 500 * time.Millisecond
 )
 
 // budget is what is left of a batch.

@@ -17,7 +17,7 @@ type mailbox struct {
 	node    *model.ForwardingNode // nil until the next Submit
 	changes map[model.FrontendKey]model.FrontendChange
 	reports model.Reports
-	// complete says that the kernel has the whole plan, as far as it can.
+	// complete says that the kernel has the whole plan, as far as it can, but for changes since the start.
 	complete bool
 }
 
@@ -56,12 +56,18 @@ func (m *mailbox) TakeReports() model.Reports {
 	return reports
 }
 
-// Programmed reports whether the rules are in force over a first full write, and whether nothing is left to write.
+// Programmed reports whether the rules are in force over a first full write, and whether that left none unserved.
 func (m *mailbox) Programmed() (rules, all bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	rules = m.reports.Status.Started && m.reports.Status.RulesLoaded
 	return rules, rules && m.complete
+}
+
+func (m *mailbox) hasChanges() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.changes) > 0
 }
 
 func (m *mailbox) takeChanges() (*model.ForwardingNode, map[model.FrontendKey]model.FrontendChange) {

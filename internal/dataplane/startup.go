@@ -190,6 +190,9 @@ func (w *Worker) switchFromPreviousProxy(ctx context.Context) {
 		}
 		return
 	}
+	if w.lost > 0 {
+		return // the repair belongs to a later pass
+	}
 	w.startup.staging = false
 	w.setNode(w.node)
 	w.writeRules(ctx)

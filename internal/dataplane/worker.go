@@ -59,7 +59,7 @@ type Worker struct {
 	unposted model.Reports
 }
 
-// passState is the work from when some arrives until none is left.
+// passState is the work that waited when the pass began, and whatever is done meanwhile.
 type passState struct {
 	begun     time.Time // zero between passes
 	frontends int
@@ -83,7 +83,7 @@ func NewWorker(kernel Kernel, options Options) *Worker {
 		frontends: map[model.FrontendKey]*frontendState{},
 		foreign:   map[model.FrontendKey]bool{},
 		retries:   map[model.FrontendKey]retry{},
-		audit:     auditState{sysctlErrs: map[string]error{}},
+		audit:     auditState{sampleSize: maxSample, sysctlErrs: map[string]error{}},
 	}
 }
 
@@ -150,8 +150,6 @@ func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
 		w.runAudit(now)
 		w.queueRetries(now)
 		w.post()
-		w.audit.ended = w.options.Now()
-		w.audit.took = w.audit.ended.Sub(now)
 	}
 	if w.pass.begun.IsZero() && (w.queue.size > 0 || !w.rules.Current()) {
 		w.pass.begun = w.options.Now()
@@ -161,7 +159,8 @@ func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
 	if w.rules.Mode() != nft.Absent {
 		w.writeBatch(ctx)
 	}
-	if w.passIsOver() && w.rules.Mode() != nft.Absent {
+	// A pass does not wait for later changes, which in a busy cluster may never end.
+	if w.queue.leftInPass == 0 && w.rules.Mode() != nft.Absent {
 		w.switchFromPreviousProxy(ctx)
 		w.finishPass()
 	}
@@ -169,15 +168,6 @@ func (w *Worker) Step(ctx context.Context) (busy bool, err error) {
 		w.post()
 	}
 	return w.queue.size > 0 && w.rules.Mode() != nft.Absent, nil
-}
-
-// passIsOver does not wait for later changes, which in a busy cluster may never end.
-// A takeover does, since its switch sends every new connection to what is written.
-func (w *Worker) passIsOver() bool {
-	if w.startup.staging {
-		return w.queue.size == 0
-	}
-	return w.queue.leftInPass == 0
 }
 
 func (w *Worker) finishPass() {
@@ -215,7 +205,8 @@ func (w *Worker) post() {
 		status.Adopted = true
 		status.Started = status.Started || !w.failsAPIService()
 	}
-	w.mailbox.post(w.unposted, w.queue.size == 0 && w.blockingFailure() == nil)
+	complete := w.startup.firstPassDone && !status.Repairing && w.blockingFailure() == nil
+	w.mailbox.post(w.unposted, complete)
 	w.unposted = model.Reports{Status: *status}
 }
 

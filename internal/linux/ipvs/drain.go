@@ -117,3 +117,24 @@ func (t *Table) Draining(now time.Time, polls int) (expired, polled []model.Fron
 	}
 	return expired, polled
 }
+
+// NotePoll leaves a virtual server out of the next few seconds' polls.
+func (t *Table) NotePoll(key model.FrontendKey, now time.Time) {
+	if d := t.draining[key]; d != nil {
+		d.poll = now.Add(drainPoll)
+	}
+}
+
+// HasDrained reports whether a Check found a draining real server with no connection left, for a Sync to delete.
+func (t *Table) HasDrained(key model.FrontendKey) bool {
+	d := t.draining[key]
+	if d == nil {
+		return false
+	}
+	for _, l := range d.leaving {
+		if l.idle {
+			return true
+		}
+	}
+	return false
+}
