@@ -284,6 +284,25 @@ func TestConstantChangeDoesNotStarveARepair(t *testing.T) {
 	}
 }
 
+func TestServiceThatKeepsChangingGivesWayToALargeOne(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	change := func(n int) {
+		r.setWeb(near, model.Endpoint{Addr: numbered(220, n), Ready: true})
+		r.decide()
+	}
+	change(0)
+	r.addService(5000, 300)
+	r.decide()
+	for n := range 20 {
+		r.work()
+		change(1 + n)
+	}
+	large := model.FrontendKey{AddrPort: netip.AddrPortFrom(numbered(96, 5000), 80), Protocol: model.TCP}
+	if r.kernel.Servers[large] == nil {
+		t.Error("the large Service had no turn")
+	}
+}
+
 func TestEndpointsThatAreNotInUseAreBoundedToo(t *testing.T) {
 	r := newRig(t, newWorld())
 	endpoints := r.slices[r.addWide(1000, 1000, 1001).Name].Endpoints

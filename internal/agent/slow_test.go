@@ -162,7 +162,12 @@ func TestDrainThatGoesOnQueuesNothing(t *testing.T) {
 	r.sync()
 	setConnections(1)
 	passes := r.passesDone
+	r.kernel.RealServersRead = 0
 	r.wait(20 * time.Second)
+	// Each audit reads six real servers for its sample, and a poll, every five seconds, reads four.
+	if read := r.kernel.RealServersRead; read != 20*6+4*4 {
+		t.Errorf("it read %d real servers", read)
+	}
 	if r.passesDone != passes {
 		t.Errorf("counting connections took %d passes", r.passesDone-passes)
 	}

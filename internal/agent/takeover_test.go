@@ -150,3 +150,28 @@ func TestFlushDuringATakeoverPutsOffTheSwitchAndTheRemoval(t *testing.T) {
 		}
 	}
 }
+
+func TestLostFrontendThatIsNoLongerWantedHoldsUpNoTakeover(t *testing.T) {
+	r := newRig(t, busyWorld(1000))
+	r.before.Present = true
+	r.replaceAgent()
+	r.decide()
+	for range 10 {
+		r.work()
+	}
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(time.Second)
+	r.work()
+	r.decide()
+	lost := numbered(200, 1000)
+	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(lost, 80), Protocol: model.TCP}
+	if state := r.forwarder.reports[key].State; state != model.Unserved {
+		t.Fatalf("after the flush the VIP is %v", state)
+	}
+	delete(r.services, r.serviceName(1000))
+	r.failWrites(dataplanetest.Routes, lost, errWrite)
+	r.sync()
+	if r.kernel.Table.Settings.Staging || r.forwarder.status.Repairing {
+		t.Errorf("the rules are %+v, and the status is %+v", r.kernel.Table.Settings, r.forwarder.status)
+	}
+}

@@ -16,7 +16,7 @@ const (
 	// AuditInterval is the time from the end of one audit to the start of the next.
 	AuditInterval = time.Second
 	// maxSample is how many frontends an audit looks at, unless it keeps writes waiting for longer than slowAudit.
-	// The sample shrinks then, and the interval stays: a few frontends are enough to show a flush.
+	// The sample shrinks then, and the interval stays: a flush of a whole table shows in any frontend.
 	maxSample = 32
 	minSample = 4
 	slowAudit = AuditInterval / 10
@@ -24,16 +24,16 @@ const (
 
 // The audit's other reads, for each frontend of the sample.
 const (
-	// auditRealServers is how many real servers it reads, on average.
-	auditRealServers = 8
+	// realServersPerSampled is how many real servers it reads, on average.
+	realServersPerSampled = 8
 	// These bound the reads that count draining connections. A node's drain can touch thousands of frontends.
-	drainFrontends   = 2
-	drainRealServers = 32
+	drainPollsPerSampled = 2
+	drainReadsPerSampled = 32
 )
 
 // auditState is where the audit stands. IPVS sends no events, so the audit goes round all
 // frontends, a sample at a time. Things are seldom lost singly, so a virtual server, route or element
-// that is missing from the sample has all of its kind checked: a flush is found whole, at the next audit.
+// that is missing from the sample has all of its kind checked: a flush is found whole.
 type auditState struct {
 	ended      time.Time
 	sampleSize int
@@ -153,10 +153,10 @@ func (w *Worker) auditRoutes(sample []*frontendState) error {
 }
 
 func (w *Worker) auditServers(sample []*frontendState) error {
-	w.audit.credit += auditRealServers * w.audit.sampleSize
+	w.audit.credit += realServersPerSampled * w.audit.sampleSize
 	for _, s := range sample {
 		check := w.servers.Check
-		if w.servers.Size(s.key) > auditRealServers {
+		if w.servers.Size(s.key) > realServersPerSampled {
 			check = w.servers.CheckPresence
 			if !s.awaitsAudit {
 				s.awaitsAudit = true
@@ -244,8 +244,8 @@ func (w *Worker) repairMissingServers(first *frontendState) error {
 
 // auditDrains lets go of the real servers whose connections have ended, or whose time is up.
 func (w *Worker) auditDrains(now time.Time) error {
-	due, polled := w.servers.Draining(now, drainFrontends*w.audit.sampleSize)
-	readsLeft := drainRealServers * w.audit.sampleSize
+	due, polled := w.servers.Draining(now, drainPollsPerSampled*w.audit.sampleSize)
+	readsLeft := drainReadsPerSampled * w.audit.sampleSize
 	var err error
 	for _, key := range polled {
 		if readsLeft <= 0 || err != nil {

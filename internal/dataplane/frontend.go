@@ -67,6 +67,8 @@ func (w *Worker) setWanted(change model.FrontendChange) *frontendState {
 	s.announced = change.Announced
 	if s.wanted != nil {
 		s.service = s.wanted.Service
+	} else {
+		w.clearLost(s)
 	}
 	return s
 }

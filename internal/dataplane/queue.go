@@ -128,10 +128,7 @@ func (q *queue) next(size func(*frontendState) int) batch {
 
 func (q *serviceQueue) front(from lane, size func(*frontendState) int) batch {
 	b := batch{lane: from}
-	for len(q.order) > 0 && !q.order[0].prune(from) {
-		delete(q.byService, q.order[0].service)
-		q.order = q.order[1:]
-	}
+	q.dropFinished(from)
 	for _, group := range q.order {
 		for _, s := range group.frontends {
 			if s.lane != from || slices.Contains(b.frontends, s) {
@@ -147,6 +144,18 @@ func (q *serviceQueue) front(from lane, size func(*frontendState) int) batch {
 	return b
 }
 
+// dropFinished takes the Services that have nothing left in the lane off its front.
+func (q *serviceQueue) dropFinished(from lane) {
+	for len(q.order) > 0 && !q.order[0].prune(from) {
+		q.dropFirst()
+	}
+}
+
+func (q *serviceQueue) dropFirst() {
+	delete(q.byService, q.order[0].service)
+	q.order = q.order[1:]
+}
+
 // prune drops the frontends that have left the lane, and reports whether any is left.
 func (g *serviceGroup) prune(from lane) bool {
 	g.frontends = slices.DeleteFunc(g.frontends, func(s *frontendState) bool { return s.lane != from })
@@ -159,7 +168,7 @@ func (q *queue) advance(b batch, writes int) {
 	// Comparing an entry with what was written costs far less than writing it.
 	const comparisonsPerWrite = 32
 	if q.size == 0 {
-		*q = queue{}
+		*q = queue{} // passes may start again from 0, since no frontend is left to compare with it
 		return
 	}
 	if turn := slices.Index(backgroundLanes[:], b.lane); turn >= 0 {
@@ -172,12 +181,12 @@ func (q *queue) advance(b batch, writes int) {
 	from := &q.lanes[b.lane]
 	first := from.order[0]
 	first.spent += writes + b.size/comparisonsPerWrite
-	if !first.prune(b.lane) || first.spent < batchEntries/2 || b.lane == apiService {
-		return
+	if first.prune(b.lane) && first.spent >= batchEntries/2 && b.lane != apiService {
+		from.dropFirst()
+		for _, s := range first.frontends {
+			q.place(large, s)
+		}
 	}
-	delete(from.byService, first.service)
-	from.order = from.order[1:]
-	for _, s := range first.frontends {
-		q.place(large, s)
-	}
+	// Now, or a Service that changes again before the next batch would keep its place at the front.
+	from.dropFinished(b.lane)
 }

@@ -31,7 +31,7 @@ var retryBackoff = wait.Backoff{Duration: 400 * time.Millisecond, Factor: 4, Cap
 
 // Dataplane is what serves in the previous proxy's place.
 type Dataplane interface {
-	// Programmed reports whether the kernel has Fairlead's rules, and whether it has the whole plan too.
+	// Programmed reports whether the kernel has Fairlead's rules, and whether it serves the plan too.
 	Programmed() (rules, all bool)
 	// Do calls f while nothing else writes the local routes. It returns once f has, or with an error if f never ran.
 	Do(ctx context.Context, f func()) error
@@ -57,7 +57,7 @@ func NewRemover(found *ProxyState, dataplane Dataplane, routes *localroute.Netli
 // Left names what is still to be removed.
 func (r *Remover) Left() string { return r.left.Load().String() }
 
-// Run waits until the kernel has Fairlead's whole plan, and then tries until nothing is left.
+// Run waits until the kernel serves Fairlead's plan, and then tries until nothing is left.
 func (r *Remover) Run(ctx context.Context) error {
 	found := r.left.Load()
 	if found.Unread != nil {
@@ -94,7 +94,7 @@ func (r *Remover) Run(ctx context.Context) error {
 	}
 }
 
-// awaitProgrammed returns true once the kernel has the whole plan, or false if ctx ends first.
+// awaitProgrammed returns true once the kernel serves the plan, or false if ctx ends first.
 func (r *Remover) awaitProgrammed(ctx context.Context) bool {
 	err := wait.PollUntilContextCancel(ctx, pollInterval, false, func(context.Context) (bool, error) {
 		rules, all := r.dataplane.Programmed()
