@@ -4,6 +4,7 @@ IMAGE ?= fairlead:latest
 PLATFORMS ?= linux/amd64,linux/arm64
 DURATION ?= 30m
 SEED ?= 1
+CHURN_PAUSE ?= 100ms
 
 STAMP = -X main.version=$(VERSION) -X main.commit=$(COMMIT)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -66,7 +67,7 @@ faults: ## Run all the fault tests, at full length
 	go test -count=1 -timeout 60m -v -run Fault ./e2e -kills 50 -crowd 5000 -outage 3m
 
 soak: ## Run churn, traffic and random faults for DURATION, from SEED
-	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED)
+	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED) -churn-pause $(CHURN_PAUSE)
 
 bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench

@@ -17,7 +17,10 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
-var seed = flag.Uint64("seed", 1, "the seed of the churn and the faults")
+var (
+	seed       = flag.Uint64("seed", 1, "the seed of the churn and the faults")
+	churnPause = flag.Duration("churn-pause", 100*time.Millisecond, "the pause between two changes of the churn")
+)
 
 // churn changes Services at random. The lasting ones only have their endpoints' conditions changed.
 type churn struct {
@@ -53,7 +56,7 @@ func (c *churn) start() (stop func() error) {
 	var running errgroup.Group
 	ctx, cancel := context.WithCancel(c.Context())
 	running.Go(func() (err error) {
-		for ; ctx.Err() == nil && err == nil; time.Sleep(100 * time.Millisecond) {
+		for ; ctx.Err() == nil && err == nil; time.Sleep(*churnPause) {
 			err = c.step(context.WithoutCancel(ctx))
 		}
 		return err
