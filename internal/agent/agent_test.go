@@ -284,6 +284,22 @@ func TestFlushIsSeenAtOnceAfterMostServicesHaveGone(t *testing.T) {
 	}
 }
 
+func TestFlushOfTheRoutesIsSeenAtOnceAmongNodePorts(t *testing.T) {
+	w := webWorld(near)
+	w.services[web].Ports[0].NodePort = 30080
+	for i := range 1000 {
+		w.links = append(w.links, numbered(210, i)) // each is a frontend that has no route of ours
+	}
+	r := newRig(t, w).start()
+	for flush := range 10 {
+		clear(r.kernel.Routes)
+		r.wait(time.Second)
+		if _, local := r.kernel.Routes[vip]; !local {
+			t.Fatalf("flush %d is not repaired", flush)
+		}
+	}
+}
+
 func TestAddressesTimesEndpointsAreLimited(t *testing.T) {
 	w := webWorld(near)
 	huge := w.services[w.addService(1000, 1000).Service]

@@ -3,6 +3,7 @@ package dataplane
 import (
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -130,26 +131,39 @@ func (w *Worker) auditRules(sample []*frontendState) error {
 }
 
 func (w *Worker) auditRoutes(sample []*frontendState) error {
+	var vips []netip.Addr
 	for _, s := range sample {
-		vanished, err := w.routes.Vanished(s.key.Addr())
+		if w.routes.Has(s.key.Addr()) {
+			vips = append(vips, s.key.Addr())
+		}
+	}
+	// A sample of NodePorts alone would show no flush.
+	if len(vips) == 0 {
+		vips = w.routes.Sample(1)
+	}
+	for _, vip := range vips {
+		vanished, err := w.routes.Vanished(vip)
 		if err != nil {
 			return err
 		}
-		if !vanished {
-			continue
+		if vanished {
+			return w.repairMissingRoutes(vip)
 		}
-		w.noteDrift(model.RoutesGone)
-		if _, err := w.routes.Load(); err != nil {
-			w.routes.Forget(s.key.Addr())
-			w.repair([]*frontendState{s})
-			return err
-		}
-		w.repair(w.selectFrontends(func(s *frontendState) bool {
-			return s.routed && s.state != model.Unknown && !w.routes.Has(s.key.Addr())
-		}))
-		break
 	}
 	return nil
+}
+
+// repairMissingRoutes finds all that have gone along with one.
+func (w *Worker) repairMissingRoutes(first netip.Addr) error {
+	w.noteDrift(model.RoutesGone)
+	_, err := w.routes.Load()
+	if err != nil {
+		w.routes.Forget(first)
+	}
+	w.repair(w.selectFrontends(func(s *frontendState) bool {
+		return s.routed && s.state != model.Unknown && !w.routes.Has(s.key.Addr())
+	}))
+	return err
 }
 
 func (w *Worker) auditServers(sample []*frontendState) error {

@@ -17,7 +17,7 @@ type mailbox struct {
 	node    *model.ForwardingNode // nil until the next Submit
 	changes map[model.FrontendKey]model.FrontendChange
 	reports model.Reports
-	// complete says that the first pass is over, and no failure or repair leaves a frontend unserved.
+	// complete says that the first pass is over, and no repair or blocking failure leaves a frontend unserved.
 	complete bool
 }
 

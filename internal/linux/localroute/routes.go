@@ -64,6 +64,20 @@ func (r *Routes) Has(vip netip.Addr) bool {
 	return written
 }
 
+// Sample returns up to n VIPs that are in use and have a route, in no fixed order.
+func (r *Routes) Sample(n int) []netip.Addr {
+	var vips []netip.Addr
+	for vip := range r.users {
+		if len(vips) == n {
+			break
+		}
+		if r.Has(vip) {
+			vips = append(vips, vip)
+		}
+	}
+	return vips
+}
+
 // Forget makes the next Ensure write a VIP's route.
 func (r *Routes) Forget(vip netip.Addr) { delete(r.written, vip) }
 
