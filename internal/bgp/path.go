@@ -56,9 +56,8 @@ func announcementFor(p model.Peer, vip netip.Addr, route model.Attributes) annou
 // path returns the host route to a VIP.
 func (a announcement) path(vip netip.Addr, localASN uint32) (*api.Path, error) {
 	attributes := append(a.optionalAttributes(localASN), packet.NewPathAttributeOrigin(packet.BGP_ORIGIN_ATTR_TYPE_IGP))
-	var prefix packet.AddrPrefixInterface = packet.NewIPv6AddrPrefix(128, vip.String())
+	prefix := hostPrefix(vip)
 	if vip.Is4() {
-		prefix = packet.NewIPAddrPrefix(32, vip.String())
 		attributes = append(attributes, packet.NewPathAttributeNextHop(a.nextHop.String()))
 	} else {
 		reach := packet.NewPathAttributeMpReachNLRI(a.nextHop.String(), []packet.AddrPrefixInterface{prefix})
@@ -68,6 +67,22 @@ func (a announcement) path(vip netip.Addr, localASN uint32) (*api.Path, error) {
 		return cmp.Compare(a.GetType(), b.GetType())
 	})
 	return apiutil.NewPath(prefix, false, attributes, time.Now())
+}
+
+// withdrawalPath names the host route to a VIP. Attributes, or a prefix as protobuf, would only cost GoBGP time.
+func withdrawalPath(vip netip.Addr) (*api.Path, error) {
+	prefix, err := hostPrefix(vip).Serialize()
+	if err != nil {
+		return nil, err
+	}
+	return &api.Path{Family: unicast(model.FamilyOf(vip)), NlriBinary: prefix, IsWithdraw: true}, nil
+}
+
+func hostPrefix(vip netip.Addr) packet.AddrPrefixInterface {
+	if vip.Is4() {
+		return packet.NewIPAddrPrefix(32, vip.String())
+	}
+	return packet.NewIPv6AddrPrefix(128, vip.String())
 }
 
 func (a announcement) optionalAttributes(localASN uint32) []packet.PathAttributeInterface {

@@ -159,11 +159,10 @@ func (s *server) advertise(ctx context.Context, vip netip.Addr, a announcement) 
 }
 
 func (s *server) withdraw(ctx context.Context, vip netip.Addr) error {
-	old, sent := s.sent[vip]
-	if !sent {
+	if _, sent := s.sent[vip]; !sent {
 		return nil
 	}
-	path, err := old.path(vip, s.session.LocalASN)
+	path, err := withdrawalPath(vip)
 	if err == nil {
 		err = s.DeletePath(ctx, &api.DeletePathRequest{Path: path})
 	}
