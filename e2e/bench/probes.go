@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -72,6 +73,20 @@ func (t *routeTable) deletedAfter(begun time.Time) int {
 		}
 	}
 	return count
+}
+
+// lastDeletion returns when a VIP last lost its route, other than those of the probes.
+func (t *routeTable) lastDeletion(probes []*probe) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var last time.Time
+	for vip, at := range t.deleted {
+		probed := slices.ContainsFunc(probes, func(p *probe) bool { return p.vip == vip })
+		if !probed && at.After(last) {
+			last = at
+		}
+	}
+	return last
 }
 
 // awaitDeletion returns when the VIP lost its route after begun.

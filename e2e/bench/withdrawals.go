@@ -21,7 +21,9 @@ const (
 // loadResult is one run's withdrawals, by what the agent was doing meanwhile.
 type loadResult struct {
 	idle, bulk, audit, repair []withdrawal
-	restart                   restartResult
+	// lastLostRoute is the time from the audit's finding a cleared table until the router has lost the last route.
+	lastLostRoute time.Duration
+	restart       restartResult
 }
 
 // restartResult counts its times from the agent's start.
@@ -277,6 +279,8 @@ func (r *loadRun) sampleRepair() error {
 		left = time.Until(deadline)
 	}
 	logSamples(r.repair)
+	losses := r.losses()
+	r.lastLostRoute = r.routes.lastDeletion(r.all).Sub(losses[len(losses)-1].Time.Time)
 	return nil
 }
 
@@ -290,22 +294,22 @@ func (r *loadRun) clearTable() error {
 	if err := r.setReady(false, r.all[:len(r.all)/2]...); err != nil {
 		return err
 	}
-	before := r.countLosses()
+	before := len(r.losses())
 	if _, err := r.node.Run("ipvsadm", "--clear"); err != nil {
 		return err
 	}
 	return await(func() error {
-		if r.countLosses() == before {
+		if len(r.losses()) == before {
 			return errors.New("the agent has not noticed the loss")
 		}
 		return nil
 	})
 }
 
-// countLosses counts the times that the audit has missed virtual servers.
-func (r *loadRun) countLosses() int {
+// losses returns the times that the audit has missed virtual servers.
+func (r *loadRun) losses() []line {
 	findings := lines(r.agent.Process, repairMessage)
-	return len(slices.DeleteFunc(findings, func(finding line) bool { return finding.What != "virtual-servers" }))
+	return slices.DeleteFunc(findings, func(finding line) bool { return finding.What != "virtual-servers" })
 }
 
 func (r *loadRun) finish() error {

@@ -52,13 +52,16 @@ func printWithdrawals(size int, results []loadResult) {
 	printLoad("During a repair", results, func(r loadResult) []withdrawal { return r.repair })
 	printLoad("During the audit of a large Service", results, func(r loadResult) []withdrawal { return r.audit })
 
-	var withdrawn, firstPass sample
+	var lastLostRoute, withdrawn, firstPass sample
 	lost := 0
 	for _, r := range results {
+		lastLostRoute.add(r.lastLostRoute.Seconds())
 		withdrawn.add(r.restart.withdrawn.Seconds())
 		firstPass.add(r.restart.firstPass.Seconds())
 		lost += r.restart.liveRoutesLost
 	}
+	table(fmt.Sprintf("A cleared table at %d Services", size), "From the audit's finding")
+	row("Until the last of its routes is gone", lastLostRoute.overRuns(seconds))
 	table(fmt.Sprintf("A graceful restart at %d Services", size), "From the agent's start")
 	row("Until the route of a VIP that died meanwhile is gone", withdrawn.overRuns(seconds))
 	row("Until the first pass is over", firstPass.overRuns(seconds))

@@ -212,7 +212,7 @@ func (fixedSessions) Problems() []model.Problem                 { return nil }
 type nobody struct{}
 
 func (nobody) Advertise(netip.Addr, model.Attributes) {}
-func (nobody) Withdraw(netip.Addr)                    {}
+func (nobody) Withdraw(netip.Addr, model.RouteReason) {}
 func (nobody) Set(uint16, *model.HealthAnswer)        {}
 func (nobody) Unbound() map[uint16]error              { return nil }
 func (nobody) Raise(model.Problem)                    {}

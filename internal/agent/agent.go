@@ -25,6 +25,8 @@ const (
 	TickInterval = time.Second / 2
 	// planBudget is how many frontends and backends one step plans, so that a new change soon has its turn.
 	planBudget = 1024
+	// reportBudget is how many frontends' reports one step reads. A flush has one for each frontend.
+	reportBudget = 1024
 )
 
 // Agent is the control loop of one node. All its state belongs to the goroutine that runs it.
@@ -44,6 +46,7 @@ type Agent struct {
 	peers      peers
 	submitted  model.ForwardingNode
 	forwarder  model.ForwarderStatus
+	unread     model.Reports // taken from the forwarder, and left for later steps
 	failing    map[model.FrontendKey]error
 	unbound    map[uint16]error
 	triggers   map[model.NamespacedName][]model.Trigger
@@ -104,9 +107,22 @@ func (a *Agent) Run(ctx context.Context) error {
 		case <-ticker.C:
 			a.Tick()
 		case query := <-a.queries:
-			a.Step() // so that the answer covers all that came before the question
+			a.catchUp()
 			query()
 		}
+	}
+}
+
+// catchUp takes steps until an answer covers all that came before its question.
+func (a *Agent) catchUp() {
+	a.finishUnread()
+	a.Step()
+	a.finishUnread()
+}
+
+func (a *Agent) finishUnread() {
+	for len(a.unread.Frontends) > 0 {
+		a.Step()
 	}
 }
 
@@ -162,10 +178,10 @@ func (a *Agent) readInputs() (complete bool) {
 	return a.planner.Self() != nil && a.hasNetwork && !a.peers.resolved.Pending
 }
 
-// Step takes what has come in, plans some of it, and tells everyone. It reports whether there is more to plan.
+// Step takes what has come in, plans some of it, and tells everyone. It reports whether there is more to do.
 func (a *Agent) Step() (more bool) {
 	a.readInputs()
-	a.readReports()
+	moreReports := a.readReports()
 
 	var delta plan.Delta
 	if a.started {
@@ -186,7 +202,7 @@ func (a *Agent) Step() (more bool) {
 		a.unready.Store(nil)
 		a.warnOfUnknownPods()
 	}
-	return a.planner.Pending() > 0
+	return moreReports || a.planner.Pending() > 0
 }
 
 // Tick notes what is due by time, for the next step.

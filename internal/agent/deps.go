@@ -64,7 +64,7 @@ type Forwarder interface {
 // Announcer tells the network which VIPs this node serves.
 type Announcer interface {
 	Advertise(netip.Addr, model.Attributes)
-	Withdraw(netip.Addr)
+	Withdraw(netip.Addr, model.RouteReason)
 }
 
 // Sessions keeps the BGP sessions. Each starts with all the routes announced so far.

@@ -48,21 +48,44 @@ func (a *Agent) forwardingNode() model.ForwardingNode {
 	return node
 }
 
-func (a *Agent) readReports() {
-	reports := a.Forwarder.TakeReports()
-	a.forwarder = reports.Status
-	a.decider.Reported(reports, a.Now())
-	for key, present := range reports.Foreign {
+// readReports reads some of what the forwarder has found, and reports whether there may be more.
+func (a *Agent) readReports() (more bool) {
+	behind := len(a.unread.Frontends) > 0
+	if !behind {
+		a.unread = a.Forwarder.TakeReports()
+	}
+	a.readFrontendReports()
+	if len(a.unread.Frontends) > 0 {
+		return true
+	}
+
+	// The status comes last, or good news of the node could bring back a route whose loss is still unread.
+	a.forwarder = a.unread.Status
+	a.decider.SetForwarderStatus(a.unread.Status)
+	for key, present := range a.unread.Foreign {
 		a.planner.SetForeign(key, present)
 	}
-	for _, scheduler := range reports.MissingSchedulers {
+	for _, scheduler := range a.unread.MissingSchedulers {
 		a.planner.SetSchedulerMissing(scheduler)
 	}
-	for key, report := range reports.Frontends {
-		a.reportWrite(key, report)
-	}
-	for _, took := range reports.Passes {
+	for _, took := range a.unread.Passes {
 		a.Timings.ObservePass(took)
+	}
+	a.unread = model.Reports{}
+	return behind // the signal of later reports may have been spent meanwhile
+}
+
+func (a *Agent) readFrontendReports() {
+	now := a.Now()
+	left := reportBudget
+	for key, report := range a.unread.Frontends {
+		if left == 0 {
+			return
+		}
+		left--
+		delete(a.unread.Frontends, key)
+		a.decider.Reported(key, report, now)
+		a.reportWrite(key, report)
 	}
 }
 

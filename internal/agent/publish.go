@@ -19,7 +19,7 @@ func (a *Agent) publish(decisions announce.Decisions) {
 	var withdrawn, advertised []announce.RouteDecision
 	for _, decision := range decisions.Routes {
 		if decision.WasAdvertised && !decision.Reason.Advertised() {
-			a.Announcer.Withdraw(decision.VIP)
+			a.Announcer.Withdraw(decision.VIP, decision.Reason)
 			withdrawn = append(withdrawn, decision)
 		}
 	}

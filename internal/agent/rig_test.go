@@ -318,7 +318,7 @@ func (o *outside) ObservePass(time.Duration)                    { o.passesDone++
 func (o *outside) ObserveProgrammed(t model.Trigger)            { o.programmed = append(o.programmed, t) }
 func (o *outside) Raise(problem model.Problem)                  { o.events = append(o.events, problem) }
 func (o *outside) Advertise(vip netip.Addr, _ model.Attributes) { o.setRoute(vip, true) }
-func (o *outside) Withdraw(vip netip.Addr)                      { o.setRoute(vip, false) }
+func (o *outside) Withdraw(vip netip.Addr, _ model.RouteReason) { o.setRoute(vip, false) }
 
 func (o *outside) setRoute(vip netip.Addr, advertised bool) {
 	if o.told != nil && advertised != o.routes[vip] {

@@ -106,9 +106,8 @@ func (d *Decider) Replanned(delta plan.Delta, now time.Time) model.Generation {
 	return d.frontends.generation
 }
 
-// Reported records what the forwarder has found.
-func (d *Decider) Reported(reports model.Reports, now time.Time) {
-	status := reports.Status
+// SetForwarderStatus records how the forwarder stands as a whole.
+func (d *Decider) SetForwarderStatus(status model.ForwarderStatus) {
 	if status.Adopted && !d.node.forwarder.Adopted {
 		d.resuming = status.Restarted && d.node.gracefulRestart
 	}
@@ -117,10 +116,12 @@ func (d *Decider) Reported(reports model.Reports, now time.Time) {
 		d.node.heard = status.At
 		d.node.forwarderSilent = false
 	}
-	for key, report := range reports.Frontends {
-		d.frontends.report(key, report, now)
-		d.markDependentsDirty(key)
-	}
+}
+
+// Reported records what the forwarder has found of a frontend.
+func (d *Decider) Reported(key model.FrontendKey, report model.Report, now time.Time) {
+	d.frontends.report(key, report, now)
+	d.markDependentsDirty(key)
 }
 
 // SetTime records the time, and how long the API server has been out of reach.

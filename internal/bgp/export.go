@@ -28,7 +28,7 @@ func (s *session) queueFullTable(peer model.Peer) {
 }
 
 // export hands the sink up to limit of the queued routes, and reports whether none is left. Each
-// is chosen and read just before it is sent, so a withdrawal waits for one call to GoBGP at most.
+// is chosen and read just before it is sent, so a withdrawal waits for one advertisement at most.
 func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, limit int) (done bool, err error) {
 	for range limit {
 		vip, isWithdrawal, ok := s.nextVIP()
@@ -55,7 +55,10 @@ func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, l
 func (s *session) nextVIP() (vip netip.Addr, isWithdrawal, ok bool) {
 	s.speaker.mu.Lock()
 	defer s.speaker.mu.Unlock()
-	if vip, ok := s.withdrawals.pop(); ok {
+	if vip, ok := s.serviceWithdrawals.pop(); ok {
+		return vip, true, true
+	}
+	if vip, ok := s.nodeWithdrawals.pop(); ok {
 		return vip, true, true
 	}
 	if vip, ok := s.advertisements.pop(); ok {

@@ -98,7 +98,7 @@ func TestWithdrawalGoesAheadOfAllThatWaits(t *testing.T) {
 		"routes that were withdrawn and have come back": func(speaker *Speaker, _ *session) {
 			advertiseMany(speaker)
 			for n := range manyRoutes {
-				speaker.Withdraw(nthVIP(n))
+				speaker.Withdraw(nthVIP(n), model.NoEndpoints)
 			}
 			advertiseMany(speaker)
 		},
@@ -109,7 +109,7 @@ func TestWithdrawalGoesAheadOfAllThatWaits(t *testing.T) {
 			sink := newFakeSink()
 			sink.onAdvertise = func(vip netip.Addr) {
 				sink.onAdvertise = nil
-				speaker.Withdraw(vip)
+				speaker.Withdraw(vip, model.NotApplied)
 			}
 			changes := sink.exportAll(t, s)
 			if at := slices.Index(changes, routeChange{vip: changes[0].vip, withdrawn: true}); at != 1 {
@@ -122,12 +122,31 @@ func TestWithdrawalGoesAheadOfAllThatWaits(t *testing.T) {
 	}
 }
 
+func TestServicesOwnWithdrawalGoesAheadOfTheNodes(t *testing.T) {
+	for _, reason := range []model.RouteReason{model.NotApplied, model.Stuck, model.NodeDrained, model.ForwardingOff} {
+		speaker, s := newTestSession(zap.NewNop())
+		advertiseMany(speaker)
+		sink := newFakeSink()
+		sink.exportAll(t, s)
+
+		for n := 1; n < manyRoutes; n++ {
+			speaker.Withdraw(nthVIP(n), reason)
+		}
+		speaker.Withdraw(nthVIP(0), model.NoLocalEndpoints)
+		changes := sink.exportAll(t, s)
+		at := slices.Index(changes, routeChange{vip: nthVIP(0), withdrawn: true})
+		if at != 0 || len(sink.routes) > 0 {
+			t.Errorf("%s: it is change %d, and %d routes are left", reason.Code(), at, len(sink.routes))
+		}
+	}
+}
+
 func TestRouteWithdrawnWhileItWaitsIsNeverSent(t *testing.T) {
 	speaker, s := newTestSession(zap.NewNop())
 	advertiseMany(speaker)
 	s.queueFullTable(s.peer)
 	sink := newFakeSink()
-	sink.onAdvertise = func(netip.Addr) { speaker.Withdraw(nthVIP(1)) }
+	sink.onAdvertise = func(netip.Addr) { speaker.Withdraw(nthVIP(1), model.NoEndpoints) }
 	if slices.Contains(sink.exportAll(t, s), routeChange{vip: nthVIP(1)}) {
 		t.Error("it was advertised")
 	}

@@ -121,7 +121,7 @@ func TestNoMethodWaitsForTheLog(t *testing.T) {
 				speaker.SetPeers(nil)
 				speaker.SetUnnumberedLinks(nil)
 				speaker.Advertise(nthVIP(0), model.Attributes{})
-				speaker.Withdraw(nthVIP(0))
+				speaker.Withdraw(nthVIP(0), model.NoEndpoints)
 				speaker.Status()
 				speaker.Problems()
 			}()

@@ -44,9 +44,10 @@ type session struct {
 	bfd      *bfdMonitor
 
 	// Guarded by the speaker's lock.
-	peer           model.Peer
-	withdrawals    vipQueue
-	advertisements vipQueue
+	peer               model.Peer
+	serviceWithdrawals vipQueue
+	nodeWithdrawals    vipQueue
+	advertisements     vipQueue
 
 	// These belong to the session's goroutine.
 	server    *server      // nil after a failure

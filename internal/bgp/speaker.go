@@ -90,8 +90,9 @@ func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
 	}
 }
 
-// Withdraw takes a VIP back. It goes ahead of any advertisement that waits.
-func (s *Speaker) Withdraw(vip netip.Addr) {
+// Withdraw takes a VIP back. It goes ahead of any advertisement that waits,
+// and one for a Service's own reason goes ahead of the many that a node's fault causes.
+func (s *Speaker) Withdraw(vip netip.Addr, reason model.RouteReason) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, ok := s.routes[vip]; !ok {
@@ -99,7 +100,11 @@ func (s *Speaker) Withdraw(vip netip.Addr) {
 	}
 	delete(s.routes, vip)
 	for _, session := range s.sessions {
-		session.withdrawals.push(vip)
+		if reason.OfNode() {
+			session.nodeWithdrawals.push(vip)
+		} else {
+			session.serviceWithdrawals.push(vip)
+		}
 		signal(session.wake)
 	}
 }

@@ -80,3 +80,8 @@ func (r RouteReason) Advertised() bool { return r >= ClusterEndpoints }
 
 // Routable reports whether the flags would let a Service's address have a route at all.
 func (r RouteReason) Routable() bool { return r != NoService && r != KindNotAdvertised }
+
+// OfNode reports whether the reason to withhold lies with the node or its kernel, and so may hit every VIP at once.
+func (r RouteReason) OfNode() bool {
+	return r >= NodeDeleting && r <= ForwardingOff || r == StaleView || r == NotApplied || r == Stuck
+}

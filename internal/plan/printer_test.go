@@ -74,21 +74,18 @@ func (p *printer) print() string {
 
 // report plays a kernel that takes each change at once, but for the frontends that fail.
 func (p *printer) report(delta plan.Delta, generation model.Generation) {
-	reports := model.Reports{
-		Frontends: map[model.FrontendKey]model.Report{},
-		Status:    model.ForwarderStatus{Adopted: true, RulesLoaded: true},
-	}
+	now := time.Unix(1, 0)
 	for key := range p.planner.Keys() {
 		fails := slices.Contains(p.failing, key.String())
 		switch {
 		case fails:
-			reports.Frontends[key] = model.Report{Generation: generation, State: model.Unserved}
+			p.decider.Reported(key, model.Report{Generation: generation, State: model.Unserved}, now)
 		case delta.Frontends.Has(key) || p.failed.Has(key):
-			reports.Frontends[key] = model.Report{Generation: generation, State: model.Serving}
+			p.decider.Reported(key, model.Report{Generation: generation, State: model.Serving}, now)
 		}
 		p.failed.Put(key, fails)
 	}
-	p.decider.Reported(reports, time.Unix(1, 0))
+	p.decider.SetForwarderStatus(model.ForwarderStatus{Adopted: true, RulesLoaded: true})
 }
 
 func inOrder[K comparable](texts map[K]string, compare func(a, b K) int) string {

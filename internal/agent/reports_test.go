@@ -1,0 +1,68 @@
+package agent_test
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// manyBalanced Services give a few steps' worth of reports.
+const manyBalanced = 3000
+
+func TestServicesOwnChangeIsNotKeptWaitingByAFlushsReports(t *testing.T) {
+	r := newRig(t, busyWorld(manyBalanced)).start()
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(dataplane.AuditInterval)
+	r.work()
+	r.setWeb(far)
+	r.show()
+
+	more := r.agent.Step()
+	r.announces(false, "after one step")
+	if read := manyBalanced - len(r.routes); read == 0 || read > manyBalanced/4 || !more {
+		t.Errorf("one step withdrew %d routes, and has more to do: %t", read, more)
+	}
+	r.decide()
+	for vip := range r.routes {
+		if !r.serves(vip) {
+			t.Fatalf("%s is advertised and not served", vip)
+		}
+	}
+}
+
+func TestGoodNewsOfTheNodeDoesNotOvertakeItsFrontendsLosses(t *testing.T) {
+	r := newRig(t, busyWorld(manyBalanced)).start()
+	r.now = r.now.Add(r.config.StuckAfter)
+	r.decide()
+	if len(r.routes) > 0 {
+		t.Fatalf("%d routes outlasted the worker's silence", len(r.routes))
+	}
+
+	clear(r.kernel.Servers)
+	r.told = func(vip netip.Addr, advertised bool) {
+		if advertised && !r.serves(vip) {
+			t.Fatalf("%s is advertised and not served", vip)
+		}
+	}
+	r.work() // its sign of life comes with the losses
+	r.settle()
+	if len(r.routes) != manyBalanced+1 {
+		t.Errorf("%d routes are back", len(r.routes))
+	}
+}
+
+func TestReportsThatCameWhileOthersWereReadAreReadToo(t *testing.T) {
+	r := newRig(t, busyWorld(manyBalanced)).start()
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(dataplane.AuditInterval)
+	r.work()
+	r.agent.Step()
+	for r.work() {
+	}
+	r.decide() // with no new signal from the worker
+	if len(r.routes) != manyBalanced+1 || !r.probes.Serving[model.IPv4] {
+		t.Errorf("%d routes are back, and the probes say %+v", len(r.routes), r.probes)
+	}
+}
