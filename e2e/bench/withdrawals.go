@@ -279,8 +279,26 @@ func (r *loadRun) sampleRepair() error {
 		left = time.Until(deadline)
 	}
 	logSamples(r.repair)
+	return r.timeLostRoutes()
+}
+
+// timeLostRoutes waits for the withdrawals of the last clearing. A probe's new route is sent only after all of them.
+func (r *loadRun) timeLostRoutes() error {
+	probe, err := r.next(timeout)
+	if err != nil {
+		return err
+	}
+	if _, err := r.withdraw(probe); err != nil {
+		return err
+	}
+	if err := r.restore(timeout); err != nil {
+		return err
+	}
 	losses := r.losses()
 	r.lastLostRoute = r.routes.lastDeletion(r.all).Sub(losses[len(losses)-1].Time.Time)
+	if r.lastLostRoute < 0 {
+		return errors.New("no route was withdrawn after the table was cleared")
+	}
 	return nil
 }
 

@@ -46,7 +46,7 @@ type Agent struct {
 	peers      peers
 	submitted  model.ForwardingNode
 	forwarder  model.ForwarderStatus
-	unread     model.Reports // taken from the forwarder, and left for later steps
+	unread     map[model.FrontendKey]model.Report // taken from the forwarder, and left for later steps
 	failing    map[model.FrontendKey]error
 	unbound    map[uint16]error
 	triggers   map[model.NamespacedName][]model.Trigger
@@ -121,7 +121,7 @@ func (a *Agent) catchUp() {
 }
 
 func (a *Agent) finishUnread() {
-	for len(a.unread.Frontends) > 0 {
+	for len(a.unread) > 0 {
 		a.Step()
 	}
 }

@@ -284,15 +284,19 @@ func TestFlushIsSeenAtOnceAfterMostServicesHaveGone(t *testing.T) {
 	}
 }
 
-func TestFlushOfTheRoutesIsSeenAtOnceAmongNodePorts(t *testing.T) {
+func TestFlushOfAFamilysRoutesIsSeenAtOnceAmongNodePorts(t *testing.T) {
 	w := webWorld(near)
 	w.services[web].Ports[0].NodePort = 30080
+	for i := range 20 {
+		service := w.services[w.addService(i, 1).Service]
+		service.ClusterIPs = addrs(fmt.Sprint("fd00:96::", i+1))
+	}
 	for i := range 1000 {
 		w.links = append(w.links, numbered(210, i)) // each is a frontend that has no route of ours
 	}
 	r := newRig(t, w).start()
 	for flush := range 10 {
-		clear(r.kernel.Routes)
+		maps.DeleteFunc(r.kernel.Routes, func(vip, _ netip.Addr) bool { return vip.Is4() })
 		r.wait(time.Second)
 		if _, local := r.kernel.Routes[vip]; !local {
 			t.Fatalf("flush %d is not repaired", flush)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"maps"
+	"math"
 	"reflect"
 
 	"go.uber.org/zap"
@@ -50,42 +51,43 @@ func (a *Agent) forwardingNode() model.ForwardingNode {
 
 // readReports reads some of what the forwarder has found, and reports whether there may be more.
 func (a *Agent) readReports() (more bool) {
-	behind := len(a.unread.Frontends) > 0
-	if !behind {
-		a.unread = a.Forwarder.TakeReports()
+	budget := reportBudget
+	if !a.forwarder.Adopted {
+		budget = math.MaxInt // no withdrawal waits yet, and the sessions must begin with every route
 	}
-	a.readFrontendReports()
-	if len(a.unread.Frontends) > 0 {
-		return true
+	wasBehind := len(a.unread) > 0
+	if !wasBehind {
+		a.takeReports()
 	}
-
-	// The status comes last, or good news of the node could bring back a route whose loss is still unread.
-	a.forwarder = a.unread.Status
-	a.decider.SetForwarderStatus(a.unread.Status)
-	for key, present := range a.unread.Foreign {
-		a.planner.SetForeign(key, present)
-	}
-	for _, scheduler := range a.unread.MissingSchedulers {
-		a.planner.SetSchedulerMissing(scheduler)
-	}
-	for _, took := range a.unread.Passes {
-		a.Timings.ObservePass(took)
-	}
-	a.unread = model.Reports{}
-	return behind // the signal of later reports may have been spent meanwhile
-}
-
-func (a *Agent) readFrontendReports() {
 	now := a.Now()
-	left := reportBudget
-	for key, report := range a.unread.Frontends {
-		if left == 0 {
-			return
+	for key, report := range a.unread {
+		if budget == 0 {
+			break
 		}
-		left--
-		delete(a.unread.Frontends, key)
+		budget--
+		delete(a.unread, key)
 		a.decider.Reported(key, report, now)
 		a.reportWrite(key, report)
+	}
+	behind := len(a.unread) > 0
+	a.decider.SetReportsUnread(behind)
+	// The signal of later reports may have been spent meanwhile.
+	return behind || wasBehind
+}
+
+func (a *Agent) takeReports() {
+	reports := a.Forwarder.TakeReports()
+	a.unread = reports.Frontends
+	a.forwarder = reports.Status
+	a.decider.SetForwarderStatus(reports.Status)
+	for key, present := range reports.Foreign {
+		a.planner.SetForeign(key, present)
+	}
+	for _, scheduler := range reports.MissingSchedulers {
+		a.planner.SetSchedulerMissing(scheduler)
+	}
+	for _, took := range reports.Passes {
+		a.Timings.ObservePass(took)
 	}
 }
 

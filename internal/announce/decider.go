@@ -9,6 +9,7 @@
 package announce
 
 import (
+	"maps"
 	"net/netip"
 	"time"
 
@@ -51,6 +52,12 @@ type Decider struct {
 
 	dirtyAddrs plan.Set[netip.Addr]
 	dirtyPorts plan.Set[uint16]
+
+	// reportsUnread keeps any announcement from starting, since one of those reports may be of its loss.
+	reportsUnread bool
+	// These are decided again once the reports are read.
+	deferredAddrs plan.Set[netip.Addr]
+	deferredPorts plan.Set[uint16]
 }
 
 // Decisions are those that were made anew. Some may be as they were.
@@ -62,16 +69,18 @@ type Decisions struct {
 // New returns a Decider that announces nothing.
 func New(options Options, planner *plan.Planner) *Decider {
 	d := &Decider{
-		options:     options,
-		planner:     planner,
-		frontends:   newFrontendTable(),
-		node:        nodeFacts{mayAdvertise: plan.Set[string]{}},
-		routes:      map[netip.Addr]Route{},
-		routeCounts: map[model.RouteReason]int{},
-		routable:    map[netip.Addr]*routableVIP{},
-		ports:       map[uint16]*healthPort{},
-		dirtyAddrs:  plan.Set[netip.Addr]{},
-		dirtyPorts:  plan.Set[uint16]{},
+		options:       options,
+		planner:       planner,
+		frontends:     newFrontendTable(),
+		node:          nodeFacts{mayAdvertise: plan.Set[string]{}},
+		routes:        map[netip.Addr]Route{},
+		routeCounts:   map[model.RouteReason]int{},
+		routable:      map[netip.Addr]*routableVIP{},
+		ports:         map[uint16]*healthPort{},
+		dirtyAddrs:    plan.Set[netip.Addr]{},
+		dirtyPorts:    plan.Set[uint16]{},
+		deferredAddrs: plan.Set[netip.Addr]{},
+		deferredPorts: plan.Set[uint16]{},
 	}
 	if options.AssumeServed {
 		d.node.forwarder = model.ForwarderStatus{Adopted: true, Started: true, RulesLoaded: true}
@@ -124,6 +133,17 @@ func (d *Decider) Reported(key model.FrontendKey, report model.Report, now time.
 	d.markDependentsDirty(key)
 }
 
+// SetReportsUnread records whether some of the forwarder's reports have yet to be passed to Reported.
+func (d *Decider) SetReportsUnread(unread bool) {
+	if d.reportsUnread && !unread {
+		maps.Copy(d.dirtyAddrs, d.deferredAddrs)
+		maps.Copy(d.dirtyPorts, d.deferredPorts)
+		d.deferredAddrs = plan.Set[netip.Addr]{}
+		d.deferredPorts = plan.Set[uint16]{}
+	}
+	d.reportsUnread = unread
+}
+
 // SetTime records the time, and how long the API server has been out of reach.
 func (d *Decider) SetTime(now time.Time, viewAge time.Duration) {
 	deadline := now.Add(-d.options.StuckAfter)
@@ -157,10 +177,17 @@ func (d *Decider) Decide() Decisions {
 
 	var decisions Decisions
 	for addr := range d.dirtyAddrs {
-		decisions.Routes = append(decisions.Routes, d.updateRoute(addr))
+		decision := d.updateRoute(addr)
+		decisions.Routes = append(decisions.Routes, decision)
+		if d.reportsUnread && !decision.WasAdvertised {
+			d.deferredAddrs.Add(addr)
+		}
 	}
 	for port := range d.dirtyPorts {
 		decisions.HealthPorts = append(decisions.HealthPorts, d.updateHealthPort(port))
+		if d.reportsUnread {
+			d.deferredPorts.Add(port)
+		}
 	}
 	// Ranging over a map costs as much as it once held.
 	d.dirtyAddrs = plan.Set[netip.Addr]{}

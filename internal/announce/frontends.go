@@ -148,7 +148,7 @@ func (d *Decider) obstacle(keys []model.FrontendKey, need requirement) (model.Ro
 		entry := d.frontends.entries[key]
 		// Later changes may still wait, but not the one that lets connections in.
 		needed := max(min(entry.wanted, need.wantedAt), entry.opened)
-		current := entry.state.Served() && entry.written >= needed
+		current := entry.state.Served() && entry.written >= needed && !d.reportsUnread
 		switch {
 		case d.frontends.overdue.Has(key):
 			return model.Stuck, true

@@ -131,15 +131,10 @@ func (w *Worker) auditRules(sample []*frontendState) error {
 }
 
 func (w *Worker) auditRoutes(sample []*frontendState) error {
-	var vips []netip.Addr
+	// The sample may lack a family, or have only NodePorts, and would then show no flush.
+	vips := w.routes.OneOfEachFamily()
 	for _, s := range sample {
-		if w.routes.Has(s.key.Addr()) {
-			vips = append(vips, s.key.Addr())
-		}
-	}
-	// A sample of NodePorts alone would show no flush.
-	if len(vips) == 0 {
-		vips = w.routes.Sample(1)
+		vips = append(vips, s.key.Addr())
 	}
 	for _, vip := range vips {
 		vanished, err := w.routes.Vanished(vip)

@@ -27,12 +27,16 @@ type Routes struct {
 	kernel  Kernel
 	sources model.PerFamily[netip.Addr]
 	written map[netip.Addr]netip.Addr
-	users   map[netip.Addr]int
+	users   model.PerFamily[map[netip.Addr]int]
 }
 
 // NewRoutes returns a Routes that knows of no route until it is loaded.
 func NewRoutes(kernel Kernel) *Routes {
-	return &Routes{kernel: kernel, written: map[netip.Addr]netip.Addr{}, users: map[netip.Addr]int{}}
+	return &Routes{
+		kernel:  kernel,
+		written: map[netip.Addr]netip.Addr{},
+		users:   model.PerFamily[map[netip.Addr]int]{{}, {}},
+	}
 }
 
 // SetSources sets the addresses from which the node itself reaches the VIPs.
@@ -53,10 +57,10 @@ func (r *Routes) Load() ([]netip.Addr, error) {
 }
 
 // Use counts one more frontend on a VIP.
-func (r *Routes) Use(vip netip.Addr) { r.users[vip]++ }
+func (r *Routes) Use(vip netip.Addr) { r.usersOf(vip)[vip]++ }
 
 // InUse reports whether any frontend is counted on a VIP.
-func (r *Routes) InUse(vip netip.Addr) bool { return r.users[vip] > 0 }
+func (r *Routes) InUse(vip netip.Addr) bool { return r.usersOf(vip)[vip] > 0 }
 
 // Has reports whether the kernel had a VIP's route when it was last read or written.
 func (r *Routes) Has(vip netip.Addr) bool {
@@ -64,19 +68,21 @@ func (r *Routes) Has(vip netip.Addr) bool {
 	return written
 }
 
-// Sample returns up to n VIPs that are in use and have a route, in no fixed order.
-func (r *Routes) Sample(n int) []netip.Addr {
+// OneOfEachFamily returns a VIP that is in use and has a route, for each family that has one.
+func (r *Routes) OneOfEachFamily() []netip.Addr {
 	var vips []netip.Addr
-	for vip := range r.users {
-		if len(vips) == n {
-			break
-		}
-		if r.Has(vip) {
-			vips = append(vips, vip)
+	for _, family := range model.Families {
+		for vip := range r.users[family] {
+			if r.Has(vip) {
+				vips = append(vips, vip)
+				break
+			}
 		}
 	}
 	return vips
 }
+
+func (r *Routes) usersOf(vip netip.Addr) map[netip.Addr]int { return r.users[model.FamilyOf(vip)] }
 
 // Forget makes the next Ensure write a VIP's route.
 func (r *Routes) Forget(vip netip.Addr) { delete(r.written, vip) }
@@ -98,15 +104,15 @@ func (r *Routes) Ensure(vip netip.Addr) error {
 // Release counts one frontend less, and removes the route with the last.
 // After a failure the frontend is still counted.
 func (r *Routes) Release(vip netip.Addr) error {
-	if r.users[vip] > 1 {
-		r.users[vip]--
+	if r.usersOf(vip)[vip] > 1 {
+		r.usersOf(vip)[vip]--
 		return nil
 	}
 	delete(r.written, vip)
 	if err := r.kernel.Delete(vip); err != nil {
 		return err
 	}
-	delete(r.users, vip)
+	delete(r.usersOf(vip), vip)
 	return nil
 }
 
