@@ -10,7 +10,6 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/agent"
-	"github.com/fairlead-lb/fairlead/internal/bgp"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/health"
@@ -93,14 +92,6 @@ func (n nodeParts) serve(ctx context.Context) error {
 		cluster.Run, network.Run, events.Run, speaker.Run, ports.Run, sweeper.Run,
 		loop.Run, worker.Run, remover.Run,
 	})
-}
-
-func (n nodeParts) newSpeaker(ctx context.Context) *bgp.Speaker {
-	leaving := func() bool {
-		// Only a signal ends ctx. After a failure of our own, the kubelet starts another agent.
-		return ctx.Err() != nil && n.cfg.Pod.Name != "" && n.api.PodStays(context.WithoutCancel(ctx), n.cfg.Pod)
-	}
-	return bgp.NewSpeaker(bgp.Options{Node: n.cfg.Plan.NodeName, Log: n.log.Named("bgp"), Leaving: leaving})
 }
 
 func (n nodeParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Collector) (http.Handler, error) {

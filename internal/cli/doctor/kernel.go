@@ -1,12 +1,7 @@
 package doctor
 
 import (
-	"context"
 	"fmt"
-	"os/exec"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
@@ -16,7 +11,6 @@ import (
 const (
 	runInit            = `run "fairlead init" as root`
 	runInitOrDaemonSet = runInit + "; the DaemonSet does that itself"
-	nftTimeout         = 20 * time.Second
 )
 
 func checkSysctls(tree sysctl.Tree, agentRuns bool) []Finding {
@@ -36,28 +30,6 @@ func checkSysctls(tree sysctl.Tree, agentRuns bool) []Finding {
 		}
 	}
 	return orPassed(found, "sysctls", "as required")
-}
-
-func checkNFT(ctx context.Context) Finding {
-	ctx, cancel := context.WithTimeout(ctx, nftTimeout)
-	defer cancel()
-	output, err := exec.CommandContext(ctx, "nft", "--version").Output()
-	return checkNFTVersion(string(output), err)
-}
-
-func checkNFTVersion(output string, err error) Finding {
-	const remedy = "install nftables 1.0.6 or later; the image has its own"
-	version := make([]int, 3)
-	if err == nil {
-		_, err = fmt.Sscanf(output, "nftables v%d.%d.%d", &version[0], &version[1], &version[2])
-	}
-	switch {
-	case err != nil:
-		return failure("nft", "nft does not run: "+err.Error(), remedy)
-	case slices.Compare(version, []int{1, 0, 6}) < 0:
-		return failure("nft", strings.TrimSpace(output)+" is too old", remedy)
-	}
-	return passed("nft", strings.TrimSpace(output))
 }
 
 func checkForwarding(tree sysctl.Tree) []Finding {

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"context"
+
+	"github.com/fairlead-lb/fairlead/internal/bgp"
+)
+
+func (n nodeParts) newSpeaker(ctx context.Context) *bgp.Speaker {
+	leaving := func() bool {
+		// Only a signal ends ctx. After a failure of our own, the kubelet starts another agent.
+		return ctx.Err() != nil && n.cfg.Pod.Name != "" && n.api.PodStays(context.WithoutCancel(ctx), n.cfg.Pod)
+	}
+	return bgp.NewSpeaker(bgp.Options{Node: n.cfg.Plan.NodeName, Log: n.log.Named("bgp"), Leaving: leaving})
+}
