@@ -9,11 +9,10 @@ ARG VERSION
 ARG COMMIT
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION -X main.commit=$COMMIT" -o /out/fairlead ./cmd/fairlead
 
-# Debian 12 has nft 1.0.6. Rules from a newer nft can crash an older one on the host.
 # iptables is only for removing a previous proxy's rules.
 FROM debian:bookworm-slim
 RUN apt-get update \
- && apt-get install -y --no-install-recommends nftables kmod iptables \
+ && apt-get install -y --no-install-recommends kmod iptables \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /out/fairlead /usr/local/bin/fairlead
 ENTRYPOINT ["fairlead"]

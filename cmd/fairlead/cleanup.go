@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -19,7 +18,7 @@ func newCleanup() *cobra.Command {
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logging.New(logging.Options{Format: logging.Console})
-			if err := cleanup(cmd.Context()); err != nil {
+			if err := cleanup(); err != nil {
 				return err
 			}
 			return say(cmd, "Nothing of Fairlead is left on this node.")
@@ -28,7 +27,7 @@ func newCleanup() *cobra.Command {
 }
 
 // cleanup leaves the modules and the sysctls, which others may have come to rely on.
-func cleanup(ctx context.Context) error {
+func cleanup() error {
 	machine, err := host.Open(time.Minute)
 	if err != nil {
 		return err
@@ -38,7 +37,7 @@ func cleanup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(machine.Rules.Delete(ctx), machine.Routes.DeleteLink(), flows.Delete()); err != nil {
+	if err := errors.Join(machine.Rules.Delete(), machine.Routes.DeleteLink(), flows.Delete()); err != nil {
 		return err
 	}
 	return machine.RemoveFiles()

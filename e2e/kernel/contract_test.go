@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab/machine"
+	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
@@ -20,7 +21,7 @@ var native = flag.Bool("native", false, "run on this machine's kernel even witho
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	os.Exit(machine.Main(machine.Config{AnyKernel: *native}, m.Run))
+	os.Exit(machine.Main(machine.Config{AnyKernel: *native, Fetch: tools.Cache.FetchNFTs}, m.Run))
 }
 
 func runIP(t *testing.T, args ...string) {

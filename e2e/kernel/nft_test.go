@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -22,26 +23,42 @@ func noError(t testing.TB, err error) {
 	}
 }
 
-// runNft runs a script, as a person on the node could.
-func runNft(t testing.TB, script string) string {
+// nftProgram is the name of some version of nft.
+type nftProgram string
+
+var (
+	oldNft = nftProgram(tools.OldNFT.Program())
+	newNft = nftProgram(tools.NewNFT.Program())
+)
+
+func nftPrograms() []nftProgram { return []nftProgram{oldNft, newNft} }
+
+// run runs a script, as a person on the node could.
+func (p nftProgram) run(t testing.TB, script string) string {
 	t.Helper()
-	command := exec.Command("nft", "-f", "-")
+	command := exec.Command(string(p), "-f", "-")
 	command.Stdin = strings.NewReader(script)
 	output, err := command.CombinedOutput()
 	if err != nil {
-		t.Fatalf("nft: %v: %s", err, output)
+		t.Fatalf("%s: %v: %s", p, err, output)
 	}
 	return string(output)
+}
+
+// runNft runs a script with the machine's own nft.
+func runNft(t testing.TB, script string) string {
+	t.Helper()
+	return nftProgram("nft").run(t, script)
 }
 
 // openRules returns a handle on a kernel that has no table before and after the test.
 func openRules(t testing.TB) *nft.Linux {
 	rules, err := nft.Open(time.Minute)
 	noError(t, err)
-	noError(t, rules.Delete(t.Context()))
+	noError(t, rules.Delete())
 	t.Cleanup(func() {
-		rules.Close()
-		runNft(t, "add table inet fairlead; delete table inet fairlead")
+		defer rules.Close()
+		noError(t, rules.Delete())
 	})
 	return rules
 }
@@ -66,7 +83,7 @@ func listsExactly(t testing.TB, rules *nft.Linux, want []nft.Element) {
 func TestModeOfAReleasedTable(t *testing.T) {
 	rules := openRules(t)
 	released := func(name string) string {
-		script, err := os.ReadFile("../../internal/linux/nft/testdata/" + name + ".nft")
+		script, err := os.ReadFile("testdata/released/" + name + ".nft")
 		noError(t, err)
 		return "add table inet fairlead; delete table inet fairlead\n" + string(script)
 	}

@@ -281,7 +281,7 @@ func BenchmarkSourceRanges(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			var cold, warm []float64
 			for b.Loop() {
-				noError(b, rules.Delete(b.Context()))
+				noError(b, rules.Delete())
 				cold = append(cold, milliseconds(b, restart(loaded)))
 				warm = append(warm, milliseconds(b, c.write))
 			}

@@ -13,10 +13,9 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/knftables"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
-	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 )
 
 const (
@@ -129,7 +128,7 @@ func (r *Remover) removeAndSurvey(ctx context.Context) error {
 func (r *Remover) remove(ctx context.Context, state *ProxyState) error {
 	errs := []error{r.removeAddrs(ctx, state)}
 	for _, family := range state.tables {
-		errs = append(errs, removeTable(ctx, family))
+		errs = append(errs, nft.DeleteTable(family, proxyTable))
 	}
 	for _, t := range state.iptables {
 		errs = append(errs, t.removeChains(ctx))
@@ -175,17 +174,4 @@ func removeAddr(link netlink.Link, addr netlink.Addr) error {
 		return fmt.Errorf("remove %s from %s: %w", addr.IP, link.Attrs().Name, err)
 	}
 	return nil
-}
-
-func removeTable(ctx context.Context, family model.Family) error {
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
-	defer cancel()
-	families := model.PerFamily[knftables.Family]{knftables.IPv4Family, knftables.IPv6Family}
-	nft, err := knftables.New(families[family], proxyTable)
-	if err != nil {
-		return err
-	}
-	tx := nft.NewTransaction()
-	tx.Delete(&knftables.Table{})
-	return nft.Run(ctx, tx)
 }

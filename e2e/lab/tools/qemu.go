@@ -2,12 +2,9 @@ package tools
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 const qemuProgram = "qemu-system-x86_64"
@@ -49,46 +46,14 @@ func (c Cache) FetchQEMU() error {
 	return nil
 }
 
-// fetchBackport keeps apt's list and index in dir, so that the machine's own sources stay as they are.
 func (c Cache) fetchBackport(dir string) error {
-	source, err := backportsSource()
+	root, err := unpackFromSuite(dir, "bookworm-backports",
+		"qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios")
 	if err != nil {
-		return err
-	}
-	list, index, root := filepath.Join(dir, "sources.list"), filepath.Join(dir, "index"), filepath.Join(dir, "root")
-	if err := errors.Join(os.WriteFile(list, []byte(source), 0o644), os.Mkdir(index, 0o755)); err != nil {
-		return err
-	}
-	apt := []string{
-		"apt-get", "-o", "Dir::Etc::SourceList=" + list, "-o", "Dir::Etc::SourceParts=-",
-		"-o", "Dir::State::Lists=" + index, "-o", "Dir::Cache=" + dir, "--target-release", "bookworm-backports",
-	}
-	commands := [][]string{
-		{"update"},
-		{"download", "qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"},
-	}
-	for _, args := range commands {
-		if err := run(dir, slices.Concat(apt, args)...); err != nil {
-			return err
-		}
-	}
-	if err := extract(dir, root); err != nil {
 		return err
 	}
 	if err := run("", append(unpackedQEMU(root), "--version")...); err != nil {
 		return err
 	}
 	return os.Rename(root, c.Path("qemu"))
-}
-
-// backportsSource returns apt's line for the backports, on the mirror that the machine already uses.
-func backportsSource() (string, error) {
-	if err := refreshIndex(); err != nil {
-		return "", err
-	}
-	mirrors, err := output("", "apt-get", "indextargets", "--format", "$(REPO_URI)",
-		"Origin: Debian", "Codename: bookworm")
-	mirror, _, _ := strings.Cut(mirrors, "\n")
-	source := "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] " + mirror + " bookworm-backports main\n"
-	return source, err
 }

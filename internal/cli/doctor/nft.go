@@ -2,33 +2,31 @@ package doctor
 
 import (
 	"context"
-	"fmt"
-	"os/exec"
-	"slices"
-	"strings"
-	"time"
+	"errors"
+	"net/netip"
+	"os"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-const nftTimeout = 20 * time.Second
-
-func checkNFT(ctx context.Context) Finding {
-	ctx, cancel := context.WithTimeout(ctx, nftTimeout)
-	defer cancel()
-	output, err := exec.CommandContext(ctx, "nft", "--version").Output()
-	return checkNFTVersion(string(output), err)
+// checkNFT has the kernel check the agent's own rules, with settings that use every kind of match.
+func checkNFT(context.Context) Finding {
+	return trialFinding(nft.Try(nft.Settings{RuleSettings: model.RuleSettings{
+		PodCIDRs:  model.Prefixes{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("198.51.100.0/24")},
+		PodLink:   "cni0",
+		NodePorts: model.PortRange{First: 30000, Last: 32767},
+	}}))
 }
 
-func checkNFTVersion(output string, err error) Finding {
-	const remedy = "install nftables 1.0.6 or later; the image has its own"
-	version := make([]int, 3)
-	if err == nil {
-		_, err = fmt.Sscanf(output, "nftables v%d.%d.%d", &version[0], &version[1], &version[2])
-	}
+func trialFinding(err error) Finding {
+	const check = "nft"
 	switch {
+	case errors.Is(err, os.ErrPermission):
+		return failure(check, "the rules could not be tried: "+err.Error(), "run as root, or with NET_ADMIN")
 	case err != nil:
-		return failure("nft", "nft does not run: "+err.Error(), remedy)
-	case slices.Compare(version, []int{1, 0, 6}) < 0:
-		return failure("nft", strings.TrimSpace(output)+" is too old", remedy)
+		return failure(check, "the kernel does not take Fairlead's rules: "+err.Error(),
+			`run "fairlead init" as root to load the modules, or boot a kernel that has them`)
 	}
-	return passed("nft", strings.TrimSpace(output))
+	return passed(check, "the kernel takes Fairlead's nftables rules")
 }

@@ -9,9 +9,12 @@ import (
 
 // Numbers that package unix lacks.
 const (
-	attrTableHandle = 4
-	attrKeyEnd      = 10
-	flagCatchAll    = 2
+	attrTableHandle   = 4
+	attrKeyEnd        = 10
+	attrConcatenation = 2 // within a set's description
+	attrFieldSize     = 1 // within that
+	flagCatchAll      = 2
+	flagConcatenation = 0x80
 )
 
 // attributes is a list of netlink attributes, as bytes. Reading one copies nothing: a set may have a great many.

@@ -41,7 +41,7 @@ func (s Set) name(family model.Family) string {
 	return s.String() + model.PerFamily[string]{"4", "6"}[family]
 }
 
-// Element is a member of a set. It holds typed values only, so no user's text can reach a script.
+// Element is a member of a set.
 type Element struct {
 	Set    Set
 	Key    model.FrontendKey // only its address, for VIPs and Hairpins

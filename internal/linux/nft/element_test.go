@@ -2,7 +2,6 @@ package nft
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 	"testing"
 
@@ -20,14 +19,12 @@ var (
 
 const dnsText = " 192.0.2.1 udp 53"
 
-// holdsExactly compares elements in the words that nft gets, in any order.
+// holdsExactly compares elements in nft's words, in any order.
 func holdsExactly(t *testing.T, elements []Element, want []string) {
 	t.Helper()
 	var got []string
 	for _, e := range elements {
-		object := e.object()
-		words := slices.Concat([]string{object.Set + object.Map}, object.Key, object.Value)
-		got = append(got, strings.Join(words, " "))
+		got = append(got, e.SetName()+" "+strings.NewReplacer(" . ", " ", " : ", " ").Replace(e.text()))
 	}
 	if diff := cmp.Diff(want, got, cmpopts.SortSlices(strings.Compare)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

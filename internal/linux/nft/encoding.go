@@ -33,12 +33,18 @@ var layouts = func() [setCount]layout {
 // concatenation is the fields of a key or a value.
 type concatenation []field
 
-func (c concatenation) text(e Element) []string {
-	var words []string
+func (c concatenation) text(e Element) string {
+	return join(c, func(f field) string { return f.text(e) }, " . ")
+}
+
+// typeID packs the numbers of the fields' types into one, as nft does.
+func (c concatenation) typeID(family model.Family) uint32 {
+	const bitsPerType = 6
+	id := uint32(0)
 	for _, f := range c {
-		words = append(words, f.text(e))
+		id = id<<bitsPerType | f.dataType(family).id
 	}
-	return words
+	return id
 }
 
 func (c concatenation) typeText(family model.Family) string {
@@ -85,6 +91,15 @@ type rawElement struct {
 	key    string // empty for a catch-all element
 	keyEnd string // only in an interval set
 	value  string // only in a map
+}
+
+// text returns the element in nft's syntax.
+func (e Element) text() string {
+	layout := layouts[e.Set]
+	if layout.value == nil {
+		return layout.key.text(e)
+	}
+	return layout.key.text(e) + " : " + layout.value.text(e)
 }
 
 func (e Element) encode() rawElement {

@@ -13,18 +13,19 @@ import (
 // dataType is one of nft's types.
 type dataType struct {
 	name string
-	size int // in bytes
+	id   uint32 // nft's number for it, which the kernel only stores
+	size int    // in bytes
 }
 
 var (
-	addrTypes    = model.PerFamily[dataType]{{"ipv4_addr", 4}, {"ipv6_addr", 16}}
-	protocolType = dataType{"inet_proto", 1}
-	portType     = dataType{"inet_service", 2}
+	addrTypes     = model.PerFamily[dataType]{{"ipv4_addr", 7, 4}, {"ipv6_addr", 8, 16}}
+	protocolType  = dataType{"inet_proto", 12, 1}
+	portType      = dataType{"inet_service", 13, 2}
+	icmpTypeTypes = model.PerFamily[dataType]{{"icmp_type", 14, 1}, {"icmpv6_type", 29, 1}}
 )
 
 // paddedSize is the room that the type takes in a concatenation, where each field fills whole registers.
 func (t dataType) paddedSize() int {
-	const registerSize = 4
 	return (t.size + registerSize - 1) / registerSize * registerSize
 }
 

@@ -4,34 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
-	"sigs.k8s.io/knftables"
 )
 
 const tableName = "fairlead"
 
-// Linux is the real [Kernel]. It has nft compile the rules, and does all else over netlink.
+// Linux is the real [Kernel]. It does all over netlink, since one version of nft can crash on the sets of another.
 // It is not safe for concurrent use.
 type Linux struct {
-	nft     knftables.Interface
-	socket  *socket
-	timeout time.Duration // of each run of nft
-	handle  string        // of the table that Replace made
+	socket *socket
+	handle string // of the table that Replace made
 }
 
-// Open finds nft and checks, without writing, that it works.
+// Open checks, without writing, that the kernel has nftables. Each answer may then take as long as timeout.
 func Open(timeout time.Duration) (*Linux, error) {
-	nft, err := knftables.New(knftables.InetFamily, tableName)
-	if err != nil {
-		return nil, err
-	}
 	socket, err := openSocket()
 	if err != nil {
 		return nil, err
 	}
-	return &Linux{nft: nft, socket: socket, timeout: timeout}, nil
+	socket.timeout = timeout
+	if _, err := socket.generation(); err != nil {
+		socket.close()
+		return nil, fmt.Errorf("ask nftables for its generation: %w", err)
+	}
+	return &Linux{socket: socket}, nil
 }
 
 // Close releases the socket.
@@ -39,10 +39,14 @@ func (l *Linux) Close() { l.socket.close() }
 
 // Replace implements [Kernel].
 func (l *Linux) Replace(ctx context.Context, settings Settings, elements []Element) error {
-	err := l.replaceInPlace(ctx, settings, elements)
-	if err != nil && !errors.Is(err, errTimeout) {
+	declaration, err := declare(settings)
+	if err != nil {
+		return err
+	}
+	err = l.replaceInPlace(declaration, elements)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		// A set or a chain may be of another shape.
-		err = l.recreate(ctx, settings, elements)
+		err = l.recreate(declaration, elements)
 	}
 	if err != nil {
 		return err
@@ -52,12 +56,9 @@ func (l *Linux) Replace(ctx context.Context, settings Settings, elements []Eleme
 }
 
 // replaceInPlace changes the rules first, over the old elements, and then the elements.
-func (l *Linux) replaceInPlace(ctx context.Context, settings Settings, elements []Element) error {
-	tx := l.nft.NewTransaction()
-	tx.Add(&knftables.Table{})
-	tx.Flush(&knftables.Table{})
-	declare(tx, settings)
-	if err := l.run(ctx, tx); err != nil {
+func (l *Linux) replaceInPlace(declaration script, elements []Element) error {
+	rules := slices.Concat(script{addTable(), flushTable()}, declaration)
+	if err := rules.run(l.socket.commit); err != nil {
 		return err
 	}
 	if err := l.socket.deleteStandIns(); err != nil {
@@ -66,15 +67,9 @@ func (l *Linux) replaceInPlace(ctx context.Context, settings Settings, elements 
 	return l.socket.replaceElements(elements)
 }
 
-// recreate is slower, but needs nothing of the old table.
-func (l *Linux) recreate(ctx context.Context, settings Settings, elements []Element) error {
-	tx := l.nft.NewTransaction()
-	deleteTable(tx)
-	declare(tx, settings)
-	for _, e := range elements {
-		tx.Add(e.object())
-	}
-	return l.run(ctx, tx)
+// recreate needs nothing of the old table. For a moment, though, packets see new interval sets as empty.
+func (l *Linux) recreate(declaration script, elements []Element) error {
+	return slices.Concat(removeTable(), script{addTable()}, declaration, fill(elements)).run(l.socket.commit)
 }
 
 // Change implements [Kernel].
@@ -86,11 +81,7 @@ func (l *Linux) Change(remove, add []Element) error {
 }
 
 // Delete removes the table, if it is there.
-func (l *Linux) Delete(ctx context.Context) error {
-	tx := l.nft.NewTransaction()
-	deleteTable(tx)
-	return l.run(ctx, tx)
-}
+func (l *Linux) Delete() error { return removeTable().run(l.socket.commit) }
 
 // Has implements [Kernel].
 func (l *Linux) Has(e Element) (bool, error) {

@@ -91,10 +91,9 @@ func (s *socket) findSet(name string) (attributes, error) {
 	return found[0], nil
 }
 
-// createSetLike copies a declaration, with the notes that nft keeps in it.
+// createSetLike copies a declaration, with the notes that are kept in it for nft.
 func createSetLike(name string, declaration attributes) netlink.Message {
-	// The kernel demands an ID, though nothing here refers to a set by it.
-	body := attributes{}.withUint32(unix.NFTA_SET_ID, 1)
+	body := attributes{}.withUint32(unix.NFTA_SET_ID, namedSetID)
 	for kind, value := range declaration.all() {
 		switch kind {
 		case unix.NFTA_SET_FLAGS, unix.NFTA_SET_KEY_TYPE, unix.NFTA_SET_KEY_LEN, unix.NFTA_SET_USERDATA:

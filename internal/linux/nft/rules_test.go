@@ -1,13 +1,13 @@
 package nft
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"sigs.k8s.io/knftables"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -55,18 +55,28 @@ func kindsOfSettings() map[string]Settings {
 	}
 }
 
-// The files in testdata are the scripts that commit bd6843e gave to nft.
-func TestRulesetIsAsReleased(t *testing.T) {
+var rewrite = flag.Bool("update", false, "rewrite the rules in testdata")
+
+// The files in testdata show a change to the rules as nft would read it.
+func TestRulesAreAsDocumented(t *testing.T) {
 	for name, settings := range kindsOfSettings() {
 		t.Run(name, func(t *testing.T) {
-			want, err := os.ReadFile(filepath.Join("testdata", name+".nft"))
+			got, err := Script(settings, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
-			tx := knftables.NewFake(knftables.InetFamily, tableName).NewTransaction()
-			declare(tx, settings)
-			if diff := cmp.Diff(string(want), tx.String()); diff != "" {
-				t.Errorf("(-released +now):\n%s", diff)
+			path := filepath.Join("testdata", name+".nft")
+			if *rewrite {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(string(want), got); diff != "" {
+				t.Errorf("(-documented +now); -update rewrites the file:\n%s", diff)
 			}
 		})
 	}

@@ -1,83 +1,94 @@
 package nft
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
-	"sigs.k8s.io/knftables"
+	"github.com/mdlayher/netlink"
 )
 
-var errTimeout = errors.New("nft did not finish")
+// command is one change in two forms: the requests that the kernel gets, and what a person would tell nft.
+type command struct {
+	text     string
+	requests []netlink.Message
+}
 
-// declare adds the table, its sets, its chains and their rules to a script.
-func declare(tx *knftables.Transaction, settings Settings) {
-	tx.Add(&knftables.Table{})
+func newCommand(text string, requests ...netlink.Message) command {
+	return command{text: text, requests: requests}
+}
+
+// script is the commands of one transaction.
+type script []command
+
+// Script returns the table as a file for nft. It documents what [Linux.Replace] writes, which runs no nft.
+func Script(settings Settings, elements []Element) (string, error) {
+	declaration, err := declare(settings)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	for _, c := range slices.Concat(script{addTable()}, declaration) {
+		fmt.Fprintln(&text, c.text)
+	}
+	for _, e := range elements {
+		fmt.Fprintf(&text, "add element %s %s { %s }\n", ourTable, e.SetName(), e.text())
+	}
+	return text.String(), nil
+}
+
+// declare returns the commands that give the table its sets, its chains and their rules.
+func declare(settings Settings) (script, error) {
+	var s script
 	for _, set := range allSets() {
-		tx.Add(set.object())
+		s = append(s, addSet(set))
 	}
 	chains := settings.chains()
 	for _, c := range chains {
-		tx.Add(c.object())
+		s = append(s, addChain(c))
 	}
+	lastSetID := uint32(namedSetID)
 	for _, c := range chains {
 		for _, r := range c.rules {
-			tx.Add(&knftables.Rule{Chain: string(c.name), Rule: r.text()})
+			added, err := addRule(c.name, r, &lastSetID)
+			if err != nil {
+				return nil, err
+			}
+			s = append(s, added)
 		}
 	}
+	return s, nil
 }
 
-// deleteTable adds the table before deleting it, since deleting a missing one fails.
-func deleteTable(tx *knftables.Transaction) {
-	tx.Add(&knftables.Table{})
-	tx.Delete(&knftables.Table{})
+// fill returns the commands that add elements to the sets.
+func fill(elements []Element) script {
+	var s script
+	for set, encoded := range encodeBySet(elements) {
+		text := fmt.Sprintf("add element %s %s { ... }", ourTable, set.name())
+		s = append(s, newCommand(text, addElements(set.name(), encoded)...))
+	}
+	return s
 }
 
-func (s familySet) object() knftables.Object {
-	layout := s.layout()
-	key := layout.key.typeText(s.family)
-	if layout.value != nil {
-		return &knftables.Map{Name: s.name(), Type: key + " : " + layout.value.typeText(s.family)}
-	}
-	set := &knftables.Set{Name: s.name(), Type: key}
-	if layout.interval {
-		set.Flags = []knftables.SetFlag{knftables.IntervalFlag}
-	}
-	return set
-}
+// removeTable adds the table before deleting it, since deleting a missing one fails.
+func removeTable() script { return script{addTable(), deleteTable()} }
 
-func (c chain) object() *knftables.Chain {
-	object := &knftables.Chain{Name: string(c.name)}
-	if c.base != nil {
-		object.Type = new(knftables.BaseChainType(c.base.kind))
-		object.Hook = new(knftables.BaseChainHook(c.base.hook.text()))
-		object.Priority = new(knftables.BaseChainPriority(strconv.Itoa(c.base.priority)))
+// run hands all requests to send. Its error names the command that the kernel refused first.
+func (s script) run(send func(...netlink.Message) error) error {
+	var requests []netlink.Message
+	var texts []string // of each request's command
+	for _, c := range s {
+		requests = append(requests, c.requests...)
+		texts = append(texts, slices.Repeat([]string{c.text}, len(c.requests))...)
 	}
-	return object
-}
-
-func (e Element) object() *knftables.Element {
-	layout := layouts[e.Set]
-	if layout.value != nil {
-		return &knftables.Element{Map: e.SetName(), Key: layout.key.text(e), Value: layout.value.text(e)}
+	err := send(requests...)
+	refused, isRefusal := errors.AsType[*refusal](err)
+	if isRefusal {
+		return fmt.Errorf("nftables refused %q: %w", texts[refused.index], refused.reason)
 	}
-	return &knftables.Element{Set: e.SetName(), Key: layout.key.text(e)}
-}
-
-// run has nft run a script, as one transaction.
-func (l *Linux) run(ctx context.Context, tx *knftables.Transaction) error {
-	ctx, cancel := context.WithTimeout(ctx, l.timeout)
-	defer cancel()
-	err := l.nft.Run(ctx, tx)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("%w within %s", errTimeout, l.timeout)
+	if err != nil {
+		return fmt.Errorf("write to nftables: %w", err)
 	}
-	// nft goes on to complain of every later line of the script.
-	first, _, _ := strings.Cut(err.Error(), "\n")
-	return fmt.Errorf("nft: %s", first)
+	return nil
 }

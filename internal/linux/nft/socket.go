@@ -16,8 +16,8 @@ const (
 	maxTransactionSize = 1 << 28
 	// maxReplySize is the most that the kernel puts into one datagram of a dump.
 	maxReplySize = 32 << 10
-	// replyTimeout is a formality: the kernel answers within the call that sends.
-	replyTimeout = time.Minute
+	// defaultTimeout is a formality: the kernel answers within the call that sends.
+	defaultTimeout = time.Minute
 
 	maxDumpAttempts = 5
 	dumpRetryDelay  = 10 * time.Millisecond
@@ -27,18 +27,31 @@ const (
 
 var errInterrupted = errors.New("nftables changed while it was being read")
 
-// socket talks to nftables without starting nft, which reads every set before it changes one.
-type socket struct{ conn *netlink.Conn }
+// refusal is the kernel's answer to the first request of a transaction that it would not carry out.
+type refusal struct {
+	index  int
+	reason error
+}
+
+func (r *refusal) Error() string { return r.reason.Error() }
+func (r *refusal) Unwrap() error { return r.reason }
+
+// socket talks to nftables.
+type socket struct {
+	conn    *netlink.Conn
+	timeout time.Duration // of each answer
+}
 
 func openSocket() (*socket, error) {
 	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{MessageBufferSize: maxReplySize})
 	if err != nil {
 		return nil, fmt.Errorf("open a netlink socket to nftables: %w", err)
 	}
-	// If these are refused, a large transaction fails and nft takes over.
+	// If these are refused, only a large transaction fails, or gives a worse reason for failing.
 	_ = conn.SetWriteBuffer(maxTransactionSize)
 	_ = conn.SetOption(netlink.CapAcknowledge, true)
-	return &socket{conn: conn}, nil
+	_ = conn.SetOption(netlink.NoENOBUFS, true) // the first of many errors is the one to report
+	return &socket{conn: conn, timeout: defaultTimeout}, nil
 }
 
 func (s *socket) close() { _ = s.conn.Close() }
@@ -83,16 +96,36 @@ func (s *socket) commit(changes ...netlink.Message) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	batch := slices.Concat(batchMark(unix.NFNL_MSG_BATCH_BEGIN), changes, batchMark(unix.NFNL_MSG_BATCH_END))
+	return s.sendBatch(changes, batchMark(unix.NFNL_MSG_BATCH_END))
+}
+
+// try has the kernel check the changes. It drops a batch that has no end.
+func (s *socket) try(changes ...netlink.Message) error { return s.sendBatch(changes, nil) }
+
+func (s *socket) sendBatch(changes, end []netlink.Message) error {
+	batch := slices.Concat(batchMark(unix.NFNL_MSG_BATCH_BEGIN), changes, end)
 	// Errors are reported in order, so the first reply is either one of them or this acknowledgement.
-	last := len(batch) - 2
+	last := len(changes)
 	batch[last].Header.Flags |= netlink.Acknowledge
 	sent, err := s.conn.SendMessages(batch)
 	if err != nil {
 		return err
 	}
 	_, err = s.receive(sent[last])
-	return err
+	return asRefusal(err, sent[1:last+1])
+}
+
+// asRefusal returns a [refusal] if the error answers one of the requests, and otherwise the error itself.
+func asRefusal(err error, requests []netlink.Message) error {
+	answer, isAnswer := errors.AsType[*netlink.OpError](err)
+	if !isAnswer {
+		return err
+	}
+	index := slices.IndexFunc(requests, func(m netlink.Message) bool { return m.Header.Sequence == answer.Sequence })
+	if index < 0 {
+		return err
+	}
+	return &refusal{index: index, reason: answer.Err}
 }
 
 func batchMark(kind netlink.HeaderType) []netlink.Message {
@@ -104,7 +137,7 @@ func batchMark(kind netlink.HeaderType) []netlink.Message {
 
 // receive returns the next reply, or all parts of a dump, and checks that they answer this request.
 func (s *socket) receive(request netlink.Message) ([]netlink.Message, error) {
-	if err := s.conn.SetReadDeadline(time.Now().Add(replyTimeout)); err != nil {
+	if err := s.conn.SetReadDeadline(time.Now().Add(s.timeout)); err != nil {
 		return nil, err
 	}
 	replies, err := s.conn.Receive()

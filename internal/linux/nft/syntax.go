@@ -11,6 +11,7 @@ import (
 )
 
 // The parts that rules are made of. Each holds data, never nft's words, which only its text method knows.
+// What the kernel gets in their place is in expressions.go.
 
 type chain struct {
 	name  chainName
@@ -58,12 +59,16 @@ type rule []part
 func (r rule) text() string { return join(r, part.text, " ") }
 
 // part is a match, a statement or a verdict.
-type part interface{ text() string }
+type part interface {
+	text() string
+	encode(*encoder)
+}
 
 // selector is a value of a packet or of its connection.
 type selector interface {
 	text() string
 	dataType() dataType
+	load(e *encoder, register uint32)
 }
 
 // tuple is selectors, concatenated to be looked up in a set.
