@@ -193,17 +193,17 @@ func TestExplainNamesWhyAFrontendOrAHealthPortFails(t *testing.T) {
 func TestExplainShowsHowTheKernelDiffers(t *testing.T) {
 	r := scene{}.start(t)
 	// The audit must not repair it.
-	must(t, r.worker.Do(t.Context(), func() {
-		r.kernel.Intercept = func(dataplanetest.Write, func() error) error { return errors.New("read-only") }
-		server := r.kernel.Servers[front]
-		server.Scheduler = "lc"
-		for text, weight := range map[string]int{"10.244.1.2:8080": 5, "10.244.9.1:80": 1, "10.244.9.2:80": 0} {
-			at := netip.MustParseAddrPort(text)
-			server.Reals[at] = ipvs.RealServer{Addr: at, Weight: weight, Connections: 7}
-		}
-		delete(r.kernel.Routes, front.Addr())
-		r.kernel.Table.Elements[nft.Element{Set: nft.Dropped, Key: front}] = true
-	}))
+	r.inUse.Lock()
+	r.kernel.Intercept = func(dataplanetest.Write, func() error) error { return errors.New("read-only") }
+	server := r.kernel.Servers[front]
+	server.Scheduler = "lc"
+	for text, weight := range map[string]int{"10.244.1.2:8080": 5, "10.244.9.1:80": 1, "10.244.9.2:80": 0} {
+		at := netip.MustParseAddrPort(text)
+		server.Reals[at] = ipvs.RealServer{Addr: at, Weight: weight, Connections: 7}
+	}
+	delete(r.kernel.Routes, front.Addr())
+	r.kernel.Table.Elements[nft.Element{Set: nft.Dropped, Key: front}] = true
+	r.inUse.Unlock()
 	got, err := r.Explain(t.Context(), "203.0.113.1:80")
 	says(t, cli.Explanation(got), err, "virtual server lc rr",
 		"real server 10.244.1.2:8080 weight 5 weight 1", "real server 10.244.9.1:80 weight 1 weight 0",

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -71,6 +72,7 @@ type rig struct {
 	Client
 	worker *dataplane.Worker
 	kernel *dataplanetest.Kernel
+	inUse  *sync.Mutex // of the kernel
 }
 
 func (s scene) start(t *testing.T) rig {
@@ -81,6 +83,7 @@ func (s scene) start(t *testing.T) rig {
 	must(t, err)
 
 	r := rig{Client: Client(filepath.Join(t.TempDir(), "s")), kernel: dataplanetest.NewKernel()}
+	r.inUse = new(sync.Mutex)
 	if s.kernel != nil {
 		s.kernel(r.kernel)
 	}
@@ -110,7 +113,7 @@ func (s scene) start(t *testing.T) rig {
 	must(t, err)
 	var running errgroup.Group
 	running.Go(func() error { return loop.Run(t.Context()) })
-	running.Go(func() error { return r.worker.Run(t.Context()) })
+	running.Go(func() error { return r.work(t.Context()) })
 	running.Go(func() error { return httpserve.Serve(t.Context(), listener, Handler(reporter)) })
 	t.Cleanup(func() { must(t, running.Wait()) })
 
@@ -142,11 +145,25 @@ func (s scene) clock() func() time.Time {
 	return func() time.Time { return begun.Add(1e6 * time.Since(begun)) }
 }
 
-// Inspect reads the fake on the worker's goroutine, since it has no handles of its own to give.
-func (r rig) Inspect(f *model.Frontend) (found status.KernelFrontend, err error) {
-	inspector := dataplane.NewInspector(r.kernel.Parts())
-	busy := r.worker.Do(context.Background(), func() { found, err = inspector.Inspect(f) })
-	return found, errors.Join(busy, err)
+// work runs the worker, and leaves the kernel to others between two steps.
+func (r rig) work(ctx context.Context) error {
+	for ctx.Err() == nil {
+		r.inUse.Lock()
+		_, err := r.worker.Step(ctx)
+		r.inUse.Unlock()
+		if err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+// Inspect shares the fake with the worker, since it has no handles of its own to give.
+func (r rig) Inspect(f *model.Frontend) (status.KernelFrontend, error) {
+	r.inUse.Lock()
+	defer r.inUse.Unlock()
+	return dataplane.NewInspector(r.kernel.Parts()).Inspect(f)
 }
 
 func (s scene) view(t *testing.T, parser parse.Parser) *watch.View {
