@@ -81,7 +81,7 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	return node.serve(ctx)
 }
 
-// callTimeout bounds one call to the kernel or to nft, so that a few in a row do not count as being stuck.
+// callTimeout bounds one call to the kernel, so that a few in a row do not count as being stuck.
 func callTimeout(cfg *config.Config) time.Duration { return cfg.StuckAfter / 3 }
 
 func connect(api config.API, log *zap.Logger) (*client.Client, error) {

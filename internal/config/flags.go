@@ -62,7 +62,7 @@ func (f *Flags) registerAgent(set *pflag.FlagSet) {
 	set.BoolVar(&c.ServiceMetrics, "service-metrics", false, "export each Service's connections, packets and bytes")
 	set.Var(one(&c.StuckAfter, "duration", "1m", parseSeconds), "stuck-after",
 		"how long a change may wait for the kernel before its route goes and the probes fail; "+
-			"one call to the kernel or nft gets a third of it")
+			"one call to the kernel gets a third of it")
 	set.Var(one(&c.MaxStaleView, "duration", "0", parseSeconds), "max-stale-view",
 		"how long Local VIPs stay announced once the API server is seen to be out of reach, "+
 			"in whole seconds from 5s; 0 is for ever")
