@@ -14,6 +14,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 )
 
 const (
@@ -161,6 +162,7 @@ func (c canary) takeOver(agent *lab.Agent) {
 	}))
 	state := c.shell(c.node.Host, proxyState)
 	for line := range strings.Lines(state) {
+		line = strings.ReplaceAll(line, localroute.Anchor.String()+"/32", "")
 		kubelets := strings.Contains(line, "KUBE-KUBELET-CANARY") || strings.Contains(line, "KUBE-FIREWALL")
 		if strings.Contains(line, "KUBE-") && !kubelets ||
 			strings.Contains(line, "kube-proxy") ||
@@ -253,10 +255,13 @@ func TestMigrationFromKubeProxy(tt *testing.T) {
 		t.Errorf("a dry run changed\n%s\nto\n%s", before, after)
 	}
 
+	noneElsewhere := c.watchLocalRoutes()
 	agent, err := start()
 	t.Must(err)
 	c.takeOver(agent)
 	lossless()
+	noneElsewhere()
+	c.anchorIsInert()
 	t.reaches(c.client.Host, lab.TCP, moved, c.near)
 	t.shows(func() (string, error) {
 		return node.Run("sh", "-c", "ipvsadm -Sn | grep -e ^-A | grep -v flag-3")

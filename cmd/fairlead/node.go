@@ -57,7 +57,7 @@ func (n nodeParts) serve(ctx context.Context) error {
 		Log:            log,
 		Now:            time.Now,
 	})
-	remover := takeover.NewRemover(n.previous, worker, n.host.Routes, log)
+	remover := takeover.NewRemover(n.previous, worker, log)
 
 	loop := agent.New(agentOptions(cfg), agent.Deps{
 		Cluster:     cluster,

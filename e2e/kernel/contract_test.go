@@ -24,11 +24,13 @@ func TestMain(m *testing.M) {
 	os.Exit(machine.Main(machine.Config{AnyKernel: *native, Fetch: tools.Cache.FetchNFTs}, m.Run))
 }
 
-func runIP(t *testing.T, args ...string) {
+func runIP(t *testing.T, args ...string) string {
 	t.Helper()
-	if output, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
+	output, err := exec.Command("ip", args...).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
+	return string(output)
 }
 
 func TestRealKernelKeepsTheContract(t *testing.T) {

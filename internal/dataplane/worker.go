@@ -30,12 +30,11 @@ type Options struct {
 	Now            func() time.Time
 }
 
-// Worker is the only writer of Fairlead's state in the kernel. Submit, Reported, TakeReports,
-// Programmed and Do may be called from any goroutine. All else belongs to the one that runs it.
+// Worker is the only writer of Fairlead's state in the kernel. Submit, Reported, TakeReports
+// and Programmed may be called from any goroutine. All else belongs to the one that runs it.
 type Worker struct {
 	*mailbox
 	options Options
-	calls   chan func()
 
 	kernel  Kernel
 	writes  *writeCounts
@@ -73,7 +72,6 @@ func NewWorker(kernel Kernel, options Options) *Worker {
 	return &Worker{
 		mailbox: newMailbox(),
 		options: options,
-		calls:   make(chan func()),
 		kernel:  kernel,
 		writes:  writes,
 		rules:   nft.NewTable(kernel.Rules),
@@ -107,27 +105,9 @@ func (w *Worker) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-w.submitted:
 		case <-time.After(pause):
-		case call := <-w.calls:
-			call()
 		}
 	}
 	return nil
-}
-
-// Do calls f between two batches. It is for a caller that must write what the worker owns.
-func (w *Worker) Do(ctx context.Context, f func()) error {
-	done := make(chan struct{})
-	call := func() {
-		defer close(done)
-		f()
-	}
-	select {
-	case w.calls <- call:
-		<-done
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // Step takes the new changes, audits if that is due, writes one batch, and

@@ -32,14 +32,11 @@ var retryBackoff = wait.Backoff{Duration: 400 * time.Millisecond, Factor: 4, Cap
 type Dataplane interface {
 	// Programmed reports whether the kernel has Fairlead's rules, and whether it serves the plan too.
 	Programmed() (rules, all bool)
-	// Do calls f while nothing else writes the local routes. It returns once f has, or with an error if f never ran.
-	Do(ctx context.Context, f func()) error
 }
 
 // Remover removes a previous proxy's state beside the dataplane's work, since that can take minutes.
 type Remover struct {
 	dataplane Dataplane
-	routes    *localroute.Netlink
 	log       *zap.Logger
 	left      atomic.Pointer[ProxyState]
 
@@ -47,8 +44,8 @@ type Remover struct {
 }
 
 // NewRemover returns a Remover, which touches nothing until it is run.
-func NewRemover(found *ProxyState, dataplane Dataplane, routes *localroute.Netlink, log *zap.Logger) *Remover {
-	r := &Remover{dataplane: dataplane, routes: routes, log: log}
+func NewRemover(found *ProxyState, dataplane Dataplane, log *zap.Logger) *Remover {
+	r := &Remover{dataplane: dataplane, log: log}
 	r.left.Store(found)
 	return r
 }
@@ -126,7 +123,7 @@ func (r *Remover) removeAndSurvey(ctx context.Context) error {
 }
 
 func (r *Remover) remove(ctx context.Context, state *ProxyState) error {
-	errs := []error{r.removeAddrs(ctx, state)}
+	errs := []error{state.removeAddrs(ctx)}
 	for _, family := range state.tables {
 		errs = append(errs, nft.DeleteTable(family, proxyTable))
 	}
@@ -139,34 +136,25 @@ func (r *Remover) remove(ctx context.Context, state *ProxyState) error {
 	return state.destroySets()
 }
 
-func (r *Remover) removeAddrs(ctx context.Context, state *ProxyState) error {
-	if link := state.link(localroute.KubeRouterLink); link != nil {
+func (s *ProxyState) removeAddrs(ctx context.Context) error {
+	if link := s.link(localroute.KubeRouterLink); link != nil {
 		if err := netlink.LinkDel(link); err != nil {
 			return fmt.Errorf("delete the link %s: %w", localroute.KubeRouterLink, err)
 		}
 	}
-	link := state.link(localroute.LinkName)
-	addrs := slices.DeleteFunc(slices.Clone(state.addrs), func(a netlink.Addr) bool {
-		return state.links[a.LinkIndex] != link
-	})
-	// The link's last IPv4 address takes our routes with it, so one is kept until they are out of the way.
-	kept := slices.IndexFunc(addrs, func(a netlink.Addr) bool { return a.IP.To4() != nil })
-	for i, addr := range addrs {
-		if i == kept {
-			continue
+	link := s.link(localroute.LinkName)
+	addrs := slices.DeleteFunc(slices.Clone(s.addrs), func(a netlink.Addr) bool { return s.links[a.LinkIndex] != link })
+	if slices.ContainsFunc(addrs, func(a netlink.Addr) bool { return a.IP.To4() != nil }) {
+		if err := localroute.AddAnchor(link); err != nil {
+			return err
 		}
+	}
+	for _, addr := range addrs {
 		if err := errors.Join(ctx.Err(), removeAddr(link, addr)); err != nil {
 			return err
 		}
 	}
-	if kept < 0 {
-		return nil
-	}
-	var removeErr error
-	doErr := r.dataplane.Do(ctx, func() {
-		removeErr = r.routes.WithRoutesOnLoopback(func() error { return removeAddr(link, addrs[kept]) })
-	})
-	return errors.Join(doErr, removeErr)
+	return nil
 }
 
 func removeAddr(link netlink.Link, addr netlink.Addr) error {

@@ -51,11 +51,13 @@ func Open(timeout time.Duration) (*Netlink, error) {
 func (n *Netlink) Close() { n.handle.Close() }
 
 // List implements [Kernel].
-// A route that was left on the loopback link has no source, so it gets written again.
+// An earlier build could die with its routes on the loopback link. Those have no source, so they get written again.
 func (n *Netlink) List() (map[netip.Addr]netip.Addr, error) {
 	n.link = 0 // it may have gone with the routes
 	vips := map[netip.Addr]netip.Addr{}
-	err := n.forEachRoute(netlink.FAMILY_ALL, func(route netlink.Route) {
+	ours := &netlink.Route{Table: unix.RT_TABLE_LOCAL, Protocol: Protocol}
+	const filter = netlink.RT_FILTER_TABLE | netlink.RT_FILTER_PROTOCOL
+	err := n.handle.RouteListFilteredIter(netlink.FAMILY_ALL, ours, filter, func(route netlink.Route) bool {
 		vip, ok := netipx.FromStdIP(route.Dst.IP)
 		switch {
 		case !ok:
@@ -64,52 +66,12 @@ func (n *Netlink) List() (map[netip.Addr]netip.Addr, error) {
 		default:
 			vips[vip], _ = netipx.FromStdIP(route.Src)
 		}
+		return true
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the local routes: %w", err)
 	}
 	return vips, nil
-}
-
-func (n *Netlink) forEachRoute(family int, visit func(netlink.Route)) error {
-	ours := &netlink.Route{Table: unix.RT_TABLE_LOCAL, Protocol: Protocol}
-	err := n.handle.RouteListFilteredIter(family, ours, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_PROTOCOL,
-		func(route netlink.Route) bool {
-			visit(route)
-			return true
-		})
-	if err != nil {
-		return fmt.Errorf("list the local routes: %w", err)
-	}
-	return nil
-}
-
-// WithRoutesOnLoopback keeps the IPv4 routes on the loopback link while do runs. The kernel
-// deletes all those of a link along with its last IPv4 address.
-func (n *Netlink) WithRoutesOnLoopback(do func() error) error {
-	if err := n.ensureLink(); err != nil {
-		return err
-	}
-	var routes []netlink.Route
-	err := n.forEachRoute(netlink.FAMILY_V4, func(route netlink.Route) { routes = append(routes, route) })
-	if err != nil {
-		return err
-	}
-	moveTo := func(link int) (first error) {
-		for _, route := range routes {
-			route.LinkIndex = link
-			route.Flags = 0
-			if err := n.handle.RouteReplace(&route); err != nil && first == nil {
-				first = fmt.Errorf("move the local route to %s: %w", route.Dst.IP, err)
-			}
-		}
-		return first
-	}
-	err = moveTo(loopback)
-	if err == nil {
-		err = do()
-	}
-	return errors.Join(err, moveTo(n.link))
 }
 
 // Put implements [Kernel]. It makes the link when that is missing.
@@ -182,7 +144,7 @@ func (n *Netlink) ensureLink() error {
 	return nil
 }
 
-// DeleteLink removes the link, unless another proxy keeps addresses on it.
+// DeleteLink removes the link, or only the [Anchor] if another proxy keeps addresses on it.
 func (n *Netlink) DeleteLink() error {
 	link, err := n.handle.LinkByName(LinkName)
 	if _, missing := errors.AsType[netlink.LinkNotFoundError](err); missing {
@@ -196,7 +158,7 @@ func (n *Netlink) DeleteLink() error {
 		return fmt.Errorf("list the addresses of %s: %w", LinkName, err)
 	}
 	if slices.ContainsFunc(addrs, func(a netlink.Addr) bool { return !a.IP.IsLinkLocalUnicast() }) {
-		return nil
+		return n.deleteAnchor(link)
 	}
 	if err := n.handle.LinkDel(link); err != nil {
 		return fmt.Errorf("delete the link %s: %w", LinkName, err)
