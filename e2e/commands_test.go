@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,12 +39,9 @@ func TestUnfitMachineIsRefusedUntouched(tt *testing.T) {
 	// A host that never had an agent.
 	host, run := dc.Balancer, []string{"run", "--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", "new"}
 	before := t.shell(host, kernelState)
-	admin := []int{unix.CAP_NET_ADMIN}
 
 	process, err := host.StartIn(lab.Sandbox{}, lab.Binary(), run...)
 	t.refuses(process, err, "NET_ADMIN", "run as root")
-	process, err = host.StartIn(lab.Sandbox{Capabilities: admin, Env: []string{"PATH=/nowhere"}}, lab.Binary(), run...)
-	t.refuses(process, err, "nft", "install the nftables package")
 	process, err = host.Start("setarch", append([]string{"--uname-2.6", lab.Binary()}, run...)...)
 	t.refuses(process, err, "Linux 2.6", "upgrade the node to 5.9")
 	process, err = host.Start(lab.Binary(), append(run, "--cluster-cidr", "10.244.0.0")...)

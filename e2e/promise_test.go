@@ -20,21 +20,16 @@ import (
 func TestPromiseFlushedRulesWithdrawUntilRepaired(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
-	agent := t.withNFT(node, neverStuck)
-	t.Defer(agent.Kill) // its nft goes with the test
+	t.restartWith(node, neverStuck)
 	pod := t.Pod(node)
 	lb := t.balance(newLoadBalancer(local), t.VIP(), pod.Ready())
 	t.announced(lb, node)
 
-	t.alter(node.Host, "touch /run/hang; nft flush ruleset", "rm -f /run/hang")
+	release := t.seizeTable(node)
 	t.withdrawn(lb, node)
+	t.logged(running[node].Agent, `nftables refused \"add table inet fairlead\": operation not permitted`)
 
-	// The nft that hangs is the agent's only child.
-	t.Eventually(func() error {
-		_, err := node.Run("sh", "-ec", fmt.Sprintf("grep -q . /proc/%d/task/*/children", agent.PID()))
-		return err
-	})
-	t.shell(node.Host, fmt.Sprintf("hung=$(cat /proc/%d/task/*/children); rm /run/hang; kill $hung", agent.PID()))
+	release()
 	t.announced(lb, node)
 	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pod)
 }

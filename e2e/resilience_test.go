@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -127,24 +125,10 @@ func TestLongFaultKillDuringChurn(tt *testing.T) {
 	t.equalsFreshAgent(node)
 }
 
-// withNFT restarts a node's agent with an nft that hangs while the file /run/hang exists.
-func (t test) withNFT(node *lab.Node, args ...string) *lab.Agent {
-	dir := t.TempDir()
-	const script = "#!/bin/sh\n[ -e /run/hang ] && exec sleep 600\nexec /usr/sbin/nft \"$@\"\n"
-	t.Must(os.WriteFile(filepath.Join(dir, "nft"), []byte(script), 0o755))
-	t.stopAgent(node)
-	path := os.Getenv("PATH")
-	t.Setenv("PATH", dir+":"+path)
-	t.startAgent(node, append(dc.Router.PeerFlags(), args...))
-	t.Setenv("PATH", path)
-	t.awaitAgents()
-	return running[node].Agent
-}
-
 func TestLongFaultHangs(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
-	agent := t.withNFT(node, "--stuck-after=15s")
+	t.restartWith(node, "--stuck-after=15s")
 	lb := t.balance(newLoadBalancer(local), t.VIP(), t.Pod(node).Ready())
 	livez := node.AddrPort(lab.IPv4, lab.HealthzPort)
 	expect := func(health, live int, nodes ...*lab.Node) {
@@ -155,11 +139,11 @@ func TestLongFaultHangs(tt *testing.T) {
 	}
 	expect(200, 200, node)
 
-	// The deadline ends nft, so the loop lives, but the repair has failed.
-	t.alter(node.Host, "touch /run/hang; nft flush ruleset", "rm -f /run/hang")
-	t.logged(agent, "nft did not finish within 5s")
+	// The loop lives, but the repair fails.
+	release := t.seizeTable(node)
+	t.logged(running[node].Agent, "operation not permitted")
 	expect(503, 200)
-	t.shell(node.Host, "rm /run/hang")
+	release()
 	expect(200, 200, node)
 
 	// Nothing can end the opening of a pipe that has no reader.

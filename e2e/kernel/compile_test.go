@@ -57,27 +57,41 @@ func someOfEachKind() []nft.Element {
 	return elements
 }
 
+// compile has nft make the table anew from the documented rules.
+func (p nftProgram) compile(t *testing.T, rules *nft.Linux, settings nft.Settings) {
+	script, err := nft.Script(settings, someOfEachKind())
+	noError(t, err)
+	noError(t, rules.Delete())
+	p.run(t, script)
+}
+
 func TestTableIsWhatNftCompilesFromTheDocumentedRules(t *testing.T) {
 	for name, settings := range kindsOfSettings() {
 		t.Run(name, func(t *testing.T) {
-			script, err := nft.Script(settings, someOfEachKind())
-			noError(t, err)
+			rules := openRules(t)
+			noError(t, rules.Replace(t.Context(), settings, someOfEachKind()))
+			ours := dumpTable(t)
 			for _, program := range nftPrograms() {
-				rules := openRules(t)
-				noError(t, rules.Replace(t.Context(), settings, someOfEachKind()))
-				ours := dumpTable(t)
-				ourListing := program.run(t, "list ruleset")
-
-				noError(t, rules.Delete())
-				program.run(t, script)
+				program.compile(t, rules, settings)
 				if diff := cmp.Diff(dumpTable(t), ours); diff != "" {
-					t.Errorf("in the kernel (-%s +ours):\n%s", program, diff)
-				}
-				if diff := cmp.Diff(program.run(t, "list ruleset"), ourListing); diff != "" {
-					t.Errorf("as listed (-%s +ours):\n%s", program, diff)
+					t.Errorf("(-%s +ours):\n%s", program, diff)
 				}
 			}
 		})
+	}
+}
+
+// Our sets have fewer of the notes that nft reads in order to list them. These settings give every kind of set.
+func TestTableIsListedByEachNftAsItsOwnWouldBe(t *testing.T) {
+	settings := kindsOfSettings()["the ends of the space"]
+	for _, program := range nftPrograms() {
+		rules := openRules(t)
+		noError(t, rules.Replace(t.Context(), settings, someOfEachKind()))
+		ours := program.run(t, "list ruleset")
+		program.compile(t, rules, settings)
+		if diff := cmp.Diff(program.run(t, "list ruleset"), ours); diff != "" {
+			t.Errorf("(-%s +ours):\n%s", program, diff)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"net/netip"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -83,9 +82,7 @@ func listsExactly(t testing.TB, rules *nft.Linux, want []nft.Element) {
 func TestModeOfAReleasedTable(t *testing.T) {
 	rules := openRules(t)
 	released := func(name string) string {
-		script, err := os.ReadFile("testdata/released/" + name + ".nft")
-		noError(t, err)
-		return "add table inet fairlead; delete table inet fairlead\n" + string(script)
+		return "add table inet fairlead; delete table inet fairlead\n" + releasedScript(t, name)
 	}
 	for _, step := range []struct {
 		name, script string

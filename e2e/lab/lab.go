@@ -108,6 +108,7 @@ func fetch(cache tools.Cache) error {
 		cache.Daemon("bird2", "bird"),
 		cache.Daemon("haproxy", "haproxy"),
 		cache.FRR(),
+		cache.FetchNFTs(),
 		cache.Etcd(),
 		cache.Kubernetes(),
 	)

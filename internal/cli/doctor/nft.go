@@ -26,7 +26,8 @@ func trialFinding(err error) Finding {
 		return failure(check, "the rules could not be tried: "+err.Error(), "run as root, or with NET_ADMIN")
 	case err != nil:
 		return failure(check, "the kernel does not take Fairlead's rules: "+err.Error(),
-			`run "fairlead init" as root to load the modules, or boot a kernel that has them`)
+			`run "fairlead init" as root; the kernel must also have nft_ct, nft_nat, nft_masq, nft_chain_nat, `+
+				"nft_fib_inet and nft_reject_inet")
 	}
 	return passed(check, "the kernel takes Fairlead's nftables rules")
 }
