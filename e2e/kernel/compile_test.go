@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -30,7 +31,10 @@ func kindsOfSettings() map[string]nft.Settings {
 	unusual.NodePorts = model.PortRange{First: 30000, Last: 40000}
 	masqueradeAll := pods("")
 	masqueradeAll.MasqueradeAll = true
+	floating := pods("")
+	floating.IPv6Source = model.FixedSource{Addr: netip.MustParseAddr("2001:db8::11"), ExceptLinks: []int{1}}
 	return map[string]nft.Settings{
+		"a floating VIP":          floating,
 		"masquerade all":          masqueradeAll,
 		"staging":                 unusual,
 		"whole bytes and a link":  pods("fifteen-letters", "10.1.0.0/16"),
@@ -52,6 +56,7 @@ func someOfEachKind() []nft.Element {
 			nft.Guard(key.Addr()),
 			nft.Element{Set: nft.Cluster, Key: key},
 			nft.Element{Set: nft.Admitted, Key: key, Range: netip.MustParsePrefix(c.clients)},
+			nft.Element{Set: nft.Vias, Key: key, Target: netip.AddrPortFrom(key.Addr().Next(), 0)},
 			nft.Element{Set: nft.Detours, Key: key, Target: netip.MustParseAddrPort(c.target)})
 	}
 	return elements
@@ -73,12 +78,36 @@ func TestTableIsWhatNftCompilesFromTheDocumentedRules(t *testing.T) {
 			ours := dumpTable(t)
 			for _, program := range nftPrograms() {
 				program.compile(t, rules, settings)
-				if diff := cmp.Diff(dumpTable(t), ours); diff != "" {
+				theirs := dumpTable(t)
+				if program == oldNft {
+					theirs = withNewUDPChecksum(theirs)
+				}
+				if diff := cmp.Diff(theirs, ours); diff != "" {
 					t.Errorf("(-%s +ours):\n%s", program, diff)
 				}
 			}
 		})
 	}
+}
+
+// withNewUDPChecksum covers the one statement that the two versions compile differently: the write of a UDP port.
+// 1.0.6 names the checksum's type and offset, and 1.1.3 sets a flag.
+func withNewUDPChecksum(lines []string) []string {
+	checksum := func(kind, offset, flags uint32) string {
+		encoder := netlink.NewAttributeEncoder()
+		encoder.ByteOrder = binary.BigEndian
+		encoder.Uint32(unix.NFTA_PAYLOAD_CSUM_TYPE, kind)
+		encoder.Uint32(unix.NFTA_PAYLOAD_CSUM_OFFSET, offset)
+		encoder.Uint32(unix.NFTA_PAYLOAD_CSUM_FLAGS, flags)
+		data, _ := encoder.Encode() // numbers always fit
+		return strings.Trim(fmt.Sprintf("%+q", data), `"`)
+	}
+	old := checksum(unix.NFT_PAYLOAD_CSUM_INET, 6, 0)
+	next := checksum(unix.NFT_PAYLOAD_CSUM_NONE, 0, unix.NFT_PAYLOAD_L4CSUM_PSEUDOHDR)
+	for i, line := range lines {
+		lines[i] = strings.ReplaceAll(line, old, next)
+	}
+	return lines
 }
 
 // Our sets have fewer of the notes that nft reads in order to list them. These settings give every kind of set.

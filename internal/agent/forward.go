@@ -42,6 +42,7 @@ func (a *Agent) forwardingNode() model.ForwardingNode {
 		LinkAddrs:    a.peers.input.Network.Addrs,
 		HasBeenReady: a.decider.HasBeenReady(),
 	}
+	node.Rules.IPv6Source = a.planner.IPv6Source(a.peers.input.Network.AddrsByLink)
 	if a.options.PodsFromNode {
 		// The Node as it last was, since pods outlive a deleted one.
 		node.Rules.PodCIDRs = a.peers.input.Node.PodCIDRs.Merged()

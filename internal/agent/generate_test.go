@@ -61,7 +61,7 @@ func (w *world) drawService(t *rapid.T) {
 	for _, protocol := range protocols[:pick(t, "ports", 1, 2)] {
 		svc.Ports = append(svc.Ports, model.Port{
 			Protocol: protocol,
-			Port:     pick[uint16](t, "port", 80, 443),
+			Port:     pick[uint16](t, "port", 80, 443, 30100),
 			NodePort: pick[uint16](t, "node port", 0, 30001, 30002),
 		})
 	}

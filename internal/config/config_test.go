@@ -51,6 +51,7 @@ func defaults() *Config {
 		Metrics: addrPort("127.0.0.1:10249"),
 		Log:     logging.Options{Level: "info", Format: "json"},
 	}
+	_ = listOr(&c.Plan.RefusedPorts, "", nodesOwnPorts, parsePortOrRange)
 	c.Parser.NodePorts = nodePorts
 	c.Rules.NodePorts = nodePorts
 	c.Parser.NodeName = "node-a"
@@ -76,7 +77,8 @@ func (all changes) check(t *testing.T) {
 			want := defaults()
 			change(want)
 			netValues := cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}, model.Password{})
-			if diff := cmp.Diff(want, got, netValues, cmpopts.EquateEmpty()); diff != "" {
+			derived := cmpopts.IgnoreFields(model.PlanSettings{}, "AgentPorts") // the plan's scenarios show them
+			if diff := cmp.Diff(want, got, netValues, derived, cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

@@ -21,6 +21,10 @@ const (
 	interfaceNamePrefix detectMode = "InterfaceNamePrefix"
 )
 
+// nodesOwnPorts are those of sshd, DHCP clients, BGP, etcd, BFD, the pod networks' tunnels and
+// Calico's Typha, the API server, the kubelet, the control plane and Fairlead.
+const nodesOwnPorts = "22,68,179,546,2379-2381,3784,4789,5473,6081,6443,8472,10248-10250,10255-10259"
+
 // Flags receives the flags of fairlead run. Those that stand alone go straight into the Config.
 type Flags struct {
 	set    *pflag.FlagSet
@@ -89,6 +93,8 @@ func (f *Flags) registerProxy(set *pflag.FlagSet) {
 		"the API server's NodePort range, which masquerading keeps out of")
 	set.Var(list(&c.Plan.ExternalIPRanges, "CIDRs", parseCIDR), "service-external-ip-range",
 		"serve and advertise only the external IPs in these ranges (default all)")
+	set.Var(listOr(&c.Plan.RefusedPorts, "ports", nodesOwnPorts, parsePortOrRange), "refused-ports",
+		"the ports that no external or load balancer IP may take on a node's address")
 	set.BoolVar(&c.Parser.LegacyAnnotations, "legacy-annotations", false,
 		"honour the alpha and beta annotations that predate the Service's fields")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"os"
 	"strings"
 	"time"
@@ -24,6 +25,11 @@ func (f *Flags) Config() (*Config, error) {
 	for _, step := range steps {
 		if err := step(&c); err != nil {
 			return nil, err
+		}
+	}
+	for _, listener := range []netip.AddrPort{c.Healthz, c.Metrics} {
+		if listener.IsValid() && !listener.Addr().IsLoopback() {
+			c.Plan.AgentPorts = append(c.Plan.AgentPorts, listener.Port())
 		}
 	}
 	return &c, nil

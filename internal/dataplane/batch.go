@@ -116,7 +116,7 @@ func (w *Worker) write(s *frontendState, budget budget) (ipvs.Progress, error) {
 	progress, err := w.servers.Sync(f, w.options.Now(), budget)
 	switch {
 	case err == nil && progress.Done:
-		err = w.release(s, f.Virtual, !f.Virtual)
+		err = w.release(s, f.Binding == model.VIP, f.Binding != model.VIP)
 	case progress.Created && s.state.Served():
 		w.markLost(s) // it had gone, and is not back yet
 	}
@@ -131,7 +131,7 @@ func (w *Worker) remove(s *frontendState) error {
 }
 
 func (w *Worker) claim(s *frontendState, f *model.Frontend) error {
-	if f.Virtual {
+	if f.Binding == model.VIP {
 		return w.routes.Ensure(f.Key.Addr())
 	}
 	if s.recorded && !s.recordUnsure {

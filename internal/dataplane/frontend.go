@@ -57,8 +57,10 @@ func (w *Worker) toWrite(s *frontendState) *model.Frontend {
 	return s.wanted
 }
 
-// isLocal reports whether the kernel takes a frontend's address for its own, by a link or by our route.
-func (w *Worker) isLocal(f *model.Frontend) bool { return !f.Virtual || w.routes.Has(f.Key.Addr()) }
+// isLocal reports whether the kernel has the route that a frontend needs, if it needs one.
+func (w *Worker) isLocal(f *model.Frontend) bool {
+	return f.Binding != model.VIP || w.routes.Has(f.Key.Addr())
+}
 
 func (w *Worker) setWanted(change model.FrontendChange) *frontendState {
 	s := w.stateOf(change.Key)
@@ -153,7 +155,7 @@ func (w *Worker) enqueue(to lane, frontends ...*frontendState) {
 	}
 	for _, s := range frontends {
 		// Counted from now, so that a VIP whose port changes keeps its route whichever is written first.
-		if f := w.toWrite(s); f != nil && f.Virtual {
+		if f := w.toWrite(s); f != nil && f.Binding == model.VIP {
 			w.useRoute(s)
 		}
 		w.spareFlows(s) // now, since a detour's target is written before the detour

@@ -33,10 +33,14 @@ func (i *Inspector) Inspect(f *model.Frontend) (status.KernelFrontend, error) {
 	}
 
 	held := nft.ElementsOf(f)
-	if f.Virtual {
+	if f.Binding == model.VIP {
 		local, readErr := i.kernel.Routes.Local(f.Key.Addr())
 		note("local route", local, true, readErr)
 		held = append([]nft.Element{nft.Guard(f.Key.Addr())}, held...)
+	}
+	if f.Binding == model.Intercepted {
+		local, readErr := i.kernel.Routes.Local(f.Via)
+		note("local route to the ClusterIP", local, true, readErr)
 	}
 	mode, readErr := i.kernel.Rules.Mode()
 	note("nftables rules", mode == nft.Active, true, readErr)

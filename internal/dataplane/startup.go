@@ -112,6 +112,11 @@ func (w *Worker) adoptAnnounced() (complete bool) {
 }
 
 func (w *Worker) adopt(f *model.Frontend) (model.Report, error) {
+	if f.Binding == model.Intercepted && w.routes.Has(f.Key.Addr()) {
+		asVIP := *f // which is how the earlier process served it, and does until it is written
+		asVIP.Binding = model.VIP
+		f = &asVIP
+	}
 	coverage, err := w.servers.Adopt(f)
 	if err != nil {
 		return model.Report{}, err

@@ -51,6 +51,8 @@ type Backend struct {
 	Addr  netip.AddrPort
 	Role  Role
 	Local bool
+	// Nodeless says that its slice names no node, so it may be on this one all the same.
+	Nodeless bool
 }
 
 // Backends is every endpoint of a Service's port, used or not, in address order.

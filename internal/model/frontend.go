@@ -1,6 +1,7 @@
 package model
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -49,17 +50,27 @@ const (
 
 func (v Verdict) String() string { return [...]string{"accept", "refuse", "drop"}[v] }
 
+// Binding is how the packets for a frontend's address come to be delivered to this node.
+type Binding uint8
+
+// The bindings.
+const (
+	OnLink      Binding = iota // one of the node's links has the address
+	VIP                        // the address is made local, and its other ports are closed
+	Intercepted                // some other host may have the address, so only the frontend's port is taken
+)
+
 // Frontend is all that the kernel must do for one address, protocol and port.
 // It is never modified once made.
 type Frontend struct {
 	Key     FrontendKey
 	Service NamespacedName
 	Kind    FrontendKind
-	// Virtual is set when the address is a VIP, to be made local and guarded,
-	// and clear when one of the node's links has it.
-	Virtual bool
+	Binding Binding
 	Policy  TrafficPolicy
 	Verdict Verdict
+	// Via is set when it is intercepted: a local address, which stands in for its own while a packet is routed.
+	Via     netip.Addr
 	Sources Sources
 	// Detour is where pods and this node are sent instead. IPVS cannot tell
 	// clients apart, and a Local policy must not keep them from other nodes' backends.
@@ -82,7 +93,8 @@ func (f *Frontend) Equal(other *Frontend) bool {
 	return f.Key == other.Key &&
 		f.Service == other.Service &&
 		f.Kind == other.Kind &&
-		f.Virtual == other.Virtual &&
+		f.Binding == other.Binding &&
+		f.Via == other.Via &&
 		f.Policy == other.Policy &&
 		f.Verdict == other.Verdict &&
 		f.Sources.Restricted == other.Sources.Restricted &&

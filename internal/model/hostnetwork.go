@@ -31,9 +31,11 @@ func (q NetworkQuery) IsEmpty() bool { return len(q.Locators) == 0 && len(q.Rout
 // HostNetwork is the host's addresses, and the answers to a [NetworkQuery]. It is never modified once made.
 type HostNetwork struct {
 	// Addrs are those at which other hosts can reach this one, in the order of their links.
-	Addrs   []netip.Addr
-	Located map[RouterLocator]LocatedRouters
-	RouteTo map[netip.Addr]RouteToRouter
+	Addrs []netip.Addr
+	// AddrsByLink has the lasting ones among them, by the index of their link.
+	AddrsByLink map[int][]netip.Addr
+	Located     map[RouterLocator]LocatedRouters
+	RouteTo     map[netip.Addr]RouteToRouter
 }
 
 // LocatedRouters is what a [RouterLocator] finds: at least one router, or why there is none.
@@ -52,6 +54,7 @@ type RouteToRouter struct {
 // Equal reports whether both say the same. Errors are compared by their text.
 func (n HostNetwork) Equal(other HostNetwork) bool {
 	return slices.Equal(n.Addrs, other.Addrs) &&
+		maps.EqualFunc(n.AddrsByLink, other.AddrsByLink, slices.Equal) &&
 		maps.EqualFunc(n.Located, other.Located, LocatedRouters.equal) &&
 		maps.EqualFunc(n.RouteTo, other.RouteTo, RouteToRouter.equal)
 }

@@ -108,3 +108,13 @@ func (s *Service) Policy(kind FrontendKind) TrafficPolicy {
 func (s *Service) Addrs() []netip.Addr {
 	return slices.Concat(s.ClusterIPs, s.LoadBalancerIPs, s.ExternalIPs)
 }
+
+// AddrsOf returns the addresses of one of the [RoutedKinds].
+func (s *Service) AddrsOf(kind FrontendKind) []netip.Addr {
+	byKind := PerKind[[]netip.Addr]{
+		ClusterIP:      s.ClusterIPs,
+		LoadBalancerIP: s.LoadBalancerIPs,
+		ExternalIP:     s.ExternalIPs,
+	}
+	return byKind[kind]
+}

@@ -40,12 +40,15 @@ type PlanSettings struct {
 	// PodRanges are the cluster's pod addresses, if known. No external IP may lie in them.
 	PodRanges Prefixes
 
-	// NodePortRanges limits the node's addresses that serve NodePorts. With
-	// none, and without NodePortPrimary, all of them do.
+	// NodePortRanges limits the node's addresses that serve NodePorts. In a family
+	// that has none, and without NodePortPrimary, all of them do.
 	NodePortRanges  Prefixes
 	NodePortPrimary bool
 	// ExternalIPRanges limits the external IPs. With none, all are allowed.
 	ExternalIPRanges Prefixes
+	// No Service may take these on a node's address: the operator's list, and the agent's own TCP ports.
+	RefusedPorts []PortRange
+	AgentPorts   []uint16
 
 	AdvertiseLoadBalancerIP bool
 	AdvertiseExternalIP     bool
@@ -75,4 +78,17 @@ type RuleSettings struct {
 	PodLink       string
 	MasqueradeAll bool
 	NodePorts     PortRange
+	IPv6Source    FixedSource
+}
+
+// FixedSource is an address to masquerade as, in place of the kernel's choice. The zero value leaves it to the kernel.
+type FixedSource struct {
+	Addr netip.Addr
+	// ExceptLinks are the indexes of the links on which the kernel's choice stands.
+	ExceptLinks []int
+}
+
+// Equal reports whether both say the same.
+func (s FixedSource) Equal(other FixedSource) bool {
+	return s.Addr == other.Addr && slices.Equal(s.ExceptLinks, other.ExceptLinks)
 }

@@ -39,6 +39,7 @@ func (p *Planner) SetRouters(addrs []netip.Addr) {
 func (p *Planner) SetLinkAddrs(addrs []netip.Addr) {
 	p.markUsersDirty(inOneOf(p.linkAddrs, addrs)...)
 	p.linkAddrs = addrs
+	p.floatingVIPs = filter(addrs, p.isVIPElsewhere)
 	p.rederive()
 }
 
@@ -53,9 +54,11 @@ func (p *Planner) SetNode(name string, node *model.Node) {
 		after = node.Addrs
 		p.nodes[name] = node
 	}
-	p.countNodeAddrs(before, -1)
-	p.countNodeAddrs(after, +1)
-	p.markUsersDirty(inOneOf(before, after)...)
+	if !slices.Equal(before, after) {
+		p.countNodeAddrs(before, -1)
+		p.countNodeAddrs(after, +1)
+		p.markUsersDirty(slices.Concat(before, after)...)
+	}
 	if name == p.settings.NodeName {
 		p.rederive()
 	}
@@ -63,10 +66,19 @@ func (p *Planner) SetNode(name string, node *model.Node) {
 
 func (p *Planner) countNodeAddrs(addrs []netip.Addr, step int) {
 	for _, addr := range addrs {
-		p.nodeAddrs[addr] += step
-		if p.nodeAddrs[addr] == 0 {
-			delete(p.nodeAddrs, addr)
+		addTo(p.nodeAddrs, addr, step)
+	}
+	for _, addr := range firstOfEachFamily(addrs) {
+		if addr.IsValid() {
+			addTo(p.mainAddrs, addr, step)
 		}
+	}
+}
+
+func addTo(counts map[netip.Addr]int, addr netip.Addr, step int) {
+	counts[addr] += step
+	if counts[addr] == 0 {
+		delete(counts, addr)
 	}
 }
 
@@ -122,6 +134,26 @@ func (p *Planner) markUsersBehindNATDirty() {
 	if node := p.Self(); node != nil {
 		p.markUsersDirty(filter(node.Addrs, p.behindNAT)...)
 	}
+}
+
+// markRivalsOfHealthPortDirty is for the Services whose own port a health check port comes or ceases to refuse.
+func (p *Planner) markRivalsOfHealthPortDirty(old, next *plannedService) {
+	if old != nil && next != nil && sameHealthPort(old.Service, next.Service) {
+		return
+	}
+	for _, service := range []*plannedService{old, next} {
+		if service == nil || service.HealthPort == 0 {
+			continue
+		}
+		for name := range p.byExternalPort[service.HealthPort] {
+			p.markDirty(p.services[name])
+		}
+	}
+}
+
+func sameHealthPort(a, b *model.Service) bool {
+	return a.HealthPort == b.HealthPort && a.HealthPortUnreserved == b.HealthPortUnreserved &&
+		slices.Equal(a.LoadBalancerIPs, b.LoadBalancerIPs)
 }
 
 // markUsersDirty has the Services that name any of addrs planned again.

@@ -31,6 +31,7 @@ func compareClaims(a, b *claim) int {
 type portPlan struct {
 	portEndpoints
 	service   *model.Service
+	clusterIP netip.Addr
 	port      model.Port
 	scheduler model.Scheduler
 }
@@ -41,7 +42,7 @@ func (p *portPlan) claim(kind model.FrontendKind, at placement, number uint16) *
 		Key:            model.FrontendKey{AddrPort: netip.AddrPortFrom(at.addr, number), Protocol: p.port.Protocol},
 		Service:        p.service.Name,
 		Kind:           kind,
-		Virtual:        at.virtual,
+		Binding:        at.binding,
 		Policy:         policy,
 		Scheduler:      p.scheduler,
 		HashSourceOnly: p.service.HashSourceOnly,
@@ -53,6 +54,9 @@ func (p *portPlan) claim(kind model.FrontendKind, at placement, number uint16) *
 		f.Verdict = model.Refuse
 	case !f.Backends.Usable():
 		f.Verdict = model.Drop
+	}
+	if at.binding == model.Intercepted {
+		f.Via = p.clusterIP
 	}
 	if kind == model.LoadBalancerIP {
 		f.Sources.Restricted = p.service.Sources.Restricted

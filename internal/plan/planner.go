@@ -17,10 +17,11 @@ type Planner struct {
 	services map[model.NamespacedName]*plannedService
 
 	// Where Services meet.
-	byKey        index[model.FrontendKey, *claim]
-	byAddr       index[netip.Addr, *plannedService]
-	byHealthPort index[uint16, *plannedService]
-	byNodePort   index[uint16, *plannedService] // TCP only, as the health ports are
+	byKey      index[model.FrontendKey, *claim]
+	byAddr     index[netip.Addr, *plannedService]
+	byNodePort index[uint16, *plannedService] // TCP only, as the health ports are
+	// byExternalPort has the Services with external or load balancer IPs, by their TCP ports. Most share a few.
+	byExternalPort map[uint16]Set[model.NamespacedName]
 	// withNodePorts are the Services that the node's addresses matter to.
 	withNodePorts Set[model.NamespacedName]
 
@@ -65,19 +66,21 @@ func New(settings model.PlanSettings) *Planner {
 			settings:          settings,
 			nodes:             map[string]*model.Node{},
 			nodeAddrs:         map[netip.Addr]int{},
+			mainAddrs:         map[netip.Addr]int{},
+			byHealthPort:      index[uint16, *plannedService]{},
 			missingSchedulers: Set[model.Scheduler]{},
 			retiring:          map[model.NamespacedName]retiringFrontends{},
 			foreign:           Set[model.FrontendKey]{},
 		},
-		services:      map[model.NamespacedName]*plannedService{},
-		byKey:         index[model.FrontendKey, *claim]{},
-		byAddr:        index[netip.Addr, *plannedService]{},
-		byHealthPort:  index[uint16, *plannedService]{},
-		byNodePort:    index[uint16, *plannedService]{},
-		withNodePorts: Set[model.NamespacedName]{},
-		changed:       map[model.NamespacedName]model.ServiceState{},
-		outdated:      Set[model.NamespacedName]{},
-		delta:         newDelta(),
+		services:       map[model.NamespacedName]*plannedService{},
+		byKey:          index[model.FrontendKey, *claim]{},
+		byAddr:         index[netip.Addr, *plannedService]{},
+		byExternalPort: map[uint16]Set[model.NamespacedName]{},
+		byNodePort:     index[uint16, *plannedService]{},
+		withNodePorts:  Set[model.NamespacedName]{},
+		changed:        map[model.NamespacedName]model.ServiceState{},
+		outdated:       Set[model.NamespacedName]{},
+		delta:          newDelta(),
 	}
 }
 
@@ -100,14 +103,19 @@ func (p *Planner) Replan(budget int) Delta {
 		p.delta.Bulk = true
 		p.planOutdated(budget)
 	}
+	p.noteFloatingVIPs()
 	return p.takeDelta()
 }
 
 // ReplanAll is Replan for every Service that waits.
 func (p *Planner) ReplanAll() Delta {
 	p.replaced = map[model.FrontendKey]*model.Frontend{}
-	p.planChanged(math.MaxInt)
-	p.planOutdated(math.MaxInt)
+	p.noteFloatingVIPs()
+	for p.Pending() > 0 { // one Service's plan can reach others
+		p.planChanged(math.MaxInt)
+		p.planOutdated(math.MaxInt)
+		p.noteFloatingVIPs()
+	}
 	return p.takeDelta()
 }
 
@@ -120,7 +128,9 @@ func (p *Planner) planChanged(budget int) {
 		budget -= p.replace(name, state)
 	}
 	// Ranging over a map costs as much as it once held.
-	p.changed = map[model.NamespacedName]model.ServiceState{}
+	if len(p.changed) == 0 {
+		p.changed = map[model.NamespacedName]model.ServiceState{}
+	}
 }
 
 func (p *Planner) planOutdated(budget int) {
@@ -167,6 +177,7 @@ func (p *Planner) replace(name model.NamespacedName, state model.ServiceState) (
 		p.counts.count(next, +1)
 		cost += next.size()
 	}
+	p.markRivalsOfHealthPortDirty(old, next)
 	return cost
 }
 
@@ -185,6 +196,9 @@ func (p *Planner) setIndexed(service *plannedService, present bool) {
 		p.delta.HealthPorts.Add(service.HealthPort)
 	}
 	for _, port := range service.Ports {
+		if port.Protocol == model.TCP && len(service.ExternalIPs)+len(service.LoadBalancerIPs) > 0 {
+			p.setExternalPort(port.Port, service.Name, present)
+		}
 		if port.NodePort == 0 {
 			continue
 		}
@@ -196,6 +210,16 @@ func (p *Planner) setIndexed(service *plannedService, present bool) {
 		if len(p.byHealthPort[port.NodePort]) > 0 {
 			p.delta.HealthPorts.Add(port.NodePort)
 		}
+	}
+}
+
+func (p *Planner) setExternalPort(port uint16, service model.NamespacedName, present bool) {
+	if p.byExternalPort[port] == nil {
+		p.byExternalPort[port] = Set[model.NamespacedName]{}
+	}
+	p.byExternalPort[port].Put(service, present)
+	if len(p.byExternalPort[port]) == 0 {
+		delete(p.byExternalPort, port)
 	}
 }
 

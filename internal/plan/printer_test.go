@@ -17,10 +17,11 @@ import (
 // printer writes a plan, and what is announced of it, as text. Like the agent, it asks again
 // only for what the delta and the decisions name, so one that lacks something shows as stale text.
 type printer struct {
-	planner *plan.Planner
-	decider *announce.Decider
-	failing []string
-	failed  plan.Set[model.FrontendKey]
+	planner   *plan.Planner
+	decider   *announce.Decider
+	failing   []string
+	linkAddrs []netip.Addr
+	failed    plan.Set[model.FrontendKey]
 
 	frontends map[model.FrontendKey]string
 	conflicts map[model.FrontendKey]string
@@ -68,8 +69,21 @@ func (p *printer) print() string {
 	for key, text := range p.frontends {
 		frontends[key] = text + p.conflicts[key]
 	}
-	return inOrder(frontends, model.FrontendKey.Compare) + inOrder(p.routes, netip.Addr.Compare) +
+	return p.sourceText() + inOrder(frontends, model.FrontendKey.Compare) + inOrder(p.routes, netip.Addr.Compare) +
 		inOrder(p.checks, cmp.Compare) + inOrder(p.problems, model.NamespacedName.Compare)
+}
+
+// sourceText supposes that each address has a link of its own.
+func (p *printer) sourceText() string {
+	addrsByLink := map[int][]netip.Addr{}
+	for i, addr := range p.linkAddrs {
+		addrsByLink[i+1] = []netip.Addr{addr}
+	}
+	source := p.planner.IPv6Source(addrsByLink)
+	if !source.Addr.IsValid() {
+		return ""
+	}
+	return fmt.Sprintf("masquerade as %s, but on links %v\n", source.Addr, source.ExceptLinks)
 }
 
 // report plays a kernel that takes each change at once, but for the frontends that fail.
@@ -101,8 +115,12 @@ func frontendText(f *model.Frontend) string {
 		return ""
 	}
 	text := fmt.Sprintf("%s %s of %s, %s: %s", f.Key, f.Kind, f.Service.Name, f.Policy, f.Verdict)
-	if !f.Virtual {
+	switch f.Binding {
+	case model.OnLink:
 		text += ", on a link"
+	case model.Intercepted:
+		text += ", intercepted by way of " + f.Via.String()
+	case model.VIP:
 	}
 	if f.Detour != nil {
 		text += ", detour to " + f.Detour.Key.AddrPort.String()

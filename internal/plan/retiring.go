@@ -52,7 +52,7 @@ func (h *host) retiringAddrs(
 		}
 		known := slices.ContainsFunc(slices.Concat(listed, at), func(p placement) bool { return p.addr == addr })
 		if h.onLink(addr) && !known {
-			at = append(at, placement{addr: addr, retiring: true})
+			at = append(at, placement{addr: addr, binding: model.OnLink, retiring: true})
 		}
 	}
 	return at

@@ -124,6 +124,7 @@ func (s *scenario) do(file txtar.File) {
 			addrs = append(addrs, netip.MustParseAddr(field))
 		}
 		s.planner.SetLinkAddrs(addrs)
+		s.linkAddrs = addrs
 	case "fail":
 		s.failing = strings.Fields(text)
 	case "apply", "delete":

@@ -62,7 +62,7 @@ func (s scope) backends(all []candidate, node string) model.Backends {
 		case c.readiness == model.ServingOnly:
 			role = terminating
 		}
-		backends[i] = model.Backend{Addr: c.addr, Role: role, Local: c.Node == node}
+		backends[i] = model.Backend{Addr: c.addr, Role: role, Local: c.Node == node, Nodeless: c.Node == ""}
 	}
 	return backends
 }

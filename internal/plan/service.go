@@ -51,16 +51,6 @@ func (s *plannedService) noteRefused(kind model.FrontendKind, addr netip.Addr) {
 	}
 }
 
-// placement is an address at which this node serves.
-type placement struct {
-	addr     netip.Addr
-	virtual  bool
-	retiring bool
-}
-
-// placements holds a Service's addresses of one family, by kind.
-type placements model.PerKind[[]placement]
-
 func (h *host) planService(state model.ServiceState) *plannedService {
 	if state.Service == nil {
 		return nil
@@ -76,7 +66,7 @@ func (h *host) planService(state model.ServiceState) *plannedService {
 		family := model.FamilyOf(clusterIP)
 		service.incomplete[family] = service.PastLimit
 		if family == model.IPv4 || !h.settings.NoIPv6 {
-			h.planFamily(service, family, scheduler, &size)
+			h.planFamily(service, clusterIP, scheduler, &size)
 		}
 	}
 	service.limit(size)
@@ -114,9 +104,10 @@ func (h *host) scheduler(service *plannedService) model.Scheduler {
 }
 
 func (h *host) planFamily(
-	service *plannedService, family model.Family, scheduler model.Scheduler, size *realServerCount,
+	service *plannedService, clusterIP netip.Addr, scheduler model.Scheduler, size *realServerCount,
 ) {
-	at := h.place(service, family)
+	family := model.FamilyOf(clusterIP)
+	at := h.place(service, clusterIP)
 	var (
 		endpoints portEndpoints
 		seen      []candidate
@@ -141,42 +132,16 @@ func (h *host) planFamily(
 		listed := portAt[model.LoadBalancerIP]
 		portAt[model.LoadBalancerIP] = slices.Concat(listed, h.retiringAddrs(service.Name, port, family, listed))
 
-		planned := portPlan{service: service.Service, port: port, scheduler: scheduler, portEndpoints: endpoints}
+		planned := portPlan{
+			portEndpoints: endpoints,
+			service:       service.Service,
+			clusterIP:     clusterIP,
+			port:          port,
+			scheduler:     scheduler,
+		}
 		claims := planned.claims(portAt)
 		size.add(endpoints, claims)
 		service.claims = append(service.claims, claims...)
 	}
 	service.endpoints[family] = summarize(seen, h.settings.NodeName, hasLocalPolicy(service.Service))
-}
-
-// place decides at which of the Service's addresses this node serves.
-func (h *host) place(service *plannedService, family model.Family) placements {
-	var at placements
-	for _, addr := range addrsOf(family, h.nodePortAddrs) {
-		at[model.NodePort] = append(at[model.NodePort], placement{addr: addr})
-	}
-	named := model.PerKind[[]netip.Addr]{
-		model.ClusterIP:      service.ClusterIPs,
-		model.LoadBalancerIP: service.LoadBalancerIPs,
-		model.ExternalIP:     service.ExternalIPs,
-	}
-	for _, kind := range model.RoutedKinds {
-		for _, addr := range addrsOf(family, named[kind]) {
-			served, issue := h.servesAt(kind, addr)
-			if issue != nil {
-				service.issues = append(service.issues, *issue)
-				service.noteRefused(kind, addr)
-			}
-			if kind == model.LoadBalancerIP && h.behindNAT(addr) {
-				addr = h.primary[family]
-				served = addr.IsValid()
-			}
-			place := placement{addr: addr, virtual: !h.onLink(addr)}
-			ofFormerNode := place.virtual && service.UsesNodeAddrs && kind == model.LoadBalancerIP
-			if served && !ofFormerNode && (place.virtual || !slices.Contains(at[kind], place)) {
-				at[kind] = append(at[kind], place)
-			}
-		}
-	}
-	return at
 }

@@ -82,7 +82,7 @@ func testElements(t *testing.T, k nft.Kernel, s sample) {
 	all := nft.ElementsOf(&model.Frontend{
 		Key:        key,
 		Kind:       model.LoadBalancerIP,
-		Virtual:    true,
+		Binding:    model.VIP,
 		Policy:     model.PolicyLocal,
 		Verdict:    model.Drop,
 		HealthPort: 30000,

@@ -67,14 +67,14 @@ func (k rules) commit(next *Table, remove, add []nft.Element) error {
 
 // collision finds a range that overlaps e's, or another value for e's key in a map.
 func (t *Table) collision(e nft.Element) (nft.Element, bool) {
-	if e.Set != nft.Admitted && e.Set != nft.Detours {
+	if e.Set != nft.Admitted && !e.Set.IsMap() {
 		return nft.Element{}, false
 	}
 	for other := range t.Elements {
 		if other == e || other.Set != e.Set || other.Key != e.Key {
 			continue
 		}
-		if e.Set == nft.Detours || other.Range.Overlaps(e.Range) {
+		if e.Set.IsMap() || other.Range.Overlaps(e.Range) {
 			return other, true
 		}
 	}

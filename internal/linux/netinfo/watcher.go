@@ -118,7 +118,7 @@ func (w *Watcher) watch(ctx context.Context) error {
 func (w *Watcher) refresh(addrsStale bool) error {
 	query := *w.query.Load()
 	if query.IsEmpty() && !addrsStale {
-		w.publish(model.HostNetwork{Addrs: w.addrs.all})
+		w.publish(model.HostNetwork{Addrs: w.addrs.all, AddrsByLink: w.addrs.lastingByLink})
 		return nil
 	}
 	kernel, err := w.open()
@@ -138,9 +138,10 @@ func (w *Watcher) refresh(addrsStale bool) error {
 
 func answer(kernel reader, addrs addrTable, query model.NetworkQuery) model.HostNetwork {
 	network := model.HostNetwork{
-		Addrs:   addrs.all,
-		Located: map[model.RouterLocator]model.LocatedRouters{},
-		RouteTo: map[netip.Addr]model.RouteToRouter{},
+		AddrsByLink: addrs.lastingByLink,
+		Addrs:       addrs.all,
+		Located:     map[model.RouterLocator]model.LocatedRouters{},
+		RouteTo:     map[netip.Addr]model.RouteToRouter{},
 	}
 	routers := slices.Clone(query.Routers)
 	for _, locator := range query.Locators {

@@ -109,9 +109,9 @@ func Expected(key model.FrontendKey, held []Element) iter.Seq2[Element, bool] {
 // clients as it should. Its source ranges and local backends may be out of date.
 func Admits(kernel Kernel, f *model.Frontend) (bool, error) {
 	held := slices.DeleteFunc(ElementsOf(f), func(e Element) bool {
-		return e.Set != classOf(f) && e.Set != Restricted
+		return !slices.Contains([]Set{classOf(f), Restricted, Intercepted, Vias}, e.Set)
 	})
-	if f.Virtual {
+	if f.Binding == model.VIP {
 		held = append(held, Guard(f.Key.Addr()))
 	}
 	return matches(kernel, func(yield func(Element, bool) bool) {

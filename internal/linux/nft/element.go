@@ -16,17 +16,22 @@ type Set uint8
 
 // The sets. Every frontend is in one of Internal, Cluster and Local.
 const (
-	VIPs        Set = iota // address
-	HealthPorts            // frontend: passes the guard
-	Hairpins               // address . the same address: the backends on this node
-	Internal               // frontend: a ClusterIP
-	Cluster                // frontend: external, policy Cluster
-	Local                  // frontend: external, policy Local
-	Refused                // frontend
-	Dropped                // frontend
-	Restricted             // frontend: has source ranges
-	Admitted               // frontend . source range
-	Detours                // frontend : address . port
+	VIPs             Set = iota // address
+	HealthPorts                 // frontend: passes the guard
+	Hairpins                    // address . the same address: the backends on this node
+	Internal                    // frontend: a ClusterIP
+	Cluster                     // frontend: external, policy Cluster
+	Local                       // frontend: external, policy Local
+	Refused                     // frontend
+	Dropped                     // frontend
+	Restricted                  // frontend: has source ranges
+	Admitted                    // frontend . source range
+	Detours                     // frontend : address . port
+	Intercepted                 // frontend: its address is not local
+	Vias                        // frontend : the local address that an intercepted packet is routed by
+	HostBackends                // frontend: a pod in the host's network listens at that very address and port
+	NodelessHairpins            // address . the same address: the backends that name no node
+	DatagramTargets             // frontend : address . port, for a first datagram that IPVS would find too big
 	setCount
 )
 
@@ -34,6 +39,7 @@ func (s Set) String() string {
 	return [...]string{
 		"vips", "health-ports", "hairpins", "internal", "cluster", "local",
 		"refused", "dropped", "restricted", "admitted", "detours",
+		"intercepted", "vias", "host-backends", "nodeless-hairpins", "datagram-targets",
 	}[s]
 }
 
@@ -41,12 +47,17 @@ func (s Set) name(family model.Family) string {
 	return s.String() + model.PerFamily[string]{"4", "6"}[family]
 }
 
+func (s Set) holdsHairpins() bool { return s == Hairpins || s == NodelessHairpins }
+
+// IsMap reports whether a key has a value, and so only one element.
+func (s Set) IsMap() bool { return layouts[s].value != nil }
+
 // Element is a member of a set.
 type Element struct {
 	Set    Set
-	Key    model.FrontendKey // only its address, for VIPs and Hairpins
+	Key    model.FrontendKey // only its address, for VIPs and the hairpins
 	Range  netip.Prefix      // for Admitted
-	Target netip.AddrPort    // for Detours
+	Target netip.AddrPort    // for the maps; only its address, for Vias
 }
 
 // Guard returns the element that closes the host's own ports on a VIP.
@@ -59,7 +70,17 @@ func addrElement(set Set, addr netip.Addr) Element {
 // ElementsOf returns the elements that a frontend needs, besides the [Guard] of its VIP.
 func ElementsOf(f *model.Frontend) []Element {
 	elements := []Element{{Set: classOf(f), Key: f.Key}}
-	if f.Virtual && f.HealthPort != 0 {
+	switch f.Binding {
+	case model.Intercepted:
+		via := Element{Set: Vias, Key: f.Key, Target: netip.AddrPortFrom(f.Via, 0)}
+		elements = append(elements, Element{Set: Intercepted, Key: f.Key}, via)
+	case model.OnLink:
+		if _, isOwnBackend := f.Backends.Find(f.Key.AddrPort); isOwnBackend {
+			elements = append(elements, Element{Set: HostBackends, Key: f.Key})
+		}
+	case model.VIP:
+	}
+	if f.Binding == model.VIP && f.HealthPort != 0 {
 		port := model.FrontendKey{AddrPort: netip.AddrPortFrom(f.Key.Addr(), f.HealthPort), Protocol: model.TCP}
 		elements = append(elements, Element{Set: HealthPorts, Key: port})
 	}
@@ -73,6 +94,9 @@ func ElementsOf(f *model.Frontend) []Element {
 	if f.Detour != nil {
 		elements = append(elements, Element{Set: Detours, Key: f.Key, Target: f.Detour.Key.AddrPort})
 	}
+	if target, needed := datagramTarget(f); needed {
+		elements = append(elements, Element{Set: DatagramTargets, Key: f.Key, Target: target})
+	}
 	if f.Sources.Restricted {
 		elements = append(elements, Element{Set: Restricted, Key: f.Key})
 	}
@@ -80,8 +104,12 @@ func ElementsOf(f *model.Frontend) []Element {
 		elements = append(elements, Element{Set: Admitted, Key: f.Key, Range: prefix})
 	}
 	for _, b := range f.Backends {
-		if b.Local && b.Role.Eligible() {
+		switch {
+		case !b.Role.Eligible():
+		case b.Local:
 			elements = append(elements, addrElement(Hairpins, b.Addr.Addr()))
+		case b.Nodeless:
+			elements = append(elements, addrElement(NodelessHairpins, b.Addr.Addr()))
 		}
 	}
 	return slices.Clip(elements)
@@ -109,7 +137,7 @@ func Transitional(old, next []Element) []Element {
 	for _, e := range next {
 		wanted[e] = true
 		replaced[Admitted] = replaced[Admitted] || e.Set == Restricted || e.Set == Admitted
-		replaced[Detours] = replaced[Detours] || e.Set == Detours
+		replaced[e.Set] = replaced[e.Set] || e.Set.IsMap()
 	}
 	both := slices.Clip(next)
 	for _, e := range old {

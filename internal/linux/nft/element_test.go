@@ -51,7 +51,7 @@ func TestElementsOf(t *testing.T) {
 		},
 		{
 			"a VIP's guard is not the frontend's own",
-			model.Frontend{Kind: model.ExternalIP, Virtual: true},
+			model.Frontend{Kind: model.ExternalIP, Binding: model.VIP},
 			[]string{cluster},
 		},
 		{
@@ -61,7 +61,12 @@ func TestElementsOf(t *testing.T) {
 		},
 		{
 			"the health port passes the guard as TCP",
-			model.Frontend{Kind: model.LoadBalancerIP, Policy: model.PolicyLocal, Virtual: true, HealthPort: 31000},
+			model.Frontend{
+				Kind:       model.LoadBalancerIP,
+				Policy:     model.PolicyLocal,
+				Binding:    model.VIP,
+				HealthPort: 31000,
+			},
 			[]string{local, "health-ports4 192.0.2.1 tcp 31000"},
 		},
 		{
@@ -90,6 +95,24 @@ func TestElementsOf(t *testing.T) {
 			[]string{cluster, "restricted4" + dnsText},
 		},
 		{
+			"an intercepted port is routed by another address",
+			model.Frontend{Kind: model.ExternalIP, Binding: model.Intercepted, Via: at("10.96.0.1:0").Addr()},
+			[]string{cluster, "intercepted4" + dnsText, "vias4" + dnsText + " 10.96.0.1"},
+		},
+		{
+			"a backend at the frontend itself is open to the node, Ready or not",
+			model.Frontend{
+				Kind:     model.ExternalIP,
+				Backends: model.Backends{{Addr: dns.AddrPort, Role: model.RoleNotReady}},
+			},
+			[]string{cluster, "host-backends4" + dnsText},
+		},
+		{
+			"a backend that names no node may hairpin",
+			model.Frontend{Backends: model.Backends{{Addr: at("10.244.0.1:53"), Nodeless: true}}},
+			[]string{internal, "nodeless-hairpins4 10.244.0.1 10.244.0.1"},
+		},
+		{
 			"only eligible backends on this node hairpin",
 			model.Frontend{Backends: model.Backends{
 				{Addr: at("10.244.0.1:53"), Local: true, Role: model.RoleReady},
@@ -109,8 +132,32 @@ func TestElementsOf(t *testing.T) {
 
 func TestIPv6HasSetsOfItsOwn(t *testing.T) {
 	key := model.FrontendKey{AddrPort: at("[fd00::1]:80"), Protocol: model.SCTP}
-	frontend := &model.Frontend{Key: key, Virtual: true}
+	frontend := &model.Frontend{Key: key, Binding: model.VIP}
 	holdsExactly(t, ElementsOf(frontend), []string{"internal6 fd00::1 sctp 80"})
+}
+
+func TestLargeFirstDatagramGoesWhereIPVSWouldSendIt(t *testing.T) {
+	key := model.FrontendKey{AddrPort: at("[fd00::1]:53"), Protocol: model.UDP}
+	near := model.Backend{Addr: at("[fd00:244::1]:53"), Role: model.RoleReady}
+	far := model.Backend{Addr: at("[fd00:244::2]:53"), Role: model.RoleReady}
+	leaving := model.Backend{Addr: at("[fd00:244::3]:53"), Role: model.RoleStandby}
+	for name, c := range map[string]struct {
+		frontend model.Frontend
+		want     netip.AddrPort
+	}{
+		"an active backend": {model.Frontend{Backends: model.Backends{near, leaving}}, near.Addr},
+		"none":              {model.Frontend{Backends: model.Backends{leaving}}, netip.AddrPort{}},
+		"a closed port":     {model.Frontend{Verdict: model.Refuse, Backends: model.Backends{near}}, netip.AddrPort{}},
+		"the detour's": {
+			model.Frontend{Verdict: model.Drop, Detour: &model.Frontend{Backends: model.Backends{far}}},
+			far.Addr,
+		},
+	} {
+		c.frontend.Key = key
+		if got, _ := datagramTarget(&c.frontend); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
 }
 
 func TestTransitional(t *testing.T) {

@@ -91,9 +91,14 @@ func (e *encoder) loadHeader(base expr.PayloadBase, field headerField, register 
 
 // loadOriginal loads a value that the first packet of the connection had.
 func (e *encoder) loadOriginal(key expr.CtKey, register uint32) {
+	e.loadTuple(directionOriginal, key, register)
+}
+
+// loadTuple loads a value that the connection's packets have in one direction.
+func (e *encoder) loadTuple(direction byte, key expr.CtKey, register uint32) {
 	// Package expr gives a direction only with some keys, and then in four bytes where the kernel expects one.
-	direction := attributes{}.with(unix.NFTA_CT_DIRECTION, []byte{directionOriginal})
-	e.addAmended(&expr.Ct{Key: key, Register: register}, direction)
+	amendment := attributes{}.with(unix.NFTA_CT_DIRECTION, []byte{direction})
+	e.addAmended(&expr.Ct{Key: key, Register: register}, amendment)
 }
 
 func (e *encoder) loadConstant(value []byte, register uint32) {

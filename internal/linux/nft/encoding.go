@@ -27,6 +27,12 @@ var layouts = func() [setCount]layout {
 		Restricted:  {key: frontend},
 		Admitted:    {key: slices.Concat(frontend, concatenation{sourceRange{}}), interval: true},
 		Detours:     {key: frontend, value: concatenation{targetAddr{}, targetPort{}}},
+
+		Intercepted:      {key: frontend},
+		Vias:             {key: frontend, value: concatenation{targetAddr{}}},
+		HostBackends:     {key: frontend},
+		NodelessHairpins: {key: concatenation{keyAddr{}, keyAddr{}}},
+		DatagramTargets:  {key: frontend, value: concatenation{targetAddr{}, targetPort{}}},
 	}
 }()
 
@@ -136,7 +142,7 @@ func (e Element) plausible() bool {
 	switch {
 	case e.Key.Addr().Is4In6():
 		return false
-	case e.Set == VIPs || e.Set == Hairpins:
+	case e.Set == VIPs || e.Set.holdsHairpins():
 		return true
 	case e.Set == HealthPorts && e.Key.Protocol != model.TCP:
 		return false

@@ -1,6 +1,7 @@
 package nft
 
 import (
+	"encoding/binary"
 	"net"
 	"net/netip"
 	"strings"
@@ -54,6 +55,16 @@ func (s originalDestAddr) load(e *encoder, register uint32) {
 func (originalDestPort) load(e *encoder, register uint32) {
 	e.loadOriginal(expr.CtKeyPROTODST, register)
 }
+
+func (s replySourceAddr) load(e *encoder, register uint32) {
+	keys := model.PerFamily[expr.CtKey]{unix.NFT_CT_SRC_IP, unix.NFT_CT_SRC_IP6}
+	e.loadTuple(directionReply, keys[s.family], register)
+}
+
+func (replySourcePort) load(e *encoder, register uint32) {
+	e.loadTuple(directionReply, expr.CtKeyPROTOSRC, register)
+}
+
 func (transportProtocol) load(e *encoder, register uint32) { e.loadMeta(expr.MetaKeyL4PROTO, register) }
 
 // load fills the registers from the first on. A selector that tests the family overwrites that one, so it must lead.
@@ -132,10 +143,56 @@ func (t icmpType) number(family model.Family) uint8 {
 	}[t][family]
 }
 
-func (outputIsLoopback) encode(e *encoder) {
-	const loopbackIndex = 1 // in every network namespace
+func (m familyIs) encode(e *encoder) { e.requireFamily(m.family) }
+
+func (m destIs) encode(e *encoder) {
+	destAddr{model.FamilyOf(m.addr)}.load(e, firstRegister)
+	e.equals(m.addr.AsSlice())
+}
+
+// The kernel compares bytes, so the length must be in network order.
+func (m longerThan) encode(e *encoder) {
+	e.loadMeta(expr.MetaKeyLEN, firstRegister)
+	e.add(&expr.Byteorder{
+		SourceRegister: firstRegister,
+		DestRegister:   firstRegister,
+		Op:             expr.ByteorderHton,
+		Len:            registerSize,
+		Size:           registerSize,
+	})
+	e.add(&expr.Cmp{Op: expr.CmpOpGt, Register: firstRegister, Data: binary.BigEndian.AppendUint32(nil, m.bytes)})
+}
+
+// loopbackIndex is the same in every network namespace.
+const loopbackIndex = 1
+
+func (m outputLinkIs) encode(e *encoder) {
 	e.loadMeta(expr.MetaKeyOIF, firstRegister)
-	e.equals(hostOrder(loopbackIndex))
+	e.equals(hostOrder(uint32(m.index)))
+}
+
+func (outputIsLoopback) encode(e *encoder) { outputLinkIs{loopbackIndex}.encode(e) }
+
+func (inputIsNotLoopback) encode(e *encoder) {
+	e.loadMeta(expr.MetaKeyIIF, firstRegister)
+	e.compare(hostOrder(loopbackIndex), true)
+}
+
+func (destIsLocal) encode(e *encoder) {
+	e.add(&expr.Fib{Register: firstRegister, FlagDADDR: true, ResultADDRTYPE: true})
+	e.equals(hostOrder(unix.RTN_LOCAL))
+}
+
+func (isOriginal) encode(e *encoder) {
+	e.add(&expr.Ct{Key: expr.CtKeyDIRECTION, Register: firstRegister})
+	e.equals([]byte{directionOriginal})
+}
+
+func (hasNoDNAT) encode(e *encoder) {
+	const statusDNAT = 1 << 5
+	e.add(&expr.Ct{Key: expr.CtKeySTATUS, Register: firstRegister})
+	e.mask(hostOrder(statusDNAT))
+	e.equals(hostOrder(0))
 }
 
 func (sourceIsLocal) encode(e *encoder) {
@@ -170,13 +227,7 @@ func (s dnatToSelf) encode(e *encoder) {
 }
 
 func (s dnatByMap) encode(e *encoder) {
-	s.key.load(e)
-	e.add(&expr.Lookup{
-		SourceRegister: firstRegister,
-		SetName:        s.targets.name(),
-		DestRegister:   firstRegister,
-		IsDestRegSet:   true,
-	})
+	mapped(s).load(e, firstRegister)
 	toAddrAndPort := dnat(s.targets.family)
 	toAddrAndPort.RegProtoMin = registerAt(addrTypes[s.targets.family].paddedSize())
 	e.add(toAddrAndPort)
@@ -185,6 +236,21 @@ func (s dnatByMap) encode(e *encoder) {
 // dnat translates to the address that was loaded.
 func dnat(family model.Family) *expr.NAT {
 	return &expr.NAT{Type: expr.NATTypeDestNAT, Family: uint32(netfilterFamilies[family]), RegAddrMin: firstRegister}
+}
+
+func (s snat) encode(e *encoder) {
+	const addr, firstPort, lastPort = unix.NFT_REG_1, unix.NFT_REG_2, unix.NFT_REG_3
+	e.loadConstant(s.addr.AsSlice(), addr)
+	e.loadConstant(encodePort(s.ports.First), firstPort)
+	e.loadConstant(encodePort(s.ports.Last), lastPort)
+	e.add(&expr.NAT{
+		Type:        expr.NATTypeSourceNAT,
+		Family:      uint32(netfilterFamilies[model.FamilyOf(s.addr)]),
+		RegAddrMin:  addr,
+		RegProtoMin: firstPort,
+		RegProtoMax: lastPort,
+		FullyRandom: true,
+	})
 }
 
 func (s masquerade) encode(e *encoder) {

@@ -146,7 +146,7 @@ func (l *Linux) Mode() (Mode, error) {
 		}
 	}
 	// All settings give the same chains, and leave none of them empty.
-	for _, c := range (Settings{}).chains() {
+	for _, c := range (Settings{}).essentialChains() {
 		if !hasRules[c.name] {
 			return Absent, nil
 		}

@@ -15,38 +15,63 @@ const (
 	chainToInternal chainName = "to-internal"
 	chainToLocal    chainName = "to-local"
 	chainMasq       chainName = "masq"
+
+	chainIntercept      chainName = "intercept"
+	chainLargeDatagram  chainName = "large-datagram"
+	chainAllowFragments chainName = "allow-fragments"
 )
 
 // chains returns the whole ruleset. docs/packet-path.md walks through it.
-func (s Settings) chains() []chain {
+func (s Settings) chains() []chain { return slices.Concat(s.essentialChains(), rewritingChains()) }
+
+// essentialChains are in the table whichever release wrote it.
+func (s Settings) essentialChains() []chain {
 	return []chain{
 		// Ahead of other NAT, so that neither a hostPort nor a proxy's leftovers can take a frontend.
-		{"prerouting", &baseChain{natChain, hookPrerouting, -110}, s.entryRules(s.detourPods)},
-		{"output", &baseChain{natChain, hookOutput, -110}, s.entryRules(detour)},
+		{"prerouting", &baseChain{natChain, hookPrerouting, -110}, s.entryRules(perFamily(s.detourPods))},
+		{"output", &baseChain{natChain, hookOutput, -110}, s.entryRules(nodeDetourRules())},
 		{chainArrive, nil, arriveRules()},
 
 		{"stray-input", &baseChain{filterChain, hookInput, 90}, perFamily(dropStrayReset)},
-		{"stray-output", &baseChain{filterChain, hookOutput, -105}, perFamily(dropStrayReset)},
+		{"stray-output", &baseChain{filterChain, hookOutput, -105}, outputFilterRules()},
 
 		// After IPVS: whatever it left is on its way to the host's own sockets.
-		{"input", &baseChain{filterChain, hookInput, 110}, when(toVIP, goTo{chainGuard})},
+		{"input", &baseChain{filterChain, hookInput, 110}, inputRules()},
 		{chainGuard, nil, guardRules()},
 		{chainRefuse, nil, refuseRules()},
 
 		{"postrouting", &baseChain{natChain, hookPostrouting, 90}, postroutingRules()},
 		{chainToInternal, nil, s.toInternalRules()},
 		{chainToLocal, nil, s.toLocalRules()},
-		{chainMasq, nil, []rule{{hasPorts(), masquerade{s.sourcePorts()}}}},
+		{chainMasq, nil, s.masqueradeRules()},
 	}
 }
 
-func (s Settings) entryRules(detourRule func(model.Family) rule) []rule {
+// rewritingChains edit packets on their way to IPVS, unseen by conntrack.
+func rewritingChains() []chain {
+	toIntercept := when(toFrontendIn(Intercepted), goTo{chainIntercept})
+	return []chain{
+		// Just before routing, and just after it.
+		{"intercept-prerouting", &baseChain{filterChain, hookPrerouting, 400}, toIntercept},
+		{"intercept-input", &baseChain{filterChain, hookInput, -400}, perFamily(restoreInputRule)},
+		{chainIntercept, nil, interceptRules()},
+		// Just after IPVS.
+		{"intercept-output", &baseChain{filterChain, hookOutput, -96}, perFamily(blankLocalBackendRule)},
+		{"reroute-output", &baseChain{routeChain, hookOutput, -95}, perFamily(routeToLocalBackendRule)},
+
+		{"datagram-output", &baseChain{routeChain, hookOutput, -104}, largeDatagramRules()},
+		{chainLargeDatagram, nil, toAnyFrontendRules(goTo{chainAllowFragments})},
+		{chainAllowFragments, nil, allowFragmentsRules()},
+	}
+}
+
+func (s Settings) entryRules(detours []rule) []rule {
 	if s.Staging {
 		return perFamily(dropOutsider)
 	}
 	return slices.Concat(
 		perFamily(dropOutsider),
-		perFamily(detourRule),
+		detours,
 		[]rule{{jump{chainArrive}}},
 	)
 }
@@ -60,6 +85,8 @@ func dropOutsider(f model.Family) rule {
 func detour(f model.Family) rule {
 	return rule{hasPorts(), dnatByMap{frontend(f), familySet{Detours, f}}}
 }
+
+func nodeDetourRules() []rule { return append([]rule{firstLargeDatagramRule()}, perFamily(detour)...) }
 
 func (s Settings) detourPods(f model.Family) rule {
 	fromPod, _, known := s.podMatches(f)
@@ -87,6 +114,18 @@ func endNAT(match familyMatch) []rule {
 // ClusterIP, and IPVS would pass the client's reset on to the backend.
 func dropStrayReset(f model.Family) rule {
 	return rule{stateIsInvalid{}, isTCPReset{}, in(frontend(f), Internal, f), drop{}}
+}
+
+func outputFilterRules() []rule {
+	return slices.Concat(perFamily(dropStrayReset), perFamily(beginBypassRule))
+}
+
+func inputRules() []rule {
+	return slices.Concat(
+		perFamily(endBypassRule),
+		when(toVIP, goTo{chainGuard}),
+		when(toFrontendIn(Intercepted), goTo{chainGuard}),
+	)
 }
 
 func guardRules() []rule {
@@ -123,7 +162,7 @@ func (s Settings) toInternalRules() []rule {
 		return []rule{{goTo{chainMasq}}}
 	}
 	return slices.Concat(
-		when(isHairpin, goTo{chainMasq}),
+		hairpinRules(),
 		perFamily(s.masqueradeNonPods),
 	)
 }
@@ -138,7 +177,7 @@ func (s Settings) masqueradeNonPods(f model.Family) rule {
 
 func (s Settings) toLocalRules() []rule {
 	return slices.Concat(
-		when(isHairpin, goTo{chainMasq}),
+		hairpinRules(),
 		[]rule{{sourceIsLocal{}, goTo{chainMasq}}},
 		perFamily(s.masqueradePodsToOtherNodes),
 	)
@@ -151,8 +190,22 @@ func (s Settings) masqueradePodsToOtherNodes(f model.Family) rule {
 		return nil
 	}
 	cameByNodeAddr := notIn(tuple{originalDestAddr{f}}, VIPs, f)
+	notIntercepted := notIn(originalFrontend(f), Intercepted, f)
 	backendIsElsewhere := notIn(tuple{destAddr{f}, destAddr{f}}, Hairpins, f)
-	return rule{fromPod, cameByNodeAddr, backendIsElsewhere, goTo{chainMasq}}
+	return rule{fromPod, cameByNodeAddr, hasPorts(), notIntercepted, backendIsElsewhere, goTo{chainMasq}}
+}
+
+func (s Settings) masqueradeRules() []rule {
+	kernelsChoice := rule{hasPorts(), masquerade{s.sourcePorts()}}
+	if !s.IPv6Source.Addr.IsValid() {
+		return []rule{kernelsChoice}
+	}
+	var rules []rule
+	for _, link := range s.IPv6Source.ExceptLinks {
+		rules = append(rules, slices.Concat(rule{outputLinkIs{link}}, kernelsChoice))
+	}
+	fixed := rule{familyIs{model.IPv6}, hasPorts(), snat{s.IPv6Source.Addr, s.sourcePorts()}}
+	return append(rules, fixed, kernelsChoice)
 }
 
 // podMatches returns the matches that tell pods from other clients, if the settings can in this family.
@@ -171,17 +224,27 @@ type familyMatch func(model.Family) rule
 
 func toVIP(f model.Family) rule { return rule{in(tuple{destAddr{f}}, VIPs, f)} }
 
-func isHairpin(f model.Family) rule { return rule{in(tuple{sourceAddr{f}, destAddr{f}}, Hairpins, f)} }
+func hairpinRules() []rule {
+	return slices.Concat(
+		when(isHairpinIn(Hairpins), goTo{chainMasq}),
+		when(isHairpinIn(NodelessHairpins), goTo{chainMasq}),
+	)
+}
+
+func isHairpinIn(set Set) familyMatch {
+	return func(f model.Family) rule { return rule{in(tuple{sourceAddr{f}, destAddr{f}}, set, f)} }
+}
 
 func toFrontendIn(set Set) familyMatch {
 	return func(f model.Family) rule { return rule{in(frontend(f), set, f)} }
 }
 
 func cameByFrontendIn(set Set) familyMatch {
-	return func(f model.Family) rule {
-		original := tuple{originalDestAddr{f}, transportProtocol{}, originalDestPort{}}
-		return rule{hasPorts(), in(original, set, f)}
-	}
+	return func(f model.Family) rule { return rule{hasPorts(), in(originalFrontend(f), set, f)} }
+}
+
+func originalFrontend(f model.Family) tuple {
+	return tuple{originalDestAddr{f}, transportProtocol{}, originalDestPort{}}
 }
 
 func frontend(f model.Family) tuple { return tuple{destAddr{f}, transportProtocol{}, destPort{}} }

@@ -2,6 +2,7 @@ package nft
 
 import (
 	"flag"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +42,10 @@ func kindsOfSettings() map[string]Settings {
 	}
 	staging := with(model.RuleSettings{PodCIDRs: dualStack})
 	staging.Staging = true
+	floating := with(model.RuleSettings{PodCIDRs: dualStack})
+	floating.IPv6Source = model.FixedSource{Addr: netip.MustParseAddr("2001:db8::11"), ExceptLinks: []int{1, 7}}
 	return map[string]Settings{
+		"floating-vip":     floating,
 		"no-pods":          with(model.RuleSettings{}),
 		"ipv4-cidrs":       with(model.RuleSettings{PodCIDRs: append(ipv4, cidr("10.3.0.0/16"))}),
 		"ipv6-cidr":        with(model.RuleSettings{PodCIDRs: model.Prefixes{cidr("fd00::/48")}}),
@@ -116,6 +120,10 @@ func TestEveryLookupHasTheTypesOfItsSet(t *testing.T) {
 				check(p.key, p.set)
 			case dnatByMap:
 				check(p.key, p.targets)
+			case setDestAddr:
+				if via, isMapped := p.to.(mapped); isMapped {
+					check(via.key, via.targets)
+				}
 			}
 		}
 	}

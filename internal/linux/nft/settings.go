@@ -17,7 +17,8 @@ type Settings struct {
 // Equal reports whether both give the same rules.
 func (s Settings) Equal(other Settings) bool {
 	return slices.Equal(s.PodCIDRs, other.PodCIDRs) && s.PodLink == other.PodLink &&
-		s.MasqueradeAll == other.MasqueradeAll && s.NodePorts == other.NodePorts && s.Staging == other.Staging
+		s.MasqueradeAll == other.MasqueradeAll && s.NodePorts == other.NodePorts && s.Staging == other.Staging &&
+		s.IPv6Source.Equal(other.IPv6Source)
 }
 
 // sourcePorts is the wider stretch of unprivileged ports beside the NodePorts.

@@ -33,6 +33,7 @@ type chainKind string
 const (
 	filterChain chainKind = "filter"
 	natChain    chainKind = "nat"
+	routeChain  chainKind = "route" // a packet whose address it changes is routed again
 )
 
 type hook uint32
@@ -83,6 +84,8 @@ type (
 	destPort         struct{}
 	originalDestAddr struct{ family model.Family }
 	originalDestPort struct{}
+	replySourceAddr  struct{ family model.Family }
+	replySourcePort  struct{}
 	// transportProtocol is found behind any extension headers, and headerProtocol is what the IP header says.
 	transportProtocol struct{}
 	headerProtocol    struct{ family model.Family }
@@ -93,6 +96,8 @@ func (s destAddr) text() string         { return ipText(s.family) + " daddr" }
 func (destPort) text() string           { return "th dport" }
 func (s originalDestAddr) text() string { return "ct original " + ipText(s.family) + " daddr" }
 func (originalDestPort) text() string   { return "ct original proto-dst" }
+func (s replySourceAddr) text() string  { return "ct reply " + ipText(s.family) + " saddr" }
+func (replySourcePort) text() string    { return "ct reply proto-src" }
 func (transportProtocol) text() string  { return "meta l4proto" }
 func (s headerProtocol) text() string {
 	return model.PerFamily[string]{"ip protocol", "ip6 nexthdr"}[s.family]
@@ -103,6 +108,8 @@ func (s destAddr) dataType() dataType         { return addrTypes[s.family] }
 func (destPort) dataType() dataType           { return portType }
 func (s originalDestAddr) dataType() dataType { return addrTypes[s.family] }
 func (originalDestPort) dataType() dataType   { return portType }
+func (s replySourceAddr) dataType() dataType  { return addrTypes[s.family] }
+func (replySourcePort) dataType() dataType    { return portType }
 func (transportProtocol) dataType() dataType  { return protocolType }
 func (headerProtocol) dataType() dataType     { return protocolType }
 
@@ -128,11 +135,19 @@ type (
 		family model.Family
 		types  []icmpType
 	}
-	outputIsLoopback struct{}
-	sourceIsLocal    struct{}
-	stateIsInvalid   struct{}
-	isReply          struct{}
-	isTCPReset       struct{}
+	familyIs           struct{ family model.Family }
+	destIs             struct{ addr netip.Addr }
+	longerThan         struct{ bytes uint32 }
+	outputLinkIs       struct{ index int }
+	inputIsNotLoopback struct{}
+	destIsLocal        struct{}
+	isOriginal         struct{}
+	hasNoDNAT          struct{}
+	outputIsLoopback   struct{}
+	sourceIsLocal      struct{}
+	stateIsInvalid     struct{}
+	isReply            struct{}
+	isTCPReset         struct{}
 )
 
 func (m lookup) text() string { return m.key.text() + operatorText(m.negated) + "@" + m.set.name() }
@@ -152,11 +167,19 @@ func (m icmpTypeIn) text() string {
 	return model.PerFamily[string]{"icmp", "icmpv6"}[m.family] + " type " + listText(m.types, icmpType.text)
 }
 
-func (outputIsLoopback) text() string { return `oif "lo"` }
-func (sourceIsLocal) text() string    { return "fib saddr type local" }
-func (stateIsInvalid) text() string   { return "ct state invalid" }
-func (isReply) text() string          { return "ct direction reply" }
-func (isTCPReset) text() string       { return "tcp flags & rst == rst" }
+func (m familyIs) text() string         { return "meta nfproto " + strings.ToLower(m.family.String()) }
+func (m destIs) text() string           { return destAddr{model.FamilyOf(m.addr)}.text() + " " + m.addr.String() }
+func (m longerThan) text() string       { return fmt.Sprint("meta length > ", m.bytes) }
+func (m outputLinkIs) text() string     { return fmt.Sprint("oif ", m.index) }
+func (inputIsNotLoopback) text() string { return `iif != "lo"` }
+func (destIsLocal) text() string        { return "fib daddr type local" }
+func (isOriginal) text() string         { return "ct direction original" }
+func (hasNoDNAT) text() string          { return "ct status & dnat == 0" }
+func (outputIsLoopback) text() string   { return `oif "lo"` }
+func (sourceIsLocal) text() string      { return "fib saddr type local" }
+func (stateIsInvalid) text() string     { return "ct state invalid" }
+func (isReply) text() string            { return "ct direction reply" }
+func (isTCPReset) text() string         { return "tcp flags & rst == rst" }
 
 // icmpType is a kind of message, whose number differs between the families.
 type icmpType uint8
@@ -188,7 +211,11 @@ type (
 		key     tuple
 		targets familySet
 	}
-	// masquerade picks each source port at random.
+	// snat and masquerade pick each source port at random.
+	snat struct {
+		addr  netip.Addr
+		ports model.PortRange
+	}
 	masquerade      struct{ ports model.PortRange }
 	rejectWithReset struct{}
 	rejectWithICMP  struct{}
@@ -200,6 +227,11 @@ func (s dnatToSelf) text() string {
 
 func (s dnatByMap) text() string {
 	return fmt.Sprintf("dnat %s to %s map @%s", ipText(s.targets.family), s.key.text(), s.targets.name())
+}
+
+func (s snat) text() string {
+	to := netip.AddrPortFrom(s.addr, s.ports.First)
+	return fmt.Sprintf("snat %s to %s-%d fully-random", ipText(model.FamilyOf(s.addr)), to, s.ports.Last)
 }
 
 func (s masquerade) text() string    { return fmt.Sprintf("masquerade to :%s fully-random", s.ports) }

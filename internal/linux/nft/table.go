@@ -64,7 +64,7 @@ func (t *Table) HoldsButForHairpins(key model.FrontendKey, elements []Element) b
 }
 
 func withoutHairpins(elements []Element) []Element {
-	return slices.DeleteFunc(slices.Clone(elements), func(e Element) bool { return e.Set == Hairpins })
+	return slices.DeleteFunc(slices.Clone(elements), func(e Element) bool { return e.Set.holdsHairpins() })
 }
 
 // Doubt returns the error of a failed write, if one may have changed an element on which
