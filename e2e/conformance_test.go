@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,14 @@ func TestConformance(tt *testing.T) {
 		{"The kubernetes Service", test.apiService},
 		{"No endpoint refuses at once", test.noEndpointRefuses},
 		{"Other ports of a VIP do not reach the host", test.otherPortsClosed},
+		{"An external IP takes only its own port", test.externalIPTakesOnlyItsPort},
+		{"An external IP leaves a node its own ports", test.externalIPLeavesTheNodesPorts},
+		{"An external IP that a Node lists and no link has", test.addressThatOnlyANodeLists},
+		{"A ClusterIP that a Node lists", test.clusterIPThatANodeLists},
+		{"A probe reaches its pod behind an external IP", test.probeReachesHostNetworkPod},
+		{"A floating VIP is never the masquerade source", test.floatingVIPIsNoSource},
+		{"A pod reaches itself through an endpoint with no nodeName", test.hairpinWithoutNodeName},
+		{"The node sends datagrams above the MTU", test.largeDatagrams},
 		{"Each slice has its own port numbers", test.slicePorts},
 		{"An endpoint in two slices", test.endpointInTwoSlices},
 		{"Ready without Serving counts", test.publishedNotReady},
@@ -61,12 +70,22 @@ func TestConformance(tt *testing.T) {
 	} {
 		tt.Run(row.name, func(tt *testing.T) {
 			t := beginBlackBox(tt)
-			if *kubeProxyMode != "" {
+			if *kubeProxyMode != "" && !slices.Contains(rowsThatRunAlone, row.name) {
 				tt.Parallel() // the rows share its syncs, each of which can take half a minute under emulation
 			}
 			row.run(t)
 		})
 	}
+}
+
+// rowsThatRunAlone use a node's or the client's own address or ports, which the other rows rely on.
+var rowsThatRunAlone = []string{
+	"An external IP takes only its own port",
+	"An external IP leaves a node its own ports",
+	"An external IP that a Node lists and no link has",
+	"A ClusterIP that a Node lists",
+	"A probe reaches its pod behind an external IP",
+	"A floating VIP is never the masquerade source",
 }
 
 func beginBlackBox(tt *testing.T) test {
