@@ -46,6 +46,7 @@ type auditState struct {
 	large []*frontendState
 
 	sysctlErrs map[string]error // the needed ones that are wrong
+	flows      flowAudit
 }
 
 func (w *Worker) nextAudit() time.Time { return w.audit.ended.Add(AuditInterval) }
@@ -58,6 +59,7 @@ func (w *Worker) runAudit(now time.Time) {
 	} else {
 		err = errors.Join(err, w.auditDrains(now), w.auditForeign())
 	}
+	w.auditFlows(now)
 	if err != nil {
 		w.options.Log.Warn("Could not compare the kernel with the plan", zap.Error(err))
 	}

@@ -172,7 +172,7 @@ func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Sta
 	rulesErr := w.setElements(ctx, after)
 	for _, s := range done {
 		if s.state == model.Unserved {
-			s.targets = nil // flows may have stuck meanwhile
+			s.flows.served = false // flows may have stuck meanwhile
 		}
 		w.noteFlows(s.frontendState, stale)
 		w.reportWritten(s, after, rulesErr)

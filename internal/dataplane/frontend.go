@@ -30,7 +30,7 @@ type frontendState struct {
 	routed, recorded bool
 	recordUnsure     bool // a write of the record failed, perhaps after it took effect
 
-	targets map[target]bool // UDP: where flows went when it was last written; nil if unknown
+	flows flowState
 }
 
 // vipKey is the key under which a VIP holds its guard, and waits for removal if no frontend uses it.
