@@ -58,6 +58,11 @@ func TestConformance(tt *testing.T) {
 		{"A UDP flow leaves a replaced pod", test.udpLeavesReplacedPod},
 		{"A UDP flow leaves a terminating pod", test.udpLeavesTerminatingPod},
 		{"A UDP flow older than its Service", test.udpOlderThanService},
+		{"A connection to a Local frontend outlives readiness", test.localConnectionOutlivesReadiness},
+		{"A handshake older than its Service", test.handshakeOlderThanService},
+		{"A handshake leaves a dead pod", test.handshakeLeavesDeadPod},
+		{"A connection to a dead pod ends", test.connectionToDeadPodEnds},
+		{"A reused source port leaves a dead pod", test.reusedPortLeavesDeadPod},
 	} {
 		tt.Run(row.name, func(tt *testing.T) {
 			t := beginBlackBox(tt)

@@ -25,12 +25,12 @@ import (
 
 // flowTable makes entries in the kernel's conntrack table, which is empty before and after a test.
 type flowTable struct {
-	t      *testing.T
+	t      testing.TB
 	handle *netlink.Handle
 	made   int
 }
 
-func openFlowTable(t *testing.T) *flowTable {
+func openFlowTable(t testing.TB) *flowTable {
 	handle, err := netlink.NewHandle(unix.NETLINK_NETFILTER)
 	noError(t, err)
 	noError(t, handle.ConntrackTableFlush(netlink.ConntrackTable))
@@ -92,6 +92,10 @@ func frontendAt(protocol model.Protocol, text string) model.FrontendKey {
 	return model.FrontendKey{AddrPort: netip.MustParseAddrPort(text), Protocol: protocol}
 }
 
+func keeping(backend netip.AddrPort) conntrack.Keep {
+	return conntrack.Keep{Backends: model.Backends{{Addr: backend}}}
+}
+
 // The entries fill many datagrams, so some are deleted while the dump is under way.
 func TestSweepDeletesOnlyStaleFlows(t *testing.T) {
 	for name, addrs := range map[string]struct{ frontend, neighbour, left, stays string }{
@@ -110,7 +114,7 @@ func TestSweepDeletesOnlyStaleFlows(t *testing.T) {
 			table.add(1, overTCP, left)
 			table.add(1, neighbour, left)
 
-			noError(t, conntrack.Stale{dns: {stays}}.Delete())
+			noError(t, conntrack.Stale{dns: keeping(stays)}.Delete())
 
 			table.holds(0, dns, left)
 			table.holds(200, dns, stays)
@@ -129,8 +133,8 @@ func TestWaitingSweepSparesAPodThatJoins(t *testing.T) {
 	sweeper := conntrack.NewSweeper(zaptest.NewLogger(t))
 
 	table.add(50, spared, left)
-	sweeper.Sweep(conntrack.Stale{spared: nil, control: nil})
-	sweeper.Spare(spared, []netip.AddrPort{joins})
+	sweeper.Sweep(conntrack.Stale{spared: {}, control: {}})
+	sweeper.Spare(spared, keeping(joins))
 	table.add(50, spared, joins)
 	table.add(50, control, joins)
 
@@ -161,7 +165,7 @@ func TestSweeperKeepsItsSockets(t *testing.T) {
 	var during [2][]string
 	for i := range during {
 		table.add(50, dns, left)
-		sweeper.Sweep(conntrack.Stale{dns: nil})
+		sweeper.Sweep(conntrack.Stale{dns: {}})
 		for ctx.Err() == nil && table.count(dns, left) > 0 {
 			time.Sleep(10 * time.Millisecond)
 		}
@@ -198,7 +202,7 @@ func TestSweepDoesNotHoldTheTableInMemory(t *testing.T) {
 	)
 	table := openFlowTable(t)
 	backend := netip.MustParseAddrPort("10.244.0.1:53")
-	stale := conntrack.Stale{frontendAt(model.UDP, "10.96.0.1:53"): nil}
+	stale := conntrack.Stale{frontendAt(model.UDP, "10.96.0.1:53"): {}}
 
 	table.add(entries, frontendAt(model.TCP, "10.96.0.2:53"), backend)
 	before := readMetric("/gc/heap/allocs:bytes")

@@ -127,8 +127,8 @@ func TestUDPFlowsAreSweptOnlyWhenTheyMayBeStuck(t *testing.T) {
 		r.kernel.Swept = nil
 		r.setWeb(step.endpoints...)
 		r.sync()
-		swept := r.kernel.Swept
-		if (swept == nil) != (step.kept == nil) || swept != nil && !slices.Equal(swept[0][webUDP], step.kept) {
+		swept := r.sweepsOf(webUDP)
+		if (swept == nil) != (step.kept == nil) || swept != nil && !slices.Equal(keptBy(swept[0]), step.kept) {
 			t.Errorf("with %v the sweeps are %v, want one that keeps %v", step.endpoints, swept, step.kept)
 		}
 	}
@@ -208,7 +208,7 @@ func TestRefusedBackendKeepsNoDeadOneInUse(t *testing.T) {
 	r.sync()
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1, backend(far): 0})
 	r.weights(webUDP, map[netip.AddrPort]int{backend(near): 1})
-	if len(r.kernel.Swept) != 1 {
+	if len(r.sweepsOf(webUDP)) != 1 {
 		t.Errorf("the sweeps are %v", r.kernel.Swept)
 	}
 }
@@ -321,9 +321,9 @@ func TestJoiningBackendIsSparedBeforeItIsWritten(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
 	r.kernel.Spared = nil
 	r.beforeEachWrite(func(dataplanetest.Write) {
-		for _, key := range []model.FrontendKey{webUDP, {AddrPort: vipTCP.AddrPort, Protocol: model.UDP}} {
+		for _, key := range []model.FrontendKey{webTCP, webUDP, vipTCP, vipUDP} {
 			if !slices.ContainsFunc(r.kernel.Spared, func(s dataplanetest.Spared) bool {
-				return s.Key == key && slices.Contains(s.Backends, backend(far))
+				return s.Key == key && slices.Contains(keptBy(s.Keep), backend(far))
 			}) {
 				t.Fatalf("a sweep of %s may still delete the new backend's flows", key)
 			}

@@ -3,14 +3,16 @@ package dataplane
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // Clear removes every virtual server, route and record of ours, and returns the
-// UDP flows that went through them. The rules are the caller's to remove, and
+// flows that must not outlast them. The rules are the caller's to remove, and
 // only after a success: without them, a VIP that is left would expose the host.
 func Clear(kernel Kernel) (conntrack.Stale, error) {
 	w := NewWorker(kernel, Options{})
@@ -23,17 +25,17 @@ func Clear(kernel Kernel) (conntrack.Stale, error) {
 		return nil, err
 	}
 	w.ownUnusedRoutes(left)
+	stale, err := w.abandonedFlows()
+	if err != nil {
+		return nil, err
+	}
 
 	errs := []error{kernel.ColdStart.Set(false)}
 	if found.probeLeft {
 		errs = append(errs, kernel.Servers.WriteServer(ipvs.Delete, ipvs.VirtualServer{Key: ipvs.ProbeKey}))
 	}
-	stale := conntrack.Stale{}
-	for key, s := range w.frontends {
+	for _, s := range w.frontends {
 		errs = append(errs, w.remove(s))
-		if key.Protocol == model.UDP {
-			stale[key] = nil
-		}
 	}
 	if len(found.unrecorded) > 0 {
 		errs = append(errs, fmt.Errorf(
@@ -42,4 +44,42 @@ func Clear(kernel Kernel) (conntrack.Stale, error) {
 			len(found.unrecorded), found.unrecorded[0]))
 	}
 	return stale, errors.Join(errs...)
+}
+
+// abandonedFlows returns every UDP flow, and the connections whose graceful period nobody would end.
+// One that conntrack carries to a backend in use goes on working, as the next proxy's own would.
+func (w *Worker) abandonedFlows() (conntrack.Stale, error) {
+	mode, err := w.kernel.Rules.Mode()
+	if err != nil || mode == nft.Staging { // then the flows are the previous proxy's
+		return nil, err
+	}
+	stale := conntrack.Stale{}
+	var ours []model.FrontendKey
+	inUse := map[netip.AddrPort]bool{} // by any virtual server, since a detour leads to another's backends
+	for key, s := range w.frontends {
+		if s.isVIP() {
+			continue
+		}
+		if key.Protocol == model.UDP {
+			stale[key] = conntrack.Keep{}
+			continue
+		}
+		server, reals, err := w.kernel.Servers.Read(key)
+		if err != nil && !errors.Is(err, ipvs.ErrNotFound) {
+			return nil, err
+		}
+		if err == nil && !server.Foreign() {
+			ours = append(ours, key)
+		}
+		for _, r := range reals {
+			if r.Weight > 0 {
+				inUse[r.Addr] = true
+			}
+		}
+	}
+	keep := conntrack.Keep{Backends: readyBackends(inUse)}
+	for _, key := range ours {
+		stale[key] = keep
+	}
+	return stale, nil
 }

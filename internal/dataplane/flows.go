@@ -1,76 +1,86 @@
 package dataplane
 
 import (
-	"maps"
-	"net/netip"
-	"slices"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// target is a backend that gets new flows, from the frontend itself or by its detour.
-type target struct {
-	addr     netip.AddrPort
-	detoured bool
+// flowState is what decides when a frontend's conntrack entries are swept.
+type flowState struct {
+	// served says that it has taken every new flow since it was last swept.
+	served bool
+	datagramState
+	connectionState
 }
 
-func targetsOf(f *model.Frontend) map[target]bool {
-	targets := map[target]bool{}
-	add := func(backends model.Backends, detoured bool) {
-		for _, b := range backends {
-			if b.Role.Active() {
-				targets[target{addr: b.Addr, detoured: detoured}] = true
-			}
-		}
-	}
-	if f != nil {
-		add(f.Backends, false)
-	}
-	if f != nil && f.Detour != nil {
-		add(f.Detour.Backends, true)
-	}
-	return targets
+// flowAudit is the sweeps that no write will ask for.
+type flowAudit struct {
+	// held says that there has been none yet, since a previous proxy's rules would make the same entries again.
+	held bool
+	// awaitDetour are the UDP frontends that were swept while their detour's target was out of date.
+	awaitDetour map[*frontendState]bool
+	newcomers   []newcomer
+	drains      map[model.NamespacedName]*serviceDrain
 }
 
 // spareFlows keeps a sweep that is still waiting from taking a joining backend's flows for stale ones.
 func (w *Worker) spareFlows(s *frontendState) {
-	if s.key.Protocol != model.UDP {
-		return
-	}
-	var joining []netip.AddrPort
-	for t := range targetsOf(w.toWrite(s)) {
-		if !s.targets[t] {
-			joining = append(joining, t.addr)
-		}
-	}
-	if len(joining) > 0 {
-		w.kernel.Flows.Spare(s.key, joining)
+	f := w.toWrite(s)
+	switch {
+	case f == nil:
+	case s.key.Protocol == model.UDP:
+		w.spareDatagrams(s, f)
+	default:
+		w.followBackends(s, f)
 	}
 }
 
-// noteFlows notes where a UDP frontend's flows may go now, and adds it to stale if some
-// may be stuck elsewhere: at a backend that is no longer used, or, if they are
-// older than the frontend or its first backend, at no backend at all.
+// noteFlows adds a frontend that has been written to stale, if some of its flows may go the wrong way.
 func (w *Worker) noteFlows(s *frontendState, stale conntrack.Stale) {
-	if s.key.Protocol != model.UDP || w.foreign[s.key] && w.toWrite(s) == nil {
+	f := w.toWrite(s)
+	switch {
+	case s.isVIP():
+	case f == nil:
+		// Another program's flows are its own, but for the connections that we left to conntrack before it came.
+		if !w.foreign[s.key] || s.flows.written {
+			stale[s.key] = conntrack.Keep{}
+		}
+		s.flows = flowState{}
+	case w.rules.Mode() == nft.Staging:
+		w.audit.flows.held = true
+	case s.key.Protocol == model.UDP:
+		w.noteDatagrams(s, f, stale)
+	default:
+		w.noteConnections(s, stale)
+	}
+}
+
+// auditFlows asks for the sweeps whose time has come.
+func (w *Worker) auditFlows(now time.Time) {
+	if w.rules.Mode() != nft.Active {
 		return
 	}
-	before := s.targets
-	s.targets = targetsOf(w.toWrite(s))
-	kept := map[netip.AddrPort]bool{}
-	for t := range s.targets {
-		kept[t.addr] = true
-	}
-	stuck := before == nil || len(before) == 0 && len(s.targets) > 0
-	for old := range before {
-		// A flow does not show which way it came. One that may stay loses only its entry, and is scheduled again.
-		if !s.targets[old] {
-			delete(kept, old.addr)
-			stuck = true
+	stale := conntrack.Stale{}
+	if w.audit.flows.held {
+		w.audit.flows.held = false
+		for _, s := range w.frontends {
+			if s.state.Served() && !w.awaitsWrite(s) {
+				w.noteFlows(s, stale)
+			}
 		}
 	}
-	if stuck {
-		stale[s.key] = slices.SortedFunc(maps.Keys(kept), netip.AddrPort.Compare)
+	w.auditDetours(stale)
+	w.auditNewcomers(now, stale)
+	w.auditServiceDrains(now, stale)
+	if len(stale) > 0 {
+		w.kernel.Flows.Sweep(stale)
 	}
+}
+
+func (w *Worker) awaitsWrite(s *frontendState) bool {
+	_, failed := w.retries[s.key]
+	return failed || s.lane != notQueued
 }

@@ -29,11 +29,11 @@ type OwnedServers interface {
 	Erase(model.FrontendKey) error
 }
 
-// Sweeper deletes stale UDP flows, in its own time.
+// Sweeper deletes stale flows, in its own time.
 type Sweeper interface {
 	Sweep(conntrack.Stale)
-	// Spare keeps the sweeps asked for so far from deleting these backends' flows.
-	Spare(model.FrontendKey, []netip.AddrPort)
+	// Spare keeps the sweeps asked for so far from deleting these flows.
+	Spare(model.FrontendKey, conntrack.Keep)
 }
 
 // Sysctls are the kernel's parameters.

@@ -62,6 +62,8 @@ type Kernel struct {
 	Intercept func(w Write, do func() error) error
 	// Writes lists every write that was tried.
 	Writes []Write
+	// Flows are the conntrack entries that a test has made. A sweep deletes the stale ones at once.
+	Flows map[conntrack.Flow]bool
 	// Swept lists every request to delete flows.
 	Swept []conntrack.Stale
 	// Spared lists every request to spare backends' flows.
@@ -96,17 +98,20 @@ func (k *Kernel) Parts() dataplane.Kernel {
 }
 
 // Sweep implements [dataplane.Sweeper].
-func (k *Kernel) Sweep(stale conntrack.Stale) { k.Swept = append(k.Swept, stale) }
+func (k *Kernel) Sweep(stale conntrack.Stale) {
+	k.Swept = append(k.Swept, stale)
+	maps.DeleteFunc(k.Flows, func(f conntrack.Flow, _ bool) bool { return stale.Includes(f) })
+}
 
 // Spared is one call of [Kernel.Spare].
 type Spared struct {
-	Key      model.FrontendKey
-	Backends []netip.AddrPort
+	Key  model.FrontendKey
+	Keep conntrack.Keep
 }
 
 // Spare records what [conntrack.Sweeper.Spare] would be told.
-func (k *Kernel) Spare(key model.FrontendKey, backends []netip.AddrPort) {
-	k.Spared = append(k.Spared, Spared{Key: key, Backends: backends})
+func (k *Kernel) Spare(key model.FrontendKey, keep conntrack.Keep) {
+	k.Spared = append(k.Spared, Spared{Key: key, Keep: keep})
 }
 
 // Has reports whether the table holds an element.

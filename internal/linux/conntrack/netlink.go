@@ -19,6 +19,7 @@ import (
 const (
 	attrFilter              = 25
 	attrFilterOriginalFlags = 1
+	attrStatusMask          = 26
 	filterByProtocol        = 1 << 3
 )
 
@@ -36,25 +37,29 @@ type table struct {
 }
 
 // deleteFlows deletes the entries that stale picks. It asks about each just before it would delete it.
-func (t *table) deleteFlows(ctx context.Context, scopes []scope, stale func(flow) bool) error {
+func (t *table) deleteFlows(ctx context.Context, scopes []scope, stale func(Flow) bool) error {
 	var errs []error
 	for _, s := range scopes {
 		if err := t.deleteFlowsIn(ctx, s, stale); err != nil {
 			t.close() // replies may be left unread
-			errs = append(errs, fmt.Errorf("delete stale UDP flows: %w", err))
+			errs = append(errs, fmt.Errorf("delete stale %s flows: %w", s.protocol, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(flow) bool) error {
+func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(Flow) bool) error {
 	if err := t.open(); err != nil {
 		return err
 	}
 	reader := t.reader
 	// Leaving the loop would not end the dump: the library reads it to its end.
 	stop := context.AfterFunc(ctx, func() { _ = reader.Close() })
-	defer stop()
+	defer func() {
+		if !stop() {
+			t.close()
+		}
+	}()
 
 	if err := s.startDump(reader); err != nil {
 		return err
@@ -65,7 +70,7 @@ func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(flow) boo
 			return err
 		}
 		e, err := parseEntry(message.Data)
-		if err == nil && stale(e.flow) {
+		if err == nil && stale(e.Flow) {
 			err = s.deleteEntry(t.writer, e)
 		}
 		firstErr = cmp.Or(firstErr, err)
@@ -102,7 +107,8 @@ func dial() (*netlink.Conn, error) {
 	return netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{MessageBufferSize: maxReplySize})
 }
 
-// startDump has the kernel leave out other protocols, since most of a table is TCP.
+// startDump has the kernel leave out what is not in scope. Linux before 5.15 ignores the status, and sends more.
+// Addresses are no part of a scope: one dump serves many frontends, and most kernels invert the match in IPv6.
 func (s scope) startDump(conn *netlink.Conn) error {
 	body := netlink.NewAttributeEncoder()
 	body.Nested(nl.CTA_TUPLE_ORIG, func(tuple *netlink.AttributeEncoder) error {
@@ -116,6 +122,10 @@ func (s scope) startDump(conn *netlink.Conn) error {
 		filter.Uint32(attrFilterOriginalFlags, filterByProtocol)
 		return nil
 	})
+	if mask := s.with | s.without; mask != 0 {
+		body.Bytes(nl.CTA_STATUS, binary.BigEndian.AppendUint32(nil, uint32(s.with)))
+		body.Bytes(attrStatusMask, binary.BigEndian.AppendUint32(nil, uint32(mask)))
+	}
 	request, err := s.request(nl.IPCTNL_MSG_CT_GET, netlink.Dump, body)
 	if err != nil {
 		return err
@@ -160,7 +170,7 @@ func (s scope) request(kind int, flags netlink.HeaderFlags, body *netlink.Attrib
 
 // entry is a flow, with the attributes that name it to the kernel.
 type entry struct {
-	flow
+	Flow
 	original, id, zone []byte
 }
 
@@ -182,15 +192,17 @@ func parseEntry(data []byte) (entry, error) {
 			decoder.Nested(original.decode)
 		case nl.CTA_TUPLE_REPLY:
 			decoder.Nested(reply.decode)
+		case nl.CTA_STATUS:
+			e.Status = Status(decoder.Uint32())
 		case nl.CTA_ID:
 			e.id = decoder.Bytes()
 		case nl.CTA_ZONE:
 			e.zone = decoder.Bytes()
 		}
 	}
-	e.frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
-	e.frontend.Protocol = original.protocol
-	e.backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)
+	e.Frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
+	e.Frontend.Protocol = original.protocol
+	e.Backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)
 	return e, decoder.Err()
 }
 

@@ -1,5 +1,5 @@
-// Package conntrack deletes the entries that tie UDP flows to where they should
-// no longer go. A sender that keeps its port keeps its entry alive for ever.
+// Package conntrack deletes the entries that tie flows to where they should no longer go.
+// A sender that keeps its port keeps its entry alive for ever.
 package conntrack
 
 import (
@@ -10,40 +10,116 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Stale maps frontends to the backends whose flows stay. All their other flows are stale.
-type Stale map[model.FrontendKey][]netip.AddrPort
+// Flow is what an entry says of where its packets were sent, and who is to answer them.
+type Flow struct {
+	Frontend model.FrontendKey
+	// Backend is the frontend's own address if the flow was given to none.
+	Backend netip.AddrPort
+	Status  Status
+}
 
-// flow is what an entry says of where its packets were sent, and who answers them.
-type flow struct {
-	frontend model.FrontendKey
-	backend  netip.AddrPort
+// Status is an entry's status bits.
+type Status uint32
+
+// The bits that matter here.
+const (
+	Answered Status = 1 << 1 // IPS_SEEN_REPLY
+	Assured  Status = 1 << 2 // IPS_ASSURED: the handshake is over
+	// DNAT is set by a detour or by another proxy, and not by IPVS. Conntrack alone then steers the flow.
+	DNAT Status = 1 << 5 // IPS_DST_NAT
+)
+
+func (s Status) has(bit Status) bool { return s&bit != 0 }
+
+// Keep says which of a frontend's flows are right. Its slices are shared, and never modified.
+// The zero value is for a frontend that has gone.
+type Keep struct {
+	// Backends keep their flows. One that is not Ready or Serving keeps only those that it has answered.
+	Backends model.Backends
+	// Draining, in address order, keep the flows that they have answered.
+	Draining []netip.Addr
+	// AllDraining counts every other address as draining.
+	AllDraining bool
+	// Bypassed says that flows may have begun while nothing served the frontend, and should reach it now.
+	Bypassed bool
+}
+
+// Stale maps frontends to the flows that stay. All their other flows are stale.
+type Stale map[model.FrontendKey]Keep
+
+// Delete removes the stale flows, and returns when they are gone.
+func (s Stale) Delete() error {
+	var flows table
+	defer flows.close()
+	return flows.deleteFlows(context.Background(), s.scopes(), s.Includes)
+}
+
+// Includes reports whether a flow is stale.
+func (s Stale) Includes(f Flow) bool {
+	keep, swept := s[f.Frontend]
+	if swept {
+		return !keep.admits(f)
+	}
+	// A detour that found its target unserved ends there, and has bypassed that frontend.
+	f.Frontend.AddrPort = f.Backend
+	keep, swept = s[f.Frontend]
+	return swept && f.Status.has(DNAT) && !keep.admits(f)
+}
+
+func (k Keep) admits(f Flow) bool {
+	backend, listed := k.Backends.Find(f.Backend)
+	connection := f.Frontend.Protocol != model.UDP
+	switch {
+	case listed && backend.Role != model.RoleNotReady:
+		return true
+	case f.Backend == f.Frontend.AddrPort:
+		// A connection that is open goes on to whoever had the address before.
+		return !k.Bypassed || connection && f.Status.has(Assured)
+	case connection && !f.Status.has(DNAT):
+		return true // IPVS carries it, and deletes the entry along with the real server
+	}
+	_, draining := slices.BinarySearchFunc(k.Draining, f.Backend.Addr(), netip.Addr.Compare)
+	return f.Status.has(Answered) && (listed || draining || k.AllDraining)
+}
+
+// add takes newer's word for its frontends, but forgets no bypass that has yet to be swept.
+func (s Stale) add(newer Stale) {
+	for key, keep := range newer {
+		s.set(key, keep)
+	}
+}
+
+func (s Stale) set(key model.FrontendKey, keep Keep) {
+	keep.Bypassed = keep.Bypassed || s[key].Bypassed
+	s[key] = keep
 }
 
 // scope is the entries that one dump reads.
 type scope struct {
 	family   model.Family
 	protocol model.Protocol
+	// An entry has all of the bits in with, and none of those in without.
+	with, without Status
 }
 
-// Delete removes the stale flows, and returns when they are gone.
-func (s Stale) Delete() error {
-	var flows table
-	defer flows.close()
-	return flows.deleteFlows(context.Background(), s.scopes(), s.includes)
-}
-
-func (s Stale) includes(f flow) bool {
-	keep, swept := s[f.frontend]
-	return swept && !slices.Contains(keep, f.backend)
-}
-
+// scopes leave out the bulk of a table: the open connections that IPVS carries, and those that are not to a Service.
 func (s Stale) scopes() []scope {
 	var scopes []scope
-	for key := range s {
-		next := scope{model.FamilyOf(key.Addr()), key.Protocol}
+	add := func(next scope) {
 		if !slices.Contains(scopes, next) {
 			scopes = append(scopes, next)
 		}
+	}
+	for key, keep := range s {
+		family := model.FamilyOf(key.Addr())
+		if key.Protocol == model.UDP {
+			add(scope{family: family, protocol: key.Protocol})
+			continue
+		}
+		if keep.Bypassed {
+			add(scope{family: family, protocol: key.Protocol, without: Assured | DNAT})
+		}
+		add(scope{family: family, protocol: key.Protocol, with: DNAT})
 	}
 	return scopes
 }

@@ -118,6 +118,20 @@ func (t *Table) Draining(now time.Time, polls int) (expired, polled []model.Fron
 	return expired, polled
 }
 
+// Unlisted returns the addresses of a frontend's real servers that are in no slice. After a failed write it cannot.
+func (t *Table) Unlisted(f *model.Frontend) (addrs []netip.Addr, known bool) {
+	s, owned := t.servers[f.Key]
+	if s == nil {
+		return nil, !owned
+	}
+	for addr := range s.weights {
+		if _, listed := f.Backends.Find(addr); !listed {
+			addrs = append(addrs, addr.Addr())
+		}
+	}
+	return addrs, true
+}
+
 // NotePoll leaves a virtual server out of the next few seconds' polls.
 func (t *Table) NotePoll(key model.FrontendKey, now time.Time) {
 	if d := t.draining[key]; d != nil {

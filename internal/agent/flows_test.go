@@ -1,0 +1,238 @@
+package agent_test
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+var vipUDP = model.FrontendKey{AddrPort: vipTCP.AddrPort, Protocol: model.UDP}
+
+const twentySeconds = "--ipvs-graceful-period=20s"
+
+func (r *rig) sweepsOf(key model.FrontendKey) []conntrack.Keep {
+	var sweeps []conntrack.Keep
+	for _, stale := range r.kernel.Swept {
+		if keep, swept := stale[key]; swept {
+			sweeps = append(sweeps, keep)
+		}
+	}
+	return sweeps
+}
+
+func keptBy(keep conntrack.Keep) []netip.AddrPort {
+	var addrs []netip.AddrPort
+	for _, b := range keep.Backends {
+		addrs = append(addrs, b.Addr)
+	}
+	return addrs
+}
+
+func (r *rig) track(flow conntrack.Flow) conntrack.Flow {
+	if r.kernel.Flows == nil {
+		r.kernel.Flows = map[conntrack.Flow]bool{}
+	}
+	r.kernel.Flows[flow] = true
+	return flow
+}
+
+// connect makes the entry of an open connection that conntrack alone carries.
+func (r *rig) connect(key model.FrontendKey, e model.Endpoint) conntrack.Flow {
+	const status = conntrack.DNAT | conntrack.Answered | conntrack.Assured
+	return r.track(conntrack.Flow{Frontend: key, Backend: backend(e), Status: status})
+}
+
+func (r *rig) keeps(flows ...conntrack.Flow) {
+	r.t.Helper()
+	for _, flow := range flows {
+		if !r.kernel.Flows[flow] {
+			r.t.Fatalf("%+v has been deleted", flow)
+		}
+	}
+}
+
+func (r *rig) hasSwept(flows ...conntrack.Flow) {
+	r.t.Helper()
+	for _, flow := range flows {
+		if r.kernel.Flows[flow] {
+			r.t.Fatalf("%+v is still there", flow)
+		}
+	}
+}
+
+// startSettled starts an agent, and waits out the graceful period that every frontend begins with.
+func startSettled(t *testing.T, endpoints ...model.Endpoint) *rig {
+	r := newRig(t, webWorld(endpoints...), twentySeconds).start()
+	r.wait(time.Minute)
+	return r
+}
+
+func TestDetouredConnectionHasItsGracefulPeriodThoughIPVSCountsNone(t *testing.T) {
+	r := startSettled(t, near, far, farther)
+	first, second, staying := r.connect(vipTCP, far), r.connect(vipTCP, farther), r.connect(vipTCP, near)
+	r.setWeb(near, farther)
+	r.sync()
+	r.wait(10 * time.Second)
+	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1, backend(farther): 1})
+	r.setWeb(near)
+	r.sync()
+	r.wait(9 * time.Second)
+	r.keeps(first, second)
+	r.wait(time.Second)
+	r.hasSwept(first)
+	r.wait(9 * time.Second)
+	r.keeps(second)
+	r.wait(time.Second)
+	r.hasSwept(second)
+	r.keeps(staying)
+
+	r.kernel.Swept = nil
+	r.wait(time.Minute)
+	if len(r.kernel.Swept) > 0 {
+		t.Errorf("an idle agent swept %v", r.kernel.Swept)
+	}
+}
+
+func TestBackendInTheSlicesKeepsItsConnectionsButNoHandshake(t *testing.T) {
+	r := startSettled(t, near, far)
+	open := r.connect(vipTCP, far)
+	handshake := r.track(conntrack.Flow{Frontend: vipTCP, Backend: backend(far), Status: conntrack.DNAT})
+	r.setWeb(near, model.Endpoint{Addr: far.Addr, Node: far.Node})
+	r.sync()
+	r.hasSwept(handshake)
+
+	r.setWeb(near)
+	r.sync()
+	r.wait(10 * time.Second)
+	r.setWeb(near, model.Endpoint{Addr: far.Addr, Node: far.Node})
+	r.sync()
+	r.wait(time.Hour)
+	r.keeps(open)
+}
+
+func TestConnectionToABackendThatWentWhileNoAgentRanEndsAfterTheGracefulPeriod(t *testing.T) {
+	r := newRig(t, webWorld(near, far), twentySeconds).start()
+	// No real server tells of the second's backend.
+	detoured, inherited, staying := r.connect(vipTCP, far), r.connect(webTCP, farther), r.connect(webTCP, near)
+	r.setWeb(near)
+	r.start().wait(19 * time.Second)
+	r.keeps(detoured, inherited)
+	r.wait(time.Second)
+	r.hasSwept(detoured, inherited)
+	r.keeps(staying)
+}
+
+func TestRemovedFrontendLosesItsConnections(t *testing.T) {
+	for name, apply := range map[string]func(*rig){
+		"running":     func(r *rig) { r.sync() },
+		"not running": func(r *rig) { r.start() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, webWorld(near)).start()
+			open := r.connect(vipTCP, near)
+			otherPort := r.connect(model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 22), Protocol: model.TCP}, near)
+			delete(r.services, web)
+			apply(r)
+			r.hasSwept(open)
+			r.wait(time.Minute)
+			r.keeps(otherPort)
+		})
+	}
+}
+
+func TestDetouredConnectionIsFollowedOnceThePolicyIsCluster(t *testing.T) {
+	r := startSettled(t, near, far)
+	open := r.connect(vipTCP, far)
+	changed := *r.services[web]
+	changed.ExternalPolicy = model.PolicyCluster
+	r.services[web] = &changed
+	r.sync()
+	r.wait(time.Minute)
+	r.keeps(open)
+	r.setWeb(near)
+	r.sync()
+	r.wait(20 * time.Second)
+	r.hasSwept(open)
+}
+
+func TestHandshakeThatBypassedALostFrontendIsSwept(t *testing.T) {
+	r := startSettled(t, near)
+	handshake := r.track(conntrack.Flow{Frontend: vipTCP, Backend: vipTCP.AddrPort})
+	clear(r.kernel.Routes)
+	r.wait(time.Second)
+	r.hasSwept(handshake)
+}
+
+// An entry that goes too soon comes back with the next packet, and nothing would delete that one.
+func TestEntriesAreSweptAfterTheDetourHasLostTheBackend(t *testing.T) {
+	r := startSettled(t, near, far)
+	r.kernel.Servers[webTCP].Reals[backend(far)] = ipvs.RealServer{Addr: backend(far), Weight: 1, Connections: 1}
+	open := r.connect(vipTCP, far)
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Servers && w.Addr == webTCP.Addr() {
+			return errWrite
+		}
+		return do()
+	}
+	r.setWeb(near)
+	r.sync()
+	r.wait(time.Minute)
+	r.keeps(open)
+	remade := r.connect(vipUDP, far)
+
+	r.kernel.Intercept = nil
+	r.wait(30 * time.Second)
+	r.hasSwept(open, remade)
+}
+
+func TestTakeoverSweepsOnceThePreviousProxyMakesNoMoreEntries(t *testing.T) {
+	r := newRig(t, webWorld(near), twentySeconds)
+	r.before = model.PreviousProxy{Present: true}
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Routes && w.Addr == vip {
+			return errWrite
+		}
+		return do()
+	}
+	r.start().wait(time.Minute)
+	live, dead, datagrams := r.connect(webTCP, near), r.connect(webTCP, far), r.connect(webUDP, far)
+
+	r.kernel.Intercept = nil
+	r.wait(10 * time.Second)
+	r.hasSwept(datagrams)
+	r.keeps(dead)
+	r.wait(20 * time.Second)
+	r.hasSwept(dead)
+	r.keeps(live)
+}
+
+func TestAnotherProgramsPortIsNotSwept(t *testing.T) {
+	r := newRig(t, webWorld(near))
+	r.kernel.Servers[vipTCP] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: vipTCP}}
+	theirs := r.connect(vipTCP, farther)
+	r.start().wait(time.Minute)
+	r.keeps(theirs)
+}
+
+func TestCleanupKeepsOnlyTheConnectionsToBackendsInUse(t *testing.T) {
+	r := newRig(t, webWorld(near, far, farther)).start()
+	r.setWeb(near, far)
+	r.sync()
+	inUse, draining, datagrams := r.connect(vipTCP, far), r.connect(vipTCP, farther), r.connect(vipUDP, far)
+	adopted := r.connect(webTCP, farther)
+	r.kernel.Servers[webTCP].Flags = 0 // as kube-proxy leaves it
+	r.kernel.Records[webTCP] = true
+	stale, err := dataplane.Clear(r.kernel.Parts())
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.kernel.Sweep(stale)
+	r.keeps(inUse, adopted)
+	r.hasSwept(draining, datagrams)
+}
