@@ -156,7 +156,7 @@ func (l *Linux) Mode() (Mode, error) {
 	}
 	// All settings give the same chains, and leave none of them empty.
 	for _, c := range (Settings{}).chains() {
-		if !hasRules[c.name] {
+		if !hasRules[c.name] && c.name != chainUnscheduled {
 			return Absent, nil
 		}
 	}

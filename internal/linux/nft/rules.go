@@ -17,6 +17,9 @@ const (
 	chainMasq       chainName = "masq"
 )
 
+// chainUnscheduled is missing from the table of an earlier release.
+const chainUnscheduled chainName = "unscheduled"
+
 // chains returns the whole ruleset. docs/packet-path.md walks through it.
 func (s Settings) chains() []chain {
 	return []chain{
@@ -30,6 +33,9 @@ func (s Settings) chains() []chain {
 
 		// After IPVS: whatever it left is on its way to the host's own sockets.
 		{"input", &baseChain{filterChain, hookInput, 110}, when(toVIP, goTo{chainGuard})},
+		// The guard would refuse these packets of the node's too, but only once conntrack had made
+		// an entry, which would keep the next connection from that port from reaching a backend.
+		{chainUnscheduled, &baseChain{filterChain, hookOutput, -90}, when(toFrontendIn(Internal), goTo{chainRefuse})},
 		{chainGuard, nil, guardRules()},
 		{chainRefuse, nil, refuseRules()},
 
