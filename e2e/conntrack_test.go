@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
@@ -18,12 +19,16 @@ func (t test) tracked(conns connections, pod *lab.Pod) (count int) {
 	entries, err := dc.Nodes[0].Netlink.ConntrackTableList(netlink.ConntrackTable, netlink.FAMILY_ALL)
 	t.Must(err)
 	for tu := range conns {
-		backend := pod.V4
+		family := lab.IPv4
 		if tu.to.Addr().Is6() {
-			backend = pod.V6
+			family = lab.IPv6
 		}
 		if slices.ContainsFunc(entries, func(e *netlink.ConntrackFlow) bool {
-			return e.Forward.SrcPort == tu.port && e.Reverse.SrcIP.Equal(backend.AsSlice())
+			// The library does not read SCTP's ports.
+			same := e.Forward.SrcPort == tu.port || tu.protocol == lab.SCTP && e.Forward.Protocol == unix.IPPROTO_SCTP
+			return same &&
+				e.Forward.DstIP.Equal(tu.to.Addr().AsSlice()) &&
+				e.Reverse.SrcIP.Equal(pod.Addr(family).AsSlice())
 		}) {
 			count++
 		}

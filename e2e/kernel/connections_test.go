@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/mdlayher/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -27,9 +28,7 @@ const (
 // addFlows makes entries with a status, each from a client of its own.
 func (f *flowTable) addFlows(count int, flow conntrack.Flow) {
 	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
-	if err != nil {
-		f.t.Fatal(err)
-	}
+	noError(f.t, err)
 	defer func() { _ = conn.Close() }()
 	for range count {
 		f.made++
@@ -37,18 +36,15 @@ func (f *flowTable) addFlows(count int, flow conntrack.Flow) {
 		binary.BigEndian.PutUint32(raw, 100<<24|uint32(f.made))
 		client, _ := netip.AddrFromSlice(raw)
 		attributes, err := encodeFlow(netip.AddrPortFrom(client, 40000), flow)
-		if err == nil {
-			_, err = conn.Execute(netlink.Message{
-				Header: netlink.Header{
-					Type:  unix.NFNL_SUBSYS_CTNETLINK<<8 | nl.IPCTNL_MSG_CT_NEW,
-					Flags: netlink.Request | netlink.Create | netlink.Acknowledge,
-				},
-				Data: append([]byte{byte(inetFamily(client)), unix.NFNETLINK_V0, 0, 0}, attributes...),
-			})
-		}
-		if err != nil {
-			f.t.Fatal(err)
-		}
+		noError(f.t, err)
+		_, err = conn.Execute(netlink.Message{
+			Header: netlink.Header{
+				Type:  unix.NFNL_SUBSYS_CTNETLINK<<8 | nl.IPCTNL_MSG_CT_NEW,
+				Flags: netlink.Request | netlink.Create | netlink.Acknowledge,
+			},
+			Data: append([]byte{byte(inetFamily(client)), unix.NFNETLINK_V0, 0, 0}, attributes...),
+		})
+		noError(f.t, err)
 	}
 }
 
@@ -105,12 +101,15 @@ func TestSweepReadsTheStatusOfConnections(t *testing.T) {
 				draining := netip.MustParseAddrPort(addrs.draining)
 				gone := netip.MustParseAddrPort(addrs.gone)
 				// The counts tell which of a backend's entries are left.
-				table.addFlows(1, conntrack.Flow{Frontend: vip, Backend: draining, Status: conntrack.DNAT})
-				table.addFlows(2, conntrack.Flow{Frontend: vip, Backend: draining, Status: conntrack.DNAT | established})
-				table.addFlows(1, conntrack.Flow{Frontend: vip, Backend: gone, Status: conntrack.DNAT | established})
-				table.addFlows(2, conntrack.Flow{Frontend: vip, Backend: gone, Status: established})
-				table.addFlows(1, conntrack.Flow{Frontend: vip, Backend: vip.AddrPort})
-				table.addFlows(2, conntrack.Flow{Frontend: vip, Backend: vip.AddrPort, Status: established})
+				add := func(count int, backend netip.AddrPort, status conntrack.Status) {
+					table.addFlows(count, conntrack.Flow{Frontend: vip, Backend: backend, Status: status})
+				}
+				add(1, draining, conntrack.DNAT)
+				add(2, draining, conntrack.DNAT | established)
+				add(1, gone, conntrack.DNAT | established)
+				add(2, gone, established)
+				add(1, vip.AddrPort, 0)
+				add(2, vip.AddrPort, established)
 
 				noError(t, conntrack.Stale{vip: {Draining: []netip.Addr{draining.Addr()}, Bypassed: true}}.Delete())
 
@@ -149,11 +148,18 @@ func BenchmarkSweep(b *testing.B) {
 			table.addFlows(entries-detoured, flow)
 			flow.Status |= conntrack.DNAT
 			table.addFlows(detoured, flow)
+			before := cpuTime(b)
 			for b.Loop() {
-				if err := (conntrack.Stale{vip: keeping(backend)}).Delete(); err != nil {
-					b.Fatal(err)
-				}
+				noError(b, conntrack.Stale{vip: keeping(backend)}.Delete())
 			}
+			b.ReportMetric(float64((cpuTime(b)-before).Milliseconds())/float64(b.N), "cpu-ms/op")
 		})
 	}
+}
+
+// cpuTime counts the kernel's work for this process too.
+func cpuTime(t testing.TB) time.Duration {
+	var usage unix.Rusage
+	noError(t, unix.Getrusage(unix.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

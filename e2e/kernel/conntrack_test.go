@@ -75,6 +75,9 @@ func (f *flowTable) count(frontend model.FrontendKey, backend netip.AddrPort) in
 	entries, err := f.handle.ConntrackTableList(netlink.ConntrackTable, inetFamily(frontend.Addr()))
 	noError(f.t, err)
 	return len(slices.DeleteFunc(entries, func(e *netlink.ConntrackFlow) bool {
+		if frontend.Protocol == model.SCTP { // whose ports the library does not read
+			e.Forward.DstPort, e.Reverse.SrcPort = frontend.Port(), backend.Port()
+		}
 		to, _ := netipx.FromStdAddr(e.Forward.DstIP, int(e.Forward.DstPort), "")
 		replier, _ := netipx.FromStdAddr(e.Reverse.SrcIP, int(e.Reverse.SrcPort), "")
 		return e.Forward.Protocol != uint8(frontend.Protocol) || to != frontend.AddrPort || replier != backend

@@ -15,14 +15,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Numbers that package nl lacks.
-const (
-	attrFilter              = 25
-	attrFilterOriginalFlags = 1
-	attrStatusMask          = 26
-	filterByProtocol        = 1 << 3
-)
-
 const (
 	// maxReplySize is the most that the kernel puts into one datagram of a dump.
 	maxReplySize        = 32 << 10
@@ -42,7 +34,7 @@ func (t *table) deleteFlows(ctx context.Context, scopes []scope, stale func(Flow
 	for _, s := range scopes {
 		if err := t.deleteFlowsIn(ctx, s, stale); err != nil {
 			t.close() // replies may be left unread
-			errs = append(errs, fmt.Errorf("delete stale %s flows: %w", s.protocol, err))
+			errs = append(errs, fmt.Errorf("delete stale conntrack entries: %w", err))
 		}
 	}
 	return errors.Join(errs...)
@@ -71,7 +63,7 @@ func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(Flow) boo
 		}
 		e, err := parseEntry(message.Data)
 		if err == nil && stale(e.Flow) {
-			err = s.deleteEntry(t.writer, e)
+			err = e.delete(t.writer)
 		}
 		firstErr = cmp.Or(firstErr, err)
 	}
@@ -107,26 +99,8 @@ func dial() (*netlink.Conn, error) {
 	return netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{MessageBufferSize: maxReplySize})
 }
 
-// startDump has the kernel leave out what is not in scope. Linux before 5.15 ignores the status, and sends more.
-// Addresses are no part of a scope: one dump serves many frontends, and most kernels invert the match in IPv6.
 func (s scope) startDump(conn *netlink.Conn) error {
-	body := netlink.NewAttributeEncoder()
-	body.Nested(nl.CTA_TUPLE_ORIG, func(tuple *netlink.AttributeEncoder) error {
-		tuple.Nested(nl.CTA_TUPLE_PROTO, func(protocol *netlink.AttributeEncoder) error {
-			protocol.Uint8(nl.CTA_PROTO_NUM, uint8(s.protocol))
-			return nil
-		})
-		return nil
-	})
-	body.Nested(attrFilter, func(filter *netlink.AttributeEncoder) error {
-		filter.Uint32(attrFilterOriginalFlags, filterByProtocol)
-		return nil
-	})
-	if mask := s.with | s.without; mask != 0 {
-		body.Bytes(nl.CTA_STATUS, binary.BigEndian.AppendUint32(nil, uint32(s.with)))
-		body.Bytes(attrStatusMask, binary.BigEndian.AppendUint32(nil, uint32(mask)))
-	}
-	request, err := s.request(nl.IPCTNL_MSG_CT_GET, netlink.Dump, body)
+	request, err := newRequest(s.family, nl.IPCTNL_MSG_CT_GET, netlink.Dump, s.filter())
 	if err != nil {
 		return err
 	}
@@ -134,8 +108,8 @@ func (s scope) startDump(conn *netlink.Conn) error {
 	return err
 }
 
-// deleteEntry gives the entry's ID too, so that a newer flow between the same ports stays.
-func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
+// delete gives the entry's ID too, so that a newer flow between the same ports stays.
+func (e entry) delete(conn *netlink.Conn) error {
 	body := netlink.NewAttributeEncoder()
 	// Always there: a request with no tuple would flush the table.
 	body.Bytes(nl.CTA_TUPLE_ORIG|netlink.Nested, e.original)
@@ -145,7 +119,7 @@ func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
 	if e.zone != nil {
 		body.Bytes(nl.CTA_ZONE, e.zone)
 	}
-	request, err := s.request(nl.IPCTNL_MSG_CT_DELETE, netlink.Acknowledge, body)
+	request, err := newRequest(e.family, nl.IPCTNL_MSG_CT_DELETE, netlink.Acknowledge, body)
 	if err != nil {
 		return err
 	}
@@ -156,9 +130,10 @@ func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
 	return err
 }
 
-func (s scope) request(kind int, flags netlink.HeaderFlags, body *netlink.AttributeEncoder) (netlink.Message, error) {
+func newRequest(
+	family uint8, kind int, flags netlink.HeaderFlags, body *netlink.AttributeEncoder,
+) (netlink.Message, error) {
 	attributes, err := body.Encode()
-	family := model.PerFamily[byte]{unix.AF_INET, unix.AF_INET6}[s.family]
 	return netlink.Message{
 		Header: netlink.Header{
 			Type:  netlink.HeaderType(unix.NFNL_SUBSYS_CTNETLINK<<8 | kind),
@@ -171,6 +146,7 @@ func (s scope) request(kind int, flags netlink.HeaderFlags, body *netlink.Attrib
 // entry is a flow, with the attributes that name it to the kernel.
 type entry struct {
 	Flow
+	family             uint8
 	original, id, zone []byte
 }
 
@@ -183,7 +159,7 @@ func parseEntry(data []byte) (entry, error) {
 		return entry{}, err
 	}
 	decoder.ByteOrder = binary.BigEndian
-	var e entry
+	e := entry{family: data[0]}
 	var original, reply tuple
 	for decoder.Next() {
 		switch decoder.Type() {

@@ -93,33 +93,3 @@ func (s Stale) set(key model.FrontendKey, keep Keep) {
 	keep.Bypassed = keep.Bypassed || s[key].Bypassed
 	s[key] = keep
 }
-
-// scope is the entries that one dump reads.
-type scope struct {
-	family   model.Family
-	protocol model.Protocol
-	// An entry has all of the bits in with, and none of those in without.
-	with, without Status
-}
-
-// scopes leave out the bulk of a table: the open connections that IPVS carries, and those that are not to a Service.
-func (s Stale) scopes() []scope {
-	var scopes []scope
-	add := func(next scope) {
-		if !slices.Contains(scopes, next) {
-			scopes = append(scopes, next)
-		}
-	}
-	for key, keep := range s {
-		family := model.FamilyOf(key.Addr())
-		if key.Protocol == model.UDP {
-			add(scope{family: family, protocol: key.Protocol})
-			continue
-		}
-		if keep.Bypassed {
-			add(scope{family: family, protocol: key.Protocol, without: Assured | DNAT})
-		}
-		add(scope{family: family, protocol: key.Protocol, with: DNAT})
-	}
-	return scopes
-}

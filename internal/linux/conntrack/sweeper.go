@@ -13,14 +13,17 @@ import (
 // A pause follows each sweep, so that a stream of changes shares dumps.
 const (
 	maxDatagramPause = 250 * time.Millisecond
-	// connectionPauseFactor keeps the sweeps of TCP and SCTP to a tenth of the time, whatever the table's size.
+	// connectionPauseFactor keeps the sweeps of TCP and SCTP to a tenth of the time, unless each takes over a second.
 	connectionPauseFactor = 9
+	maxConnectionPause    = 9 * time.Second
 )
 
 // datagramPause is short, since a UDP flow gets no answer while it waits.
 func datagramPause(sweep time.Duration) time.Duration { return min(sweep, maxDatagramPause) }
 
-func connectionPause(sweep time.Duration) time.Duration { return connectionPauseFactor * sweep }
+func connectionPause(sweep time.Duration) time.Duration {
+	return min(connectionPauseFactor*sweep, maxConnectionPause)
+}
 
 // Sweeper deletes stale flows in the background, since reading a full table takes seconds.
 type Sweeper struct {

@@ -137,7 +137,7 @@ func TestOnlyASweepThatFollowsAnotherWaits(t *testing.T) {
 func TestChurnOfConnectionsTakesATenthOfTheTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sweeper, dumps := startSweeper(t)
-		const lasts = 2 * time.Second
+		const lasts = 200 * time.Millisecond
 		sweeper.Sweep(Stale{web: {}})
 		first := <-dumps
 		begun := time.Now()
