@@ -213,10 +213,12 @@ func TestTakeoverSweepsOnceThePreviousProxyMakesNoMoreEntries(t *testing.T) {
 }
 
 func TestAnotherProgramsPortIsNotSwept(t *testing.T) {
-	r := newRig(t, webWorld(near))
+	r := newRig(t, newWorld()).start()
 	r.kernel.Servers[vipTCP] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: vipTCP}}
 	theirs := r.connect(vipTCP, farther)
-	r.start().wait(time.Minute)
+	r.world = webWorld(near)
+	r.sync()
+	r.wait(time.Minute)
 	r.keeps(theirs)
 }
 
