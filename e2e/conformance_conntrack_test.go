@@ -118,7 +118,9 @@ func (t test) knock(tuples []tuple) {
 		name := "net.netfilter.nf_conntrack_" + timeout
 		usual, err := dc.Nodes[0].Sysctl(name)
 		t.Must(errors.Join(err, dc.Nodes[0].SetSysctl(name, "3600")))
-		t.Defer(func() error { return dc.Nodes[0].SetSysctl(name, usual) })
+		if *kubeProxyMode == "" { // its rows run side by side
+			t.Defer(func() error { return dc.Nodes[0].SetSysctl(name, usual) })
+		}
 	}
 	for _, tu := range tuples {
 		if conn, err := tu.from.Open(tu.protocol, tu.to, lab.FromPort(tu.port), lab.Within(silence/25)); err == nil {
