@@ -105,8 +105,8 @@ func TestSweepReadsTheStatusOfConnections(t *testing.T) {
 					table.addFlows(count, conntrack.Flow{Frontend: vip, Backend: backend, Status: status})
 				}
 				add(1, draining, conntrack.DNAT)
-				add(2, draining, conntrack.DNAT | established)
-				add(1, gone, conntrack.DNAT | established)
+				add(2, draining, conntrack.DNAT|established)
+				add(1, gone, conntrack.DNAT|established)
 				add(2, gone, established)
 				add(1, vip.AddrPort, 0)
 				add(2, vip.AddrPort, established)
