@@ -15,13 +15,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Numbers that package nl lacks.
-const (
-	attrFilter              = 25
-	attrFilterOriginalFlags = 1
-	filterByProtocol        = 1 << 3
-)
-
 const (
 	// maxReplySize is the most that the kernel puts into one datagram of a dump.
 	maxReplySize        = 32 << 10
@@ -36,25 +29,29 @@ type table struct {
 }
 
 // deleteFlows deletes the entries that stale picks. It asks about each just before it would delete it.
-func (t *table) deleteFlows(ctx context.Context, scopes []scope, stale func(flow) bool) error {
+func (t *table) deleteFlows(ctx context.Context, scopes []scope, stale func(Flow) bool) error {
 	var errs []error
 	for _, s := range scopes {
 		if err := t.deleteFlowsIn(ctx, s, stale); err != nil {
 			t.close() // replies may be left unread
-			errs = append(errs, fmt.Errorf("delete stale UDP flows: %w", err))
+			errs = append(errs, fmt.Errorf("delete stale conntrack entries: %w", err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(flow) bool) error {
+func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(Flow) bool) error {
 	if err := t.open(); err != nil {
 		return err
 	}
 	reader := t.reader
 	// Leaving the loop would not end the dump: the library reads it to its end.
 	stop := context.AfterFunc(ctx, func() { _ = reader.Close() })
-	defer stop()
+	defer func() {
+		if !stop() {
+			t.close()
+		}
+	}()
 
 	if err := s.startDump(reader); err != nil {
 		return err
@@ -65,8 +62,8 @@ func (t *table) deleteFlowsIn(ctx context.Context, s scope, stale func(flow) boo
 			return err
 		}
 		e, err := parseEntry(message.Data)
-		if err == nil && stale(e.flow) {
-			err = s.deleteEntry(t.writer, e)
+		if err == nil && stale(e.Flow) {
+			err = e.delete(t.writer)
 		}
 		firstErr = cmp.Or(firstErr, err)
 	}
@@ -102,21 +99,8 @@ func dial() (*netlink.Conn, error) {
 	return netlink.Dial(unix.NETLINK_NETFILTER, &netlink.Config{MessageBufferSize: maxReplySize})
 }
 
-// startDump has the kernel leave out other protocols, since most of a table is TCP.
 func (s scope) startDump(conn *netlink.Conn) error {
-	body := netlink.NewAttributeEncoder()
-	body.Nested(nl.CTA_TUPLE_ORIG, func(tuple *netlink.AttributeEncoder) error {
-		tuple.Nested(nl.CTA_TUPLE_PROTO, func(protocol *netlink.AttributeEncoder) error {
-			protocol.Uint8(nl.CTA_PROTO_NUM, uint8(s.protocol))
-			return nil
-		})
-		return nil
-	})
-	body.Nested(attrFilter, func(filter *netlink.AttributeEncoder) error {
-		filter.Uint32(attrFilterOriginalFlags, filterByProtocol)
-		return nil
-	})
-	request, err := s.request(nl.IPCTNL_MSG_CT_GET, netlink.Dump, body)
+	request, err := newRequest(s.family, nl.IPCTNL_MSG_CT_GET, netlink.Dump, s.filter())
 	if err != nil {
 		return err
 	}
@@ -124,8 +108,8 @@ func (s scope) startDump(conn *netlink.Conn) error {
 	return err
 }
 
-// deleteEntry gives the entry's ID too, so that a newer flow between the same ports stays.
-func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
+// delete gives the entry's ID too, so that a newer flow between the same ports stays.
+func (e entry) delete(conn *netlink.Conn) error {
 	body := netlink.NewAttributeEncoder()
 	// Always there: a request with no tuple would flush the table.
 	body.Bytes(nl.CTA_TUPLE_ORIG|netlink.Nested, e.original)
@@ -135,7 +119,7 @@ func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
 	if e.zone != nil {
 		body.Bytes(nl.CTA_ZONE, e.zone)
 	}
-	request, err := s.request(nl.IPCTNL_MSG_CT_DELETE, netlink.Acknowledge, body)
+	request, err := newRequest(e.family, nl.IPCTNL_MSG_CT_DELETE, netlink.Acknowledge, body)
 	if err != nil {
 		return err
 	}
@@ -146,9 +130,10 @@ func (s scope) deleteEntry(conn *netlink.Conn, e entry) error {
 	return err
 }
 
-func (s scope) request(kind int, flags netlink.HeaderFlags, body *netlink.AttributeEncoder) (netlink.Message, error) {
+func newRequest(
+	family uint8, kind int, flags netlink.HeaderFlags, body *netlink.AttributeEncoder,
+) (netlink.Message, error) {
 	attributes, err := body.Encode()
-	family := model.PerFamily[byte]{unix.AF_INET, unix.AF_INET6}[s.family]
 	return netlink.Message{
 		Header: netlink.Header{
 			Type:  netlink.HeaderType(unix.NFNL_SUBSYS_CTNETLINK<<8 | kind),
@@ -160,7 +145,8 @@ func (s scope) request(kind int, flags netlink.HeaderFlags, body *netlink.Attrib
 
 // entry is a flow, with the attributes that name it to the kernel.
 type entry struct {
-	flow
+	Flow
+	family             uint8
 	original, id, zone []byte
 }
 
@@ -173,7 +159,7 @@ func parseEntry(data []byte) (entry, error) {
 		return entry{}, err
 	}
 	decoder.ByteOrder = binary.BigEndian
-	var e entry
+	e := entry{family: data[0]}
 	var original, reply tuple
 	for decoder.Next() {
 		switch decoder.Type() {
@@ -182,15 +168,17 @@ func parseEntry(data []byte) (entry, error) {
 			decoder.Nested(original.decode)
 		case nl.CTA_TUPLE_REPLY:
 			decoder.Nested(reply.decode)
+		case nl.CTA_STATUS:
+			e.Status = Status(decoder.Uint32())
 		case nl.CTA_ID:
 			e.id = decoder.Bytes()
 		case nl.CTA_ZONE:
 			e.zone = decoder.Bytes()
 		}
 	}
-	e.frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
-	e.frontend.Protocol = original.protocol
-	e.backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)
+	e.Frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
+	e.Frontend.Protocol = original.protocol
+	e.Backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)
 	return e, decoder.Err()
 }
 

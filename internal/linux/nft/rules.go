@@ -22,7 +22,7 @@ const (
 )
 
 // chains returns the whole ruleset. docs/packet-path.md walks through it.
-func (s Settings) chains() []chain { return slices.Concat(s.essentialChains(), rewritingChains()) }
+func (s Settings) chains() []chain { return slices.Concat(s.essentialChains(), furtherChains()) }
 
 // essentialChains are in the table whichever release wrote it.
 func (s Settings) essentialChains() []chain {
@@ -47,16 +47,15 @@ func (s Settings) essentialChains() []chain {
 	}
 }
 
-// rewritingChains edit packets on their way to IPVS, unseen by conntrack.
-func rewritingChains() []chain {
+// furtherChains are not. Most of them edit packets on their way past IPVS, unseen by conntrack.
+func furtherChains() []chain {
 	toIntercept := when(toFrontendIn(Intercepted), goTo{chainIntercept})
 	return []chain{
 		// Just before routing, and just after it.
 		{"intercept-prerouting", &baseChain{filterChain, hookPrerouting, 400}, toIntercept},
 		{"intercept-input", &baseChain{filterChain, hookInput, -400}, perFamily(restoreInputRule)},
 		{chainIntercept, nil, interceptRules()},
-		// Just after IPVS.
-		{"intercept-output", &baseChain{filterChain, hookOutput, -96}, perFamily(blankLocalBackendRule)},
+		{"after-ipvs-output", &baseChain{filterChain, hookOutput, -96}, afterIPVSOutputRules()},
 		{"reroute-output", &baseChain{routeChain, hookOutput, -95}, perFamily(routeToLocalBackendRule)},
 
 		{"datagram-output", &baseChain{routeChain, hookOutput, -104}, largeDatagramRules()},
@@ -118,6 +117,13 @@ func dropStrayReset(f model.Family) rule {
 
 func outputFilterRules() []rule {
 	return slices.Concat(perFamily(dropStrayReset), perFamily(beginBypassRule))
+}
+
+func afterIPVSOutputRules() []rule {
+	// The guard would refuse what IPVS has left too, but only once conntrack had made
+	// an entry, which would keep the next connection from that port from reaching a backend.
+	unscheduled := when(toFrontendIn(Internal), goTo{chainRefuse})
+	return slices.Concat(unscheduled, perFamily(blankLocalBackendRule))
 }
 
 func inputRules() []rule {
