@@ -11,6 +11,10 @@ type AllocatorSettings struct {
 	// NodeAddressClass turns that class on.
 	NodeAddresses bool
 	RefusedPorts  []PortRange
+	// Reserved is kept out of the pools, besides what API objects reserve.
+	Reserved Reservations
+	// IgnoreFoundPodRanges leaves only the pod ranges that are in Reserved.
+	IgnoreFoundPodRanges bool
 }
 
 // IPVSTimeouts are the idle times after which IPVS forgets a connection. Zero leaves one as it is.
