@@ -23,6 +23,11 @@ import (
 // allocator starts a replica with the Deployment's own arguments, token and lack of capabilities, and then args.
 func (t test) allocator(args ...string) *lab.Process {
 	t.Helper()
+	return t.allocatorFrom(lab.Binary(), args...)
+}
+
+func (t test) allocatorFrom(program string, args ...string) *lab.Process {
+	t.Helper()
 	t.install()
 	text, err := dc.Cluster.Core.RESTClient().Get().
 		AbsPath("/apis/apps/v1/namespaces/fairlead-system/deployments/fairlead-allocator").
@@ -38,7 +43,7 @@ func (t test) allocator(args ...string) *lab.Process {
 		Mounts: []lab.Mount{token},
 		Env:    []string{"KUBERNETES_SERVICE_HOST=192.0.2.1", "KUBERNETES_SERVICE_PORT=6443"},
 	}
-	process, err := dc.Balancer.StartIn(sandbox, lab.Binary(), slices.Concat(pod.Containers[0].Args, args)...)
+	process, err := dc.Balancer.StartIn(sandbox, program, slices.Concat(pod.Containers[0].Args, args)...)
 	t.Must(err)
 	t.Defer(func() error {
 		if t.Failed() || strings.Contains(process.Log(), "forbidden") {

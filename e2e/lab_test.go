@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	if selected("TestLongMigrationFromTheOthers") {
 		options = append(options, lab.WithKubeRouter())
 	}
-	if selected("TestUpgradeAndRollbackLoseAndWriteNothing") {
+	if selected("TestUpgradeAndRollbackLoseAndWriteNothing") || selected("TestUpgradeOfTheAllocatorMovesNoAddress") {
 		options = append(options, lab.WithRelease())
 	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {

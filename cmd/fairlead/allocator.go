@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -42,12 +43,17 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 	events := write.NewRecorder(apiClient, "", log)
 	log.Info("Starting", zap.String("version", currentVersion()))
 
+	settings := cfg.IPAM
+	settings.Reserved = slices.Concat(settings.Reserved,
+		parse.ReservedByServer(apiClient.Core.Get().URL().Host, "the allocator's connection"))
+	scope := watch.AllocatorScope{AllSlices: settings.NodeAddresses, Namespace: config.Namespace()}
+
 	var pools metrics.Pools
 	lead := func(term context.Context) error {
 		defer pools.Set(false, nil)
 		// Each term reads the cluster anew, as another leader has written meanwhile.
-		watcher := watch.NewAllocatorWatcher(apiClient, parse.ForAllocator(cfg.Parser), cfg.IPAM.NodeAddresses, log)
-		loop := allocator.New(cfg.IPAM, allocator.Deps{
+		watcher := watch.NewAllocatorWatcher(apiClient, parse.ForAllocator(cfg.Parser), scope, log)
+		loop := allocator.New(settings, allocator.Deps{
 			Cluster: watcher,
 			Writer:  election.CheckLease(write.NewStatusWriter(apiClient)),
 			Events:  events,

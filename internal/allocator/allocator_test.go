@@ -98,6 +98,7 @@ func (s *server) WriteAddresses(_ context.Context, w model.StatusWrite) error {
 	}
 	next := *w.Service
 	next.StatusIPs = w.Addrs
+	next.Record = w.Record
 	s.store(next)
 	return nil
 }

@@ -30,7 +30,7 @@ func (a *Allocator) write(ctx context.Context, w pendingWrite) {
 	service := zap.Stringer("service", w.Service.Name)
 	err := a.Writer.WriteAddresses(ctx, w.StatusWrite)
 	switch {
-	case ctx.Err() != nil, errors.Is(err, model.ErrOutdated), err == nil && w.Fence:
+	case ctx.Err() != nil, errors.Is(err, model.ErrOutdated), err == nil && w.KeepsAddrs():
 		return // what comes of it shows in the next version
 	case err == nil:
 		a.Log.Info("Set a Service's addresses", service, zap.Stringers("addresses", w.Addrs))

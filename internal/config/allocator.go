@@ -44,12 +44,36 @@ func NewAllocator(set *pflag.FlagSet) *Allocator {
 		"publish even a node that has the label node.kubernetes.io/exclude-from-external-load-balancers")
 	set.Var(listOr(&c.IPAM.RefusedPorts, "ports", refusedPorts, parsePortOrRange), "refused-ports",
 		"the ports that no Service may take on the nodes' addresses")
+	c.registerReserved(set)
 	set.Var(one(&c.LeaseDuration, "duration", "15s", parseSeconds), "leader-elect-lease-duration",
 		"the silence after which another replica leads")
 	set.Var(one(&c.Metrics, "address", "", bindAddress(model.DefaultMetricsPort)), "metrics-bind-address",
 		"where /metrics is served (default nowhere)")
 	registerLog(set, &c.Log)
 	return c
+}
+
+func (c *Allocator) registerReserved(set *pflag.FlagSet) {
+	reserve := func(name, kind string, use model.ReservedUse, parse func(string) (netip.Prefix, error), usage string) {
+		reservation := func(text string) (model.Reservation, error) {
+			prefix, err := parse(text)
+			return model.Reservation{Prefix: prefix, Use: use, Origin: "the allocator's --" + name}, err
+		}
+		set.Var(list(&c.IPAM.Reserved, kind, reservation), name, usage)
+	}
+	reserve("cluster-cidr", "CIDRs", model.UsedByPods, parseCIDR,
+		"pod ranges to keep out of the pools, besides those of the Nodes and the agents' DaemonSet")
+	set.BoolVar(&c.IPAM.IgnoreFoundPodRanges, "ignore-found-pod-ranges", false,
+		"take no pod range from the Nodes or the agents' DaemonSet, for a CNI that does not use those")
+	reserve("service-cluster-ip-range", "CIDRs", model.UsedByServices, parseCIDR,
+		"ClusterIP ranges to keep out of the pools, besides those of the ServiceCIDRs")
+	reserve("peer-router-ips", "IPs", model.UsedByPeer, parseRouterPrefix,
+		"routers to keep out of the pools, besides those of the BGPPeers and the agents' DaemonSet")
+}
+
+func parseRouterPrefix(text string) (netip.Prefix, error) {
+	addr, err := model.ParseRouter(text)
+	return netip.PrefixFrom(addr, addr.BitLen()), err
 }
 
 // Check checks the flags against each other.

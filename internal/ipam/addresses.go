@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"go4.org/netipx"
+
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -13,6 +15,7 @@ type addresses struct {
 	uses    map[netip.Addr]*addrUse
 	specs   map[model.NamespacedName]*model.Pool
 	pools   []*pool               // oldest first
+	listed  *netipx.IPSet         // all that the specs list
 	sharers map[string]serviceSet // by sharing key
 	freed   bool                  // something has happened that may let a waiting Service have an address
 }
@@ -21,6 +24,7 @@ func newAddresses() addresses {
 	return addresses{
 		uses:    map[netip.Addr]*addrUse{},
 		specs:   map[model.NamespacedName]*model.Pool{},
+		listed:  &netipx.IPSet{},
 		sharers: map[string]serviceSet{},
 	}
 }
@@ -56,7 +60,7 @@ func (a *addresses) adjust(addr netip.Addr, change func(*addrUse)) {
 	}
 
 	p := a.poolOf(addr)
-	if p == nil || use.taken() == wasTaken && use.requested() == wasRequested {
+	if p == nil || !p.offers(addr) || use.taken() == wasTaken && use.requested() == wasRequested {
 		return
 	}
 	ranges := &p.families[model.FamilyOf(addr)]
@@ -129,22 +133,33 @@ func (a *addresses) poolOf(addr netip.Addr) *pool {
 	return nil
 }
 
-// setPools builds all pools anew.
-func (a *addresses) setPools(changes map[model.NamespacedName]*model.Pool, report Report) {
+// setSpecs takes in the pools that have changed. A call of buildPools must follow.
+func (a *addresses) setSpecs(changes map[model.NamespacedName]*model.Pool, report Report) {
 	for name, spec := range changes {
 		if old := a.specs[name]; old != nil && (spec == nil || spec.UID != old.UID) {
 			report(old.Object, nil)
 		}
 		setOrDelete(a.specs, name, spec)
 	}
+	var builder netipx.IPSetBuilder
+	for _, spec := range a.specs {
+		for _, r := range spec.Ranges {
+			builder.AddRange(r)
+		}
+	}
+	a.listed, _ = builder.IPSet() // the ranges are valid
+}
+
+// buildPools builds all pools anew.
+func (a *addresses) buildPools(reserved model.Reservations, report Report) {
 	a.pools = nil
 	for _, spec := range slices.SortedFunc(maps.Values(a.specs), (*model.Pool).CompareAge) {
-		p := newPool(spec, a.pools)
+		p := newPool(spec, a.pools, reserved)
 		a.pools = append(a.pools, p)
 		report(spec.Object, p.issues)
 	}
 	for addr, use := range a.uses {
-		if p := a.poolOf(addr); p != nil && use.taken() {
+		if p := a.poolOf(addr); p != nil && p.offers(addr) && use.taken() {
 			p.families[model.FamilyOf(addr)].used++
 		}
 	}

@@ -32,6 +32,11 @@ func (s *State) setNode(name model.NamespacedName, node *model.AllocatorNode) {
 	s.countNode(node, +1) // before the old one goes, so that what both have is never free
 	s.countNode(s.nodes[name], -1)
 	setOrDelete(s.nodes, name, node)
+	var reserved *model.Reservations
+	if node != nil {
+		reserved = &node.Reserved
+	}
+	s.reservations.set(model.ReservationSource{Resource: "nodes", Name: name}, reserved)
 	s.enqueueAll(maps.Keys(s.nodeAddrServices))
 }
 
@@ -90,10 +95,17 @@ func (s *State) hasNonNodeIP(svc *serviceState) bool {
 	return !svc.UsesNodeAddrs && slices.ContainsFunc(svc.StatusIPs, notReserved)
 }
 
+// withheldFromNodes reports whether bad input keeps the Service from being published.
+// One that is published already goes on following the nodes.
+func (svc *serviceState) withheldFromNodes() bool { return len(svc.Issues) > 0 && !svc.UsesNodeAddrs }
+
 // statusOutdated reports whether the status is wrong about the kind of its addresses, or the ports granted on them.
 func (s *State) statusOutdated(svc *serviceState) bool {
 	if svc.Class == model.PoolClass {
 		return svc.UsesNodeAddrs
+	}
+	if svc.withheldFromNodes() {
+		return false
 	}
 	return !s.hasNonNodeIP(svc) && (!svc.UsesNodeAddrs || !slices.Equal(svc.Granted, svc.Ports))
 }
@@ -150,6 +162,9 @@ func (s *State) fromNodes(svc *serviceState) ([]netip.Addr, []model.Issue) {
 		issue := model.Issuef(model.AddressOutsidePool, "the Service keeps %v, though the default class is now %s; "+
 			"to give that up, change its type to ClusterIP and back", svc.StatusIPs, model.NodeAddressClass)
 		return svc.StatusIPs, []model.Issue{issue}
+	}
+	if svc.withheldFromNodes() {
+		return svc.StatusIPs, svc.Issues
 	}
 	if issue, refused := s.refusals[svc.Name]; refused {
 		return nil, []model.Issue{issue}

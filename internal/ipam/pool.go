@@ -14,12 +14,14 @@ import (
 type pool struct {
 	*model.Pool
 	set      *netipx.IPSet
+	offered  *netipx.IPSet // the set without what is reserved
 	families model.PerFamily[familyRanges]
 	issues   []model.Issue
 }
 
-// familyRanges is a pool's addresses of one family.
+// familyRanges is the addresses of one family that a pool offers.
 type familyRanges struct {
+	present   bool // the pool has some, even if all are reserved
 	ranges    []netipx.IPRange
 	used      int
 	exhausted bool
@@ -29,7 +31,7 @@ type familyRanges struct {
 }
 
 // newPool leaves to an older pool the addresses that both list, so that its selectors go on guarding them.
-func newPool(spec *model.Pool, olderPools []*pool) *pool {
+func newPool(spec *model.Pool, olderPools []*pool, reserved model.Reservations) *pool {
 	p := &pool{Pool: spec, issues: slices.Clone(spec.Issues)}
 	var builder netipx.IPSetBuilder
 	for _, r := range spec.Ranges {
@@ -45,6 +47,10 @@ func newPool(spec *model.Pool, olderPools []*pool) *pool {
 	}
 	p.set, _ = builder.IPSet() // the ranges are valid
 	for _, r := range p.set.Ranges() {
+		p.families[model.FamilyOf(r.From())].present = true
+	}
+	p.withhold(reserved)
+	for _, r := range p.offered.Ranges() {
 		family := &p.families[model.FamilyOf(r.From())]
 		family.ranges = append(family.ranges, r)
 		family.next = family.ranges[0].From()
@@ -52,7 +58,28 @@ func newPool(spec *model.Pool, olderPools []*pool) *pool {
 	return p
 }
 
+// withhold leaves out what is reserved, and names the first of it in one issue.
+func (p *pool) withhold(reserved model.Reservations) {
+	var builder netipx.IPSetBuilder
+	builder.AddSet(p.set)
+	var overlaps model.Reservations
+	for _, r := range reserved {
+		if p.set.OverlapsPrefix(r.Prefix) {
+			builder.RemovePrefix(r.Prefix)
+			overlaps = append(overlaps, r)
+		}
+	}
+	p.offered, _ = builder.IPSet() // the prefixes are valid
+	if len(overlaps) > 0 {
+		p.issues = append(p.issues, model.Issuef(model.PoolOverlap,
+			"spec.addresses has addresses that are never given out, so remove them: %s", describeAll(overlaps)))
+	}
+}
+
 func (p *pool) has(addr netip.Addr) bool { return p.set.Contains(addr) && !p.avoids(addr) }
+
+// offers reports whether an address that the pool has is not reserved.
+func (p *pool) offers(addr netip.Addr) bool { return p.offered.Contains(addr) }
 
 // avoids reports whether the pool leaves out an address that some equipment takes for a network's or a broadcast.
 func (p *pool) avoids(addr netip.Addr) bool {
@@ -91,7 +118,7 @@ func (p *pool) usage() model.PoolUsage {
 			free.Add(free, p.size(r))
 		}
 		usage.Used[family] = f.used
-		if len(f.ranges) > 0 {
+		if f.present {
 			usage.Free[family] = free.String()
 		}
 	}

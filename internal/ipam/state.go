@@ -2,7 +2,6 @@ package ipam
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,6 +21,8 @@ type State struct {
 	namespaces map[model.NamespacedName]*labels.Set
 	addresses
 	nodeClass
+	swaps
+	reservations reservations
 
 	due      queue
 	parked   []*serviceState // due, but behind the fences
@@ -35,21 +36,26 @@ type State struct {
 // New returns an empty State.
 func New(settings model.AllocatorSettings, report Report) *State {
 	return &State{
-		settings:   settings,
-		report:     report,
-		services:   map[model.NamespacedName]*serviceState{},
-		namespaces: map[model.NamespacedName]*labels.Set{},
-		addresses:  newAddresses(),
-		nodeClass:  newNodeClass(),
-		poolless:   serviceSet{},
-		waiting:    serviceSet{},
-		unfenced:   serviceSet{},
+		settings:     settings,
+		report:       report,
+		services:     map[model.NamespacedName]*serviceState{},
+		namespaces:   map[model.NamespacedName]*labels.Set{},
+		addresses:    newAddresses(),
+		nodeClass:    newNodeClass(),
+		swaps:        newSwaps(),
+		reservations: newReservations(settings),
+		poolless:     serviceSet{},
+		waiting:      serviceSet{},
+		unfenced:     serviceSet{},
 	}
 }
 
 // Observe takes in what has changed. The first call must hold everything, as it
 // stood at some time after this leader's term began.
 func (s *State) Observe(changes model.AllocatorChanges) {
+	if len(changes.Services) > 0 || len(changes.Nodes) > 0 {
+		s.wakeForSwaps()
+	}
 	for name, service := range changes.Services {
 		s.setService(name, service)
 	}
@@ -62,10 +68,10 @@ func (s *State) Observe(changes model.AllocatorChanges) {
 	for name, set := range changes.Namespaces {
 		setOrDelete(s.namespaces, name, set)
 	}
-	if len(changes.Pools) > 0 {
-		s.setPools(changes.Pools, s.report)
-		s.enqueueAll(maps.Values(s.services))
+	for source, reserved := range changes.Reserved {
+		s.reservations.set(source, reserved)
 	}
+	s.updatePools(changes.Pools)
 	if s.freed || len(changes.Namespaces) > 0 {
 		s.freed = false
 		s.enqueueAll(maps.Keys(s.waiting))
@@ -81,7 +87,21 @@ func (s *State) Observe(changes model.AllocatorChanges) {
 	s.started = true
 }
 
-func setOrDelete[T any](into map[model.NamespacedName]*T, name model.NamespacedName, value *T) {
+// updatePools builds the pools anew if they, or the reservations inside them, have changed.
+func (s *State) updatePools(changes map[model.NamespacedName]*model.Pool) {
+	if len(changes) > 0 {
+		s.setSpecs(changes, s.report)
+	} else if !s.reservations.dirty {
+		return
+	}
+	changed := s.reservations.narrowTo(s.listed)
+	if changed || len(changes) > 0 {
+		s.buildPools(s.reservations.inPools, s.report)
+		s.enqueueAll(maps.Values(s.services))
+	}
+}
+
+func setOrDelete[K comparable, T any](into map[K]*T, name K, value *T) {
 	if value == nil {
 		delete(into, name)
 		return
@@ -96,7 +116,7 @@ func (s *State) setService(name model.NamespacedName, service *model.AllocatorSe
 	}
 	var svc *serviceState
 	if service != nil {
-		svc = &serviceState{AllocatorService: service}
+		svc = &serviceState{AllocatorService: service, firstPool: firstPool(old, service)}
 		s.index(svc) // before the old one goes, so that what both have is never free
 		s.enqueue(svc)
 		s.wakeSharers(svc)
@@ -113,6 +133,7 @@ func (s *State) setService(name model.NamespacedName, service *model.AllocatorSe
 	}
 	setOrDelete(s.services, name, svc)
 	s.setNodeAddrService(old, svc)
+	s.setSwapService(old, svc)
 	if !s.started && svc != nil && svc.Class == model.PoolClass && svc.unsatisfied() {
 		s.unfenced[svc] = true
 	}
@@ -142,27 +163,38 @@ func (s *State) Next() (model.StatusWrite, bool) {
 			s.parked = append(s.parked, svc)
 			continue
 		}
-		addrs, issues := s.decide(svc)
+		write, issues := s.decide(svc)
 		s.report(svc.Object, issues)
-		if !slices.Equal(addrs, svc.StatusIPs) || len(addrs) > 0 && s.statusOutdated(svc) {
-			s.reserve(svc, addrs)
-			return *svc.write, true
+		if s.needed(svc, write) {
+			s.reserve(svc, write)
+			return write, true
 		}
 	}
 	return model.StatusWrite{}, false
 }
 
-func (s *State) decide(svc *serviceState) ([]netip.Addr, []model.Issue) {
-	if svc.Class == model.NodeAddressClass {
-		return s.fromNodes(svc)
+// decide returns the status that a Service should have.
+func (s *State) decide(svc *serviceState) (model.StatusWrite, []model.Issue) {
+	if svc.Class == model.PoolClass {
+		return s.fromPools(svc)
 	}
-	return s.fromPools(svc)
+	addrs, issues := s.fromNodes(svc)
+	return model.StatusWrite{Service: svc.AllocatorService, Addrs: addrs}, issues
 }
 
-func (s *State) reserve(svc *serviceState, addrs []netip.Addr) {
-	svc.write = &model.StatusWrite{Service: svc.AllocatorService, Addrs: addrs}
-	for _, addr := range addrs {
+// needed reports whether a write would change the status.
+func (s *State) needed(svc *serviceState, write model.StatusWrite) bool {
+	return !slices.Equal(write.Addrs, svc.StatusIPs) || write.Record != svc.Record ||
+		len(write.Addrs) > 0 && s.statusOutdated(svc)
+}
+
+func (s *State) reserve(svc *serviceState, write model.StatusWrite) {
+	svc.write = &write
+	for _, addr := range write.Addrs {
 		s.countHolder(addr, svc, +1)
+	}
+	if write.Record.Swapping {
+		s.swapping[svc] = true
 	}
 }
 
@@ -170,7 +202,8 @@ func (s *State) reserve(svc *serviceState, addrs []netip.Addr) {
 func (s *State) Fences() []model.StatusWrite {
 	var fences []model.StatusWrite
 	for svc := range s.unfenced {
-		fences = append(fences, model.StatusWrite{Service: svc.AllocatorService, Addrs: svc.StatusIPs, Fence: true})
+		fences = append(fences,
+			model.StatusWrite{Service: svc.AllocatorService, Addrs: svc.StatusIPs, Record: svc.Record, Fence: true})
 	}
 	return fences
 }

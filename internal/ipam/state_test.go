@@ -25,18 +25,30 @@ func addrs(texts ...string) (all []netip.Addr) {
 type fixture struct {
 	testing.TB
 	*State
-	stored  map[string]*model.AllocatorService
-	reasons map[string][]model.EventReason
-	clock   int64
+	stored   map[string]*model.AllocatorService
+	reasons  map[string][]model.EventReason
+	messages map[string]string
+	clock    int64
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{TB: t, stored: map[string]*model.AllocatorService{}, reasons: map[string][]model.EventReason{}}
-	settings := model.AllocatorSettings{NodeAddresses: true, RefusedPorts: []model.PortRange{{First: 22, Last: 22}}}
+	return newFixtureWith(t,
+		model.AllocatorSettings{NodeAddresses: true, RefusedPorts: []model.PortRange{{First: 22, Last: 22}}})
+}
+
+func newFixtureWith(t testing.TB, settings model.AllocatorSettings) *fixture {
+	f := &fixture{
+		TB:       t,
+		stored:   map[string]*model.AllocatorService{},
+		reasons:  map[string][]model.EventReason{},
+		messages: map[string]string{},
+	}
 	f.State = New(settings, func(o model.Object, issues []model.Issue) {
 		f.reasons[o.Name.Name] = nil
+		f.messages[o.Name.Name] = ""
 		for _, issue := range issues {
 			f.reasons[o.Name.Name] = append(f.reasons[o.Name.Name], issue.Reason)
+			f.messages[o.Name.Name] += issue.Message + "\n"
 		}
 	})
 	f.observe(model.AllocatorChanges{Namespaces: map[model.NamespacedName]*labels.Set{{Name: "shop"}: {"team": "a"}}})
@@ -50,11 +62,26 @@ func (f *fixture) observe(changes model.AllocatorChanges) {
 		if !ok {
 			return
 		}
-		next := *w.Service
-		next.StatusIPs = w.Addrs
-		next.UsesNodeAddrs = next.Class == model.NodeAddressClass
-		next.Granted = next.Ports
-		f.Observe(f.store(&next))
+		f.land(w)
+	}
+}
+
+func (f *fixture) land(w model.StatusWrite) {
+	next := *w.Service
+	next.StatusIPs = w.Addrs
+	next.Record = w.Record
+	next.UsesNodeAddrs = next.Class == model.NodeAddressClass
+	next.Granted = next.Ports
+	f.Observe(f.store(&next))
+}
+
+// says asserts that an object's Events have all the words.
+func (f *fixture) says(name string, words ...string) {
+	f.Helper()
+	for _, word := range words {
+		if !strings.Contains(f.messages[name], word) {
+			f.Errorf("the Events of %s do not say %q:\n%s", name, word, f.messages[name])
+		}
 	}
 }
 
@@ -130,6 +157,18 @@ func requests(texts ...string) func(*model.AllocatorService) {
 	return func(s *model.AllocatorService) { s.Requested = addrs(texts...) }
 }
 
+func namesPool(name string) func(*model.AllocatorService) {
+	return func(s *model.AllocatorService) { s.Pool = name }
+}
+
+// holds gives a Service addresses as another program would, with no record.
+func holds(texts ...string) func(*model.AllocatorService) {
+	return func(s *model.AllocatorService) { s.StatusIPs = addrs(texts...) }
+}
+
+func misspelt(s *model.AllocatorService)  { s.Issues = []model.Issue{{Reason: model.InvalidService}} }
+func corrected(s *model.AllocatorService) { s.Issues = nil }
+
 func shares(key string, port uint16) func(*model.AllocatorService) {
 	return func(s *model.AllocatorService) {
 		s.SharingKey = key
@@ -193,7 +232,7 @@ func TestOthersAddressesArePassedOver(t *testing.T) {
 	}
 }
 
-func TestAnAddressMovesOnlyWhenAnotherIsNamedAndFree(t *testing.T) {
+func TestAnAddressMovesWhenAnotherIsNamedAndFree(t *testing.T) {
 	f := newFixture(t)
 	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.2"))
 	f.service("a")
@@ -202,9 +241,9 @@ func TestAnAddressMovesOnlyWhenAnotherIsNamedAndFree(t *testing.T) {
 	f.has("a", "192.0.2.1 AddressTaken")
 	f.remove("b")
 	f.has("a", "192.0.2.2")
-	f.service("a", requests(), func(s *model.AllocatorService) { s.Pool = "q" })
+	f.service("a", requests())
 	f.pool(newPoolSpec("q", "192.0.9.1-192.0.9.1"))
-	f.has("a", "192.0.2.2 AddressOutsidePool")
+	f.has("a", "192.0.2.2")
 	f.observe(model.AllocatorChanges{Pools: map[model.NamespacedName]*model.Pool{{Name: "p"}: nil}})
 	f.has("a", "192.0.2.2 AddressOutsidePool")
 }
@@ -234,10 +273,10 @@ func TestSharing(t *testing.T) {
 	f.service("c", shares("k", 443))
 	f.service("d", shares("other", 25), requests("192.0.2.1"))
 	f.has("b", "192.0.2.1")
-	f.has("c", "AddressTaken")
+	f.has("c", "192.0.2.2")
 	f.has("d", "AddressTaken")
 	f.remove("b")
-	f.has("c", "192.0.2.1")
+	f.has("c", "192.0.2.2")
 
 	// As after a restore from a backup: the older has only the key.
 	f = newFixture(t)
@@ -246,6 +285,50 @@ func TestSharing(t *testing.T) {
 	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
 	f.has("a", "192.0.2.5")
 	f.has("b", "192.0.2.5")
+}
+
+func TestSharerWhosePortIsTakenGetsAnotherAddress(t *testing.T) {
+	f := newFixture(t)
+	f.service("older", shares("true", 80))
+	f.service("named", shares("true", 80), requests("192.0.2.1"))
+	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.2"))
+	f.has("named", "192.0.2.1")
+	f.has("older", "192.0.2.2")
+	f.service("third", shares("true", 80))
+	f.has("third", "PoolExhausted")
+	f.service("named", shares("true", 443))
+	f.has("third", "192.0.2.1")
+}
+
+func TestMetalLBsKeyJoinsLocalServicesOnlyWithTheSamePods(t *testing.T) {
+	local := func(selector string, metalLB bool) func(*model.AllocatorService) {
+		return func(s *model.AllocatorService) {
+			s.LocalSelector = selector
+			s.MetalLBKey = metalLB
+		}
+	}
+	f := newFixture(t)
+	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
+	f.service("web", shares("k", 80), local("app=web", true))
+	f.service("tls", shares("k", 443), local("app=web", true))
+	f.service("mail", shares("k", 25), local("app=mail", true))
+	f.service("ours", shares("k", 53), local("app=dns", false))
+	f.has("tls", "192.0.2.1")
+	f.has("mail", "192.0.2.2")
+	f.has("ours", "192.0.2.1")
+}
+
+func TestBadInputKeepsOnlyANewServiceOffTheNodes(t *testing.T) {
+	onNodes := func(s *model.AllocatorService) { s.Class = model.NodeAddressClass }
+	f := newFixture(t)
+	f.node("one", &model.AllocatorNode{Public: model.PerFamily[netip.Addr]{netip.MustParseAddr("10.0.0.1")}})
+	f.service("a", onNodes, misspelt)
+	f.has("a", "InvalidService")
+	f.service("a", corrected)
+	f.has("a", "10.0.0.1")
+	f.service("a", misspelt)
+	f.node("one", &model.AllocatorNode{Public: model.PerFamily[netip.Addr]{netip.MustParseAddr("10.0.0.2")}})
+	f.has("a", "10.0.0.2")
 }
 
 func TestSelectorsAndOverlap(t *testing.T) {

@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"go4.org/netipx"
@@ -38,6 +39,7 @@ type AllocatorService struct {
 	// UsesNodeAddrs is set when the status says that StatusIPs are nodes' addresses.
 	UsesNodeAddrs bool
 	Granted       []ProtocolPort // the ports that the status lets it have there
+	Record        AllocationRecord
 
 	Labels     labels.Set
 	Families   []Family
@@ -47,8 +49,21 @@ type AllocatorService struct {
 	Pool       string
 	Requested  []netip.Addr // at most one of each family
 	SharingKey string
+	// MetalLBKey is set when the sharing key is from MetalLB's annotation.
+	MetalLBKey bool
+	// LocalSelector is the selector of its pods, under policy Local alone.
+	LocalSelector string
 	// Issues stop it from getting an address, since a guess would stay for good.
 	Issues []Issue
+}
+
+// AllocationRecord is what a Service's status says of how it came by its addresses from the pools.
+type AllocationRecord struct {
+	// Pool is the pool that the Service named when its addresses were last settled, or empty if it named none.
+	// If it now names another, it has been edited. It is unset where another program wrote the addresses.
+	Pool Optional[string]
+	// Swapping says that the Service has given up an address for a swap, and still waits for one that it names.
+	Swapping bool
 }
 
 // CompareAge orders Services by their [Seniority].
@@ -74,7 +89,8 @@ func (p *Pool) CompareAge(other *Pool) int {
 
 // AllocatorNode is what an allocator needs of a Node. It is never modified once made.
 type AllocatorNode struct {
-	Addrs []netip.Addr
+	Addrs    []netip.Addr
+	Reserved Reservations
 	// Public is the address to publish in each family, if the node is fit to serve.
 	Public PerFamily[netip.Addr]
 }
@@ -93,14 +109,22 @@ type AllocatorChanges struct {
 	Namespaces map[NamespacedName]*labels.Set
 	Nodes      map[NamespacedName]*AllocatorNode
 	Slices     map[NamespacedName]*AllocatorSlice
+	Reserved   map[ReservationSource]*Reservations
 }
 
 // StatusWrite is a status to give one version of a Service.
 type StatusWrite struct {
 	Service *AllocatorService
 	Addrs   []netip.Addr
+	Record  AllocationRecord
 	// Fence changes no address, but must give the Service a new version.
 	Fence bool
+}
+
+// KeepsAddrs reports whether the write has nothing to change in the Service's load balancer status.
+func (w StatusWrite) KeepsAddrs() bool {
+	fromPools := w.Service.Class == PoolClass && !w.Service.UsesNodeAddrs
+	return w.Fence || fromPools && slices.Equal(w.Addrs, w.Service.StatusIPs)
 }
 
 // The failures of a status write that the allocator tells apart. After any other, the write may or may not have landed.

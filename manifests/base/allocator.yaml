@@ -69,7 +69,10 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
   - apiGroups: [fairlead.io]
-    resources: [addresspools]
+    resources: [addresspools, bgppeers]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [services/status]
@@ -102,6 +105,10 @@ rules:
     resources: [leases]
     resourceNames: [fairlead-allocator]
     verbs: [get, update]
+  # The agents' flags name routers and pod ranges, which no Service may be given.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
@@ -35,6 +36,13 @@ var (
 		"metallb.io/allow-shared-ip",
 		"metallb.universe.tf/allow-shared-ip",
 	}
+)
+
+// MetalLB's prefixes, and every annotation that it has for a Service.
+var (
+	metalLBPrefixes    = []string{"metallb.io/", "metallb.universe.tf/"}
+	metalLBAnnotations = slices.Concat(annotationsPool[1:], annotationsAddresses[1:], annotationsSharing[1:],
+		[]string{"metallb.io/ip-allocated-from-pool", "metallb.universe.tf/ip-allocated-from-pool"})
 )
 
 // ForAllocator turns API objects into an allocator's values.
@@ -117,14 +125,38 @@ func (p ForAllocator) Service(in *corev1.Service) *model.AllocatorService {
 	for _, port := range in.Spec.Ports {
 		out.Ports = append(out.Ports, portOf(port.Protocol, port.Port))
 	}
-	if class == model.PoolClass {
-		parseRequest(in, out)
+	var found issues
+	// An unknown key may be a misspelling of one that keeps the Service off a public address.
+	for _, name := range unknownKeys(in.Annotations, serviceAnnotations, annotationPrefix) {
+		found.add("metadata.annotations", "%s is not one of Fairlead's; correct its spelling, or remove it",
+			model.Quote(name))
 	}
+	if class == model.PoolClass {
+		out.Record = parseRecord(in.Status.Conditions)
+		parseRequest(&found, in, out)
+	}
+	out.Issues = found.list(model.InvalidService, "No new address is assigned until this is corrected: ")
 	return out
 }
 
-func parseRequest(in *corev1.Service, out *model.AllocatorService) {
-	var found issues
+func parseRecord(conditions []metav1.Condition) model.AllocationRecord {
+	record := model.AllocationRecord{Swapping: meta.IsStatusConditionTrue(conditions, api.ConditionSwapping)}
+	request := meta.FindStatusCondition(conditions, api.ConditionPoolRequest)
+	switch {
+	case request == nil:
+	case request.Reason == api.ReasonPoolNamed:
+		record.Pool = model.Some(request.Message)
+	case request.Reason == api.ReasonNoPoolNamed:
+		record.Pool = model.Some("")
+	}
+	return record
+}
+
+func parseRequest(found *issues, in *corev1.Service, out *model.AllocatorService) {
+	for _, name := range unknownKeys(in.Annotations, metalLBAnnotations, metalLBPrefixes...) {
+		found.add("metadata.annotations", "%s is not one of MetalLB's; correct its spelling, or remove it",
+			model.Quote(name))
+	}
 	addresses := func(text string) ([]netip.Addr, error) {
 		addrs, err := parseOnePerFamily(text)
 		for _, addr := range addrs {
@@ -140,20 +172,24 @@ func parseRequest(in *corev1.Service, out *model.AllocatorService) {
 		}
 		return text, nil
 	}
-	out.Pool, _ = annotation(&found, in.Annotations, name, annotationsPool...)
-	out.SharingKey, _ = annotation(&found, in.Annotations, name, annotationsSharing...)
+	out.Pool, _ = annotation(found, in.Annotations, name, annotationsPool...)
+	out.SharingKey, _ = annotation(found, in.Annotations, name, annotationsSharing...)
 	out.Pool = strings.ToLower(out.Pool)
-	out.Requested, _ = annotation(&found, in.Annotations, addresses, annotationsAddresses...)
+	out.Requested, _ = annotation(found, in.Annotations, addresses, annotationsAddresses...)
 	if len(out.Requested) == 0 {
-		out.Requested = field(&found, "spec.loadBalancerIP", in.Spec.LoadBalancerIP, nil, addresses)
+		out.Requested = field(found, "spec.loadBalancerIP", in.Spec.LoadBalancerIP, nil, addresses)
 	}
-	out.Issues = found.list(model.InvalidService, "No new address is assigned until this is corrected: ")
+	_, ourKey := in.Annotations[annotationsSharing[0]]
+	out.MetalLBKey = out.SharingKey != "" && !ourKey
+	if out.Local {
+		out.LocalSelector = labels.Set(in.Spec.Selector).String()
+	}
 }
 
 // Node parses a Node.
 func (p ForAllocator) Node(in *corev1.Node) *model.AllocatorNode {
 	node := Parser{}.Node(in)
-	out := &model.AllocatorNode{Addrs: node.Addrs}
+	out := &model.AllocatorNode{Addrs: node.Addrs, Reserved: reservedByNode(in, node)}
 	working := node.Ready && !node.NetworkUnavailable
 	leaving := node.Deleting || node.ScalingDown || node.Drained
 	excluded := node.ExcludedFromLB && !p.IgnoreExcludeLabel

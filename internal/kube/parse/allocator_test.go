@@ -71,6 +71,42 @@ func TestOurAnnotationsWinOverMetalLBsAndTheField(t *testing.T) {
 		"no IPv6 ClusterIP")
 }
 
+func TestUnknownKeyStopsAssignment(t *testing.T) {
+	for _, key := range []string{
+		"fairlead.io/adress-pool", "Fairlead.io/address-pool", "fairlead.io/Address-Pool", "fairlead.io/drain",
+		"metallb.io/adress-pool", "metallb.universe.tf/loadBalancerIP",
+	} {
+		got := claim(t, "metadata: {annotations: {"+key+": internal}}")
+		oneIssue(t, got.Issues, model.InvalidService, "No new address", key, "spelling")
+	}
+	onNodes := claim(t, `{metadata: {annotations: {fairlead.io/advertize: "false"}},
+		spec: {loadBalancerClass: fairlead.io/node-addresses}}`)
+	oneIssue(t, onNodes.Issues, model.InvalidService, "fairlead.io/advertize")
+
+	known := claim(t, `metadata: {annotations: {fairlead.io/scheduler: sh, fairlead.io/med: "5",
+		metallb.io/ip-allocated-from-pool: p, metallb.universe.tf/ip-allocated-from-pool: p, example.com/other: x}}`)
+	oneIssue(t, known.Issues, model.InvalidService)
+}
+
+func TestRecordIsReadFromTheConditions(t *testing.T) {
+	for condition, want := range map[string]model.AllocationRecord{
+		`{type: fairlead.io/Reviewed, status: "True"}`:                        {},
+		`{type: fairlead.io/PoolRequest, reason: PoolNamed, message: public}`: {Pool: model.Some("public")},
+		`{type: fairlead.io/PoolRequest, reason: NoPoolNamed, message: None}`: {Pool: model.Some("")},
+		`{type: fairlead.io/Swapping, status: "True"}`:                        {Swapping: true},
+	} {
+		expect.Alike(t, want, claim(t, "status: {conditions: ["+condition+"]}").Record)
+	}
+}
+
+func TestSharingKnowsMetalLBsKeyAndTheLocalPods(t *testing.T) {
+	theirs := claim(t, `{metadata: {annotations: {metallb.io/allow-shared-ip: k}},
+		spec: {externalTrafficPolicy: Local, selector: {app: web}}}`)
+	ours := claim(t, `{metadata: {annotations: {fairlead.io/sharing-key: k}}, spec: {selector: {app: web}}}`)
+	expect.Alike(t, []bool{true, false}, []bool{theirs.MetalLBKey, ours.MetalLBKey})
+	expect.Alike(t, []string{"app=web", ""}, []string{theirs.LocalSelector, ours.LocalSelector})
+}
+
 func TestAnotherClassOnlyHoldsItsAddresses(t *testing.T) {
 	got := claim(t, `{spec: {loadBalancerClass: example.com/lb},
 		status: {loadBalancer: {ingress: [{ip: 192.0.2.1}, {hostname: h}]}}}`)

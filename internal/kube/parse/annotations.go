@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	annotationPrefix          = "fairlead.io/"
 	annotationScheduler       = "fairlead.io/scheduler"
 	annotationAdvertise       = "fairlead.io/advertise"
 	annotationCommunities     = "fairlead.io/communities"
@@ -75,21 +76,30 @@ func (s *serviceParser) annotations() {
 	}
 }
 
-// unknownAnnotations catches a misspelt name, which would otherwise do nothing in silence.
-func (s *serviceParser) unknownAnnotations() {
-	known := []string{
-		annotationScheduler, annotationAdvertise, annotationCommunities,
-		annotationLocalPreference, annotationMED, annotationPrepend,
-		annotationsPool[0], annotationsAddresses[0], annotationsSharing[0],
-	}
+// serviceAnnotations is every annotation of ours that a Service can have.
+var serviceAnnotations = []string{
+	annotationScheduler, annotationAdvertise, annotationCommunities,
+	annotationLocalPreference, annotationMED, annotationPrepend,
+	annotationsPool[0], annotationsAddresses[0], annotationsSharing[0],
+}
+
+// unknownKeys returns the keys under the prefixes that are not known, sorted.
+// The API server lets capitals through in an annotation's prefix too.
+func unknownKeys(all map[string]string, known []string, prefixes ...string) []string {
 	var unknown []string
-	for name := range s.in.Annotations {
-		if strings.HasPrefix(name, "fairlead.io/") && !slices.Contains(known, name) {
+	for name := range all {
+		prefix, _, _ := strings.Cut(strings.ToLower(name), "/")
+		if slices.Contains(prefixes, prefix+"/") && !slices.Contains(known, name) {
 			unknown = append(unknown, name)
 		}
 	}
 	slices.Sort(unknown)
-	for _, name := range unknown {
+	return unknown
+}
+
+// unknownAnnotations catches a misspelt name, which would otherwise do nothing in silence.
+func (s *serviceParser) unknownAnnotations() {
+	for _, name := range unknownKeys(s.in.Annotations, serviceAnnotations, annotationPrefix) {
 		s.add("metadata.annotations", "%s is not one of Fairlead's, and is ignored; check its spelling",
 			model.Quote(name))
 	}

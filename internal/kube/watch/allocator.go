@@ -7,8 +7,12 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
@@ -27,11 +31,20 @@ type AllocatorWatcher struct {
 	namespaces *trackedCollection[labels.Set]
 	slices     *trackedCollection[model.AllocatorSlice]
 	pools      *trackedCollection[model.Pool]
+	reserved   map[string]*trackedCollection[model.Reservations] // by resource
+}
+
+// AllocatorScope says what an allocator follows.
+type AllocatorScope struct {
+	// AllSlices asks for every EndpointSlice, and not only the API server's.
+	AllSlices bool
+	// Namespace has the agents' DaemonSets.
+	Namespace string
 }
 
 // NewAllocatorWatcher returns an AllocatorWatcher, which asks for nothing until it is run.
 func NewAllocatorWatcher(
-	c *client.Client, parser parse.ForAllocator, withSlices bool, log *zap.Logger,
+	c *client.Client, parser parse.ForAllocator, scope AllocatorScope, log *zap.Logger,
 ) *AllocatorWatcher {
 	r := newReflectors(c, log)
 	w := &AllocatorWatcher{reflectors: r, changed: newSignal()}
@@ -47,13 +60,48 @@ func NewAllocatorWatcher(
 		parser.Node, w.nodes.Collection)
 	addRequired(r, builtInSource(c.Core, "namespaces", "", ""), &corev1.Namespace{},
 		parser.Namespace, w.namespaces.Collection)
-	if withSlices {
+	if scope.AllSlices {
 		addRequired(r, sliceSource(c), &discoveryv1.EndpointSlice{},
 			parser.Slice, w.slices.Collection)
 	}
 	addOptional(r, customSource(c, api.AddressPools), &unstructured.Unstructured{},
 		parser.UnstructuredPool, w.pools.Collection)
+	w.watchReservations(c, parser, scope.Namespace)
 	return w
+}
+
+// watchReservations follows the objects that say which addresses the cluster needs for itself.
+func (w *AllocatorWatcher) watchReservations(c *client.Client, parser parse.ForAllocator, namespace string) {
+	w.reserved = map[string]*trackedCollection[model.Reservations]{}
+	collect := func(from source) Collection[model.Reservations] {
+		w.reserved[from.resource] = newTrackedCollection[model.Reservations](&w.mu, w.changed)
+		return w.reserved[from.resource].Collection
+	}
+	optional := func(from source, parse func(*unstructured.Unstructured) *model.Reservations) {
+		addOptional(w.reflectors, from, &unstructured.Unstructured{}, parse, collect(from))
+	}
+	apiSlices := builtInSource(c.Discovery, "endpointslices", model.APIService.Namespace,
+		discoveryv1.LabelServiceName+"="+model.APIService.Name)
+	addRequired(w.reflectors, apiSlices, &discoveryv1.EndpointSlice{}, parser.ReservedByAPISlice, collect(apiSlices))
+	optional(customSource(c, api.BGPPeers), parser.ReservedByPeer)
+	optional(unstructuredSource(c, serviceCIDRs, ""), parser.ReservedByServiceCIDR)
+	optional(unstructuredSource(c, daemonSets, namespace), parser.ReservedByDaemonSet)
+}
+
+// Kubernetes' own kinds of which so little is read that they need no typed client.
+var (
+	serviceCIDRs = schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "servicecidrs"}
+	daemonSets   = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "daemonsets"}
+)
+
+func unstructuredSource(c *client.Client, resource schema.GroupVersionResource, namespace string) source {
+	objects := c.Custom.Resource(resource).Namespace(namespace)
+	return source{resource: resource.Resource, listWatch: &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return objects.List(ctx, options)
+		},
+		WatchFuncWithContext: objects.Watch,
+	}}
 }
 
 // Run watches until ctx ends.
@@ -79,7 +127,18 @@ func (w *AllocatorWatcher) Take() model.AllocatorChanges {
 		Namespaces: w.namespaces.take(),
 		Slices:     w.slices.take(),
 		Pools:      w.pools.take(),
+		Reserved:   w.takeReserved(),
 	}
+}
+
+func (w *AllocatorWatcher) takeReserved() map[model.ReservationSource]*model.Reservations {
+	changes := map[model.ReservationSource]*model.Reservations{}
+	for resource, collection := range w.reserved {
+		for name, reserved := range collection.take() {
+			changes[model.ReservationSource{Resource: resource, Name: name}] = reserved
+		}
+	}
+	return changes
 }
 
 // trackedCollection is a Collection that knows which of its objects have changed.

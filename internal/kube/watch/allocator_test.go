@@ -18,7 +18,7 @@ func TestAllocatorTakesEachChangeOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := NewAllocatorWatcher(unused, parse.ForAllocator{}, false, zap.NewNop())
+	w := NewAllocatorWatcher(unused, parse.ForAllocator{}, AllocatorScope{}, zap.NewNop())
 	w.services.Set(web, &model.AllocatorService{Version: "1"})
 	w.services.Set(web, &model.AllocatorService{Version: "2"})
 	w.services.Set(db, &model.AllocatorService{Version: "3"})

@@ -51,6 +51,13 @@ func conditionIf(holds bool, kind, reason, message string) condition {
 	}
 }
 
+func poolRequestCondition(pool model.Optional[string]) condition {
+	if pool.Value == "" {
+		return conditionIf(pool.Set, api.ConditionPoolRequest, api.ReasonNoPoolNamed, "The Service named no pool.")
+	}
+	return conditionIf(pool.Set, api.ConditionPoolRequest, api.ReasonPoolNamed, pool.Value)
+}
+
 type servicePatch struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
@@ -76,7 +83,13 @@ func patchFor(w model.StatusWrite) servicePatch {
 	}
 	usesNodeAddrs := w.Service.Class == model.NodeAddressClass
 	patch.Status.Conditions = append(patch.Status.Conditions,
-		conditionIf(usesNodeAddrs, api.ConditionNodeAddresses, "Published", "Any addresses are the nodes' own."))
+		conditionIf(usesNodeAddrs, api.ConditionNodeAddresses, "Published", "Any addresses are the nodes' own."),
+		poolRequestCondition(w.Record.Pool),
+		conditionIf(w.Record.Swapping, api.ConditionSwapping, "AddressGivenUp",
+			"The Service has given up an address to swap with another, and waits for the one that it names."))
+	if w.KeepsAddrs() {
+		return patch // another program may have written more there than the addresses
+	}
 	var granted []corev1.PortStatus
 	if usesNodeAddrs {
 		granted = portStatuses(w.Service.Ports)
