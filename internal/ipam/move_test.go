@@ -101,3 +101,19 @@ func TestSharersMoveToOneAddress(t *testing.T) {
 	f.has("a", "10.9.0.1")
 	f.has("b", "10.9.0.1")
 }
+
+func TestNewLeaderFencesAMoveThatTheOldOneMayHaveSent(t *testing.T) {
+	f := withTwoPools(t)
+	f.service("stays", namesPool("public"))
+	f.service("moves")
+	edited := *f.stored["moves"]
+	edited.Pool = "internal"
+	next := New(model.AllocatorSettings{}, func(model.Object, []model.Issue) {})
+	next.Observe(model.AllocatorChanges{Services: map[model.NamespacedName]*model.AllocatorService{
+		f.stored["stays"].Name: f.stored["stays"],
+		edited.Name:            &edited,
+	}})
+	if fences := next.Fences(); len(fences) != 1 || fences[0].Service != &edited {
+		t.Errorf("the fences are %+v, want one for the edited Service", fences)
+	}
+}

@@ -46,9 +46,12 @@ func (w *world) editService(t *rapid.T) {
 	}
 	s := *old
 	s.Class = model.PoolClass
-	switch pick(t, "edit", "pool", "pool", "address", "address", "no address", "spelling", "type", "delete") {
+	switch pick(t, "edit", "pool alone", "pool alone", "pool", "address", "no address", "spelling", "type", "delete") {
 	case "pool":
 		s.Pool = pick(t, "pool", "", "p", "q")
+	case "pool alone":
+		s.Pool = pick(t, "pool", "p", "q")
+		s.Requested = nil
 	case "address":
 		s.Requested = []netip.Addr{pick(t, "named", candidates...)}
 	case "no address":
@@ -103,30 +106,33 @@ func TestNoAddressIsHeldTwiceAndNoneMovesUnasked(t *testing.T) {
 			w.setPool("q", "192.0.2.3-192.0.2.4")
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"service": w.editService, "service again": w.editService, "cycle": w.nameEachOthers,
-			"crash": w.newLeader, "work": w.workSome, "work again": w.workSome, "land": w.landSome, "rest": w.settle,
-			"rare": func(t *rapid.T) { pick(t, "change", w.editPool, w.editReservation, w.upgrade)(t) },
+			"service": w.editService, "service again": w.editService, "another service": w.editService,
+			"crash": w.newLeader, "work": w.workSome, "work again": w.workSome, "land": w.landSome, "rest": w.rest,
+			"rare": func(t *rapid.T) {
+				pick(t, "change", w.nameEachOthers, w.editPool, w.editReservation, w.upgrade)(t)
+			},
 		})
-
-		w.settle(t)
-		for _, s := range w.services {
-			w.checkServed(t, s)
-			w.checkInNoCycle(t, s)
-		}
-
-		// Left in peace, it has done all that a new leader could.
-		settled := maps.Clone(w.services)
-		w.newLeader(t)
-		w.settle(t)
-		for name, s := range w.services {
-			if !slices.Equal(s.StatusIPs, settled[name].StatusIPs) {
-				t.Fatalf("%s was left with %v, though it could have %v", name, settled[name].StatusIPs, s.StatusIPs)
-			}
-		}
-
+		w.rest(t)
 		w.upgrade(t)
 		w.settle(t)
 	})
+}
+
+// rest leaves the leader in peace. It must then do all that is due, and all that a new leader could.
+func (w *world) rest(t *rapid.T) {
+	w.settle(t)
+	for _, s := range w.services {
+		w.checkServed(t, s)
+		w.checkInNoCycle(t, s)
+	}
+	settled := maps.Clone(w.services)
+	w.newLeader(t)
+	w.settle(t)
+	for name, s := range w.services {
+		if !slices.Equal(s.StatusIPs, settled[name].StatusIPs) {
+			t.Fatalf("%s was left with %v, though it could have %v", name, settled[name].StatusIPs, s.StatusIPs)
+		}
+	}
 }
 
 // checkServed finds a Service that names no address, and lacks one of its pool though one is free.

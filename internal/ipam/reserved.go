@@ -58,7 +58,8 @@ func (r *reservations) narrowTo(listed *netipx.IPSet) bool {
 		}
 	}
 	slices.SortFunc(inPools, func(a, b model.Reservation) int {
-		return cmp.Or(netipx.ComparePrefix(a.Prefix, b.Prefix), cmp.Compare(a.Use, b.Use), cmp.Compare(a.Origin, b.Origin))
+		return cmp.Or(netipx.ComparePrefix(a.Prefix, b.Prefix),
+			cmp.Compare(a.Use, b.Use), cmp.Compare(a.Origin, b.Origin))
 	})
 	inPools = slices.CompactFunc(inPools, func(a, b model.Reservation) bool { return a.Prefix == b.Prefix })
 
