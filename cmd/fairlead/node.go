@@ -86,6 +86,7 @@ func (n nodeParts) serve(ctx context.Context) error {
 
 	return runAll(ctx, []runner{
 		serve(n.sockets.healthz, probes.Handler()),
+		serveProbes(cfg.Probes, probes.Handler(), log),
 		serve(n.sockets.profiling, profiles()),
 		serve(n.sockets.admin, admin.Handler(reporter)),
 		serveMetrics(cfg.Metrics, exported, log),
