@@ -61,7 +61,8 @@ func (r *Reporter) Explain(ctx context.Context, target string) (status.Explanati
 		}
 		if report == nil {
 			return explanation, r.notFound(fmt.Sprintf("this node serves no Service %s; check the name, "+
-				"and that it has a ClusterIP and no label service.kubernetes.io/service-proxy-name", name))
+				"and that it has a ClusterIP and no label service.kubernetes.io/service-proxy-name "+
+				"of another proxy", name))
 		}
 		explanation.Services = append(explanation.Services, r.describeService(report))
 	}

@@ -8,7 +8,9 @@ type ParserSettings struct {
 	NodeName string
 	// LegacyAnnotations honours the annotations that predate the Service's fields.
 	LegacyAnnotations bool
-	NodePorts         PortRange
+	// IgnoreKubeRouterNode makes no issue of kube-router's annotations on the Node.
+	IgnoreKubeRouterNode bool
+	NodePorts            PortRange
 }
 
 // AllocatorParserSettings are the operator's choices that decide how the allocator reads API objects.

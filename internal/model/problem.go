@@ -18,6 +18,8 @@ const (
 	ProgrammingFailed    EventReason = "ProgrammingFailed"
 	HealthPortFailed     EventReason = "HealthPortFailed"
 	SessionFailed        EventReason = "SessionFailed"
+	AnnotationIgnored    EventReason = "AnnotationIgnored"
+	AgentMisconfigured   EventReason = "AgentMisconfigured"
 
 	InvalidPool        EventReason = "InvalidPool"
 	PoolOverlap        EventReason = "PoolOverlap"

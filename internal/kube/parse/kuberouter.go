@@ -2,6 +2,7 @@ package parse
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -13,7 +14,14 @@ const (
 	routerSchedFlags = "kube-router.io/service.schedflags"
 	routerLocal      = "kube-router.io/service.local"
 	routerDSR        = "kube-router.io/service.dsr"
+	routerSkipLBIPs  = "kube-router.io/service.skiplbips"
+	// These ask for what every Service gets.
+	routerHairpin         = "kube-router.io/service.hairpin"
+	routerHairpinExternal = "kube-router.io/service.hairpin.externalips"
 )
+
+// routerProxyName marks the Services that kube-router serves and kube-proxy does not. Fairlead replaces both.
+const routerProxyName = "kube-router"
 
 var routerAdvertise = model.PerKind[string]{
 	model.ClusterIP:      "kube-router.io/service.advertise.clusterip",
@@ -44,14 +52,35 @@ func parseSchedFlags(text string) (hashPort bool, err error) {
 }
 
 func (s *serviceParser) kubeRouterAdvertise(kind model.FrontendKind) model.AdvertiseRequest {
-	advertise, ok := annotation(&s.issues, s.in.Annotations, parseBool, routerAdvertise[kind])
-	switch {
-	case !ok:
+	name := routerAdvertise[kind]
+	text, present := s.in.Annotations[name]
+	if !present {
 		return model.AdvertiseUnstated
-	case advertise:
+	}
+	advertise, err := parseBool(strings.TrimSpace(text))
+	if err != nil {
+		s.add("annotation "+name, "%s counts as false, as in kube-router: %v", model.Quote(text), err)
+	}
+	if advertise {
 		return model.AdvertiseRequested
 	}
 	return model.AdvertiseDeclined
+}
+
+// kubeRouterSkipsIngress reports whether the load balancer IPs are neither served nor advertised.
+// kube-router asks only whether the annotation is there.
+func (s *serviceParser) kubeRouterSkipsIngress() bool {
+	text, present := s.in.Annotations[routerSkipLBIPs]
+	overruled, _ := parseBool(strings.TrimSpace(s.in.Annotations[annotationAdvertise]))
+	if !present || overruled {
+		return false
+	}
+	skip, err := parseBool(strings.TrimSpace(text))
+	if err == nil && !skip {
+		s.add("annotation "+routerSkipLBIPs, "%s counts as true, as any value does in kube-router; "+
+			"remove it to have the load balancer IPs served", model.Quote(text))
+	}
+	return true
 }
 
 func (s *serviceParser) kubeRouterPolicies() {
@@ -61,5 +90,26 @@ func (s *serviceParser) kubeRouterPolicies() {
 	if _, present := s.in.Annotations[routerDSR]; present {
 		s.add("annotation "+routerDSR, "direct server return is not supported, so replies pass through the node; "+
 			"remove it, and set externalTrafficPolicy to Local to keep the client's address")
+	}
+	s.unknownKubeRouterAnnotations()
+}
+
+// unknownKubeRouterAnnotations catches a misspelt name, and one that a later kube-router adds.
+func (s *serviceParser) unknownKubeRouterAnnotations() {
+	known := []string{
+		routerScheduler, routerSchedFlags, routerLocal, routerDSR, routerSkipLBIPs,
+		routerHairpin, routerHairpinExternal,
+	}
+	var unknown []string
+	for name := range s.in.Annotations {
+		isKnown := slices.Contains(known, name) || slices.Contains(routerAdvertise[:], name)
+		if strings.HasPrefix(name, "kube-router.io/") && !isKnown {
+			unknown = append(unknown, name)
+		}
+	}
+	slices.Sort(unknown)
+	for _, name := range unknown {
+		s.add("metadata.annotations", "%s is not one that Fairlead knows of kube-router's, and is ignored; "+
+			"check its spelling", model.Quote(name))
 	}
 }

@@ -62,3 +62,46 @@ func TestKubeRouterAnnotationsThatCannotBeHonouredAreNamed(t *testing.T) {
 	oneIssue(t, withAnnotations(t, `~.scheduler: mh, ~.schedflags: mh-port, ~.local: "yes"`).Issues,
 		model.InvalidService, "flag-2", "true or false")
 }
+
+func TestUnknownKubeRouterAnnotationIsNamed(t *testing.T) {
+	oneIssue(t, withAnnotations(t, `~.advertise.loadbalancer: "false"`).Issues, model.InvalidService,
+		"service.advertise.loadbalancer", "spelling")
+	oneIssue(t, withAnnotations(t, `~.hairpin: "", ~.hairpin.externalips: ""`).Issues, model.InvalidService)
+}
+
+func TestAdvertiseValueThatKubeRouterCannotReadWithholds(t *testing.T) {
+	for _, value := range []string{`"no"`, `"off"`, `""`} {
+		got := withAnnotations(t, "~.advertise.loadbalancerip: "+value)
+		expect.Equal(t, model.AdvertiseDeclined, got.AdvertiseRequests[model.LoadBalancerIP])
+		oneIssue(t, got.Issues, model.InvalidService, "counts as false", "give true or false")
+	}
+}
+
+func TestSkipLBIPsLeavesOutOnlyTheLoadBalancerIPs(t *testing.T) {
+	for _, c := range []struct {
+		annotations string
+		want, issue []string
+	}{
+		{annotations: `other: ""`, want: []string{"203.0.113.1"}},
+		{annotations: routerSkipLBIPs + `: "true"`},
+		{annotations: routerSkipLBIPs + `: ""`},
+		{annotations: routerSkipLBIPs + `: "false"`, issue: []string{"counts as true", "remove it"}},
+		{annotations: routerSkipLBIPs + `: "true", fairlead.io/advertise: "true"`, want: []string{"203.0.113.1"}},
+	} {
+		got := Parser{}.Service(overlay(t, &corev1.Service{}, `
+metadata: {annotations: {`+c.annotations+`}}
+spec: {type: LoadBalancer, clusterIP: 10.96.0.1, externalIPs: [203.0.113.2]}
+status: {loadBalancer: {ingress: [{ip: 203.0.113.1}]}}`))
+		expect.Alike(t, addrs(c.want...), got.LoadBalancerIPs)
+		expect.Alike(t, addrs("203.0.113.2"), got.ExternalIPs)
+		oneIssue(t, got.Issues, model.InvalidService, c.issue...)
+	}
+}
+
+func TestServiceLabelledForKubeRouterIsServed(t *testing.T) {
+	for proxy, want := range map[string]bool{"kube-router": true, "other": false} {
+		got := Parser{}.Service(overlay(t, &corev1.Service{},
+			"{spec: {clusterIP: 10.96.0.1}, metadata: {labels: {"+labelProxyName+": "+proxy+"}}}"))
+		expect.Equal(t, want, got != nil)
+	}
+}

@@ -49,7 +49,7 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 		out.Labels = in.Labels
 		out.ASN, _ = annotation(&found, in.Annotations, model.ParseASN, annotationASN)
 		out.SourceAddrs, _ = annotation(&found, in.Annotations, parseOnePerFamily, annotationSource)
-		out.Issues = found.list(model.InvalidNode, "")
+		out.Issues = append(found.list(model.InvalidNode, ""), p.kubeRouterNodeIssues(in.Annotations)...)
 	}
 	return out
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// LabelProxyName hands a Service to another proxy.
-const LabelProxyName = "service.kubernetes.io/service-proxy-name"
+// labelProxyName hands a Service to the proxy that it names.
+const labelProxyName = "service.kubernetes.io/service-proxy-name"
 
 // Parser turns API objects into the agent's values.
 type Parser model.ParserSettings
@@ -50,7 +50,8 @@ func (p Parser) Service(in *corev1.Service) *model.Service {
 }
 
 func proxied(svc *corev1.Service) bool {
-	_, otherProxy := svc.Labels[LabelProxyName]
+	proxy, named := svc.Labels[labelProxyName]
+	otherProxy := named && proxy != routerProxyName
 	_, headless := svc.Labels[corev1.IsHeadlessService]
 	return !otherProxy && !headless && svc.Spec.Type != corev1.ServiceTypeExternalName &&
 		svc.Spec.ClusterIP != corev1.ClusterIPNone && svc.Spec.ClusterIP != ""
@@ -89,7 +90,7 @@ func (s *serviceParser) externalIPs() {
 }
 
 func (s *serviceParser) ingress() {
-	if !s.loadBalancer() {
+	if !s.loadBalancer() || s.kubeRouterSkipsIngress() {
 		return
 	}
 	s.out.UsesNodeAddrs = usesNodeAddrs(s.in)

@@ -15,11 +15,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Label selectors. Leaving these to the server saves decoding the churn of headless Services.
-const (
-	notHeadless = "!" + corev1.IsHeadlessService
-	proxied     = notHeadless + ",!" + parse.LabelProxyName
-)
+// notHeadless is a label selector. Leaving it to the server saves decoding the churn of headless Services.
+// The parser drops other proxies' Services, since no selector can say "unlabelled, or kube-router's".
+const notHeadless = "!" + corev1.IsHeadlessService
 
 // Watcher keeps the agent's [View] current.
 type Watcher struct {
@@ -32,7 +30,8 @@ type Watcher struct {
 func NewWatcher(c *client.Client, parser parse.Parser, namespace string, log *zap.Logger) *Watcher {
 	view := NewView()
 	r := newReflectors(c, log)
-	addRequired(r, builtInSource(c.Core, "services", "", proxied), &corev1.Service{}, parser.Service, view.Services())
+	addRequired(r, builtInSource(c.Core, "services", "", notHeadless), &corev1.Service{},
+		parser.Service, view.Services())
 	addRequired(r, sliceSource(c), &discoveryv1.EndpointSlice{}, parser.Slice, view.Slices())
 	addRequired(r, builtInSource(c.Core, "nodes", "", ""), &corev1.Node{}, parser.Node, view.Nodes())
 	addOptional(r, customSource(c, api.BGPPeers), &unstructured.Unstructured{},
