@@ -8,6 +8,7 @@ package agent
 
 import (
 	"context"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,7 @@ type Agent struct {
 
 	started    bool // the forwarder has had the first plan
 	hasNetwork bool
+	apiServer  []netip.AddrPort // where it was reached, the newest first
 	peers      peers
 	submitted  model.ForwardingNode
 	forwarder  model.ForwarderStatus
@@ -162,6 +164,7 @@ func (a *Agent) SetNetwork(network model.HostNetwork) {
 // readInputs takes the cluster's changes, and reports whether all is there that a first plan needs.
 func (a *Agent) readInputs() (complete bool) {
 	changes := a.Cluster.Take()
+	a.apiServer = changes.APIServer
 	a.planner.SetAPIServer(changes.APIServer)
 	for name, node := range changes.Nodes {
 		a.planner.SetNode(name, node)
@@ -201,6 +204,7 @@ func (a *Agent) Step() (more bool) {
 		a.started = true
 		a.unready.Store(nil)
 		a.warnOfUnknownPods()
+		a.reportSetupProblems()
 	}
 	return moreReports || a.planner.Pending() > 0
 }
@@ -214,5 +218,6 @@ func (a *Agent) Tick() {
 	a.problems.Set(problemSource{kind: fromSessions}, a.Sessions.Problems())
 	a.reportUnboundPorts()
 	a.reportForwarderProblems()
+	a.reportSetupProblems()
 	a.problems.Remind(now)
 }

@@ -41,6 +41,7 @@ func Preview(
 		a.planner.SetForeign(key, true)
 	}
 	a.decideAll()
+	a.reportSetupProblems()
 
 	wanted := map[model.FrontendKey]*model.Frontend{}
 	for key := range a.planner.Keys() {

@@ -31,6 +31,7 @@ const (
 	fromPeers
 	fromSessions
 	fromForwarder
+	fromSetup
 )
 
 func (a *Agent) reportPlanProblems(delta plan.Delta) {
