@@ -16,12 +16,19 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := newRoot().ExecuteContext(ctx); err != nil {
+	if err := runCommand(ctx, newRoot(), os.Args[1:]); err != nil {
 		if !errors.Is(err, errFound) {
 			fmt.Fprintln(os.Stderr, "fairlead:", err)
 		}
 		os.Exit(1)
 	}
+}
+
+func runCommand(ctx context.Context, root *cobra.Command, args []string) error {
+	if err := setArgs(root, args); err != nil {
+		return err
+	}
+	return root.ExecuteContext(ctx)
 }
 
 func newRoot() *cobra.Command {
@@ -32,9 +39,6 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see \"%s --help\")", err, cmd.CommandPath())
-	})
 	root.AddCommand(
 		newRun(), newAllocator(), newInit(), newCleanup(),
 		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newVersion(),

@@ -3,20 +3,28 @@ package main
 import (
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/fairlead-lb/fairlead/internal/expect"
 )
 
 // execute runs a command line. Every command but version is disarmed first:
 // should parsing let one through, it would change this machine's kernel.
 func execute(t *testing.T, line string) (output string, err error) {
 	t.Helper()
+	return executeArgs(t, strings.Fields(line))
+}
+
+func executeArgs(t *testing.T, args []string) (output string, err error) {
+	t.Helper()
 	root := newRoot()
 	for _, cmd := range root.Commands() {
 		if cmd.Name() != "version" {
 			cmd.RunE = func(*cobra.Command, []string) error {
-				t.Errorf("%q got past parsing", line)
+				t.Errorf("%q got past parsing", args)
 				return nil
 			}
 		}
@@ -24,8 +32,7 @@ func execute(t *testing.T, line string) (output string, err error) {
 	var out strings.Builder
 	root.SetOut(&out)
 	root.SetErr(&out)
-	root.SetArgs(strings.Fields(line))
-	err = root.ExecuteContext(t.Context())
+	err = runCommand(t.Context(), root, args)
 	return out.String(), err
 }
 
@@ -89,5 +96,58 @@ func TestMistakesGiveOneErrorWithTheRemedy(t *testing.T) {
 				t.Errorf("also printed %q", output)
 			}
 		})
+	}
+}
+
+func TestOneErrorCoversEveryFlagOfAnotherProxy(t *testing.T) {
+	for line, words := range map[string][]string{
+		"run --hairpin-mode --nodeport-bindon-all-ip=false --ipvs-graceful-termination --bgp-port 1790": {
+			"--hairpin-mode: drop it", "--nodeport-addresses=primary", "--ipvs-graceful-period=0s",
+			"--peer-router-ports", "--advertise-loadbalancer-ip=false",
+		},
+		"run --proxy-mode=ipvs -v=2":            {"--proxy-mode: drop it", "--v: use --log-level"},
+		"run -v2":                               {"unknown shorthand flag"},
+		"run --hairpin --run-router":            {"unknown flag: --hairpin ", "--run-router: drop it"},
+		"run --cluster-asn=x --run-router":      {"give an AS number", "--run-router: drop it"},
+		"--run-router=true --cluster-asn=1":     {`go after "fairlead run"`, "--run-router: drop it"},
+		"allocator --loadbalancer-ip-range=1/8": {"use an AddressPool"},
+	} {
+		_, err := execute(t, line)
+		if err == nil {
+			t.Fatalf("%s: got no error", line)
+		}
+		expect.Says(t, err.Error(), words...)
+	}
+}
+
+func TestPasswordInAFlagIsInNoOutput(t *testing.T) {
+	const remedy = "--peer-router-passwords-file"
+	for _, c := range []struct {
+		args   []string
+		remedy string
+	}{
+		{[]string{"run", "--peer-router-passwords=hunter2"}, remedy},
+		{[]string{"run", "--peer-router-passwords", "one,", "hunter2"}, remedy},
+		{[]string{"run", "--peer-router-passwords hunter2"}, remedy},
+		{[]string{"run", "-peer-router-passwords=hunter2"}, remedy},
+		{[]string{"run", "\u2013peer-router-passwords=hunter2"}, remedy},
+		{[]string{"run", "--peer_router_passwords=hunter2"}, remedy},
+		{[]string{"run", "--cluster-asn", "--peer-router-passwords=hunter2"}, remedy},
+		{[]string{"run", "--cluster-asn=1 --peer-router-passwords=hunter2"}, remedy},
+		{[]string{"--peer-router-passwords", "one", "hunter2"}, remedy},
+		{[]string{"run", "--nodes-full-mesh-password=hunter2"}, "drop it"},
+		{[]string{"run", "--master=ftp://admin:hunter2@api.test"}, "give the API server's URL"},
+	} {
+		output, err := executeArgs(t, c.args)
+		if err == nil || !strings.Contains(err.Error(), c.remedy) || strings.Contains(output+err.Error(), "hunter2") {
+			t.Errorf("%q gave %q and %v; want %q, and no password", c.args, output, err, c.remedy)
+		}
+	}
+}
+
+func TestOnlyAPortInUseIsBlamedOnKubeProxy(t *testing.T) {
+	expect.Says(t, healthzError(syscall.EADDRINUSE).Error(), "stop kube-proxy")
+	if err := healthzError(syscall.EADDRNOTAVAIL); strings.Contains(err.Error(), "kube-proxy") {
+		t.Errorf("got %v", err)
 	}
 }

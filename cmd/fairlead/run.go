@@ -29,10 +29,7 @@ func newRun() *cobra.Command {
 		}
 		log := logging.NewNonBlocking(cfg.Log)
 		defer func() { _ = log.Sync() }() // if it fails, nobody would read of it
-		if cfg.File != "" {
-			log.Info("Read kube-proxy's configuration",
-				zap.String("file", cfg.File), zap.Strings("ignored", cfg.Ignored))
-		}
+		logConfig(cfg, log)
 		if !cfg.DryRun {
 			return run(cmd.Context(), cfg, log)
 		}
@@ -43,6 +40,19 @@ func newRun() *cobra.Command {
 		return format.Write(cmd.OutOrStdout(), cli.Preview(preview))
 	}
 	return cmd
+}
+
+func logConfig(cfg *config.Config, log *zap.Logger) {
+	if cfg.File != "" {
+		log.Info("Read kube-proxy's configuration", zap.String("file", cfg.File), zap.Strings("ignored", cfg.Ignored))
+	}
+	if cfg.MasterFrom != "" {
+		log.Info("Took the API server's address from kube-proxy's kubeconfig",
+			zap.String("server", cfg.Master), zap.String("from", cfg.MasterFrom))
+	}
+	for _, note := range cfg.Notes {
+		log.Warn("A setting does not fit this node", zap.String("problem", note))
+	}
 }
 
 // runner is a part that has a goroutine of its own.

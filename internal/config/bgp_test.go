@@ -61,3 +61,37 @@ func FuzzPasswords(f *testing.F) {
 		}
 	})
 }
+
+func TestNoRouterIsLeftWithoutItsPasswordByAccident(t *testing.T) {
+	const tooFew = "it lists 1 and --peer-router-ips lists 2"
+	for content, want := range map[string]string{
+		"b25l":        tooFew,
+		"b25l\n":      tooFew,
+		"b25l\r\n":    tooFew,
+		"b25l\n \n\n": tooFew,
+		"\n":          tooFew,
+		// One long password, as base64(1) writes it.
+		strings.Repeat("b25l", 19) + "\nb25l\n": "put a comma after each",
+	} {
+		_, err := readPasswords(saved(t, content), 2)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20q gave %v, want %q", content, err, want)
+		}
+	}
+	for content, first := range map[string]string{
+		"b25l,\n":                                "one",
+		strings.Repeat("b25l", 19) + "\nb25l,\n": strings.Repeat("one", 20),
+	} {
+		got, err := readPasswords(saved(t, content), 2)
+		if err != nil || !slices.Equal(got, []model.Password{model.NewPassword(first), {}}) {
+			t.Errorf("%.20q gave other passwords, or %v", content, err)
+		}
+	}
+}
+
+func TestPasswordInPlaceOfThePathIsNotQuoted(t *testing.T) {
+	_, err := readPasswords("aHVudGVy", 1)
+	if err == nil || !strings.Contains(err.Error(), "no such file") || strings.Contains(err.Error(), "aHVu") {
+		t.Errorf("got %v", err)
+	}
+}

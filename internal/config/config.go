@@ -3,6 +3,7 @@
 package config
 
 import (
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -16,9 +17,12 @@ import (
 type Config struct {
 	File    string   // kube-proxy's, if any
 	Ignored []string // its fields that are set, and have no effect
+	Notes   []string // what was not taken as it stands, or will not work
 	DryRun  bool
 
 	API
+	MasterFrom string // where kube-proxy's kubeconfig was, if Master is from there
+
 	Pod    model.NamespacedName // the agent's own; its name is empty outside one
 	Parser model.ParserSettings
 	Plan   model.PlanSettings
@@ -36,9 +40,17 @@ type Config struct {
 	ReadyWithoutBGP bool
 	Healthz         netip.AddrPort // not valid when turned off
 	Metrics         netip.AddrPort // the same
+	Probes          netip.AddrPort // valid when the kubelet's probes need another port than Healthz
 	ServiceMetrics  bool
 	ProfilingPort   uint16 // 0 when turned off
 	Log             logging.Options
+}
+
+// inPod goes by the environment that the manifests give.
+func (c *Config) inPod() bool { return c.Pod.Name != "" }
+
+func (c *Config) notef(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
 }
 
 // API says where the API server is.

@@ -18,27 +18,37 @@ const (
 // setting is one field of a KubeProxyConfiguration, as text. A list's items are separated by commas.
 type setting struct{ path, text string }
 
-// parseProxyFile returns the fields of the one KubeProxyConfiguration in text.
-// That may be one of several documents, or stand inside a ConfigMap. Nulls are left out.
-func parseProxyFile(text string) ([]setting, error) {
+// proxyConfig is a KubeProxyConfiguration, and what came with it.
+type proxyConfig struct {
+	settings   []setting  // without the nulls
+	kubeconfig string     // the path that it names
+	configMap  *yaml.Node // the data of the ConfigMap that it stood in, if any
+}
+
+// located is a KubeProxyConfiguration, with the data of its ConfigMap, if any.
+type located struct{ object, configMap *yaml.Node }
+
+// parseProxyFile returns the one KubeProxyConfiguration in text.
+// That may be one of several documents, or stand inside a ConfigMap.
+func parseProxyFile(text string) (proxyConfig, error) {
 	found, err := findInDocuments(text, true)
 	switch {
 	case err != nil:
-		return nil, err
+		return proxyConfig{}, err
 	case len(found) == 0:
-		return nil, fmt.Errorf("it has no document of kind %s; "+
+		return proxyConfig{}, fmt.Errorf("it has no document of kind %s; "+
 			"save one with: kubectl -n kube-system get configmap kube-proxy -o yaml", proxyKind)
 	case len(found) > 1:
-		return nil, fmt.Errorf("it has %d documents of kind %s; keep one", len(found), proxyKind)
+		return proxyConfig{}, fmt.Errorf("it has %d documents of kind %s; keep one", len(found), proxyKind)
 	}
 	f := flattener{seen: map[string]bool{}}
-	err = f.walk("", found[0])
-	return f.settings, err
+	err = f.walk("", found[0].object)
+	return proxyConfig{settings: f.settings, configMap: found[0].configMap}, err
 }
 
 // findInDocuments returns each KubeProxyConfiguration in text. With unwrap it looks inside Lists and ConfigMaps too.
-func findInDocuments(text string, unwrap bool) ([]*yaml.Node, error) {
-	var found []*yaml.Node
+func findInDocuments(text string, unwrap bool) ([]located, error) {
+	var found []located
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var document yaml.Node
@@ -58,11 +68,11 @@ func findInDocuments(text string, unwrap bool) ([]*yaml.Node, error) {
 	}
 }
 
-func findInObject(object *yaml.Node, unwrap bool) ([]*yaml.Node, error) {
+func findInObject(object *yaml.Node, unwrap bool) ([]located, error) {
 	kind := strings.TrimSpace(field(object, "kind").Value)
 	switch {
 	case strings.EqualFold(kind, proxyKind):
-		return []*yaml.Node{object}, nil
+		return []located{{object: object}}, nil
 	case unwrap && strings.EqualFold(kind, "List"):
 		return findInList(object)
 	case unwrap && strings.EqualFold(kind, "ConfigMap"):
@@ -71,8 +81,8 @@ func findInObject(object *yaml.Node, unwrap bool) ([]*yaml.Node, error) {
 	return nil, nil
 }
 
-func findInList(list *yaml.Node) ([]*yaml.Node, error) {
-	var found []*yaml.Node
+func findInList(list *yaml.Node) ([]located, error) {
+	var found []located
 	for _, item := range field(list, "items").Content {
 		inner, err := findInObject(item, true)
 		if err != nil {
@@ -83,9 +93,10 @@ func findInList(list *yaml.Node) ([]*yaml.Node, error) {
 	return found, nil
 }
 
-func findInConfigMap(configMap *yaml.Node) ([]*yaml.Node, error) {
-	var found []*yaml.Node
-	for _, entry := range field(configMap, "data").Content {
+func findInConfigMap(configMap *yaml.Node) ([]located, error) {
+	var found []located
+	data := field(configMap, "data")
+	for _, entry := range data.Content {
 		if !strings.Contains(strings.ToLower(entry.Value), strings.ToLower(proxyKind)) {
 			continue // the others need not be YAML
 		}
@@ -93,7 +104,9 @@ func findInConfigMap(configMap *yaml.Node) ([]*yaml.Node, error) {
 		if err != nil {
 			return nil, fmt.Errorf("in the ConfigMap's entry at line %d: %w", entry.Line, err)
 		}
-		found = append(found, inner...)
+		for _, config := range inner {
+			found = append(found, located{object: config.object, configMap: data})
+		}
 	}
 	return found, nil
 }

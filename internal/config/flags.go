@@ -26,6 +26,10 @@ type Flags struct {
 	set    *pflag.FlagSet
 	config Config
 
+	file      proxyConfig
+	fromFile  map[string]bool // the flags that took their values from it
+	linkAddrs func() ([]netip.Prefix, error)
+
 	hostname             string
 	detect               detectMode
 	clusterCIDRs         model.Prefixes
@@ -36,8 +40,11 @@ type Flags struct {
 
 // NewFlags registers the flags, under the names that kube-proxy and kube-router use.
 func NewFlags(set *pflag.FlagSet) *Flags {
-	f := &Flags{set: set}
+	f := &Flags{set: set, fromFile: map[string]bool{}, linkAddrs: linkAddrs}
 	set.SortFlags = false
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(dashed(name))
+	})
 	f.registerAgent(set)
 	f.registerProxy(set)
 	f.registerBGP(set)
@@ -89,6 +96,8 @@ func (f *Flags) registerProxy(set *pflag.FlagSet) {
 		"the API server's NodePort range, which masquerading keeps out of")
 	set.Var(list(&c.Plan.ExternalIPRanges, "CIDRs", parseCIDR), "service-external-ip-range",
 		"serve and advertise only the external IPs in these ranges (default all)")
+	set.BoolVar(&c.Parser.IgnoreKubeRouterNode, "ignore-kube-router-node-annotations", false,
+		"raise no Event for the Node's kube-router.io annotations; for nodes where kube-router stays")
 	set.BoolVar(&c.Parser.LegacyAnnotations, "legacy-annotations", false,
 		"honour the alpha and beta annotations that predate the Service's fields")
 }

@@ -1,10 +1,7 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 )
@@ -13,7 +10,6 @@ import (
 //
 // hostnameOverride is not among them: the file is shared, and Kubespray writes one host's name into it.
 var proxyFields = map[string]string{
-	"clientconnection.kubeconfig":     "kubeconfig",
 	"healthzbindaddress":              "healthz-bind-address",
 	"metricsbindaddress":              "metrics-bind-address",
 	"clustercidr":                     "cluster-cidr",
@@ -64,9 +60,9 @@ func (f *Flags) readFile() error {
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
-	settings, err := parseProxyFile(text)
+	f.file, err = parseProxyFile(text)
 	if err == nil {
-		err = f.takeSettings(settings)
+		err = f.takeSettings(f.file.settings)
 	}
 	if err != nil {
 		return fmt.Errorf("--config %s: %w", f.config.File, err)
@@ -88,11 +84,10 @@ func (f *Flags) takeSettings(settings []setting) error {
 		path := strings.ToLower(s.path)
 		switch {
 		case s.zero(), path == "kind", path == "apiversion", f.set.Changed(proxyFields[path]):
+		case path == "clientconnection.kubeconfig":
+			f.file.kubeconfig = s.text
 		case proxyFields[path] == "", path == otherMode:
 			f.config.Ignored = append(f.config.Ignored, s.path)
-		case proxyFields[path] == "kubeconfig" && missing(s.text):
-			// It names a path in kube-proxy's Pod, and ours has credentials of its own.
-			f.config.Ignored = append(f.config.Ignored, s.path+" (no such file)")
 		default:
 			if err := f.takeSetting(s); err != nil {
 				return err
@@ -123,6 +118,7 @@ func (f *Flags) takeSetting(s setting) error {
 		return fmt.Errorf("%s: %.60q: %w", s.path, s.text, err)
 	}
 	flag.Changed = true
+	f.fromFile[flag.Name] = true
 	return nil
 }
 
@@ -135,9 +131,4 @@ func parseSwitch(text string) (on, ok bool) {
 		return false, true
 	}
 	return false, false
-}
-
-func missing(path string) bool {
-	_, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
 }

@@ -86,7 +86,7 @@ nodePortAddresses: [10.0.1.0/24, primary]
 				c.Plan.NodePortPrimary = true
 				c.Conntrack.TCPEstablished = time.Hour
 				c.Timeouts.TCP = time.Hour
-				c.Ignored = []string{"clientConnection.kubeconfig (no such file)", "hostnameOverride", "mode"}
+				c.Ignored = []string{"hostnameOverride", "mode", "clientConnection.kubeconfig"}
 			})
 		})
 	}
@@ -132,7 +132,8 @@ func FuzzProxyFile(f *testing.F) {
 	f.Add(proxyHeader + "a: &a {b: [1, *a]}")
 	f.Add("kind: List\nitems: [{kind: ConfigMap, data: {a: 'kind: KubeProxyConfiguration'}}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		settings, err := parseProxyFile(text)
+		file, err := parseProxyFile(text)
+		settings := file.settings
 		if err == nil && (len(settings) == 0 || len(settings) > maxSettings+1) {
 			t.Errorf("got %d settings, and no error", len(settings))
 		}

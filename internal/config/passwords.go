@@ -2,8 +2,12 @@ package config
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -14,6 +18,10 @@ func readPasswords(path string, routers int) ([]model.Password, error) {
 	}
 	text, err := readText(path, 64<<10)
 	if err != nil {
+		// Somebody who renames kube-router's --peer-router-passwords has a password in place of the path.
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, fmt.Errorf("%w; name a readable file that holds the passwords", failure.Err)
+		}
 		return nil, err
 	}
 	return parsePasswords(text, routers)
@@ -21,17 +29,16 @@ func readPasswords(path string, routers int) ([]model.Password, error) {
 
 // parsePasswords reads kube-router's format. Its errors quote nothing of the file.
 func parsePasswords(text string, routers int) ([]model.Password, error) {
-	separator := ","
-	if !strings.Contains(text, separator) {
-		separator = "\n"
+	fields, err := splitPasswords(text)
+	if err != nil {
+		return nil, err
 	}
-	fields := strings.Split(text, separator)
 	for len(fields) > routers && strings.TrimSpace(fields[len(fields)-1]) == "" {
 		fields = fields[:len(fields)-1]
 	}
 	if len(fields) != routers {
 		return nil, fmt.Errorf("it lists %d and --peer-router-ips lists %d; "+
-			"give one password for each router, or an empty one for none", len(fields), routers)
+			"give one password for each router, with commas between; an empty one is none", len(fields), routers)
 	}
 	passwords := make([]model.Password, routers)
 	for i, field := range fields {
@@ -43,6 +50,24 @@ func parsePasswords(text string, routers int) ([]model.Password, error) {
 		passwords[i] = password
 	}
 	return passwords, nil
+}
+
+// splitPasswords splits at commas, or else at line ends. Blank lines at the end are an editor's, and no entries.
+func splitPasswords(text string) ([]string, error) {
+	if strings.Contains(text, ",") {
+		return strings.Split(text, ","), nil
+	}
+	lines := strings.Split(strings.TrimRightFunc(text, unicode.IsSpace), "\n")
+	wrapped := slices.IndexFunc(lines[:len(lines)-1], func(line string) bool {
+		const wrapWidth = 76 // of base64(1)
+		line = strings.TrimSpace(line)
+		return len(line) == wrapWidth && !strings.HasSuffix(line, "=")
+	})
+	if wrapped >= 0 {
+		return nil, fmt.Errorf("line %d may be a password, or the start of one that base64 wrapped; "+
+			"put a comma after each password", wrapped+1)
+	}
+	return lines, nil
 }
 
 func decodePassword(encoded string) (model.Password, error) {

@@ -20,7 +20,9 @@ func (f *Flags) Config() (*Config, error) {
 		return nil, err
 	}
 	c := f.config
-	steps := []func(*Config) error{f.nodeName, f.pods, f.nodePorts, f.peers.check, f.peers.specs, checkTimeouts}
+	steps := []func(*Config) error{
+		f.nodeName, f.apiServer, f.listeners, f.pods, f.nodePorts, f.peers.check, f.peers.specs, checkTimeouts,
+	}
 	for _, step := range steps {
 		if err := step(&c); err != nil {
 			return nil, err

@@ -47,7 +47,8 @@ func one[T any](into *T, kind, preset string, parse func(string) (T, error)) pfl
 func list[L ~[]T, T any](into *L, kind string, parse func(string) (T, error)) pflag.Value {
 	return &value{kind: kind, set: func(text string) error {
 		for field := range strings.SplitSeq(text, ",") {
-			field = strings.TrimSpace(field)
+			// A Pod's args pass through no shell, and kube-router's lists are often quoted there.
+			field = strings.TrimSpace(strings.Trim(strings.TrimSpace(field), `"'`))
 			if field == "" {
 				continue
 			}
@@ -112,7 +113,7 @@ func parsePort(text string) (uint16, error) {
 }
 
 func parsePortRange(text string) (model.PortRange, error) {
-	from, to, _ := strings.Cut(text, "-")
+	from, to, _ := strings.Cut(strings.Replace(text, ":", "-", 1), "-") // kube-router takes either
 	first, firstErr := parsePort(from)
 	last, lastErr := parsePort(to)
 	if firstErr != nil || lastErr != nil || first > last {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"go.uber.org/zap"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -38,7 +39,7 @@ func New(base *rest.Config, userAgent string, log *zap.Logger) (*Client, error) 
 	}
 	c := &Client{
 		dialer:       newDialer(),
-		connectivity: &connectivityLog{log: log.With(zap.String("server", base.Host))},
+		connectivity: &connectivityLog{log: log.With(zap.String("server", withoutPassword(base.Host)))},
 	}
 	config := rest.CopyConfig(base)
 	config.UserAgent = userAgent
@@ -51,6 +52,14 @@ func New(base *rest.Config, userAgent string, log *zap.Logger) (*Client, error) 
 		return nil, fmt.Errorf("set up the API client: %w; check --kubeconfig and --master", err)
 	}
 	return c, nil
+}
+
+func withoutPassword(server string) string {
+	parsed, err := url.Parse(server)
+	if err != nil {
+		return server // a host and a port
+	}
+	return parsed.Redacted()
 }
 
 // addGroups gives all groups one transport, and so one connection.

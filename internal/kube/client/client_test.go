@@ -64,6 +64,11 @@ func TestLoadConfigReadsAKubeconfig(t *testing.T) {
 	}
 }
 
+func TestLoggedServerHasNoPassword(t *testing.T) {
+	expect.Equal(t, "https://admin:xxxxx@api.test", withoutPassword("https://admin:hunter2@api.test"))
+	expect.Equal(t, "192.0.2.1:6443", withoutPassword("192.0.2.1:6443"))
+}
+
 func TestLoadConfigErrorsNameTheFlagAndTheRemedy(t *testing.T) {
 	outsideAPod(t)
 	const readable = "name a readable kubeconfig file"

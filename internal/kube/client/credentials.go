@@ -15,7 +15,8 @@ func LoadConfig(kubeconfig, master string) (*rest.Config, error) {
 	if kubeconfig != "" {
 		config, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)
 		if err != nil {
-			return nil, fmt.Errorf("--kubeconfig: %w; name a readable kubeconfig file", err)
+			return nil, fmt.Errorf("--kubeconfig: %w; name a readable kubeconfig file, "+
+				"or in a Pod drop the flag and set --master", err)
 		}
 		return config, nil
 	}

@@ -23,6 +23,10 @@ spec:
         - name: NODE_NAME
           valueFrom:
             fieldRef: {fieldPath: spec.nodeName}
+        # So that a dry run reads --config as the agent's Pod will.
+        - name: POD_NAME
+          valueFrom:
+            fieldRef: {fieldPath: metadata.name}
       securityContext:
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// probed is where the agent must answer for the DaemonSet's probes, which ask the Pod's address, to pass.
+var probed = netip.AddrPortFrom(netip.IPv4Unspecified(), model.DefaultHealthzPort)
+
+var loopback = netip.MustParseAddr("127.0.0.1")
+
+// listeners fits the addresses in kube-proxy's file to this node. All nodes share the file,
+// and it was written for a proxy that has no probes. A flag is obeyed as it stands.
+func (f *Flags) listeners(c *Config) error {
+	if !f.fromFile["healthz-bind-address"] {
+		c.checkProbesReachHealthz()
+	}
+	if !f.fromFile["healthz-bind-address"] && !f.fromFile["metrics-bind-address"] {
+		return nil
+	}
+	links, err := f.linkAddrs()
+	if err != nil {
+		return err
+	}
+	if f.fromFile["healthz-bind-address"] {
+		c.fitHealthz(links)
+	}
+	if f.fromFile["metrics-bind-address"] {
+		c.Metrics = c.onThisNode("metricsBindAddress", c.Metrics, links, loopback)
+	}
+	return nil
+}
+
+func (c *Config) checkProbesReachHealthz() {
+	if c.inPod() && (c.Healthz.Port() != probed.Port() || c.Healthz.Addr().IsLoopback()) {
+		c.notef("--healthz-bind-address leaves out port %d of the Pod's address, so the DaemonSet's probes fail "+
+			"and the kubelet restarts the agent; drop the flag, unless you have changed the probes", probed.Port())
+	}
+}
+
+func (c *Config) fitHealthz(links []netip.Prefix) {
+	const field = "healthzBindAddress"
+	switch {
+	case !c.inPod():
+		c.Healthz = c.onThisNode(field, c.Healthz, links, probed.Addr())
+	case c.Healthz.Port() != probed.Port():
+		// A load balancer may ask the file's port.
+		c.Healthz = c.onThisNode(field, c.Healthz, links, probed.Addr())
+		c.Probes = probed
+		c.notef("%s has another port than the DaemonSet's probes ask, so %s is served too", field, probed)
+	case !c.Healthz.Addr().IsUnspecified():
+		c.notef("%s is %s, which the DaemonSet's probes may not ask, so %s is served; "+
+			"--healthz-bind-address overrides that", field, c.Healthz, probed)
+		c.Healthz = probed
+	}
+}
+
+// onThisNode replaces another node's address with this node's in the same subnet, or else with the fallback.
+func (c *Config) onThisNode(field string, at netip.AddrPort, links []netip.Prefix, fallback netip.Addr) netip.AddrPort {
+	addr := at.Addr().Unmap().WithZone("")
+	if addr.IsUnspecified() || addr.IsLoopback() || hasAddr(links, addr) {
+		return at
+	}
+	own := netip.AddrPortFrom(fallback, at.Port())
+	for _, link := range links {
+		if link.Contains(addr) && link.Addr().IsGlobalUnicast() {
+			own = netip.AddrPortFrom(link.Addr(), at.Port())
+			break
+		}
+	}
+	c.notef("%s is %s, which this node does not have, so %s is served", field, at, own)
+	return own
+}
+
+func hasAddr(links []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(links, func(link netip.Prefix) bool { return link.Addr() == addr })
+}
+
+// linkAddrs returns the host's addresses, each with the length of its subnet.
+func linkAddrs() ([]netip.Prefix, error) {
+	addrs, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, fmt.Errorf("list this node's addresses: %w", err)
+	}
+	var links []netip.Prefix
+	for _, addr := range addrs {
+		link, err := netip.ParsePrefix(addr.String())
+		if err == nil {
+			links = append(links, link)
+		}
+	}
+	return links, nil
+}
