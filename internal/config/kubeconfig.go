@@ -86,7 +86,8 @@ func serverOf(text string) (string, error) {
 		}
 	}
 	if err := yaml.Unmarshal([]byte(text), &kubeconfig); err != nil {
-		return "", errors.New("it is not a kubeconfig in YAML or JSON")
+		return "", errors.New("it is not a kubeconfig in YAML or JSON " +
+			"(look for tabs, non-breaking spaces and ``` lines)")
 	}
 	var current string
 	for _, context := range kubeconfig.Contexts {
