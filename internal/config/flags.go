@@ -30,6 +30,10 @@ type Flags struct {
 	set    *pflag.FlagSet
 	config Config
 
+	file      proxyConfig
+	fromFile  map[string]bool // the flags that took their values from it
+	linkAddrs func() ([]netip.Prefix, error)
+
 	hostname             string
 	detect               detectMode
 	clusterCIDRs         model.Prefixes
@@ -40,8 +44,11 @@ type Flags struct {
 
 // NewFlags registers the flags, under the names that kube-proxy and kube-router use.
 func NewFlags(set *pflag.FlagSet) *Flags {
-	f := &Flags{set: set}
+	f := &Flags{set: set, fromFile: map[string]bool{}, linkAddrs: linkAddrs}
 	set.SortFlags = false
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(dashed(name))
+	})
 	f.registerAgent(set)
 	f.registerProxy(set)
 	f.registerBGP(set)
@@ -95,6 +102,8 @@ func (f *Flags) registerProxy(set *pflag.FlagSet) {
 		"serve and advertise only the external IPs in these ranges (default all)")
 	set.Var(listOr(&c.Plan.RefusedPorts, "ports", nodesOwnPorts, parsePortOrRange), "refused-ports",
 		"the ports that no external or load balancer IP may take on a node's address")
+	set.BoolVar(&c.Parser.IgnoreKubeRouterNode, "ignore-kube-router-node-annotations", false,
+		"raise no Event for the Node's kube-router.io annotations; for nodes where kube-router stays")
 	set.BoolVar(&c.Parser.LegacyAnnotations, "legacy-annotations", false,
 		"honour the alpha and beta annotations that predate the Service's fields")
 }
