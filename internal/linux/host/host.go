@@ -4,10 +4,8 @@
 package host
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -34,7 +32,7 @@ type Host struct {
 	lock *os.File
 }
 
-// Open checks the machine and takes the lock. No call to the kernel or to nft may then take longer than timeout.
+// Open checks the machine and takes the lock. No call to the kernel may then take longer than timeout.
 func Open(timeout time.Duration) (*Host, error) {
 	n, err := OpenToRead(timeout)
 	if err != nil {
@@ -56,9 +54,6 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	if err := CheckPrivileges(); err != nil {
 		return nil, err
 	}
-	if _, err := exec.LookPath("nft"); err != nil {
-		return nil, errors.New("the nft command is not on PATH; install the nftables package, version 1.0.6 or later")
-	}
 
 	n := &Host{Ledger: ipvs.OwnedServers(filepath.Join(StateDir, "servers"))}
 	defer func() {
@@ -73,8 +68,8 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	}
 	n.Rules, err = nft.Open(timeout)
 	if err != nil {
-		return nil, fmt.Errorf("nft does not work (%w); "+
-			"install nftables 1.0.6 or later, and run \"fairlead init\" as root", err)
+		return nil, fmt.Errorf("this kernel has no nf_tables (%w); "+
+			"run \"fairlead init\" as root to load the module nf_tables, or boot a kernel that has it", err)
 	}
 	n.Routes, err = localroute.Open(timeout)
 	if err != nil {
