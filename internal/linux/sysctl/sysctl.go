@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +18,8 @@ type Setting struct {
 	Value int
 	// Also, if set, tells which other values will do and are left alone.
 	Also func(current int) bool
+
+	write func(Tree) error // if set, takes the place of writing Value
 }
 
 // Accepts reports whether a value will do.
@@ -36,12 +37,10 @@ func Required() []Setting {
 		// A reused source port is scheduled anew, so it never reaches a drained backend.
 		{Name: "net.ipv4.vs.conn_reuse_mode", Value: 1},
 		// Every node has every VIP, so none may answer ARP for one or ask in its name.
-		{Name: "net.ipv4.conf.all.arp_ignore", Value: 1, Also: isStricterARPIgnore},
+		arpIgnore(),
 		{Name: "net.ipv4.conf.all.arp_announce", Value: 2},
 	}
 }
-
-func isStricterARPIgnore(value int) bool { return slices.Contains([]int{2, 3, 8}, value) }
 
 // Conntrack returns the parameters for a machine with that many cores. They never shrink the table.
 func Conntrack(c model.ConntrackSettings, cores int) []Setting {
@@ -79,8 +78,10 @@ func Find() Tree {
 	return "/proc/sys/net"
 }
 
+var swapDotsAndSlashes = strings.NewReplacer(".", "/", "/", ".")
+
 func (t Tree) path(name string) string {
-	return filepath.Join(string(t), strings.ReplaceAll(strings.TrimPrefix(name, "net."), ".", "/"))
+	return filepath.Join(string(t), swapDotsAndSlashes.Replace(strings.TrimPrefix(name, "net.")))
 }
 
 // Get reads a parameter.
@@ -98,11 +99,22 @@ func (t Tree) Ensure(settings []Setting) error {
 	for _, s := range settings {
 		current, err := t.Get(s.Name)
 		if err == nil && !s.Accepts(current) {
-			err = os.WriteFile(t.path(s.Name), []byte(strconv.Itoa(s.Value)), 0o600)
+			err = t.apply(s)
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("set %s=%d: %w", s.Name, s.Value, err))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (t Tree) apply(s Setting) error {
+	if s.write != nil {
+		return s.write(t)
+	}
+	return t.set(s.Name, s.Value)
+}
+
+func (t Tree) set(name string, value int) error {
+	return os.WriteFile(t.path(name), []byte(strconv.Itoa(value)), 0o600)
 }

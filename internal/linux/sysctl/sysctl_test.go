@@ -41,9 +41,9 @@ func (f files) mustBeIn(t *testing.T, tree Tree) {
 }
 
 func TestRequiredSettingsAreWrittenOnlyWhereNeeded(t *testing.T) {
-	// 2, 3 and 8 keep quiet about a VIP too; 4 to 7 are reserved.
+	// 1, 2 and 8 keep quiet about a VIP too; 4 to 7 are reserved.
 	for arpIgnore, want := range map[string]string{
-		"0\n": "1", "1\n": "1\n", "2\n": "2\n", "3\n": "3\n", "4\n": "1", "8\n": "8\n",
+		"0\n": "3", "1\n": "1\n", "2\n": "2\n", "3\n": "3\n", "4\n": "3", "8\n": "8\n",
 	} {
 		after := files{
 			"ipv4/ip_forward":                   "1",
@@ -64,6 +64,22 @@ func TestRequiredSettingsAreWrittenOnlyWhereNeeded(t *testing.T) {
 			t.Fatal(err)
 		}
 		after.mustBeIn(t, tree)
+	}
+}
+
+func TestALinksStricterARPIgnoreIsNotOverruled(t *testing.T) {
+	const all, later, vlan = "ipv4/conf/all/arp_ignore", "ipv4/conf/default/arp_ignore", "ipv4/conf/eth0.7/arp_ignore"
+	for _, c := range []struct{ before, after files }{
+		{files{all: "0\n", later: "0\n", vlan: "0\n"}, files{all: "3", later: "0\n", vlan: "0\n"}},
+		{files{all: "0\n", later: "0\n", vlan: "8\n"}, files{all: "3", later: "0\n", vlan: "8\n"}},
+		{files{all: "0\n", later: "0\n", vlan: "2\n"}, files{all: "1", later: "3", vlan: "2\n"}},
+		{files{all: "0\n", later: "1\n", vlan: "0\n"}, files{all: "1", later: "1\n", vlan: "0\n"}},
+	} {
+		tree := c.before.tree(t)
+		if err := tree.Ensure([]Setting{arpIgnore()}); err != nil {
+			t.Fatal(err)
+		}
+		c.after.mustBeIn(t, tree)
 	}
 }
 
