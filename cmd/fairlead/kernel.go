@@ -15,8 +15,8 @@ import (
 func kernelOf(machine *host.Host) dataplane.Kernel {
 	return dataplane.Kernel{
 		Rules:     machine.Rules,
-		Routes:    machine.Routes,
-		Servers:   machine.Servers,
+		Routes:    host.RoutesWithIPv6{Kernel: machine.Routes},
+		Servers:   host.ServersCheckingSCTP{Kernel: machine.Servers},
 		Owned:     machine.Ledger,
 		Sysctls:   sysctl.Find(),
 		ColdStart: host.ColdStartMarker,

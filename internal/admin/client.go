@@ -62,6 +62,9 @@ func get[R answerType](ctx context.Context, socket Client, path string) (answer 
 
 func (c Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", string(c))
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
+		conn, err = dialAbstract(ctx, string(c))
+	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("only root may ask the agent at %s; use sudo, or kubectl exec", c)

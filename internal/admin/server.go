@@ -6,11 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
-	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/status"
@@ -24,22 +20,6 @@ type Reporter interface {
 	Status(context.Context) status.Status
 	Routes(context.Context) (status.Routes, error)
 	Explain(ctx context.Context, target string) (status.Explanation, error)
-}
-
-// Listen replaces the socket of an earlier agent. The caller holds the node's lock.
-func Listen(path string) (net.Listener, error) {
-	var listener net.Listener
-	err := os.Remove(path)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		listener, err = net.Listen("unix", path)
-	}
-	if err == nil {
-		err = os.Chmod(path, 0o600)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; the agent needs to write to that directory", err)
-	}
-	return listener, nil
 }
 
 // Handler serves each report as JSON, and an error as text.

@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -43,10 +42,4 @@ func CheckPrivileges() error {
 		}
 	}
 	return nil
-}
-
-// HasIPv6 reports whether the kernel can hold IPv6 routes.
-func HasIPv6() bool {
-	disabled, err := sysctl.Find().Get("net.ipv6.conf.default.disable_ipv6")
-	return err == nil && disabled == 0
 }

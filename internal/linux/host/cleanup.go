@@ -3,15 +3,17 @@ package host
 import (
 	"errors"
 	"io/fs"
-	"os"
 )
 
 // RemoveFiles removes what an agent leaves under [StateDir], once its virtual servers have gone.
 func (n *Host) RemoveFiles() error {
+	if err := n.Ledger.WritePending(); err != nil {
+		return err
+	}
 	// The ledger stays if it holds files that are not ours. A killed agent leaves its socket.
-	for _, path := range []string{string(n.Ledger), Socket} {
-		err := os.Remove(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+	for _, path := range []string{string(n.Ledger.files), Socket} {
+		err := removeIfThere(path)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}

@@ -5,8 +5,6 @@ package host
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
@@ -27,9 +25,9 @@ type Host struct {
 	Rules   *nft.Linux
 	Routes  *localroute.Netlink
 	Servers *ipvs.Netlink
-	Ledger  ipvs.OwnedServers
+	Ledger  *Ledger
 
-	lock *os.File
+	locks locks
 }
 
 // Open checks the machine and takes the lock. No call to the kernel may then take longer than timeout.
@@ -38,7 +36,7 @@ func Open(timeout time.Duration) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.lock, err = lock(StateDir)
+	n.locks, err = lock(StateDir, lockSocket)
 	if err != nil {
 		n.Close()
 		return nil, err
@@ -55,7 +53,7 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 		return nil, err
 	}
 
-	n := &Host{Ledger: ipvs.OwnedServers(filepath.Join(StateDir, "servers"))}
+	n := &Host{Ledger: newLedger(StateDir)}
 	defer func() {
 		if err != nil {
 			n.Close()
@@ -89,7 +87,5 @@ func (n *Host) Close() {
 	if n.Servers != nil {
 		n.Servers.Close()
 	}
-	if n.lock != nil {
-		_ = n.lock.Close() // nothing was written to it
-	}
+	n.locks.release()
 }

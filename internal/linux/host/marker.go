@@ -4,6 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // ColdStartMarker is there from a cold start until the Node has been Ready, so that a restart in between waits too.
@@ -12,8 +15,11 @@ const ColdStartMarker Marker = StateDir + "/cold-start"
 // Marker is an empty file that says something by being there.
 type Marker string
 
-// Exists reports whether the file is there.
+// Exists reports whether the file is there, or may be missing only because it could not be made.
 func (m Marker) Exists() (bool, error) {
+	if err := checkWritable(filepath.Dir(string(m))); err != nil {
+		return true, nil //nolint:nilerr // the doubt is the answer, and the cause is reported as advice
+	}
 	_, err := os.Stat(string(m))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -26,8 +32,14 @@ func (m Marker) Set(present bool) error {
 	if present {
 		return os.WriteFile(string(m), nil, 0o600)
 	}
-	if err := os.Remove(string(m)); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	return removeIfThere(string(m))
+}
+
+// removeIfThere looks first, since a read-only file system refuses to remove even what is not there.
+func removeIfThere(path string) error {
+	_, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return nil
 	}
-	return nil
+	return os.Remove(path)
 }

@@ -39,6 +39,12 @@ func (d OwnedServers) List() ([]model.FrontendKey, error) {
 	return keys, nil
 }
 
+// Has reports whether there is a record of a virtual server.
+func (d OwnedServers) Has(key model.FrontendKey) bool {
+	_, err := os.Lstat(filepath.Join(string(d), recordName(key)))
+	return err == nil
+}
+
 // Record notes that a virtual server is ours.
 func (d OwnedServers) Record(key model.FrontendKey) error {
 	path := filepath.Join(string(d), recordName(key))
