@@ -26,6 +26,7 @@ const (
 	fromConflict
 	fromWrite
 	fromRoute
+	fromHost
 	fromHealthPort
 	fromUnboundPort
 	fromPeers

@@ -11,6 +11,7 @@ const (
 	InvalidEndpointSlice EventReason = "InvalidEndpointSlice"
 	InvalidNode          EventReason = "InvalidNode"
 	InvalidPeer          EventReason = "InvalidPeer"
+	HostMisconfigured    EventReason = "HostMisconfigured"
 	AddressRefused       EventReason = "AddressRefused"
 	PortConflict         EventReason = "PortConflict"
 	SharedAddressSplit   EventReason = "SharedAddressSplit"
