@@ -13,8 +13,8 @@ func newInit() *cobra.Command {
 		Short: "Load the kernel modules and set the sysctls (needs full privileges)",
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			logging.New(logging.Options{Format: logging.Console})
-			if err := host.Init(cmd.Context()); err != nil {
+			log := logging.New(logging.Options{Format: logging.Console})
+			if err := host.Init(cmd.Context(), log); err != nil {
 				return err
 			}
 			return say(cmd, "The kernel is ready for Fairlead.")

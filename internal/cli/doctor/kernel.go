@@ -34,11 +34,8 @@ func checkSysctls(tree sysctl.Tree, agentRuns bool) []Finding {
 
 func checkForwarding(tree sysctl.Tree) []Finding {
 	addrs, _ := netinfo.List() // without them there is less advice
-	var found []Finding
-	for _, advice := range host.Advise(tree, addrs) {
-		found = append(found, warning("forwarding", advice.Problem, advice.Remedy))
-	}
-	return orPassed(found, "forwarding", "no bridge setting or firewall policy is in the way")
+	found := findingsOf("forwarding", host.Advise(tree, addrs))
+	return orPassed(found, "forwarding", "no setting of forwarding or bridges is in the way")
 }
 
 func checkConntrack(tree sysctl.Tree) Finding {

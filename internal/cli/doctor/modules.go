@@ -5,14 +5,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 )
 
-// neededModules are those of the default scheduler, the link and the rules.
-var neededModules = []string{
-	"ip_vs", "ip_vs_rr", "dummy", "nf_conntrack", "nf_tables",
-	"nft_chain_nat", "nft_nat", "nft_masq", "nft_ct", "nft_fib_inet", "nft_reject_inet",
-}
+var neededModules = host.NeededModules
 
 // checkModules reads the lists in the kernel's directory of modules, and loads none.
 func checkModules(dir string, tree sysctl.Tree) Finding {

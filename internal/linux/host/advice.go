@@ -1,13 +1,10 @@
 package host
 
 import (
-	"fmt"
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 
-	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -20,11 +17,15 @@ var bridgeNetfilter = model.PerFamily[string]{
 }
 
 // Advice is a setting of the machine that Fairlead leaves to others, and that breaks Services as it stands.
-type Advice struct{ Problem, Remedy string }
+type Advice struct {
+	Problem, Remedy string
+	// Certain says that Services fail, whatever else is true of the cluster.
+	Certain bool
+}
 
-// Advise looks for such settings.
+// Advise looks for such settings among those of forwarding.
 func Advise(tree sysctl.Tree, addrs []netip.Addr) []Advice {
-	advice := firewallAdvice()
+	var advice []Advice
 	isOff := func(name string) bool {
 		value, err := tree.Get(name)
 		return err != nil || value == 0
@@ -45,25 +46,6 @@ func Advise(tree sysctl.Tree, addrs []netip.Addr) []Advice {
 			advice = append(advice, Advice{
 				Problem: "Bridged traffic bypasses netfilter, so a pod cannot reach a backend on its own bridge",
 				Remedy:  "load the module br_netfilter and set " + name + "=1",
-			})
-		}
-	}
-	return advice
-}
-
-// firewallAdvice names each chain that drops forwarded packets by default. IPVS
-// sends a request past such a chain, but not the backend's reply, and an accept
-// in our own table would not overrule it.
-func firewallAdvice() []Advice {
-	var advice []Advice
-	chains, _ := nft.Chains(unix.NFPROTO_UNSPEC) // advice is a courtesy, so a partial list will do
-	for _, chain := range chains {
-		if chain.DropsForwarded {
-			advice = append(advice, Advice{
-				Problem: fmt.Sprintf("The chain %s of table %s drops forwarded packets by default, "+
-					"and backends' replies must pass it", chain.Name, chain.Table),
-				Remedy: "unless it accepts the pods' traffic already, " +
-					"add the rule: ct state established,related accept",
 			})
 		}
 	}

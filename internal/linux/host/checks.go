@@ -31,15 +31,27 @@ func CheckRelease(release string) error {
 
 // CheckPrivileges requires NET_ADMIN.
 func CheckPrivileges() error {
-	var sets [2]unix.CapUserData
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
+	held, err := capabilities()
+	if err != nil {
 		return fmt.Errorf("read the process's capabilities: %w", err)
 	}
-	if sets[0].Effective&(1<<unix.CAP_NET_ADMIN) == 0 {
+	if held&(1<<unix.CAP_NET_ADMIN) == 0 {
 		return &model.RemediableError{
 			Problem: "the capability NET_ADMIN is missing",
 			Remedy:  "run as root, or add it to the container's securityContext",
 		}
 	}
 	return nil
+}
+
+func mayLoadModules() bool {
+	held, err := capabilities()
+	return err == nil && held&(1<<unix.CAP_SYS_MODULE) != 0
+}
+
+// capabilities returns the first 32 of the effective set.
+func capabilities() (uint32, error) {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return sets[0].Effective, err
 }

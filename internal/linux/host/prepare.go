@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,11 +21,11 @@ import (
 )
 
 // modules are loaded ahead of need because their sysctls exist only afterwards.
-// The kernel loads the rest itself, the schedulers among them.
+// Most kernels load the rest themselves, the schedulers among them.
 var modules = []string{"nf_conntrack", "nf_tables", "ip_vs"}
 
 // Init is the privileged step: it loads the modules and sets the required sysctls.
-func Init(ctx context.Context) error {
+func Init(ctx context.Context, log *zap.Logger) error {
 	if err := CheckRelease(Release()); err != nil {
 		return err
 	}
@@ -37,14 +39,32 @@ func Init(ctx context.Context) error {
 		if lines := strings.Split(strings.TrimSpace(string(output)), "\n"); len(output) > 0 {
 			loadErr = errors.New(lines[len(lines)-1])
 		}
-		return fmt.Errorf("this kernel has no IPVS and the module ip_vs did not load (%w); "+
-			"install the kernel's modules, and in a Pod mount /lib/modules and run privileged", cmp.Or(loadErr, err))
+		remedy := "install the kernel's modules, and in a Pod mount /lib/modules and run privileged"
+		if !mayLoadModules() {
+			remedy = "it needs ip_vs and ip_vs_rr, and this process lacks the capability SYS_MODULE: " +
+				"run it privileged, or " + loadAtBoot
+		}
+		return fmt.Errorf("this kernel has no IPVS and the module ip_vs did not load (%w); %s",
+			cmp.Or(loadErr, err), remedy)
 	}
 	servers.Close()
+	loadWhatTheKernelWillNot(ctx, log)
 	if err := sysctl.Find().Ensure(sysctl.Required()); err != nil {
 		return fmt.Errorf("%w; run as root, or in a privileged container", firstError(err))
 	}
 	return nil
+}
+
+// loadWhatTheKernelWillNot only warns of a failure, since the agent may have another default scheduler.
+func loadWhatTheKernelWillNot(ctx context.Context, log *zap.Logger) {
+	root := os.DirFS("/")
+	if AdviseOnModules(root, Release()) == nil {
+		return
+	}
+	_ = exec.CommandContext(ctx, "modprobe", append([]string{"-a"}, NeededModules...)...).Run() // the next look tells
+	for _, advice := range AdviseOnModules(root, Release()) {
+		log.Warn(advice.Problem, zap.String("remedy", advice.Remedy))
+	}
 }
 
 // Prepare sets the sysctls and the timeouts. Only the required sysctls are worth failing for.
@@ -62,7 +82,7 @@ func (n *Host) Prepare(timeouts model.IPVSTimeouts, conntrack model.ConntrackSet
 				"or set these values on the host"))
 	}
 	addrs, _ := netinfo.List() // the watcher reports a failure
-	for _, advice := range Advise(tree, addrs) {
+	for _, advice := range slices.Concat(Advise(tree, addrs), AdviseOnARP(tree), AdviseOnStateDir()) {
 		log.Warn(advice.Problem, zap.String("remedy", advice.Remedy))
 	}
 	return nil

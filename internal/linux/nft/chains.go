@@ -8,11 +8,7 @@ import (
 )
 
 // Chain is a chain of anybody's table.
-type Chain struct {
-	Table, Name string
-	// DropsForwarded says that it drops forwarded packets by default.
-	DropsForwarded bool
-}
+type Chain struct{ Table, Name string }
 
 // Chains lists the chains of a netfilter family, or with NFPROTO_UNSPEC of all.
 // While somebody else writes, the list may lack some.
@@ -27,14 +23,11 @@ func Chains(family uint8) ([]Chain, error) {
 		return nil, fmt.Errorf("list the nftables chains: %w", err)
 	}
 
-	const policyDrop = 0
 	var chains []Chain
 	for _, chain := range found {
-		forwards := chain.get(unix.NFTA_CHAIN_HOOK).hasUint32(unix.NFTA_HOOK_HOOKNUM, unix.NF_INET_FORWARD)
 		chains = append(chains, Chain{
-			Table:          chain.getString(unix.NFTA_CHAIN_TABLE),
-			Name:           chain.getString(unix.NFTA_CHAIN_NAME),
-			DropsForwarded: forwards && chain.hasUint32(unix.NFTA_CHAIN_POLICY, policyDrop),
+			Table: chain.getString(unix.NFTA_CHAIN_TABLE),
+			Name:  chain.getString(unix.NFTA_CHAIN_NAME),
 		})
 	}
 	return chains, nil

@@ -1,0 +1,59 @@
+package doctor
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// checkHost looks at the settings that Fairlead leaves to the host's owner.
+func checkHost(tree sysctl.Tree, agentRuns bool) []Finding {
+	found := checkFirewall()
+	found = append(found, findingsOf("arp", host.AdviseOnARP(tree))...)
+	found = append(found, findingsOf("modules", host.AdviseOnModules(os.DirFS("/"), host.Release()))...)
+	if remediable, ok := errors.AsType[*model.RemediableError](host.CheckSCTP()); ok {
+		found = append(found, warning("sctp", remediable.Problem, remediable.Remedy))
+	}
+	if !host.HasIPv6() {
+		found = append(found, passed("ipv6", "no link has it, so the node serves IPv4 alone"))
+	}
+	// With no agent, it may be yet to be made, or not mounted here.
+	_, err := os.Stat(host.StateDir)
+	if agentRuns || err == nil && host.CheckPrivileges() == nil {
+		state := findingsOf("state", host.AdviseOnStateDir())
+		found = append(found, orPassed(state, "state", host.StateDir+" is writable")...)
+	}
+	return found
+}
+
+func checkFirewall() []Finding {
+	advice, err := host.AdviseOnFirewall(host.DestinationsInKernel)
+	if errors.Is(err, unix.EPERM) {
+		return nil // the privileges have a finding of their own
+	}
+	if err != nil {
+		return []Finding{warning("firewall", err.Error(), runInit)}
+	}
+	detail := "no chain drops the Services' packets by default"
+	if host.HasLegacyFirewall() {
+		detail += ", but those of iptables-legacy were not read; see iptables-legacy -S"
+	}
+	return orPassed(findingsOf("firewall", advice), "firewall", detail)
+}
+
+func findingsOf(check string, all []host.Advice) []Finding {
+	var found []Finding
+	for _, advice := range all {
+		if advice.Certain {
+			found = append(found, failure(check, advice.Problem, advice.Remedy))
+		} else {
+			found = append(found, warning(check, advice.Problem, advice.Remedy))
+		}
+	}
+	return found
+}
