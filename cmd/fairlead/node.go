@@ -72,6 +72,7 @@ func (n nodeParts) serve(ctx context.Context) error {
 		Log:         log,
 		Now:         time.Now,
 	})
+	settings := &host.Watcher{Ledger: n.host.Ledger, Agent: loop, Log: log}
 	reporter := &agent.Reporter{
 		Agent:     loop,
 		Inspector: &lazyInspector{timeout: callTimeout(cfg)},
@@ -90,7 +91,7 @@ func (n nodeParts) serve(ctx context.Context) error {
 		serve(n.sockets.admin, admin.Handler(reporter)),
 		serveMetrics(cfg.Metrics, exported, log),
 		cluster.Run, network.Run, events.Run, speaker.Run, ports.Run, sweeper.Run,
-		loop.Run, worker.Run, remover.Run,
+		loop.Run, worker.Run, remover.Run, settings.Run,
 	})
 }
 

@@ -26,6 +26,7 @@ func Examine(ctx context.Context, opts Options) Findings {
 	all = append(all, checkSysctls(tree, opts.AgentRuns)...)
 	all = append(all, checkNFT(ctx))
 	all = append(all, checkForwarding(tree)...)
+	all = append(all, checkHost(tree, opts.AgentRuns)...)
 	all = append(all, checkConntrack(tree))
 	if privileges.Level == OK {
 		all = append(all, checkPreviousProxy(ctx, opts.AgentRuns)...)
