@@ -92,6 +92,7 @@ func TestHostServesIPv6ThatIsOffByDefault(tt *testing.T) {
 
 	// The settings are applied again, to the loopback link and to ours.
 	const ours = "net.ipv6.conf.kube-ipvs0.disable_ipv6"
+	t.alter(node.Host, "true", "ip -6 route replace blackhole "+node.PodCIDR(lab.IPv6).String()) // it goes with lo's
 	t.setSysctl(node.Host, "net.ipv6.conf.lo.disable_ipv6", "1")
 	t.Must(node.SetSysctl(ours, "1"))
 	t.awaitSysctl(node.Host, ours, "0")

@@ -154,7 +154,8 @@ func TestFirewallAdviceAgreesWithPacketsUnderNFT(t *testing.T) {
 		{model.IPv4, drops, closed + usual + "}"},
 		{model.IPv6, drops, closed + usual + "ip daddr 203.0.113.0/24 accept; }"},
 		{model.IPv4, drops, open + usual + `counter log prefix "denied" drop; }`},
-		{model.IPv4, drops, closed + "tcp dport { 70-79, 81-90 } accept; udp dport 80 accept; tcp dport > 80 accept; }"},
+		{model.IPv4, drops, closed +
+			"tcp dport { 70-79, 81-90 } accept; udp dport 80 accept; tcp dport > 80 accept; }"},
 		{model.IPv4, passes, closed + "tcp dport { 70-79, 80-90 } tcp flags & (syn | ack) == syn accept; }"},
 		{model.IPv6, passes, closed + "ip6 daddr { 2001:db8:e::/64, 2001:db8:f::/126, 2001:db8:f::4/127 } accept; }"},
 		{model.IPv4, passes, closed + "iifname eth0 ip saddr 192.0.2.0/24 ip daddr 203.0.113.4/30 accept; }"},

@@ -91,11 +91,11 @@ func (r *Ruleset) Chains(hook Hook, family model.Family) []Chain {
 
 func (r *Ruleset) listChains() {
 	dormant := map[Table]bool{}
-	for _, reply := range r.query(unix.NFT_MSG_GETTABLE, netlink.Dump, unix.NFPROTO_UNSPEC) {
+	for _, reply := range r.query(unix.NFT_MSG_GETTABLE, netlink.Dump, object{}) {
 		table := Table{reply.family, reply.text(unix.NFTA_TABLE_NAME)}
 		dormant[table] = reply.number(unix.NFTA_TABLE_FLAGS)&unix.NFT_TABLE_F_DORMANT != 0
 	}
-	for _, reply := range r.query(unix.NFT_MSG_GETCHAIN, netlink.Dump, unix.NFPROTO_UNSPEC) {
+	for _, reply := range r.query(unix.NFT_MSG_GETCHAIN, netlink.Dump, object{}) {
 		hook := reply.nested(unix.NFTA_CHAIN_HOOK)
 		chain := Chain{
 			Table:      Table{reply.family, reply.text(unix.NFTA_CHAIN_TABLE)},
@@ -116,7 +116,7 @@ func (r *Ruleset) rulesOf(chain object) []rule {
 	if read {
 		return rules
 	}
-	for _, reply := range r.query(unix.NFT_MSG_GETRULE, netlink.Dump, chain.table.Family, chain.table.Name, chain.name) {
+	for _, reply := range r.query(unix.NFT_MSG_GETRULE, netlink.Dump, chain) {
 		rules = append(rules, parseRule(reply.attributes))
 	}
 	r.rules[chain] = rules
@@ -128,13 +128,13 @@ type reply struct {
 	attributes
 }
 
-// query takes the names of a table and of a chain or set, which are the first two attributes of every such request.
+// query asks about a chain or a set, or with the zero object about all tables.
 // What has been deleted meanwhile reads as empty.
-func (r *Ruleset) query(kind int, flags netlink.HeaderFlags, family uint8, names ...string) []reply {
+func (r *Ruleset) query(kind int, flags netlink.HeaderFlags, about object) []reply {
 	if r.err != nil {
 		return nil
 	}
-	messages, err := r.execute(kind, flags, family, names)
+	messages, err := r.execute(kind, flags, about)
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		r.err = err
 	}
@@ -147,10 +147,12 @@ func (r *Ruleset) query(kind int, flags netlink.HeaderFlags, family uint8, names
 	return replies
 }
 
-func (r *Ruleset) execute(kind int, flags netlink.HeaderFlags, family uint8, names []string) ([]netlink.Message, error) {
+func (r *Ruleset) execute(kind int, flags netlink.HeaderFlags, about object) ([]netlink.Message, error) {
+	const attrTable, attrName = 1, 2 // in every such request
 	encoder := netlink.NewAttributeEncoder()
-	for i, name := range names {
-		encoder.String(uint16(i+1), name)
+	if about != (object{}) {
+		encoder.String(attrTable, about.table.Name)
+		encoder.String(attrName, about.name)
 	}
 	body, err := encoder.Encode()
 	if err != nil {
@@ -164,6 +166,6 @@ func (r *Ruleset) execute(kind int, flags netlink.HeaderFlags, family uint8, nam
 			Type:  netlink.HeaderType(unix.NFNL_SUBSYS_NFTABLES<<8 | kind),
 			Flags: netlink.Request | flags,
 		},
-		Data: append([]byte{family, unix.NFNETLINK_V0, 0, 0}, body...),
+		Data: append([]byte{about.table.Family, unix.NFNETLINK_V0, 0, 0}, body...),
 	})
 }

@@ -37,7 +37,7 @@ func (r *Ruleset) setOf(name object) *set {
 		return s
 	}
 	s = &set{}
-	for _, reply := range r.query(unix.NFT_MSG_GETSET, 0, name.table.Family, name.table.Name, name.name) {
+	for _, reply := range r.query(unix.NFT_MSG_GETSET, 0, name) {
 		s.keyLength = reply.number(unix.NFTA_SET_KEY_LEN)
 		s.isInterval = reply.number(unix.NFTA_SET_FLAGS)&unix.NFT_SET_INTERVAL != 0
 	}
@@ -51,7 +51,7 @@ func (r *Ruleset) elementsOf(name object) []element {
 		return s.elements
 	}
 	var bounds []element
-	for _, reply := range r.query(unix.NFT_MSG_GETSETELEM, netlink.Dump, name.table.Family, name.table.Name, name.name) {
+	for _, reply := range r.query(unix.NFT_MSG_GETSETELEM, netlink.Dump, name) {
 		for _, item := range reply.list(unix.NFTA_SET_ELEM_LIST_ELEMENTS) {
 			flags := item.number(unix.NFTA_SET_ELEM_FLAGS)
 			e := element{

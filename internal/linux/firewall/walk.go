@@ -24,8 +24,17 @@ func (r *Ruleset) Admits(chain Chain, packet Packet) Admission {
 		packet:    packet,
 		network:   packet.networkHeader(),
 		transport: packet.transportHeader(),
-		outcomes:  map[entry]outcome{},
 	}
+	// Most chains accept by default, and that is found without reading all that a CNI's policies jump to.
+	if w.run(chain, yes) == Accepted {
+		return Accepted
+	}
+	return w.run(chain, maybe)
+}
+
+func (w *walk) run(chain Chain, follows answer) Admission {
+	w.follows = follows
+	w.outcomes = map[entry]outcome{}
 	result := w.enter(entry{chain.Name, Accepted})
 	if chain.policyDrop {
 		return result.accepted
@@ -39,6 +48,7 @@ type walk struct {
 	table              Table
 	packet             Packet
 	network, transport cells
+	follows            answer // the least match for which a rule is followed
 	outcomes           map[entry]outcome
 }
 
@@ -71,7 +81,7 @@ func (w *walk) enter(at entry) outcome {
 
 // apply notes where a rule lets the packet leave the chain, and returns how it reaches the next rule.
 func (w *walk) apply(e *evaluation, reached Admission, result *outcome) (next Admission) {
-	if e.matches == no || len(e.verdicts) == 0 {
+	if e.matches < w.follows || len(e.verdicts) == 0 {
 		return reached
 	}
 	taken := reached

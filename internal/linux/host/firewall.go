@@ -72,7 +72,10 @@ func examineFirewall(ruleset *firewall.Ruleset, destinations func() (model.Desti
 	return advice, nil
 }
 
-var hooks = []firewall.Hook{firewall.Input, firewall.Output, firewall.Forward}
+var (
+	hooks    = []firewall.Hook{firewall.Input, firewall.Output, firewall.Forward}
+	ownTable = firewall.Table{Family: unix.NFPROTO_INET, Name: "fairlead"}
+)
 
 func closedChains(ruleset *firewall.Ruleset) []closedChain {
 	var closed []closedChain
@@ -83,7 +86,7 @@ func closedChains(ruleset *firewall.Ruleset) []closedChain {
 					packet := firewall.Packet{Hook: hook, Family: family, Protocol: protocol}
 					return ruleset.Admits(chain, packet) != firewall.Accepted
 				}
-				if slices.ContainsFunc(model.Protocols[:], stops) {
+				if chain.Table != ownTable && slices.ContainsFunc(model.Protocols[:], stops) {
 					closed = append(closed, closedChain{chain, hook, family})
 				}
 			}
@@ -139,7 +142,8 @@ func standInPackets(own []netip.Addr) []firewall.Packet {
 			continue
 		}
 		for _, hook := range hooks {
-			packets = append(packets, firewall.Packet{Hook: hook, Family: family, Protocol: model.TCP, Port: discardPort})
+			packet := firewall.Packet{Hook: hook, Family: family, Protocol: model.TCP, Port: discardPort}
+			packets = append(packets, packet)
 		}
 	}
 	return packets
@@ -150,7 +154,7 @@ func (c closedChain) advice(example firewall.Packet, admission firewall.Admissio
 	switch c.hook {
 	case firewall.Input:
 		traffic = "connections to Services"
-		remedy = "accept the NodePorts' range of ports, and the ranges of ClusterIPs, load balancer IPs and external IPs"
+		remedy = "accept the NodePort range, and the ranges of ClusterIPs, load balancer IPs and external IPs"
 	case firewall.Output:
 		traffic = "connections to backends"
 		remedy = "accept the ranges of the pods and of any other backends"
@@ -195,7 +199,8 @@ func (c closedChain) acceptCommand() string {
 
 // HasLegacyFirewall reports whether iptables-legacy has a filter table, which [AdviseOnFirewall] does not read.
 func HasLegacyFirewall() bool {
-	return slices.ContainsFunc([]string{"/proc/net/ip_tables_names", "/proc/net/ip6_tables_names"}, func(path string) bool {
+	lists := []string{"/proc/net/ip_tables_names", "/proc/net/ip6_tables_names"}
+	return slices.ContainsFunc(lists, func(path string) bool {
 		tables, _ := os.ReadFile(path) // it is missing until something has loaded the module
 		return slices.Contains(strings.Fields(string(tables)), "filter")
 	})
@@ -217,8 +222,9 @@ func DestinationsInKernel() (model.Destinations, error) {
 			continue
 		}
 		_, reals, _ := kernel.Read(server.Key) // it may have gone
-		for _, real := range reals[:min(len(reals), 1)] {
-			found.Backends = append(found.Backends, model.FrontendKey{AddrPort: real.Addr, Protocol: server.Key.Protocol})
+		if len(reals) > 0 {
+			backend := model.FrontendKey{AddrPort: reals[0].Addr, Protocol: server.Key.Protocol}
+			found.Backends = append(found.Backends, backend)
 		}
 	}
 	return found, err
