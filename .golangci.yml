@@ -52,7 +52,7 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/kube/parse$
           deny: [*layers]
         linux:
-          files: ["**/internal/linux/{conntrack,ipvs,localroute,netinfo,nft,sysctl}/*.go", "!$test"]
+          files: ["**/internal/linux/{conntrack,firewall,ipvs,localroute,netinfo,nft,sysctl}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
