@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -32,11 +31,11 @@ func CheckRelease(release string) error {
 
 // CheckPrivileges requires NET_ADMIN.
 func CheckPrivileges() error {
-	var sets [2]unix.CapUserData
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
+	held, err := capabilities()
+	if err != nil {
 		return fmt.Errorf("read the process's capabilities: %w", err)
 	}
-	if sets[0].Effective&(1<<unix.CAP_NET_ADMIN) == 0 {
+	if held&(1<<unix.CAP_NET_ADMIN) == 0 {
 		return &model.RemediableError{
 			Problem: "the capability NET_ADMIN is missing",
 			Remedy:  "run as root, or add it to the container's securityContext",
@@ -45,8 +44,14 @@ func CheckPrivileges() error {
 	return nil
 }
 
-// HasIPv6 reports whether the kernel can hold IPv6 routes.
-func HasIPv6() bool {
-	disabled, err := sysctl.Find().Get("net.ipv6.conf.default.disable_ipv6")
-	return err == nil && disabled == 0
+func mayLoadModules() bool {
+	held, err := capabilities()
+	return err == nil && held&(1<<unix.CAP_SYS_MODULE) != 0
+}
+
+// capabilities returns the first 32 of the effective set.
+func capabilities() (uint32, error) {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return sets[0].Effective, err
 }
