@@ -23,4 +23,7 @@ type Node struct {
 	ASN         uint32
 	SourceAddrs []netip.Addr
 	Issues      []Issue
+
+	// SourceUnreadable means that a source address is named, and that SourceAddrs lacks it.
+	SourceUnreadable bool
 }

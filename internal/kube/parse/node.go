@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,6 +52,8 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 		out.SourceAddrs, _ = annotation(&found, in.Annotations, parseOnePerFamily, annotationSource)
 		out.Issues = found.list(model.InvalidNode, "")
 	}
+	namesSource := in.Name == p.NodeName && strings.TrimSpace(in.Annotations[annotationSource]) != ""
+	out.SourceUnreadable = namesSource && len(out.SourceAddrs) == 0
 	return out
 }
 

@@ -15,5 +15,5 @@ func (n *Host) RemoveFiles() error {
 			return err
 		}
 	}
-	return nil
+	return Marker(SessionRecord).Set(false)
 }
