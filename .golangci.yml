@@ -52,7 +52,7 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/kube/parse$
           deny: [*layers]
         linux:
-          files: ["**/internal/linux/{conntrack,ipvs,localroute,netinfo,nft,sysctl}/*.go", "!$test"]
+          files: ["**/internal/linux/{conntrack,ipvs,localroute,netinfo,nft,sockets,sysctl}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -72,6 +72,7 @@ linters:
           allow:
             - *model
             - github.com/fairlead-lb/fairlead/internal/bfd$
+            - github.com/fairlead-lb/fairlead/internal/linux/sockets$
             - &httpserve github.com/fairlead-lb/fairlead/internal/httpserve$
           deny: [*layers]
         control-loop:

@@ -4,6 +4,7 @@ IMAGE ?= fairlead:latest
 PLATFORMS ?= linux/amd64,linux/arm64
 DURATION ?= 30m
 SEED ?= 1
+FUZZTIME ?= 10m
 CHURN_PAUSE ?= 100ms
 
 STAMP = -X main.version=$(VERSION) -X main.commit=$(COMMIT)
@@ -23,7 +24,7 @@ export CGO_ENABLED := 0
 # Below, GOGC trades the compiler's memory for time, and the tests leave vet to lint.
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist image demo test unit e2e golden conformance faults soak bench docs manifests check-manifests lint
+.PHONY: help build dist image demo test unit e2e golden conformance faults soak fuzz bench docs manifests check-manifests lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -68,6 +69,9 @@ faults: ## Run all the fault tests, at full length
 
 soak: ## Run churn, traffic and random faults for DURATION, from SEED
 	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED) -churn-pause $(CHURN_PAUSE)
+
+fuzz: ## Fuzz the BGP edge with a mock router for FUZZTIME
+	go test -run '^$$' -fuzz FuzzRouter -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./internal/bgp
 
 bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"net/netip"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fairlead-lb/fairlead/internal/cli/doctor"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
 func newDoctor() *cobra.Command {
@@ -15,11 +18,22 @@ func newDoctor() *cobra.Command {
 		Args:  noArgs,
 	}
 	return reporting(cmd, func([]string) (report.Report, bool, error) {
-		_, err := localAgent.Status(cmd.Context())
+		agent, err := localAgent.Status(cmd.Context())
 		findings := doctor.Examine(cmd.Context(), doctor.Options{
-			AgentRuns: err == nil,
-			Ports:     []uint16{model.DefaultHealthzPort, model.DefaultMetricsPort},
+			AgentRuns:    err == nil,
+			AgentRouters: establishedRouters(agent.Peers),
+			Ports:        []uint16{model.DefaultHealthzPort, model.DefaultMetricsPort},
 		})
 		return findings, findings.Fit, nil
 	})
+}
+
+func establishedRouters(peers []status.Peer) []netip.Addr {
+	var routers []netip.Addr
+	for _, peer := range peers {
+		if peer.State == "established" {
+			routers = append(routers, peer.Address)
+		}
+	}
+	return routers
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fairlead-lb/fairlead/internal/bgp"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
 )
 
 func (n nodeParts) newSpeaker(ctx context.Context) *bgp.Speaker {
@@ -11,5 +12,12 @@ func (n nodeParts) newSpeaker(ctx context.Context) *bgp.Speaker {
 		// Only a signal ends ctx. After a failure of our own, the kubelet starts another agent.
 		return ctx.Err() != nil && n.cfg.Pod.Name != "" && n.api.PodStays(context.WithoutCancel(ctx), n.cfg.Pod)
 	}
-	return bgp.NewSpeaker(bgp.Options{Node: n.cfg.Plan.NodeName, Log: n.log.Named("bgp"), Leaving: leaving})
+	return bgp.NewSpeaker(bgp.Options{
+		Node:       n.cfg.Plan.NodeName,
+		Log:        n.log.Named("bgp"),
+		Leaving:    leaving,
+		YieldTo:    n.cfg.BGP.YieldTo,
+		RecordFile: host.SessionRecord,
+		Takeover:   n.previous.Present(),
+	})
 }

@@ -26,7 +26,7 @@ type BGPPeer struct {
 // BGPPeerSpec says where the router is, and what it is sent.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.address) ? 1 : 0) + (has(self.interface) ? 1 : 0) + (has(self.defaultGateway) ? 1 : 0) == 1",message="give exactly one of address, interface and defaultGateway"
-// +kubebuilder:validation:XValidation:rule="!has(self.bfd) || !has(self.multihop) || self.multihop == 1",message="BFD works over one hop only; remove bfd or multihop"
+// +kubebuilder:validation:XValidation:rule="!has(self.bfd) || !has(self.multihop) || self.multihop == 1",message="BFD works over one hop only; remove bfd or multihop, and set ttlSecurity if the router wants a TTL of 255"
 type BGPPeerSpec struct {
 	// The nodes that peer with the router. Without it, all do.
 	NodeSelector *LabelSelector `json:"nodeSelector,omitempty"`
@@ -73,6 +73,9 @@ type BGPPeerSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=255
 	Multihop int `json:"multihop,omitempty"`
+
+	// Send with a TTL of 255, and take only packets from a neighbour, or from within multihop (RFC 5082).
+	TTLSecurity bool `json:"ttlSecurity,omitempty"`
 
 	// The families to send. By default, those in which the node has a next hop.
 	// +listType=set

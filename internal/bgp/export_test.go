@@ -179,9 +179,9 @@ func TestRouterIsDialledOnlyOnceAllRoutesAreLoaded(t *testing.T) {
 	s.peer.Address = netip.MustParseAddrPort(router.Addr().String())
 	advertiseMany(speaker)
 	s.advertisements = vipQueue{} // they were set before the session began
-	t.Cleanup(s.stopServer)
+	t.Cleanup(func() { s.stopServer(errGracefulRestart) })
 
-	for s.server == nil || !s.server.dialling {
+	for s.connector == nil {
 		select {
 		case <-s.wake:
 		default:

@@ -5,15 +5,15 @@ import (
 	"sync/atomic"
 
 	gobgplog "github.com/osrg/gobgp/v3/pkg/log"
+	"go.uber.org/zap"
 )
 
-// logger hands GoBGP's messages to the observer of the session that uses the
-// engine. They are the only place where it says why a session did not come up.
-type logger struct{ observer atomic.Pointer[observer] }
+// logger passes GoBGP's complaints to the debug log of the session that uses the engine. Nothing depends on them.
+type logger struct{ session atomic.Pointer[zap.Logger] }
 
 func (l *logger) pass(message string, fields gobgplog.Fields) {
-	if o := l.observer.Load(); o != nil {
-		o.onLog(message, fields)
+	if log := l.session.Load(); log != nil {
+		log.Debug("GoBGP: "+message, zap.Any("error", fields["Error"]))
 	}
 }
 
@@ -25,10 +25,8 @@ func (l *logger) Fatal(message string, fields gobgplog.Fields) { l.Panic(message
 
 func (l *logger) Error(message string, fields gobgplog.Fields) { l.pass(message, fields) }
 func (l *logger) Warn(message string, fields gobgplog.Fields)  { l.pass(message, fields) }
-func (l *logger) Info(message string, fields gobgplog.Fields)  { l.pass(message, fields) }
-func (l *logger) Debug(message string, fields gobgplog.Fields) { l.pass(message, fields) }
+func (*logger) Info(string, gobgplog.Fields)                   {}
+func (*logger) Debug(string, gobgplog.Fields)                  {}
 
-func (*logger) SetLevel(gobgplog.LogLevel) {}
-
-// GetLevel asks for everything, since GoBGP tells of a failed connection only at this level.
-func (*logger) GetLevel() gobgplog.LogLevel { return gobgplog.DebugLevel }
+func (*logger) SetLevel(gobgplog.LogLevel)  {}
+func (*logger) GetLevel() gobgplog.LogLevel { return gobgplog.WarnLevel }

@@ -1,50 +1,44 @@
 package bgp
 
 import (
-	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	gobgplog "github.com/osrg/gobgp/v3/pkg/log"
-	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// loggedFields are the only fields passed on. Others may hold a peer's whole configuration.
-var loggedFields = []string{"old", "new", "reason", "Reason", "Error", "Code", "Subcode"}
+// failurePatience is how long one failure must go on to be a problem. Until then it may be a router that restarts.
+const failurePatience = 3 * time.Second
 
-// observer follows one session by GoBGP's log, and explains its failures.
+// observer keeps the state of one session from its connector's events, and explains its failures.
 type observer struct {
 	session  model.Session
 	log      *zap.Logger
-	down     chan struct{} // signalled when the session ends
-	stopping atomic.Bool   // and that is what we want
+	wake     chan<- struct{} // signalled when dialling begins or is held back
+	stopping atomic.Bool     // the session's end is what we want
 
-	mu          sync.Mutex // never held across a log write
-	current     sessionState
-	lastFailure string // since the session was last up
-	refusedOpen bool   // we refused the router's OPEN, and have said why
+	mu           sync.Mutex // never held across a log write
+	current      sessionState
+	lastFailure  string // since the session was last up
+	failingSince time.Time
 }
 
 // sessionState is what an observer knows.
 type sessionState struct {
+	dialling  bool // nothing holds the session back
 	up        bool
+	open      routerOpen // while it is up
 	since     time.Time
 	lastError string
 	problem   string // why it does not come up; empty again once it has
+	warning   string // what threatens it while it is up
 }
 
-func newObserver(session model.Session, log *zap.Logger) *observer {
-	return &observer{
-		session: session,
-		log:     log,
-		down:    make(chan struct{}, 1),
-		current: sessionState{since: time.Now()},
-	}
+func newObserver(session model.Session, log *zap.Logger, wake chan<- struct{}) *observer {
+	return &observer{session: session, log: log, wake: wake, current: sessionState{since: time.Now()}}
 }
 
 func (o *observer) state() sessionState {
@@ -53,79 +47,82 @@ func (o *observer) state() sessionState {
 	return o.current
 }
 
-// onLog takes one of GoBGP's messages.
-func (o *observer) onLog(message string, fields gobgplog.Fields) {
-	after := o.update(message, fields)
-	o.logForDebugging(message, fields)
-	switch {
-	case message == "Peer Up":
-		o.log.Info("The BGP session is up")
-	case message == "Peer Down" && !o.stopping.Load():
-		o.log.Warn("The BGP session is down", zap.String("reason", after.lastError))
-	}
-}
-
-func (o *observer) logForDebugging(message string, fields gobgplog.Fields) {
-	entry := o.log.Check(zap.DebugLevel, message)
-	if entry == nil {
-		return
-	}
-	var kept []zap.Field
-	for _, name := range loggedFields {
-		if value, ok := fields[name]; ok {
-			kept = append(kept, zap.String(strings.ToLower(name), fmt.Sprint(value)))
-		}
-	}
-	entry.Write(kept...)
-}
-
-func (o *observer) update(message string, fields gobgplog.Fields) sessionState {
+func (o *observer) onHeldBack(why string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch message {
-	case "Peer Up":
-		o.current = sessionState{up: true, since: time.Now(), lastError: o.current.lastError}
-		o.lastFailure = ""
-	case "Peer Down":
-		o.current.up = false
-		o.current.since = time.Now()
-		o.current.lastError = fmt.Sprint(fields["Reason"])
-		signal(o.down)
-	case "failed to connect":
-		err, _ := fields["Error"].(error)
-		o.reportIfRepeated(explainDialError(o.session, err))
-	case "sent notification":
-		refusal, ok := fields["Data"].(*packet.MessageError)
-		if ok && refusal.TypeCode == packet.BGP_ERROR_OPEN_MESSAGE_ERROR {
-			o.refusedOpen = true
-			o.report(explainOurRefusal(refusal))
-		}
-	case "state changed":
-		if strings.HasPrefix(fmt.Sprint(fields["old"]), "BGP_FSM_OPEN") && fields["new"] == "BGP_FSM_IDLE" {
-			o.onOpenFailed(fmt.Sprint(fields["reason"]))
-		}
-	}
-	return o.current
+	o.current.dialling = false
+	o.lastFailure = ""
+	o.report(why)
+	signal(o.wake)
 }
 
-func (o *observer) onOpenFailed(reason string) {
+func (o *observer) onDialling() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.current.dialling {
+		o.current.dialling = true
+		o.current.problem = ""
+		signal(o.wake)
+	}
+}
+
+func (o *observer) onDialFailed(err error) {
+	o.log.Debug("The router cannot be reached", zap.Error(err))
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reportIfLasting(explainDialError(o.session, err))
+}
+
+func (o *observer) onUp(open routerOpen) {
+	o.mu.Lock()
+	o.current = sessionState{dialling: true, up: true, open: open, since: time.Now(), lastError: o.current.lastError}
+	o.lastFailure = ""
+	o.mu.Unlock()
+	o.log.Info("The BGP session is up")
+}
+
+// onClosed takes the end of a connection, whether or not its session came up.
+func (o *observer) onClosed(cause error) {
+	wasUp := o.recordClose(cause)
 	switch {
-	case o.refusedOpen:
-		o.refusedOpen = false
-	case reason == "invalid-msg": // GoBGP does not read a NOTIFICATION that comes this early
-		o.report(explainRoutersRefusal(o.session))
-	default:
-		o.reportIfRepeated(closedByRouter)
+	case !wasUp:
+		o.log.Debug("The BGP session did not come up", zap.Error(cause))
+	case !o.stopping.Load():
+		o.log.Warn("The BGP session is down", zap.String("reason", cause.Error()))
 	}
 }
 
-// reportIfRepeated lets one failure pass, as it may be a router that is restarting.
-func (o *observer) reportIfRepeated(why string) {
-	if why == o.lastFailure {
-		o.report(why)
+func (o *observer) recordClose(cause error) (wasUp bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.current.up {
+		o.current = sessionState{dialling: true, since: time.Now(), lastError: cause.Error()}
+		return true
 	}
-	o.lastFailure = why
+	why, certain := explainFailedOpen(o.session, cause)
+	if certain {
+		o.report(why)
+	} else {
+		o.reportIfLasting(why)
+	}
+	return false
+}
+
+func (o *observer) setWarning(warning string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.current.warning = warning
+}
+
+func (o *observer) reportIfLasting(why string) {
+	if why != o.lastFailure {
+		o.lastFailure = why
+		o.failingSince = time.Now()
+	}
 	o.current.lastError = why
+	if time.Since(o.failingSince) >= failurePatience {
+		o.current.problem = why
+	}
 }
 
 func (o *observer) report(why string) {

@@ -26,25 +26,36 @@ func explainDialError(session model.Session, err error) string {
 			session.Address.Port())
 	case !isNetErr || !netErr.Timeout():
 		return fmt.Sprintf("%v; check the router's address, the route to it, "+
-			"and the Node's fairlead.io/source-address", err)
+			"and the Node's fairlead.io/source-address", describeSocketError(err))
+	case session.TTLSecurity:
+		return "the router does not answer, or not with the TTL that TTL security asks for; " +
+			"check that it has TTL security too, and then any password, its address and any firewall"
 	case session.Password != model.Password{}:
 		return "the router does not answer, most likely as the password is wrong or it expects none; " +
 			"check that, and then its address and any firewall"
 	}
-	return "the router does not answer; check its address, any firewall, and whether it expects a password"
+	return "the router does not answer; check its address, any firewall, " +
+		"and whether it expects a password or TTL security"
 }
 
-func explainOurRefusal(refusal *packet.MessageError) string {
-	if refusal.SubTypeCode == packet.BGP_ERROR_SUB_BAD_PEER_AS {
-		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns", refusal.Message)
+// explainFailedOpen says why a connection ended before its session was up,
+// and whether that is certain to be a mistake rather than a router that restarts.
+func explainFailedOpen(session model.Session, cause error) (why string, certain bool) {
+	ours, weRefused := errors.AsType[*notification](cause)
+	theirs, routerRefused := errors.AsType[*routerNotification](cause)
+	switch {
+	case weRefused && ours.errorCode == badPeerAS:
+		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns", ours.why), true
+	case weRefused && ours.code == packet.BGP_ERROR_OPEN_MESSAGE_ERROR:
+		return fmt.Sprintf("the router's OPEN is not acceptable (%s); correct the router", ours.why), true
+	case routerRefused && theirs.errorCode == badPeerAS:
+		return fmt.Sprintf("the router refuses our OPEN, as it expects another AS number than %d; check its "+
+			"neighbour entry against localASN, --cluster-asn and the Node's fairlead.io/asn", session.LocalASN), true
+	case errors.Is(cause, errRouterClosed):
+		return closedByRouter, false
 	}
-	return fmt.Sprintf("the router's OPEN is not acceptable (%s); correct the router", refusal.Message)
-}
-
-func explainRoutersRefusal(session model.Session) string {
-	return fmt.Sprintf("the router refuses our OPEN, most likely as it expects another AS number than %d; "+
-		"check its neighbour entry against localASN, --cluster-asn and the Node's fairlead.io/asn, and then its log",
-		session.LocalASN)
+	refusedOpen := routerRefused && theirs.code == packet.BGP_ERROR_OPEN_MESSAGE_ERROR
+	return cause.Error() + "; check the router's log, and its neighbour entry for this node", refusedOpen
 }
 
 // explainBFD says why BFD does not protect the session, since the operator counts on it. It is empty if all is well.

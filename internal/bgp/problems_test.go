@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	gobgplog "github.com/osrg/gobgp/v3/pkg/log"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -18,13 +17,9 @@ import (
 )
 
 func observe(s *session) *observer {
-	o := newObserver(s.peer.Session, s.log)
+	o := newObserver(s.peer.Session, s.log, s.wake)
 	s.observer.Store(o)
 	return o
-}
-
-func refuseConnection(o *observer) {
-	o.onLog("failed to connect", gobgplog.Fields{"Error": syscall.ECONNREFUSED})
 }
 
 func expectProblem(t *testing.T, speaker *Speaker, reason model.EventReason, text string) {
@@ -43,18 +38,23 @@ func expectNoProblem(t *testing.T, speaker *Speaker) {
 	}
 }
 
-func TestRepeatedFailureStandsUntilTheSessionIsUp(t *testing.T) {
-	speaker, s := newTestSession(zap.NewNop())
-	o := observe(s)
-	for range 2 {
-		refuseConnection(o)
-		expectNoProblem(t, speaker)
-		refuseConnection(o)
-		expectProblem(t, speaker, model.SessionFailed, "node node1, router 192.0.2.1: nothing listens on port 179")
-		o.onLog("Peer Up", nil)
-		expectNoProblem(t, speaker)
-		o.onLog("Peer Down", gobgplog.Fields{"Reason": "read-failed"})
-	}
+func TestLastingFailureStandsUntilTheSessionIsUp(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		speaker, s := newTestSession(zap.NewNop())
+		o := observe(s)
+		for range 2 {
+			o.onDialFailed(syscall.ECONNREFUSED)
+			time.Sleep(failurePatience / 2)
+			o.onDialFailed(syscall.ECONNREFUSED)
+			expectNoProblem(t, speaker)
+			time.Sleep(failurePatience / 2)
+			o.onDialFailed(syscall.ECONNREFUSED)
+			expectProblem(t, speaker, model.SessionFailed, "node node1, router 192.0.2.1: nothing listens on port 179")
+			o.onUp(routerOpen{})
+			expectNoProblem(t, speaker)
+			o.onClosed(errRouterClosed)
+		}
+	})
 }
 
 func TestSilentBFDStandsUntilItIsUp(t *testing.T) {
@@ -65,7 +65,7 @@ func TestSilentBFDStandsUntilItIsUp(t *testing.T) {
 		time.Sleep(2 * bfdUpTimeout)
 		expectNoProblem(t, speaker)
 
-		o.onLog("Peer Up", nil)
+		o.onUp(routerOpen{})
 		time.Sleep(bfdUpTimeout)
 		expectNoProblem(t, speaker)
 		time.Sleep(time.Second)
@@ -103,8 +103,11 @@ func (w stuckWriter) Write(data []byte) (int, error) {
 
 func TestNoMethodWaitsForTheLog(t *testing.T) {
 	for name, write := range map[string]func(*session, *observer){
-		"up":   func(_ *session, o *observer) { o.onLog("Peer Up", nil) },
-		"down": func(_ *session, o *observer) { o.onLog("Peer Down", nil) },
+		"up": func(_ *session, o *observer) { o.onUp(routerOpen{}) },
+		"down": func(_ *session, o *observer) {
+			o.current.up = true
+			o.onClosed(errRouterClosed)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			writer := stuckWriter{entered: make(chan struct{}, 1), release: make(chan struct{})}

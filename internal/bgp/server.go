@@ -3,13 +3,19 @@ package bgp
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
+	"sync"
 
 	api "github.com/osrg/gobgp/v3/api"
 	gobgp "github.com/osrg/gobgp/v3/pkg/server"
+	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
+
+// leavingCommunication is for the router's log.
+const leavingCommunication = "the node is shutting down"
 
 // engine is a GoBGP server. Its goroutine cannot be ended, so engines are used again.
 type engine struct {
@@ -31,27 +37,22 @@ func takeEngine() engine {
 	return e
 }
 
-// server is an engine with one peer. With two, the first router to finish a
-// graceful restart would end it for the other.
+// server is an engine with one router's routes. It has a peer only while there is a connection.
 type server struct {
 	engine
-	session  model.Session
-	sent     map[netip.Addr]announcement
-	dialling bool // it has been given its peer
+	session model.Session
+	sent    map[netip.Addr]announcement
 }
 
-func startServer(ctx context.Context, session model.Session, observer *observer) (*server, error) {
+func startServer(ctx context.Context, session model.Session, log *zap.Logger) (*server, error) {
 	s := &server{engine: takeEngine(), session: session, sent: map[netip.Addr]announcement{}}
-	s.logger.observer.Store(observer)
+	s.logger.session.Store(log)
 	err := s.StartBgp(ctx, &api.StartBgpRequest{Global: &api.Global{
 		Asn:        session.LocalASN,
 		RouterId:   session.RouterID.String(),
 		ListenPort: -1,
 		Families:   []uint32{0, 1}, // IPv4 and IPv6 unicast, by their places in GoBGP's list
 	}})
-	if err == nil {
-		err = s.acceptOnlyOwnRoutes(ctx)
-	}
 	if err != nil {
 		s.stop()
 		return nil, fmt.Errorf("start the BGP server: %w", err)
@@ -59,9 +60,9 @@ func startServer(ctx context.Context, session model.Session, observer *observer)
 	return s, nil
 }
 
-// stop sends a Cease, so the router drops our routes even under graceful restart.
+// stop must not be called during converse.
 func (s *server) stop() {
-	s.logger.observer.Store(nil)
+	s.logger.session.Store(nil)
 	s.Stop()
 	select {
 	case idleEngines <- s.engine:
@@ -69,75 +70,74 @@ func (s *server) stop() {
 	}
 }
 
-// acceptOnlyOwnRoutes overrides GoBGP's default, which is to accept everything.
-// A learned route to one of our VIPs could otherwise beat ours and withdraw it.
-func (s *server) acceptOnlyOwnRoutes(ctx context.Context) error {
-	policy := &api.Policy{Name: "own-routes", Statements: []*api.Statement{{
-		Name:       "own-routes",
-		Conditions: &api.Conditions{RouteType: api.Conditions_ROUTE_TYPE_LOCAL},
-		Actions:    &api.Actions{RouteAction: api.RouteAction_ACCEPT},
-	}}}
-	if err := s.AddPolicy(ctx, &api.AddPolicyRequest{Policy: policy}); err != nil {
-		return err
+// converse runs one session over a connection to the router, and returns why it ended. The caller closes the
+// connection. GoBGP gets a new peer each time, since an old one would refuse connections for five seconds.
+func (s *server) converse(ctx context.Context, router net.Conn, flags restartFlags, onUp func(routerOpen)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	active, established, err := s.watchPeer(ctx)
+	if err != nil {
+		return fmt.Errorf("watch the peer: %w", err)
 	}
-	for _, direction := range []api.PolicyDirection{api.PolicyDirection_IMPORT, api.PolicyDirection_EXPORT} {
-		err := s.SetPolicyAssignment(ctx, &api.SetPolicyAssignmentRequest{Assignment: &api.PolicyAssignment{
-			Name:          "global",
-			Direction:     direction,
-			Policies:      []*api.Policy{policy},
-			DefaultAction: api.RouteAction_REJECT,
-		}})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// connect starts dialling. restarted tells the router that the kernel has gone on forwarding.
-func (s *server) connect(ctx context.Context, restarted bool) error {
-	if err := s.AddPeer(ctx, &api.AddPeerRequest{Peer: peerConfig(s.session, restarted)}); err != nil {
+	peer := peerConfig(s.session)
+	if err := s.AddPeer(ctx, &api.AddPeerRequest{Peer: peer}); err != nil {
 		return fmt.Errorf("add the peer: %w", err)
 	}
-	s.dialling = true
-	return nil
+	// It fails only if there is no such peer.
+	defer func() { _ = s.DeletePeer(ctx, &api.DeletePeerRequest{Address: peer.Conf.NeighborAddress}) }()
+	if !await(ctx, active) {
+		return context.Cause(ctx)
+	}
+	ours, theirs := net.Pipe()
+	if err := handOver(s.BgpServer, pipeEnd{Conn: theirs, router: router}); err != nil {
+		return err
+	}
+
+	relay := newRelay(s.session, flags, router, ours)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if await(ctx, established) {
+			onUp(*relay.open.Load())
+		}
+	})
+	cause := relay.run(ctx)
+	cancel()
+	watching.Wait()
+	return cause
 }
 
-func peerConfig(session model.Session, restarted bool) *api.Peer {
-	router := session.Address.Addr()
+// watchPeer signals when GoBGP's peer waits for a connection, and when its session is up.
+// The session's end needs no event: GoBGP closes the connection, after a NOTIFICATION that says why.
+func (s *server) watchPeer(ctx context.Context) (active, established chan struct{}, err error) {
+	active = make(chan struct{}, 1)
+	established = make(chan struct{}, 1)
+	request := &api.WatchEventRequest{Peer: &api.WatchEventRequest_Peer{}}
+	err = s.WatchEvent(ctx, request, func(event *api.WatchEventResponse) {
+		switch event.GetPeer().GetPeer().GetState().GetSessionState() {
+		case api.PeerState_ACTIVE:
+			signal(active)
+		case api.PeerState_ESTABLISHED:
+			signal(established)
+		}
+	})
+	return active, established, err
+}
+
+// peerConfig leaves out the router's AS number, which the relay checks. GoBGP then takes
+// it from the OPEN, and sets no TTL, for which it would need a real socket.
+func peerConfig(session model.Session) *api.Peer {
 	holdSeconds := uint64(session.HoldTime.Seconds())
-	graceful := session.RestartTime > 0
 	peer := &api.Peer{
-		Conf: &api.PeerConf{
-			// GoBGP cannot sign for an address that has a zone, so the socket is bound to the link instead.
-			NeighborAddress: router.WithZone("").String(),
-			PeerAsn:         session.ASN,
-			AuthPassword:    session.Password.Reveal(),
-		},
-		Transport:    &api.Transport{RemotePort: uint32(session.Address.Port()), BindInterface: router.Zone()},
-		EbgpMultihop: &api.EbgpMultihop{Enabled: session.Multihop > 0, MultihopTtl: uint32(session.Multihop)},
-		Timers: &api.Timers{Config: &api.TimersConfig{
-			ConnectRetry:           2, // GoBGP would wait two minutes
-			IdleHoldTimeAfterReset: 2,
-			HoldTime:               holdSeconds,
-			KeepaliveInterval:      holdSeconds / 3,
-		}},
-		GracefulRestart: &api.GracefulRestart{
-			Enabled:         graceful,
-			RestartTime:     uint32(session.RestartTime.Seconds()),
-			LocalRestarting: graceful && restarted,
-			DeferralTime:    1, // it would wait six minutes for the router's End-of-RIB, which we have no use for
-		},
-	}
-	if session.Source.IsValid() {
-		peer.Transport.LocalAddress = session.Source.String()
+		Conf:      &api.PeerConf{NeighborAddress: session.Address.Addr().WithZone("").String()},
+		Transport: &api.Transport{PassiveMode: true},
+		Timers:    &api.Timers{Config: &api.TimersConfig{HoldTime: holdSeconds, KeepaliveInterval: holdSeconds / 3}},
+		// Only for its End-of-RIB. What the router is told of graceful restart is in ourOpen.
+		GracefulRestart: &api.GracefulRestart{Enabled: true},
 	}
 	for _, family := range model.Families {
 		if session.Families[family] {
-			peer.AfiSafis = append(peer.AfiSafis, &api.AfiSafi{
-				Config:            &api.AfiSafiConfig{Family: unicast(family), Enabled: true},
-				MpGracefulRestart: &api.MpGracefulRestart{Config: &api.MpGracefulRestartConfig{Enabled: graceful}},
-			})
+			config := &api.AfiSafiConfig{Family: unicast(family), Enabled: true}
+			peer.AfiSafis = append(peer.AfiSafis, &api.AfiSafi{Config: config})
 		}
 	}
 	return peer
@@ -181,5 +181,11 @@ func (s *server) leave(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.ShutdownPeer(ctx, &api.ShutdownPeerRequest{Communication: "the node is shutting down"})
+	return s.ShutdownPeer(ctx, &api.ShutdownPeerRequest{Communication: leavingCommunication})
+}
+
+// beginGracefulRestart queues a Cease behind the routes, in whose place the relay closes the connection.
+// GoBGP gives no other sign that it has written what was queued.
+func (s *server) beginGracefulRestart(ctx context.Context) error {
+	return s.ResetPeer(ctx, &api.ResetPeerRequest{})
 }

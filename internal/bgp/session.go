@@ -2,6 +2,7 @@ package bgp
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net/netip"
 	"sync/atomic"
@@ -18,8 +19,6 @@ const (
 	retryInterval  = 5 * time.Second
 	// failurePause keeps a stream of route changes from restarting a failing server for each one.
 	failurePause = time.Second
-	// sendTime lets GoBGP write what is queued, which it gives no sign of.
-	sendTime = 50 * time.Millisecond
 	// These bound the wait for a router that does not read.
 	hangUpTimeout = time.Second
 	leaveTimeout  = 5 * time.Second
@@ -42,6 +41,8 @@ type session struct {
 	stop     chan stopReason
 	observer atomic.Pointer[observer] // nil without a server
 	bfd      *bfdMonitor
+	history  *sessionHistory
+	others   *otherSpeakerCheck
 
 	// Guarded by the speaker's lock.
 	peer               model.Peer
@@ -51,21 +52,28 @@ type session struct {
 
 	// These belong to the session's goroutine.
 	server    *server      // nil after a failure
+	connector *connector   // nil until the server has all of the routes
 	exported  model.Export // what the server's routes, or those in fullTable, are made with
 	fullTable []netip.Addr // the VIPs that a new server, or a new Export, has yet to be applied to
-	restarted bool         // the router may still hold the routes of an earlier agent
 }
 
 // newSession needs the speaker's lock.
 func newSession(speaker *Speaker, router netip.Addr) *session {
 	log := speaker.options.Log.With(zap.Stringer("router", router))
 	return &session{
-		speaker:   speaker,
-		log:       log,
-		wake:      make(chan struct{}, 1),
-		stop:      make(chan stopReason, 1),
-		bfd:       newBFDMonitor(&speaker.bfdPort, log),
-		restarted: speaker.restarted,
+		speaker: speaker,
+		log:     log,
+		wake:    make(chan struct{}, 1),
+		stop:    make(chan stopReason, 1),
+		bfd:     newBFDMonitor(&speaker.bfdPort, log),
+		history: &sessionHistory{restarted: speaker.restarted},
+		others: &otherSpeakerCheck{
+			yieldTo: speaker.options.YieldTo,
+			list:    speaker.listSockets,
+			sockets: &speaker.sockets,
+			record:  &speaker.record,
+			log:     log,
+		},
 	}
 }
 
@@ -84,18 +92,31 @@ func (s *session) run(ctx context.Context) {
 			s.finish(ctx, reason)
 			return
 		case <-s.bfd.failed:
-			s.stopServer() // so that the next session does not wait for this one's hold timer
+			if s.connector != nil { // so that the next session does not wait for this one's hold timer
+				s.connector.reset(cease(bfdDown, "BFD finds the path to the router broken"))
+			}
 		case <-s.wake:
 		case <-retry.C:
 		}
 		peer := s.wantedPeer()
 		if err := s.syncServer(ctx, peer); err != nil {
 			// A router without a session has none of our routes, which is better than one that we failed to withdraw.
-			s.stopServer()
+			s.stopServer(cease(administrativeReset, "the BGP server failed"))
 			s.log.Error("The BGP server failed; starting it again", zap.Error(err))
 			time.Sleep(failurePause)
 		}
+		s.syncBFD(ctx, peer)
+	}
+}
+
+// syncBFD starts BFD only once the router is dialled: a session that is another speaker's may have its BFD too.
+func (s *session) syncBFD(ctx context.Context, peer model.Peer) {
+	state := s.state()
+	switch {
+	case state.dialling:
 		s.bfd.sync(ctx, peer)
+	case state.problem != "":
+		s.bfd.stop()
 	}
 }
 
@@ -118,9 +139,16 @@ func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
 		return err
 	case !done:
 		signal(s.wake)
-	case !s.server.dialling:
+	case s.connector == nil:
 		// Only now, so that End-of-RIB follows all of the routes.
-		return s.server.connect(ctx, s.restarted)
+		s.connector = &connector{
+			server:   s.server,
+			observer: s.observer.Load(),
+			others:   s.others,
+			history:  s.history,
+			peer:     s.wantedPeer,
+		}
+		s.connector.start(ctx)
 	}
 	return nil
 }
@@ -129,22 +157,22 @@ func (s *session) replaceServer(ctx context.Context, settings model.Session) (er
 	if s.server != nil {
 		s.log.Info("Starting a new BGP session, as its settings have changed")
 	}
-	s.stopServer()
-	observer := newObserver(settings, s.log)
-	s.observer.Store(observer)
-	s.server, err = startServer(ctx, settings, observer)
+	s.stopServer(cease(configurationChange, "the session's settings have changed"))
+	s.observer.Store(newObserver(settings, s.log, s.wake))
+	s.server, err = startServer(ctx, settings, s.log)
 	return err
 }
 
-func (s *session) stopServer() {
-	if s.server == nil {
-		return
+// stopServer ends any connection for that cause.
+func (s *session) stopServer(cause error) {
+	if s.connector != nil {
+		s.connector.stop(cause)
+		s.connector = nil
 	}
-	if s.state().up {
-		s.restarted = false
+	if s.server != nil {
+		s.server.stop()
+		s.server = nil
 	}
-	s.server.stop()
-	s.server = nil
 	s.observer.Store(nil)
 }
 
@@ -156,30 +184,37 @@ func (s *session) finish(ctx context.Context, reason stopReason) {
 	case s.server == nil:
 	case reason == agentRestarting && s.server.session.RestartTime > 0:
 		s.beginGracefulRestart(ctx)
+		s.stopServer(errGracefulRestart)
+	case reason == agentRestarting:
+		// A reset, since a router may hold off a neighbour that says it is shut down or de-configured (RFC 4486).
+		s.log.Info("Ending the BGP session")
+		s.stopServer(cease(administrativeReset, "the agent is restarting"))
 	case reason == agentLeaving:
 		s.leave(ctx)
-		s.stopServer()
+		s.stopServer(cease(administrativeShutdown, leavingCommunication))
 	default:
 		s.log.Info("Ending the BGP session")
-		s.stopServer()
+		s.stopServer(cease(peerDeconfigured, "the peer is removed"))
 	}
 	// Last, since some routers take AdminDown for a failure unless the restart has begun.
 	s.bfd.stop()
 }
 
 func (s *session) beginGracefulRestart(ctx context.Context) {
-	if s.server.dialling {
-		// A last withdrawal should not have to wait for the next agent.
-		peer := model.Peer{Session: s.server.session, Export: s.exported}
-		_, _ = s.export(ctx, peer, s.server, math.MaxInt)
+	if !s.state().up {
+		return
 	}
-	time.Sleep(sendTime)
-	hangUp(s.server.session.Address)
-	_ = s.awaitDown(hangUpTimeout) // the exit ends the connection anyway
+	// A last withdrawal should not have to wait for the next agent.
+	peer := model.Peer{Session: s.server.session, Export: s.exported}
+	_, exportErr := s.export(ctx, peer, s.server, math.MaxInt)
+	err := errors.Join(exportErr, s.server.beginGracefulRestart(ctx), s.awaitDown(hangUpTimeout))
+	if err != nil {
+		s.log.Warn("The router may not have heard the last changes", zap.Error(err))
+	}
 }
 
 func (s *session) leave(ctx context.Context) {
-	if !s.server.dialling {
+	if !s.state().up {
 		return
 	}
 	err := s.server.leave(ctx)
@@ -191,15 +226,14 @@ func (s *session) leave(ctx context.Context) {
 	}
 }
 
+// awaitDown waits for the end of a session that is stopping.
 func (s *session) awaitDown(timeout time.Duration) error {
-	observer := s.observer.Load()
-	deadline := time.After(timeout)
-	for observer.state().up {
-		select {
-		case <-deadline:
-			return context.DeadlineExceeded
-		case <-observer.down:
-		}
+	select {
+	case <-s.connector.done:
+	case <-time.After(timeout):
+	}
+	if s.state().up {
+		return context.DeadlineExceeded
 	}
 	return nil
 }
@@ -213,8 +247,10 @@ func (s *session) state() sessionState {
 
 func (s *session) status() model.SessionStatus {
 	state := s.state()
+	peer := s.wantedPeer()
 	return model.SessionStatus{
-		Peer:      s.wantedPeer(),
+		Peer:      peer,
+		Declined:  declinedFamilies(peer, state),
 		Up:        state.up,
 		Since:     state.since,
 		LastError: state.lastError,
@@ -226,10 +262,9 @@ func (s *session) problems() []model.Problem {
 	peer := s.wantedPeer()
 	state := s.state()
 	var issues []model.Issue
-	for _, why := range []string{state.problem, explainBFD(state, s.bfd.status())} {
+	for _, why := range []string{state.problem, state.warning, explainBFD(state, s.bfd.status())} {
 		if why != "" {
-			issues = append(issues, model.Issuef(model.SessionFailed,
-				"node %s, router %s: %s", s.speaker.options.Node, peer.Address.Addr(), why))
+			issues = append(issues, s.speaker.issue(peer, why))
 		}
 	}
 	return peer.Origin.Problems(issues...)

@@ -2,6 +2,7 @@
 //
 // It only dials out, and accepts no route. Each peer has a GoBGP server and a
 // goroutine of its own, so a slow router holds up neither another nor the caller.
+// The sockets are ours: GoBGP reaches its router through a relay, and parses nothing that the router sends.
 package bgp
 
 import (
@@ -16,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/bfd"
+	"github.com/fairlead-lb/fairlead/internal/linux/sockets"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -28,6 +30,12 @@ type Options struct {
 	Log  *zap.Logger
 	// Leaving is asked once, when the speaker stops. True means that no agent will take its place.
 	Leaving func() bool
+	// YieldTo is what of another BGP speaker on the node keeps a router from being dialled.
+	YieldTo model.YieldTo
+	// RecordFile tells the next agent which sessions were ours.
+	RecordFile string
+	// Takeover means that what the kernel forwarded before this agent was another proxy's.
+	Takeover bool
 }
 
 // Speaker is handed the wanted peers and routes, and finds the difference. Its methods are safe for
@@ -37,13 +45,17 @@ type Speaker struct {
 	peersChanged chan struct{}
 	bfdPort      bfd.Port
 	advertiser   *routerAdvertiser
+	listSockets  func(ports ...uint16) ([]sockets.TCP, error)
+	sockets      ownSockets
+	record       sessionRecord
 
 	// mu also guards the parts of the sessions that are marked so. It is never held across I/O.
-	mu        sync.Mutex
-	peers     []model.Peer
-	routes    map[netip.Addr]model.Attributes
-	sessions  map[netip.Addr]*session
-	restarted bool
+	mu          sync.Mutex
+	peers       []model.Peer
+	routes      map[netip.Addr]model.Attributes
+	routeCounts model.PerFamily[int]
+	sessions    map[netip.Addr]*session
+	restarted   bool
 }
 
 // NewSpeaker returns a Speaker, which sends nothing until it is run.
@@ -52,6 +64,8 @@ func NewSpeaker(options Options) *Speaker {
 		options:      options,
 		peersChanged: make(chan struct{}, 1),
 		advertiser:   newRouterAdvertiser(options.Node, sendRouterAdvertisement),
+		listSockets:  sockets.WithPort,
+		record:       sessionRecord{path: options.RecordFile, log: options.Log},
 		routes:       map[netip.Addr]model.Attributes{},
 		sessions:     map[netip.Addr]*session{},
 	}
@@ -80,8 +94,12 @@ func (s *Speaker) SetUnnumberedLinks(links []model.UnnumberedLink) { s.advertise
 func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old, ok := s.routes[vip]; ok && old.Equal(attributes) {
+	old, known := s.routes[vip]
+	if known && old.Equal(attributes) {
 		return
+	}
+	if !known {
+		s.routeCounts[model.FamilyOf(vip)]++
 	}
 	s.routes[vip] = attributes
 	for _, session := range s.sessions {
@@ -99,6 +117,7 @@ func (s *Speaker) Withdraw(vip netip.Addr, reason model.RouteReason) {
 		return
 	}
 	delete(s.routes, vip)
+	s.routeCounts[model.FamilyOf(vip)]--
 	for _, session := range s.sessions {
 		if reason.OfNode() {
 			session.nodeWithdrawals.push(vip)
@@ -125,13 +144,18 @@ func (s *Speaker) Problems() []model.Problem {
 	for _, session := range s.sortedSessions() {
 		problems = append(problems, session.problems()...)
 	}
-	return problems
+	return append(problems, s.declinedProblems()...)
+}
+
+func (s *Speaker) issue(peer model.Peer, why string) model.Issue {
+	return model.Issuef(model.SessionFailed, "node %s, router %s: %s", s.options.Node, peer.Address.Addr(), why)
 }
 
 // Run keeps the sessions until ctx ends.
 func (s *Speaker) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() { s.advertiser.run(ctx) })
+	openRecord := sync.OnceFunc(func() { s.record.open(s.followsAgent()) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -139,9 +163,16 @@ func (s *Speaker) Run(ctx context.Context) error {
 			awaitStopped(&running)
 			return nil
 		case <-s.peersChanged:
+			openRecord()
 			s.reconcile(context.WithoutCancel(ctx), &running)
 		}
 	}
+}
+
+func (s *Speaker) followsAgent() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.restarted && !s.options.Takeover
 }
 
 func (s *Speaker) reconcile(ctx context.Context, running *sync.WaitGroup) {
@@ -177,7 +208,7 @@ func (s *Speaker) stopSessions() {
 	}
 }
 
-// awaitStopped gives up on a session whose router does not read, which can hold GoBGP for the whole hold time.
+// awaitStopped gives up on a session that is stuck, so that the agent exits all the same.
 func awaitStopped(running *sync.WaitGroup) {
 	stopped := make(chan struct{})
 	go func() {

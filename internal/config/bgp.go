@@ -24,6 +24,7 @@ type peerFlags struct {
 	holdTime      time.Duration
 	restartTime   time.Duration
 	graceful, bfd bool
+	ttlSecurity   bool
 }
 
 func (f *Flags) registerBGP(set *pflag.FlagSet) {
@@ -42,6 +43,8 @@ func (f *Flags) registerBGP(set *pflag.FlagSet) {
 		"`file` with each router's TCP MD5 password in base64, parted by commas or lines; an empty one is none")
 	set.Var(one(&p.multihop, "TTL", "0", parseTTL), "peer-router-multihop-ttl",
 		"how many hops away these routers may be")
+	set.BoolVar(&p.ttlSecurity, "peer-router-ttl-security", false,
+		"send to these routers with a TTL of 255, and take only packets from as near as they should be (RFC 5082)")
 	set.Var(one(&p.holdTime, "duration", model.DefaultHoldTime.String(), model.ParseHoldTime), "bgp-holdtime",
 		"silence after which a session with these routers ends")
 	set.BoolVar(&p.graceful, "bgp-graceful-restart", false,
@@ -50,6 +53,10 @@ func (f *Flags) registerBGP(set *pflag.FlagSet) {
 		"bgp-graceful-restart-time", "how long they keep them")
 	set.BoolVar(&p.bfd, "enable-bfd", false, "run BFD with these routers, at 300ms times 3")
 
+	yieldTo := oneOf(model.YieldToListener, model.YieldToSession, model.YieldToNone)
+	set.Var(one(&c.BGP.YieldTo, "sign", string(model.YieldToListener), yieldTo), "bgp-yield-to",
+		"what of another BGP speaker on the node keeps a router from being dialled: "+
+			"listener (that or its session with the router), session, or none")
 	set.BoolVar(&c.ReadyWithoutBGP, "ready-without-bgp", false,
 		"pass /readyz even if the node has BGP peers and no session has come up yet")
 
@@ -78,7 +85,8 @@ func (p *peerFlags) check(c *Config) error {
 	case count > 0 && c.BGP.ASN == 0:
 		return errors.New("--peer-router-ips needs this node's AS number; set --cluster-asn")
 	case p.bfd && p.multihop > 1:
-		return errors.New("--enable-bfd works over one hop only; remove it or --peer-router-multihop-ttl")
+		return errors.New("--enable-bfd works over one hop only; remove it or --peer-router-multihop-ttl, " +
+			"and set --peer-router-ttl-security if the routers want a TTL of 255")
 	}
 	return nil
 }
@@ -93,12 +101,13 @@ func (p *peerFlags) specs(c *Config) error {
 			return fmt.Errorf("--peer-router-ips lists %s twice; list each router once", addr)
 		}
 		spec := &model.PeerSpec{
-			Address:  addr,
-			Port:     model.DefaultBGPPort,
-			ASN:      p.asns[i],
-			Password: passwords[i],
-			HoldTime: p.holdTime,
-			Multihop: p.multihop,
+			Address:     addr,
+			Port:        model.DefaultBGPPort,
+			ASN:         p.asns[i],
+			Password:    passwords[i],
+			HoldTime:    p.holdTime,
+			Multihop:    p.multihop,
+			TTLSecurity: p.ttlSecurity,
 		}
 		if len(p.ports) > 0 {
 			spec.Port = p.ports[i]

@@ -13,6 +13,8 @@ type Peer struct {
 	Session
 	Export
 	BFD BFDTimers
+	// SourceNamed means that the operator chose the session's Source.
+	SourceNamed bool
 }
 
 // Session is the part of a Peer that cannot change without a new session.
@@ -27,8 +29,12 @@ type Session struct {
 	HoldTime time.Duration
 	// Multihop is the TTL of an eBGP session, or 0 for a neighbour.
 	Multihop uint8
+	// TTLSecurity sends with a TTL of 255, and takes only what has come no further than Multihop allows.
+	TTLSecurity bool
 	// RestartTime is how long the router keeps our routes while we restart, or 0 for not at all.
 	RestartTime time.Duration
+	// Withheld, if set, says why the router must not be dialled.
+	Withheld string
 }
 
 // IsIBGP reports whether the router is in our own AS.
@@ -49,10 +55,12 @@ func (e Export) Equal(other Export) bool {
 		slices.Equal(e.Communities, other.Communities) && slices.Equal(e.Prefixes, other.Prefixes)
 }
 
-// Carries reports whether the peer is sent the route to a VIP.
+// Offers reports whether the peer is sent routes of a family, if it takes them.
+func (p Peer) Offers(family Family) bool { return p.Families[family] && p.NextHops[family].IsValid() }
+
+// Carries reports whether the peer is sent the route to a VIP, if it takes its family.
 func (p Peer) Carries(vip netip.Addr) bool {
-	family := FamilyOf(vip)
-	return p.Families[family] && p.NextHops[family].IsValid() && (len(p.Prefixes) == 0 || p.Prefixes.Contains(vip))
+	return p.Offers(FamilyOf(vip)) && (len(p.Prefixes) == 0 || p.Prefixes.Contains(vip))
 }
 
 // SessionStatus is how one session stands.
@@ -62,7 +70,24 @@ type SessionStatus struct {
 	Since     time.Time
 	LastError string
 	BFDState  BFDState // AdminDown without BFD
+	// Declined has the families that the router has not negotiated, or not with our next hop.
+	Declined PerFamily[bool]
 }
+
+// Carries reports whether the router hears of a VIP whenever the session is up, as far as is known.
+func (s SessionStatus) Carries(vip netip.Addr) bool {
+	return s.Peer.Carries(vip) && !s.Declined[FamilyOf(vip)]
+}
+
+// YieldTo is what of another BGP speaker on the node keeps a router from being dialled.
+type YieldTo string
+
+// The choices, the most careful first.
+const (
+	YieldToListener YieldTo = "listener" // or its session
+	YieldToSession  YieldTo = "session"
+	YieldToNone     YieldTo = "none"
+)
 
 // UnnumberedLink is a link whose router learns this node's address from router advertisements.
 type UnnumberedLink struct {

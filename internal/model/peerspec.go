@@ -38,6 +38,7 @@ type PeerSpec struct {
 	HoldTime      time.Duration
 	RestartTime   time.Duration
 	Multihop      uint8
+	TTLSecurity   bool
 	BFD           BFDTimers
 	Families      PerFamily[bool] // with none, those that have a next hop
 	Communities   []Community

@@ -30,6 +30,7 @@ type BGPSettings struct {
 	RouterID  netip.Addr // not valid when left to the agent
 	Namespace string     // of the Secrets
 	Specs     []*PeerSpec
+	YieldTo   YieldTo
 }
 
 // PlanSettings are the operator's choices of what a node serves and advertises.

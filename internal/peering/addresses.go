@@ -2,6 +2,7 @@ package peering
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/fnv"
 	"net/netip"
 	"slices"
@@ -9,19 +10,37 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// checkSources returns the Node without the source addresses that it does not have.
-func checkSources(in Input) (*model.Node, []model.Problem) {
-	node := *in.Node
-	node.SourceAddrs = intersect(in.Node.SourceAddrs, in.Network.Addrs)
-	issues := slices.Clone(node.Issues)
+// nodeProblems returns the Node's own issues, and one for each source address that it does not have.
+func nodeProblems(in Input) []model.Problem {
+	issues := slices.Clone(in.Node.Issues)
 	for _, addr := range in.Node.SourceAddrs {
-		if !slices.Contains(node.SourceAddrs, addr) {
-			issues = append(issues, model.Issuef(model.InvalidNode,
-				"annotation fairlead.io/source-address: %s is ignored, as no link has it; add it to one", addr))
+		if !slices.Contains(in.Network.Addrs, addr) {
+			issues = append(issues, model.Issuef(model.InvalidNode, "annotation fairlead.io/source-address: "+
+				"no link has %s, so no router is dialled over %s; add it to one", addr, model.FamilyOf(addr)))
 		}
 	}
-	return &node, node.Object().Problems(issues...)
+	return in.Node.Object().Problems(issues...)
 }
+
+// withheld says why a router must not be dialled, if the source that the operator named cannot be used.
+// No other address may stand in for it, since that one's session may be another speaker's.
+func (r *Resolver) withheld(router, source netip.Addr, in Input) string {
+	last, known := peerFor(r.lastPeers, router)
+	switch {
+	case !takesNamedSource(router):
+		return ""
+	case in.Node.SourceUnreadable:
+		return "not dialled, as the Node's fairlead.io/source-address cannot be read; correct or remove it"
+	case !slices.Contains(in.Node.SourceAddrs, source) || slices.Contains(in.Network.Addrs, source):
+		return ""
+	case known && last.Source == source && in.Network.RouteTo[router].Err != nil:
+		return last.Withheld // a link that bounces takes its addresses with it
+	}
+	return fmt.Sprintf("not dialled, as no link has %s, the Node's fairlead.io/source-address; add it to one", source)
+}
+
+// takesNamedSource is false for a router that can be reached from one address only.
+func takesNamedSource(router netip.Addr) bool { return router.Zone() == "" && !router.IsLoopback() }
 
 // addresses returns where the session comes from, and the next hop in each family.
 func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) (
@@ -32,27 +51,33 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 		return netip.Addr{}, sessionsOwn
 	}
 	route := in.Network.RouteTo[router]
-	if last, known := peerFor(r.lastPeers, router); known && route.Err != nil {
-		return last.Source, last.NextHops
+	family := model.FamilyOf(router)
+	named := slices.IndexFunc(in.Node.SourceAddrs, func(addr netip.Addr) bool { return model.FamilyOf(addr) == family })
+	last, known := peerFor(r.lastPeers, router)
+	switch {
+	case named >= 0 && takesNamedSource(router):
+		source = in.Node.SourceAddrs[named]
+	case router.Zone() != "":
+	case known && route.Err != nil:
+		source = last.Source
+	default:
+		source = route.Source
+	}
+	if known && route.Err != nil {
+		return source, last.NextHops
 	}
 
 	// The router can reach an address on its own link, and may reach one that the Node lists.
 	listed := intersect(in.Node.Addrs, in.Network.Addrs)
-	bestFirst := slices.Concat(in.Node.SourceAddrs, intersect(listed, route.LinkAddrs), route.LinkAddrs, listed)
+	present := intersect(in.Node.SourceAddrs, in.Network.Addrs)
+	bestFirst := slices.Concat(present, intersect(listed, route.LinkAddrs), route.LinkAddrs, listed)
 	for _, addr := range slices.Backward(bestFirst) {
 		nextHops[model.FamilyOf(addr)] = addr
 	}
-
-	family := model.FamilyOf(router)
-	switch {
-	case router.Zone() != "":
-		source = netip.Addr{}
-	case slices.Contains(in.Node.SourceAddrs, nextHops[family]):
-		source = nextHops[family]
-	default:
-		source = route.Source
+	// A speaker on this node passes our routes on, and no router would take a loopback address for their next hop.
+	if !router.IsLoopback() || !nextHops[family].IsValid() {
+		nextHops[family] = sessionsOwn[family]
 	}
-	nextHops[family] = sessionsOwn[family]
 	return source, nextHops
 }
 

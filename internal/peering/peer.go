@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -36,7 +37,9 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 				Password:    password,
 				HoldTime:    spec.HoldTime,
 				Multihop:    spec.Multihop,
+				TTLSecurity: spec.TTLSecurity,
 				RestartTime: spec.RestartTime,
+				Withheld:    r.withheld(router, source, in),
 			},
 			Export: model.Export{
 				NextHops:    nextHops,
@@ -44,7 +47,8 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 				Weighted:    spec.Weighted,
 				Prefixes:    spec.Prefixes,
 			},
-			BFD: spec.BFD,
+			BFD:         spec.BFD,
+			SourceNamed: slices.Contains(in.Node.SourceAddrs, source),
 		})
 	}
 	return peers, nil

@@ -60,7 +60,7 @@ func NewResolver(settings model.BGPSettings) *Resolver {
 // Resolve returns the node's peers. Of two for one router, a flag's wins, and then the older.
 func (r *Resolver) Resolve(in Input) Result {
 	var result Result
-	in.Node, result.Problems = checkSources(in)
+	result.Problems = nodeProblems(in)
 	resources := slices.SortedFunc(slices.Values(in.Specs), func(a, b *model.PeerSpec) int {
 		return seniority(a).Compare(seniority(b))
 	})

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -174,6 +175,44 @@ func TestNodeAnnotationsWin(t *testing.T) {
 	if peer.LocalASN != 4 || peer.Source != addr("10.0.1.21") || peer.RouterID != peer.Source ||
 		peer.NextHops[model.IPv6] != addr("fd00::21") {
 		t.Errorf("got %+v", peer)
+	}
+}
+
+func TestNamedSourceThatIsMissingWithholdsTheSession(t *testing.T) {
+	second := addr("10.0.1.21")
+	f := newFixture(t, model.BGPSettings{}, resource("tor", "10.0.1.1", 0), resource("six", "fd00::1", 0))
+	f.in.Node.SourceAddrs = []netip.Addr{second}
+	withheld := func() map[string]bool {
+		found := map[string]bool{}
+		for _, peer := range f.resolve().Peers {
+			found[peer.Origin.Name.Name] = peer.Withheld != ""
+			if peer.RouterID != second || peer.SourceNamed != (peer.Source == second) {
+				t.Errorf("got %+v", peer)
+			}
+		}
+		return found
+	}
+	expect.Equal(t, map[string]bool{"tor": true, "six": false}, withheld())
+
+	f.hostAddrs = append(f.hostAddrs, second)
+	expect.Equal(t, map[string]bool{"tor": false, "six": false}, withheld())
+
+	uplink := f.uplink
+	f.hostAddrs, f.uplink = nil, nil // the link bounces
+	expect.Equal(t, map[string]bool{"tor": false, "six": false}, withheld())
+
+	f.hostAddrs, f.uplink = uplink, uplink
+	expect.Equal(t, map[string]bool{"tor": true, "six": false}, withheld())
+
+	f.in.Node.SourceAddrs = nil
+	f.in.Node.SourceUnreadable = true
+	expect.Equal(t, map[string]bool{"tor": true, "six": true}, withheld())
+}
+
+func TestSpeakerOnTheNodeGetsTheNodesAddressAsNextHop(t *testing.T) {
+	f := newFixture(t, model.BGPSettings{}, resource("bird", "127.0.0.1", 0))
+	if got := f.resolve().Peers[0].NextHops[model.IPv4]; got != addr("10.0.1.11") {
+		t.Errorf("the next hop is %s", got)
 	}
 }
 

@@ -235,6 +235,10 @@ spec:
                 maxItems: 256
                 minItems: 1
                 type: array
+              ttlSecurity:
+                description: Send with a TTL of 255, and take only packets from a
+                  neighbour, or from within multihop (RFC 5082).
+                type: boolean
               weighted:
                 description: Give each Local VIP a link bandwidth in proportion to
                   the node's Ready endpoints.
@@ -246,7 +250,8 @@ spec:
             - message: give exactly one of address, interface and defaultGateway
               rule: '(has(self.address) ? 1 : 0) + (has(self.interface) ? 1 : 0) +
                 (has(self.defaultGateway) ? 1 : 0) == 1'
-            - message: BFD works over one hop only; remove bfd or multihop
+            - message: BFD works over one hop only; remove bfd or multihop, and set
+                ttlSecurity if the router wants a TTL of 255
               rule: '!has(self.bfd) || !has(self.multihop) || self.multihop == 1'
         required:
         - spec

@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
@@ -11,8 +12,9 @@ import (
 
 // Options say what to expect of the node.
 type Options struct {
-	AgentRuns bool
-	Ports     []uint16 // those that an agent binds by default
+	AgentRuns    bool
+	AgentRouters []netip.Addr // those with which its sessions are up
+	Ports        []uint16     // those that an agent binds by default
 }
 
 // Examine makes every check.
@@ -35,6 +37,7 @@ func Examine(ctx context.Context, opts Options) Findings {
 	if !proxyRuns {
 		all = append(all, checkPorts(opts)...)
 	}
+	all = append(all, checkOtherSpeaker(opts))
 	unfit := slices.ContainsFunc(all, func(f Finding) bool { return f.Level == Fail })
 	return Findings{Fit: !unfit, Findings: all}
 }

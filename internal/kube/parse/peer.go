@@ -49,6 +49,8 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 		Multihop: number[uint8](&found, "spec.multihop", spec.Multihop, 0),
 		HoldTime: field(&found, "spec.holdTime", spec.HoldTime, model.DefaultHoldTime, model.ParseHoldTime),
 		Weighted: spec.Weighted,
+
+		TTLSecurity: spec.TTLSecurity,
 	}
 	if out.ASN == 0 {
 		found.add("spec.asn", "give the router's AS number, from 1 to %d", uint32(math.MaxUint32))
@@ -95,7 +97,8 @@ func parseLiveness(found *issues, spec api.BGPPeerSpec, out *model.PeerSpec) {
 		model.DefaultBFD.Interval, model.ParseBFDInterval)
 	out.BFD.Multiplier = number(found, "spec.bfd.multiplier", spec.BFD.Multiplier, model.DefaultBFD.Multiplier)
 	if out.Multihop > 1 {
-		found.add("spec.bfd", "BFD works over one hop only; remove it or spec.multihop")
+		found.add("spec.bfd", "BFD works over one hop only; remove it or spec.multihop, "+
+			"and set spec.ttlSecurity if the router wants a TTL of 255")
 	}
 }
 

@@ -1,0 +1,116 @@
+package bgp
+
+import (
+	"encoding/binary"
+	"net"
+	"time"
+
+	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// outbound is the half of a relay that writes to the router.
+type outbound struct {
+	*relay
+	stalled      *time.Timer // runs during a write
+	endOfRIBSent model.PerFamily[bool]
+}
+
+func (o *outbound) sendOpen() error {
+	open, err := ourOpen(o.session, o.flags)
+	if err != nil {
+		return err
+	}
+	return o.write(open)
+}
+
+// send passes on what GoBGP writes, and returns why the session must end.
+func (o *outbound) send() error {
+	messages := newMessageReader(o.gobgp)
+	for {
+		m, err := messages.next()
+		if err != nil {
+			return errGoBGPClosed
+		}
+		switch m.kind() {
+		case packet.BGP_MSG_KEEPALIVE:
+			err = o.write(m)
+		case packet.BGP_MSG_UPDATE:
+			err = o.sendUpdate(m)
+		case packet.BGP_MSG_NOTIFICATION:
+			err = endingFor(m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// endingFor turns GoBGP's NOTIFICATION into the cause of the relay's end.
+func endingFor(m message) error {
+	code, data := splitNotification(m)
+	if code == administrativeReset { // see server.beginGracefulRestart
+		return errGracefulRestart
+	}
+	return refusal(code, data, "we sent a NOTIFICATION with %s", code)
+}
+
+func (o *outbound) sendUpdate(m message) error {
+	open := o.open.Load()
+	family, isEndOfRIB := endOfRIB(m)
+	switch {
+	case isEndOfRIB:
+		signal(o.tableSent[family])
+		if o.endOfRIBSent[family] || o.session.RestartTime == 0 || !open.gracefulRestart {
+			return nil
+		}
+		o.endOfRIBSent[family] = true
+	case !open.ipv6NextHops && hasIPv4RoutesByIPv6(m):
+		return nil // GoBGP does not look for that capability
+	}
+	return o.write(m)
+}
+
+func (o *outbound) write(m message) error {
+	o.stalled.Reset(o.session.HoldTime)
+	defer o.stalled.Stop()
+	_, err := o.router.Write(m)
+	return describeSocketError(err)
+}
+
+// endOfRIB reports whether an UPDATE of GoBGP's is that marker, and for which family.
+func endOfRIB(m message) (model.Family, bool) {
+	const emptyUpdateSize, afiAndSAFISize = 4, 3
+	if len(m.body()) == emptyUpdateSize {
+		return model.IPv4, true
+	}
+	return model.IPv6, len(pathAttribute(m, packet.BGP_ATTR_TYPE_MP_UNREACH_NLRI)) == afiAndSAFISize
+}
+
+func hasIPv4RoutesByIPv6(m message) bool {
+	const nextHopLengthAt = 3
+	reach := pathAttribute(m, packet.BGP_ATTR_TYPE_MP_REACH_NLRI)
+	return len(reach) > nextHopLengthAt && binary.BigEndian.Uint16(reach) == packet.AFI_IP &&
+		reach[nextHopLengthAt] >= net.IPv6len
+}
+
+// pathAttribute returns the value of one of an UPDATE's attributes, or nil.
+func pathAttribute(update message, wanted packet.BGPAttrType) []byte {
+	_, afterWithdrawals, _ := cutValue(update.body(), 2)
+	attributes, _, _ := cutValue(afterWithdrawals, 2)
+	for len(attributes) > 2 {
+		flags := packet.BGPAttrFlag(attributes[0])
+		kind := packet.BGPAttrType(attributes[1])
+		lengthSize := 1
+		if flags&packet.BGP_ATTR_FLAG_EXTENDED_LENGTH != 0 {
+			lengthSize = 2
+		}
+		value, rest, _ := cutValue(attributes[2:], lengthSize)
+		if kind == wanted {
+			return value
+		}
+		attributes = rest
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package bgp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// closeTimeout bounds each wait for a router that does not read, or does not close its side.
+const closeTimeout = time.Second
+
+var (
+	errRouterClosed     = errors.New("the router closed the connection")
+	errRouterNotReading = errors.New("the router has read nothing for the hold time")
+	errGoBGPClosed      = errors.New("GoBGP closed the connection")
+	// errGracefulRestart ends a connection without a NOTIFICATION, so that the router keeps our routes.
+	errGracefulRestart = errors.New("the agent is restarting gracefully")
+)
+
+// relay stands between a router and GoBGP for one connection. GoBGP v3 panics on some messages
+// and stores every route, so it is passed none of the router's bytes: only an OPEN,
+// KEEPALIVEs and ROUTE-REFRESHes that are made here. The router is passed only what it has negotiated.
+type relay struct {
+	session model.Session
+	flags   restartFlags
+	router  net.Conn
+	gobgp   net.Conn
+
+	open          atomic.Pointer[routerOpen] // set before GoBGP hears of it
+	refreshWanted model.PerFamily[chan struct{}]
+	tableSent     model.PerFamily[chan struct{}]
+}
+
+func newRelay(session model.Session, flags restartFlags, router, gobgp net.Conn) *relay {
+	r := &relay{session: session, flags: flags, router: router, gobgp: gobgp}
+	for _, family := range model.Families {
+		r.refreshWanted[family] = make(chan struct{}, 1)
+		r.tableSent[family] = make(chan struct{}, 1)
+	}
+	return r
+}
+
+// run relays until ctx or the connection ends, and returns why. The router has not been told yet.
+func (r *relay) run(ctx context.Context) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	var running sync.WaitGroup
+	running.Go(func() {
+		stalled := time.AfterFunc(r.session.HoldTime, func() { end(errRouterNotReading) })
+		defer stalled.Stop()
+		out := outbound{relay: r, stalled: stalled}
+		if err := out.sendOpen(); err != nil {
+			end(err)
+			return
+		}
+		// Only now, so that no NOTIFICATION goes ahead of our OPEN.
+		running.Go(func() { end(r.receive()) })
+		end(out.send())
+	})
+	for _, family := range model.Families {
+		running.Go(func() { r.paceRefreshes(ctx, family) })
+	}
+
+	<-ctx.Done()
+	// These fail only on what is closed already.
+	_ = r.gobgp.Close()
+	_ = r.router.SetReadDeadline(time.Now())
+	_ = r.router.SetWriteDeadline(time.Now().Add(closeTimeout))
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+// closeConnection tells the router why, if the cause is a notification. If any step fails, the router has gone.
+func closeConnection(router net.Conn, cause error) {
+	defer func() { _ = router.Close() }()
+	farewell, tell := errors.AsType[*notification](cause)
+	if !tell && !errors.Is(cause, errGracefulRestart) {
+		return
+	}
+	if tell {
+		// The relay's deadline stands, so this cannot follow a message that it cut short.
+		_, _ = router.Write(farewell.message())
+	}
+	// To close with anything unread would reset the connection, and discard what we have yet to send.
+	if tcp, ok := router.(*net.TCPConn); ok {
+		_ = tcp.CloseWrite()
+		_ = tcp.SetReadDeadline(time.Now().Add(closeTimeout))
+		_, _ = io.Copy(io.Discard, tcp)
+	}
+}
+
+// describeSocketError leaves out the ports, which would make each failure a new one.
+func describeSocketError(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+		return errRouterClosed
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Err
+	}
+	return err
+}
