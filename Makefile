@@ -71,7 +71,7 @@ soak: ## Run churn, traffic and random faults for DURATION, from SEED
 	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED) -churn-pause $(CHURN_PAUSE)
 
 fuzz: ## Fuzz the BGP edge with a mock router for FUZZTIME
-	go test -run '^$$' -fuzz FuzzRouter -fuzztime $(FUZZTIME) -fuzzminimizetime 2s ./internal/bgp
+	go test -run '^$$' -fuzz FuzzRouter -fuzztime $(FUZZTIME) -fuzzminimizetime 5x ./internal/bgp
 
 bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench
