@@ -34,6 +34,9 @@ var dc *lab.Lab
 func TestMain(m *testing.M) {
 	options := []lab.Option{lab.WithPackages("ipvsadm", "busybox-static"), lab.KubeProxyPackages()}
 	flag.Parse()
+	if selected("TestListenerHoldsBackOnlyASessionThatWasNotOurs") {
+		options = append(options, lab.WithRelease())
+	}
 	if selected("TestLongMigrationFromTheOthers") {
 		options = append(options, lab.WithKubeRouter())
 	}
