@@ -37,7 +37,7 @@ const (
 	meshOnly = "protocol bgp mesh { local as 64512; neighbor 10.0.1.12 as 64512; passive on; ipv4; }"
 )
 
-func (s *otherSpeaker) start(sessions string) {
+func (s *otherSpeaker) start(sessions string, args ...string) {
 	s.Helper()
 	config := filepath.Join(s.TempDir(), "bird.conf")
 	text := fmt.Sprintf(`router id %s; log stderr all; protocol device {}
@@ -45,7 +45,7 @@ func (s *otherSpeaker) start(sessions string) {
 		protocol static { ipv6; route %s blackhole; }
 		%s`, s.node.V4, lab.Single(s.pods.V4), lab.Single(s.pods.V6), sessions)
 	s.Must(os.WriteFile(config, []byte(text), 0o600))
-	bird, err := s.node.Start("bird", "-f", "-c", config, "-s", config+".sock")
+	bird, err := s.node.Start("bird", append(args, "-f", "-c", config, "-s", config+".sock")...)
 	s.Must(err)
 	s.bird = bird
 	s.Defer(func() error {
@@ -85,8 +85,9 @@ func TestAnotherSpeakerKeepsItsSession(tt *testing.T) {
 
 	s.Must(s.bird.Kill())
 	s.statusShows("may be restarting")
-	s.start(withRouter)
+	s.start(withRouter, "-R") // a graceful restart
 	s.statusShows("has the session from")
+	s.shows(bird("show protocols all node1"), "Established", "!restart active")
 
 	s.annotateNode(node, "fairlead.io/source-address", "10.0.1.311")
 	s.statusShows("source-address cannot be read")

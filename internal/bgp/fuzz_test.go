@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -25,6 +26,45 @@ func (addressedPipe) RemoteAddr() net.Addr {
 	return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 179}
 }
 
+// startLoadedServer returns a server that has a VIP of each family.
+func startLoadedServer(t testing.TB) *server {
+	peer := dualStackPeer(netip.MustParseAddrPort("192.0.2.1:179"))
+	server, err := startServer(t.Context(), peer.Session, zap.NewNop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.stop)
+	for _, vip := range []netip.Addr{vip4, vip6} {
+		if err := server.advertise(t.Context(), vip, announcementFor(peer, vip, model.Attributes{})); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return server
+}
+
+func TestConnectionsLeaveNoGoroutineBehind(t *testing.T) {
+	const rounds = 500
+	server := startLoadedServer(t)
+	open := fullOpen().Message()
+	goroutines := runtime.NumGoroutine()
+	for range rounds {
+		for _, sent := range []mockrouter.Message{
+			mockrouter.New(6),
+			slices.Concat(open, mockrouter.New(6)),
+			slices.Concat(open, mockrouter.Keepalive(), mockrouter.New(6)),
+			slices.Concat(open, mockrouter.Keepalive(), mockrouter.Refresh(mockrouter.IPv4)),
+		} {
+			play(t, server, nil, []mockrouter.Message{sent})
+		}
+	}
+	// GoBGP frees a peer after the call that deletes it has returned.
+	for deadline := time.Now().Add(patience); runtime.NumGoroutine() > goroutines; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d goroutines are left", runtime.NumGoroutine()-goroutines)
+		}
+	}
+}
+
 // FuzzRouter holds a session between a real GoBGP and a mock router. The router sends the body of an OPEN,
 // and then a message of any type and any raw bytes, in either order. With no OPEN, the raw bytes are all there is.
 func FuzzRouter(f *testing.F) {
@@ -39,18 +79,7 @@ func FuzzRouter(f *testing.F) {
 		f.Add([]byte{}, uint8(m.Type()), m.Body(), []byte(slices.Concat(open.Message(), mockrouter.Keepalive(), m)), true)
 	}
 
-	peer := dualStackPeer(netip.MustParseAddrPort("192.0.2.1:179"))
-	server, err := startServer(f.Context(), peer.Session, zap.NewNop())
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Cleanup(server.stop)
-	for _, vip := range []netip.Addr{vip4, vip6} {
-		if err := server.advertise(f.Context(), vip, announcementFor(peer, vip, model.Attributes{})); err != nil {
-			f.Fatal(err)
-		}
-	}
-
+	server := startLoadedServer(f)
 	f.Fuzz(func(t *testing.T, openBody []byte, kind uint8, body, raw []byte, rawFirst bool) {
 		var greeting mockrouter.Message
 		if len(openBody) > 0 {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"sync"
+	"time"
 
 	api "github.com/osrg/gobgp/v3/api"
 	gobgp "github.com/osrg/gobgp/v3/pkg/server"
@@ -73,9 +73,9 @@ func (s *server) stop() {
 // converse runs one session over a connection to the router, and returns why it ended. The caller closes the
 // connection. GoBGP gets a new peer each time, since an old one would refuse connections for five seconds.
 func (s *server) converse(ctx context.Context, router net.Conn, flags restartFlags, onUp func(routerOpen)) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	active, established, err := s.watchPeer(ctx)
+	watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWatching()
+	events, err := s.watchPeer(watchCtx)
 	if err != nil {
 		return fmt.Errorf("watch the peer: %w", err)
 	}
@@ -85,7 +85,7 @@ func (s *server) converse(ctx context.Context, router net.Conn, flags restartFla
 	}
 	// It fails only if there is no such peer.
 	defer func() { _ = s.DeletePeer(ctx, &api.DeletePeerRequest{Address: peer.Conf.NeighborAddress}) }()
-	if !await(ctx, active) {
+	if !await(ctx, events.active) {
 		return context.Cause(ctx)
 	}
 	ours, theirs := net.Pipe()
@@ -94,33 +94,56 @@ func (s *server) converse(ctx context.Context, router net.Conn, flags restartFla
 	}
 
 	relay := newRelay(s.session, flags, router, ours)
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		if await(ctx, established) {
+	ended := make(chan error)
+	go func() { ended <- relay.run(ctx) }()
+	for {
+		select {
+		case <-events.established:
 			onUp(*relay.open.Load())
+		case cause := <-ended:
+			events.awaitIdle()
+			return cause
 		}
-	})
-	cause := relay.run(ctx)
-	cancel()
-	watching.Wait()
-	return cause
+	}
 }
 
-// watchPeer signals when GoBGP's peer waits for a connection, and when its session is up.
-// The session's end needs no event: GoBGP closes the connection, after a NOTIFICATION that says why.
-func (s *server) watchPeer(ctx context.Context) (active, established chan struct{}, err error) {
-	active = make(chan struct{}, 1)
-	established = make(chan struct{}, 1)
+// peerEvents are signalled as GoBGP's peer passes through its states.
+type peerEvents struct {
+	active      chan struct{} // it waits for a connection
+	established chan struct{}
+	idle        chan struct{} // it has had one
+}
+
+func (s *server) watchPeer(ctx context.Context) (peerEvents, error) {
+	events := peerEvents{
+		active:      make(chan struct{}, 1),
+		established: make(chan struct{}, 1),
+		idle:        make(chan struct{}, 1),
+	}
+	started := false // a new peer is idle too
 	request := &api.WatchEventRequest{Peer: &api.WatchEventRequest_Peer{}}
-	err = s.WatchEvent(ctx, request, func(event *api.WatchEventResponse) {
+	err := s.WatchEvent(ctx, request, func(event *api.WatchEventResponse) {
 		switch event.GetPeer().GetPeer().GetState().GetSessionState() {
 		case api.PeerState_ACTIVE:
-			signal(active)
+			started = true
+			signal(events.active)
 		case api.PeerState_ESTABLISHED:
-			signal(established)
+			signal(events.established)
+		case api.PeerState_IDLE:
+			if started {
+				signal(events.idle)
+			}
 		}
 	})
-	return active, established, err
+	return events, err
+}
+
+// awaitIdle lets GoBGP find its connection closed. A peer that is deleted with a message unread leaks a goroutine.
+func (e peerEvents) awaitIdle() {
+	select {
+	case <-e.idle:
+	case <-time.After(closeTimeout):
+	}
 }
 
 // peerConfig leaves out the router's AS number, which the relay checks. GoBGP then takes
