@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -65,6 +66,24 @@ func TestConnectionsLeaveNoGoroutineBehind(t *testing.T) {
 	}
 }
 
+func TestRouterThatDoesNotReadLosesItsSession(t *testing.T) {
+	server := startLoadedServer(t)
+	server.session.HoldTime = 3 * time.Second
+	ours, theirs := net.Pipe()
+	t.Cleanup(func() { _ = ours.Close() })
+	go func() {
+		router := mockrouter.NewConn(theirs)
+		// With a hold time of 0, no timer of GoBGP's can end the session.
+		_, _ = router.Establish(mockrouter.Open{ASN: routerASN})
+	}()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	cause := server.converse(ctx, addressedPipe{ours}, restartFlags{}, func(routerOpen) {})
+	if !errors.Is(cause, errRouterNotReading) {
+		t.Errorf("the session ended with %v", cause)
+	}
+}
+
 // FuzzRouter holds a session between a real GoBGP and a mock router. The router sends the body of an OPEN,
 // and then a message of any type and any raw bytes, in either order. With no OPEN, the raw bytes are all there is.
 func FuzzRouter(f *testing.F) {
@@ -76,7 +95,8 @@ func FuzzRouter(f *testing.F) {
 		mockrouter.New(mockrouter.TypeNotification, 6, 2, 1, 'x'),
 	) {
 		f.Add(goodOpen, uint8(m.Type()), m.Body(), []byte(m), false)
-		f.Add([]byte{}, uint8(m.Type()), m.Body(), []byte(slices.Concat(open.Message(), mockrouter.Keepalive(), m)), true)
+		whole := slices.Concat(open.Message(), mockrouter.Keepalive(), m)
+		f.Add([]byte{}, uint8(m.Type()), m.Body(), []byte(whole), true)
 	}
 
 	server := startLoadedServer(f)

@@ -186,8 +186,9 @@ func ourOpen(session model.Session, flags restartFlags) (message, error) {
 	var preserved []*packet.CapGracefulRestartTuple
 	for _, family := range model.Families {
 		if session.Families[family] {
-			capabilities = append(capabilities, packet.NewCapMultiProtocol(routeFamilies[family]))
-			preserved = append(preserved, packet.NewCapGracefulRestartTuple(routeFamilies[family], flags.keptForwarding))
+			routeFamily := routeFamilies[family]
+			capabilities = append(capabilities, packet.NewCapMultiProtocol(routeFamily))
+			preserved = append(preserved, packet.NewCapGracefulRestartTuple(routeFamily, flags.keptForwarding))
 		}
 	}
 	capabilities = append(capabilities, packet.NewCapFourOctetASNumber(session.LocalASN), hostnameCapability())

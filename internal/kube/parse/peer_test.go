@@ -14,7 +14,7 @@ import (
 
 func TestPeerHasDefaultsAndForgivesSpacesAndCase(t *testing.T) {
 	got := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `spec: {address: " FD00::1 ", asn: 4200000000,
-		passwordSecret: {name: tor}, gracefulRestart: {}, bfd: {}, families: [ipv6],
+		passwordSecret: {name: tor}, gracefulRestart: {}, bfd: {}, ttlSecurity: true, families: [ipv6],
 		communities: [" NO_EXPORT", "1:2", "1:2:70000"], prefixes: ["192.0.2.9/24 "]}`))
 	expect.Alike(t, &model.PeerSpec{
 		Origin:      model.Object{Kind: model.PeerObject},
@@ -25,6 +25,7 @@ func TestPeerHasDefaultsAndForgivesSpacesAndCase(t *testing.T) {
 		HoldTime:    90 * time.Second,
 		RestartTime: 90 * time.Second,
 		BFD:         model.BFDTimers{Interval: 300 * time.Millisecond, Multiplier: 3},
+		TTLSecurity: true,
 		Families:    model.PerFamily[bool]{false, true},
 		Communities: []model.Community{
 			{Parts: [3]uint32{65535, 65281}},
