@@ -56,6 +56,7 @@ func defaults() *Config {
 	c.Parser.NodeName = "node-a"
 	c.Pod.Namespace = "fairlead-system"
 	c.BGP.Namespace = "fairlead-system"
+	c.BGP.YieldTo = model.YieldToListener
 	return c
 }
 

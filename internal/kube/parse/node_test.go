@@ -69,5 +69,5 @@ func TestOnlyThisNodeKeepsWhatBGPNeeds(t *testing.T) {
 	oneIssue(t, got.Issues, model.InvalidNode, "fairlead.io/drain", "true or false", "fairlead.io/asn",
 		"one of each family")
 	got.Issues = nil
-	expect.Alike(t, &model.Node{Name: "a", Labels: node.Labels}, got)
+	expect.Alike(t, &model.Node{Name: "a", Labels: node.Labels, SourceUnreadable: true}, got)
 }
