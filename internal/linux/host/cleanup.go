@@ -17,5 +17,5 @@ func (n *Host) RemoveFiles() error {
 			return err
 		}
 	}
-	return nil
+	return Marker(SessionRecord).Set(false)
 }
