@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"net/netip"
+	"slices"
+
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/peering"
 )
@@ -32,9 +35,17 @@ func (p *peers) setNetwork(network model.HostNetwork) {
 	p.changed = true
 }
 
+func (p *peers) setFloatingVIPs(vips []netip.Addr) {
+	if !slices.Equal(vips, p.input.FloatingVIPs) {
+		p.input.FloatingVIPs = vips
+		p.changed = true
+	}
+}
+
 // resolvePeers works out the sessions. It comes before planning, since no Service may take a router's address.
 func (a *Agent) resolvePeers() {
 	p := &a.peers
+	p.setFloatingVIPs(a.planner.FloatingVIPs())
 	if !p.changed || p.input.Node == nil {
 		return
 	}

@@ -96,3 +96,13 @@ func linkAddrs() ([]netip.Prefix, error) {
 	}
 	return links, nil
 }
+
+// reserveAgentPorts keeps Services off the ports at which others reach the agent.
+func reserveAgentPorts(c *Config) error {
+	for _, listener := range []netip.AddrPort{c.Healthz, c.Probes, c.Metrics} {
+		if listener.IsValid() && !listener.Addr().IsLoopback() {
+			c.Plan.AgentPorts = append(c.Plan.AgentPorts, listener.Port())
+		}
+	}
+	return nil
+}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"os"
 	"strings"
 	"time"
@@ -22,16 +21,12 @@ func (f *Flags) Config() (*Config, error) {
 	}
 	c := f.config
 	steps := []func(*Config) error{
-		f.nodeName, f.apiServer, f.listeners, f.pods, f.nodePorts, f.peers.check, f.peers.specs, checkTimeouts,
+		f.nodeName, f.apiServer, f.listeners, reserveAgentPorts, f.pods, f.nodePorts,
+		f.peers.check, f.peers.specs, checkTimeouts,
 	}
 	for _, step := range steps {
 		if err := step(&c); err != nil {
 			return nil, err
-		}
-	}
-	for _, listener := range []netip.AddrPort{c.Healthz, c.Metrics} {
-		if listener.IsValid() && !listener.Addr().IsLoopback() {
-			c.Plan.AgentPorts = append(c.Plan.AgentPorts, listener.Port())
 		}
 	}
 	return &c, nil

@@ -50,7 +50,7 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	if spec.Interface != "" {
 		return netip.Addr{}, sessionsOwn
 	}
-	route := in.Network.RouteTo[router]
+	route := withoutFloatingVIPs(in.Network.RouteTo[router], in.FloatingVIPs)
 	family := model.FamilyOf(router)
 	named := slices.IndexFunc(in.Node.SourceAddrs, func(addr netip.Addr) bool { return model.FamilyOf(addr) == family })
 	last, known := peerFor(r.lastPeers, router)
@@ -79,6 +79,17 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 		nextHops[family] = sessionsOwn[family]
 	}
 	return source, nextHops
+}
+
+// withoutFloatingVIPs returns a route as it was before those came. In IPv6 the kernel prefers the newest source.
+func withoutFloatingVIPs(route model.RouteToRouter, vips []netip.Addr) model.RouteToRouter {
+	isFloating := func(addr netip.Addr) bool { return slices.Contains(vips, addr) }
+	route.LinkAddrs = slices.DeleteFunc(slices.Clone(route.LinkAddrs), isFloating)
+	other := slices.IndexFunc(route.LinkAddrs, func(addr netip.Addr) bool { return addr.Is4() == route.Source.Is4() })
+	if isFloating(route.Source) && other >= 0 {
+		route.Source = route.LinkAddrs[other]
+	}
+	return route
 }
 
 // intersect returns those of addrs that are in others, in their order.

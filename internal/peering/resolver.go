@@ -20,6 +20,8 @@ type Input struct {
 	Network model.HostNetwork
 	Specs   []*model.PeerSpec
 	Secrets map[string]model.Secret
+	// FloatingVIPs are on the links, but belong to Services, and may move to another node.
+	FloatingVIPs []netip.Addr
 }
 
 // Result is the sessions to keep.

@@ -344,3 +344,19 @@ func TestUnnumberedLinkIsAdvertisedOnWhileAPeerNeedsIt(t *testing.T) {
 	f.in.Specs = nil
 	expectLinks("without the peer")
 }
+
+func TestFloatingVIPIsNeitherSourceNorNextHop(t *testing.T) {
+	floating, own := addr("fd00:1::200"), addr("fd00:1::11")
+	f := newFixture(t, model.BGPSettings{}, resource("four", "10.0.1.1", 0), resource("six", "fd00:1::1", 0))
+	f.uplink = []netip.Addr{floating, own, addr("10.0.1.11")}
+	f.hostAddrs = f.uplink
+	for _, c := range []struct {
+		vips []netip.Addr
+		want netip.Addr
+	}{{nil, floating}, {[]netip.Addr{floating}, own}} {
+		f.in.FloatingVIPs = c.vips
+		peers := f.resolve().Peers
+		expect.Alike(t, c.want, peers[0].NextHops[model.IPv6])
+		expect.Alike(t, c.want, peers[1].Source)
+	}
+}

@@ -31,6 +31,9 @@ func (p *Planner) isVIPElsewhere(addr netip.Addr) bool {
 	return false
 }
 
+// FloatingVIPs returns those that this node has.
+func (p *Planner) FloatingVIPs() []netip.Addr { return p.floatingVIPs }
+
 func (h *host) isFloatingVIP(addr netip.Addr) bool { return slices.Contains(h.floatingVIPs, addr) }
 
 // IPv6Source returns what keeps masquerading from picking a floating VIP, given each link's addresses.
