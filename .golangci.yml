@@ -126,10 +126,13 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
       # Only our own enums: a switch cannot list all of a library's.
-      ignore-types: '^(k8s\.io|net/http|github\.com/(osrg|vishvananda))'
+      ignore-enum-types: '^(k8s\.io|net/http|github\.com/(osrg|vishvananda))'
     lll:
       line-length: 120
       tab-width: 4
+    misspell:
+      # The tests of a misspelt annotation need one.
+      ignore-rules: [adress]
     nolintlint:
       require-explanation: true
       require-specific: true

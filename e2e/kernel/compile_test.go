@@ -130,7 +130,7 @@ func dumpTable(t *testing.T) []string {
 	const attrSetHandle = 16
 	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
 	noError(t, err)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	table := netlink.Attribute{Type: unix.NFTA_TABLE_NAME, Data: []byte("fairlead\x00")}
 
 	var lines []string

@@ -79,7 +79,7 @@ type routerNotification struct {
 }
 
 func (n *routerNotification) Error() string {
-	text := "the router sent a NOTIFICATION with " + n.errorCode.String()
+	text := "the router sent a NOTIFICATION with " + n.String()
 	if n.communication != "" {
 		text += ": " + model.Quote(n.communication)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-func (f *fixture) peer(name string, reserved *model.Reservations) {
-	source := model.ReservationSource{Resource: "bgppeers", Name: model.NamespacedName{Name: name}}
+func (f *fixture) peer(reserved *model.Reservations) {
+	source := model.ReservationSource{Resource: "bgppeers", Name: model.NamespacedName{Name: "tor"}}
 	f.observe(model.AllocatorChanges{Reserved: map[model.ReservationSource]*model.Reservations{source: reserved}})
 }
 
@@ -24,7 +24,7 @@ func podRange(origin, text string) model.Reservations {
 func TestReservedAddressesAreNeverGivenOut(t *testing.T) {
 	f := newFixtureWith(t, model.AllocatorSettings{Reserved: podRange("a flag", "192.0.2.0/31")})
 	f.node("n", &model.AllocatorNode{Reserved: podRange("Node n", "192.0.2.2/31")})
-	f.peer("tor", peerAt("192.0.2.4"))
+	f.peer(peerAt("192.0.2.4"))
 	f.pool(newPoolSpec("p", "192.0.2.0-192.0.2.5"))
 	f.service("a")
 	f.service("b")
@@ -37,7 +37,7 @@ func TestReservedAddressesAreNeverGivenOut(t *testing.T) {
 	f.says("p", "192.0.2.0/31 is in the pods' range (a flag)", "(Node n)", "(BGPPeer tor)")
 	expect.Alike(t, model.PerFamily[string]{"0", ""}, f.Usage()[0].Free)
 
-	f.peer("tor", nil)
+	f.peer(nil)
 	f.has("named", "192.0.2.4")
 	f.node("n", nil)
 	f.has("b", "192.0.2.2")
@@ -47,7 +47,7 @@ func TestAddressThatBecomesReservedStaysAndGainsNoSharer(t *testing.T) {
 	f := newFixture(t)
 	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.3"))
 	f.service("a", shares("k", 80))
-	f.peer("tor", peerAt("192.0.2.1"))
+	f.peer(peerAt("192.0.2.1"))
 	f.service("b", shares("k", 443))
 	f.has("a", "192.0.2.1 AddressTaken")
 	f.has("b", "192.0.2.2")
@@ -67,7 +67,7 @@ func TestFoundPodRangesCanBeIgnored(t *testing.T) {
 	f := newFixtureWith(t,
 		model.AllocatorSettings{Reserved: podRange("a flag", "192.0.2.1/32"), IgnoreFoundPodRanges: true})
 	f.node("n", &model.AllocatorNode{Reserved: podRange("Node n", "192.0.2.0/24")})
-	f.peer("tor", peerAt("192.0.2.2"))
+	f.peer(peerAt("192.0.2.2"))
 	f.pool(newPoolSpec("p", "192.0.2.1-192.0.2.9"))
 	f.service("a")
 	f.has("a", "192.0.2.3")

@@ -212,7 +212,7 @@ func DestinationsInKernel() (model.Destinations, error) {
 	var found model.Destinations
 	kernel, err := ipvs.Open(readTimeout)
 	if err != nil {
-		return found, nil //nolint:nilerr // the check of the modules reports it
+		return found, nil // the check of the modules reports it
 	}
 	defer kernel.Close()
 	servers, err := kernel.Servers()

@@ -68,9 +68,4 @@ func (a attributes) get(want uint16) attributes {
 
 func (a attributes) getString(kind uint16) string { return unix.ByteSliceToString(a.get(kind)) }
 
-func (a attributes) hasUint32(kind uint16, want uint32) bool {
-	value := a.get(kind)
-	return len(value) == 4 && binary.BigEndian.Uint32(value) == want
-}
-
 func aligned(length int) int { return (length + unix.NLA_ALIGNTO - 1) &^ (unix.NLA_ALIGNTO - 1) }
