@@ -18,6 +18,5 @@ func (n nodeParts) newSpeaker(ctx context.Context) *bgp.Speaker {
 		Leaving:    leaving,
 		YieldTo:    n.cfg.BGP.YieldTo,
 		RecordFile: host.SessionRecord,
-		Takeover:   n.previous.Present(),
 	})
 }

@@ -223,7 +223,7 @@ type fixedSessions struct{ status []model.SessionStatus }
 func (s fixedSessions) Status() []model.SessionStatus           { return s.status }
 func (fixedSessions) SetPeers([]model.Peer)                     {}
 func (fixedSessions) SetUnnumberedLinks([]model.UnnumberedLink) {}
-func (fixedSessions) SetRestarted()                             {}
+func (fixedSessions) SetPredecessor(model.Predecessor)          {}
 func (fixedSessions) Problems() []model.Problem                 { return nil }
 
 type nobody struct{}

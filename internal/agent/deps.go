@@ -71,7 +71,7 @@ type Announcer interface {
 type Sessions interface {
 	SetPeers([]model.Peer)
 	SetUnnumberedLinks([]model.UnnumberedLink)
-	SetRestarted()
+	SetPredecessor(model.Predecessor)
 	Status() []model.SessionStatus
 	Problems() []model.Problem
 }

@@ -66,9 +66,7 @@ func (a *Agent) publishPeers() {
 		return
 	}
 	p.published = true
-	if a.forwarder.Restarted {
-		a.Sessions.SetRestarted()
-	}
+	a.Sessions.SetPredecessor(a.forwarder.Predecessor)
 	a.Sessions.SetUnnumberedLinks(p.resolved.UnnumberedLinks)
 	a.Sessions.SetPeers(p.resolved.Peers)
 }

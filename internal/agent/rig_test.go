@@ -309,7 +309,7 @@ func (o *outside) SetPeers([]model.Peer) {
 }
 
 func (*outside) SetUnnumberedLinks([]model.UnnumberedLink) {}
-func (*outside) SetRestarted()                             {}
+func (*outside) SetPredecessor(model.Predecessor)          {}
 func (o *outside) Status() []model.SessionStatus           { return o.sessions }
 func (*outside) Problems() []model.Problem                 { return nil }
 func (*outside) Unbound() map[uint16]error                 { return nil }

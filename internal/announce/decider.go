@@ -118,7 +118,7 @@ func (d *Decider) Replanned(delta plan.Delta, now time.Time) model.Generation {
 // SetForwarderStatus records how the forwarder stands as a whole.
 func (d *Decider) SetForwarderStatus(status model.ForwarderStatus) {
 	if status.Adopted && !d.node.forwarder.Adopted {
-		d.resuming = status.Restarted && d.node.gracefulRestart
+		d.resuming = status.Predecessor != model.NoPredecessor && d.node.gracefulRestart
 	}
 	d.node.forwarder = status
 	if status.At.After(d.node.heard) {

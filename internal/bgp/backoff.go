@@ -19,6 +19,9 @@ type backoff struct {
 	flaps int // in a row
 }
 
+// flapping reports whether the router has ended too many sessions in a row to be merely restarting.
+func (b *backoff) flapping() bool { return b.flaps > maxQuickFlaps }
+
 // next takes how long the last attempt's session was up, or 0 if it never was.
 func (b *backoff) next(uptime time.Duration) time.Duration {
 	switch {
@@ -27,7 +30,7 @@ func (b *backoff) next(uptime time.Duration) time.Duration {
 	case uptime > 0:
 		b.flaps++
 	}
-	if uptime > 0 && b.flaps <= maxQuickFlaps {
+	if uptime > 0 && !b.flapping() {
 		b.delay = 0
 	}
 	b.delay = min(max(2*b.delay, firstRedialDelay), maxRedialDelay)

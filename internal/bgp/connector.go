@@ -62,7 +62,11 @@ func (c *connector) run(ctx context.Context) {
 	var delays backoff
 	for !c.observer.stopping.Load() {
 		uptime := c.attempt(ctx)
-		if c.observer.stopping.Load() || !await(ctx, time.After(delays.next(uptime))) {
+		delay := delays.next(uptime)
+		if uptime > 0 && delays.flapping() {
+			c.observer.onFlapping()
+		}
+		if c.observer.stopping.Load() || !await(ctx, time.After(delay)) {
 			return
 		}
 	}

@@ -24,6 +24,7 @@ type observer struct {
 	current      sessionState
 	lastFailure  string // since the session was last up
 	failingSince time.Time
+	flapCause    string // why the last of too many short sessions ended
 }
 
 // sessionState is what an observer knows.
@@ -44,7 +45,15 @@ func newObserver(session model.Session, log *zap.Logger, wake chan<- struct{}) *
 func (o *observer) state() sessionState {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.current
+	if o.current.up && time.Since(o.current.since) >= steadyAfter {
+		o.flapCause = ""
+	}
+	state := o.current
+	if state.problem == "" && o.flapCause != "" {
+		state.problem = "the session keeps ending soon after it comes up (" + o.flapCause +
+			"); check the router's log, and its limit on prefixes"
+	}
+	return state
 }
 
 func (o *observer) onHeldBack(why string) {
@@ -106,6 +115,13 @@ func (o *observer) recordClose(cause error) (wasUp bool) {
 		o.reportIfLasting(why)
 	}
 	return false
+}
+
+// onFlapping makes a problem of the last session's end, until one lasts.
+func (o *observer) onFlapping() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flapCause = o.current.lastError
 }
 
 func (o *observer) setWarning(warning string) {

@@ -39,28 +39,35 @@ type otherSpeakerCheck struct {
 	record  *sessionRecord
 	log     *zap.Logger
 
-	last sighting // the latest that held us back
+	last     sighting // the latest that held us back
+	previous sighting // before the last attempt to dial
 }
 
 // sighting is what shows of another speaker at one time.
 type sighting struct {
 	at       time.Time
-	source   netip.Addr // of our session
-	session  bool       // it has or dials one between our two addresses
-	listener bool       // it would take one at our address
+	source   netip.Addr     // of our session
+	session  bool           // it has or dials one between our two addresses
+	accepted netip.AddrPort // the router's end of that session, if the router dialled
+	listener bool           // it would take one at our address
 }
 
 // objection says why the router must not be dialled now. It is empty if it may be.
 func (c *otherSpeakerCheck) objection(peer model.Peer) string {
 	seen := c.look(peer)
 	router := peer.Address.Addr()
+	// The kernel accepts a router's dial for any listener, which closes it at once if that is no neighbour of its own.
+	unconfirmed := seen.accepted.IsValid() && seen.accepted != c.previous.accepted
+	c.previous = seen
 	switch {
 	case seen.session:
-		c.last = seen
-		c.record.remove(router)
+		if !unconfirmed {
+			c.last = seen
+			c.record.remove(router)
+		}
 		return fmt.Sprintf("not dialled, as another BGP speaker on the node has the session from %s, "+
 			"and would lose it; %s", seen.source, sessionRemedy)
-	case seen.listener && !c.record.has(router):
+	case seen.listener && !c.record.has(addressPair{seen.source, router}):
 		c.last = seen
 		return fmt.Sprintf("not dialled, as another BGP speaker on the node listens on port %d, "+
 			"and the session from %s may be its own; %s", model.DefaultBGPPort, seen.source, listenerRemedy)
@@ -78,7 +85,12 @@ func (c *otherSpeakerCheck) expectsBack(peer model.Peer, source netip.Addr) bool
 }
 
 // onUp notes that the session is ours, so that a mere listener does not keep us from dialling it again.
-func (c *otherSpeakerCheck) onUp(peer model.Peer) { c.record.add(peer.Address.Addr()) }
+func (c *otherSpeakerCheck) onUp(peer model.Peer) {
+	source, err := sourceOf(peer.Session)
+	if err == nil {
+		c.record.add(addressPair{source, peer.Address.Addr()})
+	}
+}
 
 // warning says what threatens a session that is up. It is empty if nothing does.
 func (c *otherSpeakerCheck) warning(peer model.Peer) string {
@@ -106,9 +118,13 @@ func (c *otherSpeakerCheck) look(peer model.Peer) sighting {
 		c.log.Warn("Other BGP speakers on the node cannot be looked for", zap.Error(err))
 	}
 	seen := sighting{at: time.Now(), source: source}
-	seen.session = slices.ContainsFunc(found, func(s sockets.TCP) bool {
+	session := slices.IndexFunc(found, func(s sockets.TCP) bool {
 		return s.IsLive() && s.Local.Addr() == source && s.Remote.Addr() == router && !c.sockets.has(s.Inode)
 	})
+	seen.session = session >= 0
+	if seen.session && found[session].Remote.Port() != peer.Address.Port() {
+		seen.accepted = found[session].Remote
+	}
 	// Speakers listen on every address, so a listener says nothing of one that was set aside for us.
 	if c.yieldTo == model.YieldToListener && !peer.SourceNamed {
 		ours := netip.AddrPortFrom(source, model.DefaultBGPPort)

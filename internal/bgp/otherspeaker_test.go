@@ -50,7 +50,7 @@ func newNeighbourhood(recordFile string, found ...sockets.TCP) *neighbourhood {
 		yieldTo: model.YieldToListener,
 		list:    func(...uint16) ([]sockets.TCP, error) { return n.found, nil },
 		sockets: &ownSockets{},
-		record:  &sessionRecord{path: recordFile, log: zap.NewNop()},
+		record:  &sessionRecord{path: recordFile, log: zap.NewNop(), sources: map[netip.Addr]netip.Addr{}},
 	}
 	return n
 }
@@ -151,6 +151,47 @@ func TestListenerDoesNotCostASessionThatWasOurs(t *testing.T) {
 	start(true, othersListener).expect(t, "")
 	start(true, othersListener).expect(t, "")
 	start(false, othersListener).expect(t, listens)
+}
+
+func TestRoutersOwnDialCostsOnlyOneAttemptUnlessItLasts(t *testing.T) {
+	n := newNeighbourhood("")
+	n.onUp(n.peer)
+	for _, router := range []string{"10.0.1.1:40000", "10.0.1.1:40002"} {
+		n.found = []sockets.TCP{othersListener, socket(sockets.Established, "10.0.1.11:179", router)}
+		n.expect(t, hasSession)
+	}
+	n.found = []sockets.TCP{othersListener}
+	n.expect(t, "")
+
+	n.found = append(n.found, socket(sockets.Established, "10.0.1.11:179", "10.0.1.1:40004"))
+	n.expect(t, hasSession)
+	n.expect(t, hasSession)
+	n.found = []sockets.TCP{othersListener}
+	n.expect(t, listens)
+}
+
+func TestSessionFromASecondAddressGivesNoRightToTheMainOne(t *testing.T) {
+	n := newNeighbourhood("", othersListener)
+	second := n.peer
+	second.Source = netip.MustParseAddr("10.0.1.21")
+	n.onUp(second)
+	n.expect(t, listens)
+}
+
+func TestRecordThatCannotBeWrittenInheritsNothing(t *testing.T) {
+	n := newNeighbourhood(filepath.Join(t.TempDir(), "missing", "record"), othersListener)
+	n.record.open(true)
+	n.expect(t, listens)
+}
+
+func TestRemovedPeerLeavesTheRecord(t *testing.T) {
+	r := newRig(t, "127.0.0.1")
+	conn := r.establishFully()
+	pair := addressPair{r.peer.Address.Addr(), r.peer.Address.Addr()}
+	r.eventually("it is recorded", func() bool { return r.speaker.record.has(pair) })
+	r.speaker.SetPeers(nil)
+	r.isToldOf(conn, "6/3")
+	r.eventually("it is forgotten", func() bool { return !r.speaker.record.has(pair) })
 }
 
 func TestWithheldSessionHasNeitherBGPNorBFD(t *testing.T) {

@@ -51,6 +51,8 @@ func explainFailedOpen(session model.Session, cause error) (why string, certain 
 	case routerRefused && theirs.errorCode == badPeerAS:
 		return fmt.Sprintf("the router refuses our OPEN, as it expects another AS number than %d; check its "+
 			"neighbour entry against localASN, --cluster-asn and the Node's fairlead.io/asn", session.LocalASN), true
+	case errors.Is(cause, errRouterSilent):
+		return cause.Error() + "; check that it is BGP that listens on that port", true
 	case errors.Is(cause, errRouterClosed):
 		return closedByRouter, false
 	}

@@ -57,6 +57,40 @@ func TestLastingFailureStandsUntilTheSessionIsUp(t *testing.T) {
 	})
 }
 
+func TestFlappingStandsUntilASessionLasts(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		speaker, s := newTestSession(zap.NewNop())
+		o := observe(s)
+		o.onUp(routerOpen{})
+		o.onClosed(errRouterClosed)
+		o.onFlapping()
+		o.onUp(routerOpen{})
+		time.Sleep(steadyAfter - time.Second)
+		expectProblem(t, speaker, model.SessionFailed, "keeps ending soon after it comes up (the router closed")
+		time.Sleep(time.Second)
+		expectNoProblem(t, speaker)
+	})
+}
+
+func TestRouterThatEndsEverySessionIsAProblem(t *testing.T) {
+	r := newRig(t, "127.0.0.1")
+	for range maxQuickFlaps + 1 {
+		conn := r.establishFully()
+		expectNoProblem(t, r.speaker)
+		r.must(conn.Close())
+	}
+	r.eventually("it is reported", func() bool { return len(r.speaker.Problems()) > 0 })
+	expectProblem(t, r.speaker, model.SessionFailed, "keeps ending")
+}
+
+func TestRouterThatSendsNoOpenIsAProblem(t *testing.T) {
+	r := newRig(t, "127.0.0.1")
+	r.peer.HoldTime = 3 * time.Second
+	r.accept()
+	r.eventually("it is reported", func() bool { return len(r.speaker.Problems()) > 0 })
+	expectProblem(t, r.speaker, model.SessionFailed, "sends no OPEN")
+}
+
 func TestSilentBFDStandsUntilItIsUp(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		speaker, s := newTestSession(zap.NewNop())
@@ -120,7 +154,7 @@ func TestNoMethodWaitsForTheLog(t *testing.T) {
 			returned := make(chan struct{})
 			go func() {
 				defer close(returned)
-				speaker.SetRestarted()
+				speaker.SetPredecessor(model.EarlierAgent)
 				speaker.SetPeers(nil)
 				speaker.SetUnnumberedLinks(nil)
 				speaker.Advertise(nthVIP(0), model.Attributes{})

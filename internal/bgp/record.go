@@ -16,50 +16,66 @@ import (
 // inheritTime is how long after a start a peer counts as one that the earlier agent had.
 const inheritTime = time.Minute
 
-// sessionRecord lists the routers whose sessions are ours, in a file that the next agent reads.
+// addressPair is all that a router tells its sessions apart by.
+type addressPair struct{ source, router netip.Addr }
+
+// sessionRecord lists the sessions that are ours, in a file that the next agent reads.
 // So a restart beside another speaker's listener does not cost a node the sessions that it had.
 type sessionRecord struct {
 	path string // with none, it is kept in memory alone
 	log  *zap.Logger
 
 	mu           sync.Mutex
-	routers      []netip.Addr
+	sources      map[netip.Addr]netip.Addr // by router
 	inheritUntil time.Time
-	disowned     []netip.Addr // these are not inherited
+	disowned     []netip.Addr // routers whose sessions are not inherited
 }
 
 // open starts the record. An earlier agent that left none did not look for other speakers, and dialled all its peers.
 func (r *sessionRecord) open(followsAgent bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.sources = map[netip.Addr]netip.Addr{}
+	leftNone := false
 	if followsAgent {
 		text, err := os.ReadFile(r.path)
-		if errors.Is(err, fs.ErrNotExist) {
-			r.inheritUntil = time.Now().Add(inheritTime)
-		}
-		for line := range strings.FieldsSeq(string(text)) {
-			router, err := netip.ParseAddr(line)
-			if err == nil {
-				r.routers = append(r.routers, router)
+		leftNone = errors.Is(err, fs.ErrNotExist)
+		for line := range strings.Lines(string(text)) {
+			pair, ok := parseAddressPair(line)
+			if ok {
+				r.sources[pair.router] = pair.source
 			}
 		}
 	}
-	r.save()
-}
-
-func (r *sessionRecord) has(router netip.Addr) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Now().Before(r.inheritUntil) && !slices.Contains(r.disowned, router) {
-		r.insert(router)
+	// Where we can leave no record, its absence says nothing of the earlier agent.
+	saved := r.save()
+	if leftNone && saved {
+		r.inheritUntil = time.Now().Add(inheritTime)
 	}
-	return slices.Contains(r.routers, router)
 }
 
-func (r *sessionRecord) add(router netip.Addr) {
+func parseAddressPair(line string) (pair addressPair, ok bool) {
+	source, router, _ := strings.Cut(strings.TrimSpace(line), " ")
+	var sourceErr, routerErr error
+	pair.source, sourceErr = netip.ParseAddr(source)
+	pair.router, routerErr = netip.ParseAddr(router)
+	return pair, sourceErr == nil && routerErr == nil
+}
+
+func (r *sessionRecord) has(pair addressPair) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.insert(router)
+	_, known := r.sources[pair.router]
+	if !known && time.Now().Before(r.inheritUntil) && !slices.Contains(r.disowned, pair.router) {
+		r.insert(pair)
+	}
+	return r.sources[pair.router] == pair.source
+}
+
+func (r *sessionRecord) add(pair addressPair) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.insert(pair)
 }
 
 func (r *sessionRecord) remove(router netip.Addr) {
@@ -68,28 +84,30 @@ func (r *sessionRecord) remove(router netip.Addr) {
 	if time.Now().Before(r.inheritUntil) && !slices.Contains(r.disowned, router) {
 		r.disowned = append(r.disowned, router)
 	}
-	if at := slices.Index(r.routers, router); at >= 0 {
-		r.routers = slices.Delete(r.routers, at, at+1)
+	if _, known := r.sources[router]; known {
+		delete(r.sources, router)
 		r.save()
 	}
 }
 
-func (r *sessionRecord) insert(router netip.Addr) {
-	if !slices.Contains(r.routers, router) {
-		r.routers = append(r.routers, router)
+func (r *sessionRecord) insert(pair addressPair) {
+	if r.sources[pair.router] != pair.source {
+		r.sources[pair.router] = pair.source
 		r.save()
 	}
 }
 
-func (r *sessionRecord) save() {
+func (r *sessionRecord) save() (saved bool) {
 	if r.path == "" {
-		return
+		return false
 	}
 	var text strings.Builder
-	for _, router := range r.routers {
-		text.WriteString(router.String() + "\n")
+	for router, source := range r.sources {
+		text.WriteString(source.String() + " " + router.String() + "\n")
 	}
-	if err := os.WriteFile(r.path, []byte(text.String()), 0o600); err != nil {
+	err := os.WriteFile(r.path, []byte(text.String()), 0o600)
+	if err != nil {
 		r.log.Warn("The next agent will not know which BGP sessions were ours", zap.Error(err))
 	}
+	return err == nil
 }

@@ -19,6 +19,7 @@ const closeTimeout = time.Second
 var (
 	errRouterClosed     = errors.New("the router closed the connection")
 	errRouterNotReading = errors.New("the router has read nothing for the hold time")
+	errRouterSilent     = errors.New("the router accepts the connection and sends no OPEN")
 	errGoBGPClosed      = errors.New("GoBGP closed the connection")
 	// errGracefulRestart ends a connection without a NOTIFICATION, so that the router keeps our routes.
 	errGracefulRestart = errors.New("the agent is restarting gracefully")
@@ -67,6 +68,14 @@ func (r *relay) run(ctx context.Context) error {
 	for _, family := range model.Families {
 		running.Go(func() { r.paceRefreshes(ctx, family) })
 	}
+
+	// GoBGP would wait for four minutes.
+	openTimer := time.AfterFunc(r.session.HoldTime, func() {
+		if r.open.Load() == nil {
+			end(errRouterSilent)
+		}
+	})
+	defer openTimer.Stop()
 
 	<-ctx.Done()
 	// These fail only on what is closed already.

@@ -195,7 +195,7 @@ func TestFloodOfRefreshesQueuesNoTables(t *testing.T) {
 
 func TestRestartSendsNothingInAFamilyThatWasNotNegotiated(t *testing.T) {
 	r := newRig(t, "127.0.0.1")
-	r.speaker.SetRestarted()
+	r.speaker.SetPredecessor(model.EarlierAgent)
 	open := fullOpen()
 	open.Families = []mockrouter.AFI{mockrouter.IPv4}
 	conn, _ := r.establish(open, route4, endOfRIB4)
@@ -246,7 +246,7 @@ func TestRestartFlagsSayWhatTheKernelKept(t *testing.T) {
 	for afterRestart, first := range map[bool][]byte{false: capability(0, 0), true: capability(restarted, forwarding)} {
 		r := newRig(t, "127.0.0.1")
 		if afterRestart {
-			r.speaker.SetRestarted()
+			r.speaker.SetPredecessor(model.EarlierAgent)
 		}
 		for _, want := range [][]byte{first, capability(0, forwarding)} {
 			conn, open := r.establish(fullOpen(), route4, route6, endOfRIB4, endOfRIB6)

@@ -36,6 +36,7 @@ const (
 // session keeps one router up to date.
 type session struct {
 	speaker  *Speaker
+	router   netip.Addr
 	log      *zap.Logger
 	wake     chan struct{}
 	stop     chan stopReason
@@ -62,11 +63,12 @@ func newSession(speaker *Speaker, router netip.Addr) *session {
 	log := speaker.options.Log.With(zap.Stringer("router", router))
 	return &session{
 		speaker: speaker,
+		router:  router,
 		log:     log,
 		wake:    make(chan struct{}, 1),
 		stop:    make(chan stopReason, 1),
 		bfd:     newBFDMonitor(&speaker.bfdPort, log),
-		history: &sessionHistory{restarted: speaker.restarted},
+		history: &sessionHistory{restarted: speaker.predecessor != model.NoPredecessor},
 		others: &otherSpeakerCheck{
 			yieldTo: speaker.options.YieldTo,
 			list:    speaker.listSockets,
@@ -195,6 +197,9 @@ func (s *session) finish(ctx context.Context, reason stopReason) {
 	default:
 		s.log.Info("Ending the BGP session")
 		s.stopServer(cease(peerDeconfigured, "the peer is removed"))
+	}
+	if reason == peerRemoved {
+		s.speaker.record.remove(s.router) // another speaker may be given it now
 	}
 	// Last, since some routers take AdminDown for a failure unless the restart has begun.
 	s.bfd.stop()

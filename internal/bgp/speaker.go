@@ -34,8 +34,6 @@ type Options struct {
 	YieldTo model.YieldTo
 	// RecordFile tells the next agent which sessions were ours.
 	RecordFile string
-	// Takeover means that what the kernel forwarded before this agent was another proxy's.
-	Takeover bool
 }
 
 // Speaker is handed the wanted peers and routes, and finds the difference. Its methods are safe for
@@ -55,7 +53,7 @@ type Speaker struct {
 	routes      map[netip.Addr]model.Attributes
 	routeCounts model.PerFamily[int]
 	sessions    map[netip.Addr]*session
-	restarted   bool
+	predecessor model.Predecessor
 }
 
 // NewSpeaker returns a Speaker, which sends nothing until it is run.
@@ -71,11 +69,11 @@ func NewSpeaker(options Options) *Speaker {
 	}
 }
 
-// SetRestarted records that the kernel went on forwarding while no agent ran.
-func (s *Speaker) SetRestarted() {
+// SetPredecessor records whose entries the kernel went on forwarding by while no agent ran.
+func (s *Speaker) SetPredecessor(predecessor model.Predecessor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.restarted = true
+	s.predecessor = predecessor
 }
 
 // SetPeers sets the sessions to keep, one for each address. Each starts with
@@ -172,7 +170,7 @@ func (s *Speaker) Run(ctx context.Context) error {
 func (s *Speaker) followsAgent() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.restarted && !s.options.Takeover
+	return s.predecessor == model.EarlierAgent
 }
 
 func (s *Speaker) reconcile(ctx context.Context, running *sync.WaitGroup) {

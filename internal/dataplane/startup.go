@@ -55,8 +55,15 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	// Once our rules have taken the new connections, a restart must not hand them back.
 	takeover := previous.Present && mode != nft.Active
 	status := &w.unposted.Status
-	status.Restarted = len(left.vips)+len(left.records) > 0
-	status.ColdStart = marked || !status.Restarted && !previous.Present
+	predecessor := model.EarlierAgent
+	if takeover {
+		predecessor = model.AnotherProxy
+	}
+	restarted := len(left.vips)+len(left.records) > 0
+	if restarted {
+		status.Predecessor = predecessor
+	}
+	status.ColdStart = marked || !restarted && !previous.Present
 	w.startup.rulesAdopted = mode == nft.Active
 	complete := !w.startup.rulesAdopted || w.adoptAnnounced()
 	// Otherwise the sessions wait for the first pass, so that routers keep the routes that they hold until then.
@@ -78,7 +85,9 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	} else {
 		status.ColdStart = false
 	}
-	status.Restarted = status.Restarted || len(found.inherited) > 0
+	if len(found.inherited) > 0 {
+		status.Predecessor = predecessor
+	}
 	w.warnOfUnrecorded(found.unrecorded)
 
 	w.startup.staging = takeover && len(previous.VIPs) == 0

@@ -80,8 +80,8 @@ type ForwarderStatus struct {
 
 	// Adopted says that what the kernel went on serving without an agent has been reported.
 	Adopted bool
-	// Restarted says that there was such a thing.
-	Restarted bool
+	// Predecessor says whose that was.
+	Predecessor Predecessor
 	// ColdStart says that the node has yet to be Ready for the first time under Fairlead.
 	ColdStart bool
 	// Started says that every frontend has been tried once, and that the kubernetes Service works.
@@ -99,6 +99,16 @@ type ForwarderStatus struct {
 	Repairing bool // some that were served were lost, and are not back yet
 	Repairs   PerDrift[int]
 }
+
+// Predecessor is who wrote the entries that an agent finds in the kernel at its start.
+type Predecessor uint8
+
+// The predecessors.
+const (
+	NoPredecessor Predecessor = iota // there were none
+	EarlierAgent
+	AnotherProxy
+)
 
 // Drift is a kind of change that somebody else made to Fairlead's state in the kernel.
 type Drift uint8

@@ -50,7 +50,7 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	if spec.Interface != "" {
 		return netip.Addr{}, sessionsOwn
 	}
-	route := withoutFloatingVIPs(in.Network.RouteTo[router], in.FloatingVIPs)
+	route := in.Network.RouteTo[router]
 	family := model.FamilyOf(router)
 	named := slices.IndexFunc(in.Node.SourceAddrs, func(addr netip.Addr) bool { return model.FamilyOf(addr) == family })
 	last, known := peerFor(r.lastPeers, router)
@@ -61,7 +61,7 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	case known && route.Err != nil:
 		source = last.Source
 	default:
-		source = route.Source
+		source = steadySource(route, in.FloatingVIPs)
 	}
 	if known && route.Err != nil {
 		return source, last.NextHops
@@ -70,7 +70,8 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	// The router can reach an address on its own link, and may reach one that the Node lists.
 	listed := intersect(in.Node.Addrs, in.Network.Addrs)
 	present := intersect(in.Node.SourceAddrs, in.Network.Addrs)
-	bestFirst := slices.Concat(present, intersect(listed, route.LinkAddrs), route.LinkAddrs, listed)
+	steady := without(route.LinkAddrs, in.FloatingVIPs)
+	bestFirst := slices.Concat(present, intersect(listed, steady), steady, route.LinkAddrs, listed)
 	for _, addr := range slices.Backward(bestFirst) {
 		nextHops[model.FamilyOf(addr)] = addr
 	}
@@ -81,15 +82,19 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	return source, nextHops
 }
 
-// withoutFloatingVIPs returns a route as it was before those came. In IPv6 the kernel prefers the newest source.
-func withoutFloatingVIPs(route model.RouteToRouter, vips []netip.Addr) model.RouteToRouter {
-	isFloating := func(addr netip.Addr) bool { return slices.Contains(vips, addr) }
-	route.LinkAddrs = slices.DeleteFunc(slices.Clone(route.LinkAddrs), isFloating)
-	other := slices.IndexFunc(route.LinkAddrs, func(addr netip.Addr) bool { return addr.Is4() == route.Source.Is4() })
-	if isFloating(route.Source) && other >= 0 {
-		route.Source = route.LinkAddrs[other]
+// steadySource passes over a floating VIP, which in IPv6 the kernel prefers for being the newest address.
+func steadySource(route model.RouteToRouter, floating []netip.Addr) netip.Addr {
+	steady := without(route.LinkAddrs, floating)
+	other := slices.IndexFunc(steady, netip.Addr.Is6)
+	if route.Source.Is6() && slices.Contains(floating, route.Source) && other >= 0 {
+		return steady[other]
 	}
-	return route
+	return route.Source
+}
+
+// without returns those of addrs that are not in others, in their order.
+func without(addrs, others []netip.Addr) []netip.Addr {
+	return slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return slices.Contains(others, addr) })
 }
 
 // intersect returns those of addrs that are in others, in their order.

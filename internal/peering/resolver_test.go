@@ -360,3 +360,14 @@ func TestFloatingVIPIsNeitherSourceNorNextHop(t *testing.T) {
 		expect.Alike(t, c.want, peers[1].Source)
 	}
 }
+
+func TestServiceThatNamesTheUplinksOwnAddressesChangesNoSession(t *testing.T) {
+	own4, own6 := addr("10.0.1.11"), addr("fd00:1::11")
+	f := newFixture(t, model.BGPSettings{}, resource("four", "10.0.1.1", 0))
+	f.uplink = []netip.Addr{own4, addr("10.0.1.250"), own6}
+	f.hostAddrs = f.uplink
+	f.in.FloatingVIPs = []netip.Addr{own4, own6}
+	peer := f.resolve().Peers[0]
+	expect.Alike(t, own4, peer.Source)
+	expect.Alike(t, own6, peer.NextHops[model.IPv6])
+}
