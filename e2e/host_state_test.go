@@ -61,6 +61,17 @@ func TestHostServesWithAFullStateFolder(tt *testing.T) {
 	t.settle()
 }
 
+func TestHostNamesAStateFolderThatTakesOnlyEmptyFiles(tt *testing.T) {
+	t := begin(tt)
+	node := dc.Nodes[0]
+	agent := t.startAfter(node,
+		"mount -t tmpfs -o size=4k full /run/fairlead && head -c 4096 /dev/zero >/run/fairlead/filler")
+	t.logged(agent, "/run/fairlead cannot be written (no space left on device)")
+	t.Must(agent.Kill())
+	t.restartWith(node)
+	t.settle()
+}
+
 func (t test) assertOnlyRootIsAnswered(agent *lab.Agent) {
 	t.Helper()
 	sockets, err := os.ReadFile(fmt.Sprintf("/proc/%d/net/unix", agent.PID()))

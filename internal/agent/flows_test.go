@@ -222,6 +222,102 @@ func TestAnotherProgramsPortIsNotSwept(t *testing.T) {
 	r.keeps(theirs)
 }
 
+func TestAtANodesAddressOnlyTheServicesOwnConnectionsAreSwept(t *testing.T) {
+	r := newRig(t, newWorld(), twentySeconds).start()
+	shared := model.FrontendKey{AddrPort: netip.AddrPortFrom(r.links[0], 80), Protocol: model.TCP}
+	hostPort := r.connect(shared, farther)
+	r.world = webWorld(near, far)
+	r.services[web].ExternalIPs = r.links[:1]
+	r.sync()
+	r.wait(time.Minute)
+	leaving, staying := r.connect(shared, far), r.connect(shared, near)
+
+	r.setWeb(near)
+	r.sync()
+	r.wait(19 * time.Second)
+	r.keeps(leaving)
+	r.wait(time.Second)
+	r.hasSwept(leaving)
+	r.keeps(hostPort, staying)
+
+	delete(r.services, web)
+	r.sync()
+	r.hasSwept(staying)
+	r.keeps(hostPort)
+}
+
+func TestCleanupLeavesOthersConnectionsAtANodesAddress(t *testing.T) {
+	r := newRig(t, webWorld(near, far))
+	r.services[web].ExternalIPs = r.links[:1]
+	r.start()
+	r.setWeb(near)
+	r.sync()
+	shared := model.FrontendKey{AddrPort: netip.AddrPortFrom(r.links[0], 80), Protocol: model.TCP}
+	hostPort, draining := r.connect(shared, farther), r.connect(shared, far)
+	stale, err := dataplane.Clear(r.kernel.Parts())
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.kernel.Sweep(stale)
+	r.keeps(hostPort)
+	r.hasSwept(draining)
+}
+
+func TestInterceptedFrontendIsLostWithItsClusterIPsRoute(t *testing.T) {
+	external := netip.MustParseAddr("198.51.100.7")
+	r := newRig(t, webWorld(near), twentySeconds)
+	r.services[web].LoadBalancerIPs = nil
+	r.services[web].ExternalIPs = []netip.Addr{external}
+	r.start().wait(time.Minute)
+	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(external, 80), Protocol: model.UDP}
+	if !r.passes() {
+		t.Fatal("the health check fails from the start")
+	}
+
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Routes {
+			return errWrite
+		}
+		return do()
+	}
+	clear(r.kernel.Routes)
+	r.wait(5 * time.Second)
+	if r.passes() {
+		t.Error("the health check passes with no route")
+	}
+	bypassed := r.track(conntrack.Flow{Frontend: key, Backend: key.AddrPort})
+
+	r.kernel.Intercept = nil
+	r.wait(time.Minute)
+	r.hasSwept(bypassed)
+	if !r.passes() {
+		t.Error("the health check fails after the repair")
+	}
+}
+
+func TestTakeoverSweepsARemovedFrontendOnlyAtTheSwitch(t *testing.T) {
+	r := newRig(t, webWorld(near), twentySeconds)
+	r.before = model.PreviousProxy{Present: true}
+	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
+		if w.Part == dataplanetest.Routes && w.Addr == vip {
+			return errWrite
+		}
+		return do()
+	}
+	r.start().wait(time.Minute)
+	datagrams := r.connect(webUDP, near)
+	tcpOnly := *r.services[web]
+	tcpOnly.Ports = tcpOnly.Ports[:1]
+	r.services[web] = &tcpOnly
+	r.sync()
+	r.wait(time.Minute)
+	r.keeps(datagrams)
+
+	r.kernel.Intercept = nil
+	r.wait(time.Minute)
+	r.hasSwept(datagrams)
+}
+
 func TestCleanupKeepsOnlyTheConnectionsToBackendsInUse(t *testing.T) {
 	r := newRig(t, webWorld(near, far, farther)).start()
 	r.setWeb(near, far)

@@ -100,10 +100,11 @@ func (w *world) drawSlice(t *rapid.T) {
 
 func (w *world) drawNode(t *rapid.T) {
 	i := pick(t, "node", 0, 1)
+	listed := some(t, "addresses", 1, addrs(fmt.Sprint("10.0.1.1", i+1), "203.0.113.2")...)
 	w.nodes[model.NamespacedName{Name: nodeNames[i]}] = &model.Node{
 		Ready: true,
 		Name:  nodeNames[i], Zone: pick(t, "zone", zones...), ExcludedFromLB: rarely(t, "excluded"),
-		Addrs: some(t, "addresses", 1, addrs(fmt.Sprint("10.0.1.1", i+1), "203.0.113.2")...),
+		Addrs: listed, InternalIPs: pick(t, "InternalIPs", len(listed), 0),
 	}
 }
 

@@ -21,9 +21,10 @@ const (
 	interfaceNamePrefix detectMode = "InterfaceNamePrefix"
 )
 
-// nodesOwnPorts are those of sshd, DHCP clients, BGP, etcd, BFD, the pod networks' tunnels and
-// Calico's Typha, the API server, the kubelet, the control plane and Fairlead.
-const nodesOwnPorts = "22,68,179,546,2379-2381,3784,4789,5473,6081,6443,8472,10248-10250,10255-10259"
+// nodesOwnPorts are those of sshd, DHCP clients, BGP, BFD, etcd, the API server, the kubelet, the control plane and
+// Fairlead; of the pod networks' tunnels, WireGuard included; and of Calico's Typha, MetalLB, RKE2 and Talos.
+const nodesOwnPorts = "22,68,179,546,2379-2381,3784,4789,5473,6081,6443,7946,8285,8472,9345," +
+	"10248-10250,10255-10259,50000-50001,51820-51821,51871"
 
 // Flags receives the flags of fairlead run. Those that stand alone go straight into the Config.
 type Flags struct {
@@ -95,7 +96,8 @@ func (f *Flags) registerProxy(set *pflag.FlagSet) {
 	set.BoolVar(&c.Rules.MasqueradeAll, "masquerade-all", false,
 		"masquerade every connection to a ClusterIP, also from pods")
 	set.Var(list(&f.nodePortAddrs, "CIDRs", parseNodePortAddr), "nodeport-addresses",
-		"the node's addresses that serve NodePorts and health ports: CIDRs, or primary (default all)")
+		"the node's addresses that serve NodePorts and health ports: CIDRs, or primary "+
+			"(default all, also in a family that has no CIDR)")
 	set.Var(one(&c.Rules.NodePorts, "range", "30000-32767", parsePortRange), "service-node-port-range",
 		"the API server's NodePort range, which masquerading keeps out of")
 	set.Var(list(&c.Plan.ExternalIPRanges, "CIDRs", parseCIDR), "service-external-ip-range",

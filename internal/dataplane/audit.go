@@ -158,7 +158,8 @@ func (w *Worker) repairMissingRoutes(first netip.Addr) error {
 		w.routes.Forget(first)
 	}
 	w.repair(w.selectFrontends(func(s *frontendState) bool {
-		return s.routed && s.state != model.Unknown && !w.routes.Has(s.key.Addr())
+		lacksOwn := s.routed && !w.routes.Has(s.key.Addr())
+		return s.state != model.Unknown && (lacksOwn || w.lacksVia(w.toWrite(s)))
 	}))
 	return err
 }

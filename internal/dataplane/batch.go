@@ -19,6 +19,8 @@ const (
 	batchTime = 500 * time.Millisecond
 )
 
+var errNoVia = errors.New("its Service's ClusterIP has no local route yet")
+
 // budget is what is left of a batch.
 type budget struct {
 	writes    *writeCounts
@@ -188,6 +190,8 @@ func (w *Worker) reportWritten(s written, final elements, rulesErr error) {
 		w.handleRulesFailure(s.frontendState, rulesErr)
 	case doubt != nil:
 		w.fail(s.frontendState, doubt)
+	case w.lacksVia(w.toWrite(s.frontendState)):
+		w.fail(s.frontendState, errNoVia)
 	case unfinished:
 		w.degrade(s.frontendState, rulesErr)
 	case s.refused != nil:

@@ -54,7 +54,8 @@ func (w *Worker) abandonedFlows() (conntrack.Stale, error) {
 		return nil, err
 	}
 	stale := conntrack.Stale{}
-	var ours []model.FrontendKey
+	var ours []*frontendState
+	var draining []netip.Addr
 	inUse := map[netip.AddrPort]bool{} // by any virtual server, since a detour leads to another's backends
 	for key, s := range w.frontends {
 		if s.isVIP() {
@@ -69,17 +70,20 @@ func (w *Worker) abandonedFlows() (conntrack.Stale, error) {
 			return nil, err
 		}
 		if err == nil && !server.Foreign() {
-			ours = append(ours, key)
+			ours = append(ours, s)
 		}
 		for _, r := range reals {
 			if r.Weight > 0 {
 				inUse[r.Addr] = true
+			} else {
+				draining = append(draining, r.Addr.Addr())
 			}
 		}
 	}
-	keep := conntrack.Keep{Backends: readyBackends(inUse)}
-	for _, key := range ours {
-		stale[key] = keep
+	keep := conntrack.Keep{Backends: readyBackends(inUse), Former: conntrack.Union(draining)}
+	for _, s := range ours {
+		keep.Shared = !s.routed
+		stale[s.key] = keep
 	}
 	return stale, nil
 }

@@ -20,6 +20,8 @@ type flowState struct {
 type flowAudit struct {
 	// held says that there has been none yet, since a previous proxy's rules would make the same entries again.
 	held bool
+	// heldRemovals are for the frontends that have gone meanwhile.
+	heldRemovals conntrack.Stale
 	// awaitDetour are the UDP frontends that were swept while their detour's target was out of date.
 	awaitDetour map[*frontendState]bool
 	newcomers   []newcomer
@@ -30,11 +32,15 @@ type flowAudit struct {
 func (w *Worker) spareFlows(s *frontendState) {
 	f := w.toWrite(s)
 	switch {
-	case f == nil:
 	case s.key.Protocol == model.UDP:
-		w.spareDatagrams(s, f)
-	default:
+		if f != nil {
+			w.spareDatagrams(s, f)
+		}
+	case f != nil:
+		s.flows.shared = w.mayShareItsPort(s, f)
 		w.followBackends(s, f)
+	case s.flows.followed == nil:
+		s.flows.shared = w.mayShareItsPort(s, nil) // an earlier process left it
 	}
 }
 
@@ -44,11 +50,7 @@ func (w *Worker) noteFlows(s *frontendState, stale conntrack.Stale) {
 	switch {
 	case s.isVIP():
 	case f == nil:
-		// Another program's flows are its own, but for the connections that we left to conntrack before it came.
-		if !w.foreign[s.key] || s.flows.written {
-			stale[s.key] = conntrack.Keep{}
-		}
-		s.flows = flowState{}
+		w.noteRemoval(s, stale)
 	case w.rules.Mode() == nft.Staging:
 		w.audit.flows.held = true
 	case s.key.Protocol == model.UDP:
@@ -56,6 +58,23 @@ func (w *Worker) noteFlows(s *frontendState, stale conntrack.Stale) {
 	default:
 		w.noteConnections(s, stale)
 	}
+}
+
+func (w *Worker) noteRemoval(s *frontendState, stale conntrack.Stale) {
+	audit := &w.audit.flows
+	switch {
+	case w.foreign[s.key] && !s.flows.written:
+		// Another program's flows are its own, but for the connections that we left to conntrack before it came.
+	case w.rules.Mode() == nft.Staging:
+		if audit.heldRemovals == nil {
+			audit.heldRemovals = conntrack.Stale{}
+		}
+		audit.heldRemovals[s.key] = w.keepOfRemoved(s)
+		audit.held = true
+	default:
+		stale[s.key] = w.keepOfRemoved(s)
+	}
+	s.flows = flowState{connectionState: connectionState{shared: s.flows.shared}} // its removal may be tried again
 }
 
 // auditFlows asks for the sweeps whose time has come.
@@ -66,6 +85,12 @@ func (w *Worker) auditFlows(now time.Time) {
 	stale := conntrack.Stale{}
 	if w.audit.flows.held {
 		w.audit.flows.held = false
+		for key, keep := range w.audit.flows.heldRemovals {
+			if w.frontends[key] == nil {
+				stale[key] = keep
+			}
+		}
+		w.audit.flows.heldRemovals = nil
 		for _, s := range w.frontends {
 			if s.state.Served() && !w.awaitsWrite(s) {
 				w.noteFlows(s, stale)

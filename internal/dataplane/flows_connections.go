@@ -20,6 +20,7 @@ type connectionState struct {
 	// settled says that a graceful period has passed since it was first written. Until
 	// then all backends drain, since nobody knows when those left that it never had.
 	settled bool
+	shared  bool // see [conntrack.Keep]
 }
 
 // newcomer is a frontend that is not settled yet.
@@ -71,7 +72,30 @@ func (w *Worker) keepConnections(s *frontendState) conntrack.Keep {
 		Backends:    s.flows.followed.Backends,
 		Draining:    w.audit.flows.drains[s.service].backends(),
 		AllDraining: !s.flows.settled,
+		Shared:      s.flows.shared,
 	}
+}
+
+// keepOfRemoved is for a frontend that has gone.
+func (w *Worker) keepOfRemoved(s *frontendState) conntrack.Keep {
+	if !s.flows.shared {
+		return conntrack.Keep{}
+	}
+	var listed []netip.Addr
+	if s.flows.followed != nil {
+		for _, b := range s.flows.followed.Backends {
+			listed = append(listed, b.Addr.Addr())
+		}
+	}
+	return conntrack.Keep{Shared: true, Former: conntrack.Union(listed, w.audit.flows.drains[s.service].backends())}
+}
+
+// mayShareItsPort reports whether a frontend has neither an address of its own nor a port that was allocated to it.
+func (w *Worker) mayShareItsPort(s *frontendState, f *model.Frontend) bool {
+	if f == nil {
+		return !s.routed && !w.node.Rules.NodePorts.Contains(s.key.Port())
+	}
+	return f.Binding != model.VIP && !f.Kind.Allocated()
 }
 
 // followBackends starts the graceful period of each backend that has left, and spares those that have joined.
@@ -116,12 +140,15 @@ func (w *Worker) noteConnections(s *frontendState, stale conntrack.Stale) {
 }
 
 // sweepConnections adds a frontend to stale at the end of a graceful period.
-func (w *Worker) sweepConnections(s *frontendState, stale conntrack.Stale) {
+func (w *Worker) sweepConnections(s *frontendState, drained []netip.Addr, stale conntrack.Stale) {
 	if !s.flows.written {
 		return
 	}
 	keep := w.keepConnections(s)
 	keep.Bypassed = stale[s.key].Bypassed
+	if keep.Shared {
+		keep.Former = drained
+	}
 	stale[s.key] = keep
 }
 
@@ -154,7 +181,7 @@ func (w *Worker) settle(s *frontendState, now time.Time, stale conntrack.Stale) 
 		w.drain(s, backend, now)
 	}
 	s.flows.settled = s.flows.written
-	w.sweepConnections(s, stale)
+	w.sweepConnections(s, nil, stale)
 	return true
 }
 
@@ -168,8 +195,9 @@ func (w *Worker) auditServiceDrains(now time.Time, stale conntrack.Stale) {
 		}
 		maps.DeleteFunc(d.deadlines, func(backend netip.Addr, _ time.Time) bool { return drained[backend] })
 		d.sorted = nil
+		former := slices.SortedFunc(maps.Keys(drained), netip.Addr.Compare)
 		for s := range d.frontends {
-			w.sweepConnections(s, stale)
+			w.sweepConnections(s, former, stale)
 		}
 		if len(d.deadlines) == 0 {
 			delete(w.audit.flows.drains, service)

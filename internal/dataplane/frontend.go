@@ -59,7 +59,21 @@ func (w *Worker) toWrite(s *frontendState) *model.Frontend {
 
 // isLocal reports whether the kernel has the route that a frontend needs, if it needs one.
 func (w *Worker) isLocal(f *model.Frontend) bool {
-	return f.Binding != model.VIP || w.routes.Has(f.Key.Addr())
+	if f.Binding == model.VIP {
+		return w.routes.Has(f.Key.Addr())
+	}
+	return !w.lacksVia(f)
+}
+
+// lacksVia reports whether the route is missing by which an intercepted frontend's packets reach IPVS.
+func (w *Worker) lacksVia(f *model.Frontend) bool {
+	if f == nil || f.Binding != model.Intercepted || w.routes.Has(f.Via) {
+		return false
+	}
+	// A ClusterIP that has no frontend here is on a link, and needs no route.
+	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(f.Via, f.Key.Port()), Protocol: f.Key.Protocol}
+	via := w.frontends[key]
+	return via != nil && via.wanted != nil && via.wanted.Binding == model.VIP
 }
 
 func (w *Worker) setWanted(change model.FrontendChange) *frontendState {

@@ -4,11 +4,12 @@ import "net/netip"
 
 // Node is what a proxy needs of a Node object. It is never modified once made.
 type Node struct {
-	Name     string
-	UID      string
-	Zone     string
-	Addrs    []netip.Addr // InternalIPs first, then ExternalIPs
-	PodCIDRs Prefixes
+	Name        string
+	UID         string
+	Zone        string
+	Addrs       []netip.Addr // InternalIPs first, then ExternalIPs
+	InternalIPs int          // how many of Addrs
+	PodCIDRs    Prefixes
 
 	Ready              bool
 	Deleting           bool

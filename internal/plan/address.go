@@ -37,10 +37,9 @@ func (u VIPUser) Local() bool { return u.Service.Policy(u.Kind) == model.PolicyL
 // Address returns what the plan has at addr.
 func (p *Planner) Address(addr netip.Addr) Address {
 	services := p.byAddr[addr]
-	hasClusterIP := func(service *plannedService) bool { return slices.Contains(service.ClusterIPs, addr) }
 	address := Address{
 		Named:  len(services) > 0,
-		OfNode: p.onLink(addr) || p.nodeAddrs[addr] > 0 && !slices.ContainsFunc(services, hasClusterIP),
+		OfNode: p.onLink(addr) || p.nodeAddrs[addr] > 0 && !p.isClusterIP(addr),
 	}
 	if address.OfNode {
 		return address

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -40,35 +41,33 @@ func (p *Planner) SetLinkAddrs(addrs []netip.Addr) {
 	p.markUsersDirty(inOneOf(p.linkAddrs, addrs)...)
 	p.linkAddrs = addrs
 	p.floatingVIPs = filter(addrs, p.isVIPElsewhere)
+	p.noteLinkClusterIPs()
 	p.rederive()
 }
 
 // SetNode records a Node, or that it has gone when node is nil.
 func (p *Planner) SetNode(name string, node *model.Node) {
-	var before, after []netip.Addr
-	if old := p.nodes[name]; old != nil {
-		before = old.Addrs
-	}
+	before := *cmp.Or(p.nodes[name], &model.Node{})
+	after := *cmp.Or(node, &model.Node{})
 	delete(p.nodes, name)
 	if node != nil {
-		after = node.Addrs
 		p.nodes[name] = node
 	}
-	if !slices.Equal(before, after) {
+	if !slices.Equal(before.Addrs, after.Addrs) || before.InternalIPs != after.InternalIPs {
 		p.countNodeAddrs(before, -1)
 		p.countNodeAddrs(after, +1)
-		p.markUsersDirty(slices.Concat(before, after)...)
+		p.markUsersDirty(slices.Concat(before.Addrs, after.Addrs)...)
 	}
 	if name == p.settings.NodeName {
 		p.rederive()
 	}
 }
 
-func (p *Planner) countNodeAddrs(addrs []netip.Addr, step int) {
-	for _, addr := range addrs {
+func (p *Planner) countNodeAddrs(node model.Node, step int) {
+	for _, addr := range node.Addrs {
 		addTo(p.nodeAddrs, addr, step)
 	}
-	for _, addr := range firstOfEachFamily(addrs) {
+	for _, addr := range firstOfEachFamily(node.Addrs[:node.InternalIPs]) {
 		if addr.IsValid() {
 			addTo(p.mainAddrs, addr, step)
 		}
@@ -113,6 +112,7 @@ func (p *Planner) rederive() {
 			p.outdated.Add(name)
 		}
 	}
+	p.markUsersDirty(inOneOf(old.ownAddrs, p.ownAddrs)...)
 	if old.primary != p.primary {
 		p.markUsersBehindNATDirty()
 	}

@@ -17,15 +17,17 @@ type host struct {
 	byHealthPort      index[uint16, *plannedService]
 
 	// This node.
-	zone          string
-	linkAddrs     []netip.Addr
-	primary       model.PerFamily[netip.Addr]
-	nodePortAddrs []netip.Addr
-	floatingVIPs  []netip.Addr
+	zone           string
+	linkAddrs      []netip.Addr
+	primary        model.PerFamily[netip.Addr]
+	nodePortAddrs  []netip.Addr
+	floatingVIPs   []netip.Addr
+	ownAddrs       []netip.Addr // the primary ones, and the sources of its BGP sessions
+	linkClusterIPs []netip.Addr // as under a node-local DNS cache
 
 	// Addresses that the cluster depends on. Making one local would cut this node off from it.
 	nodeAddrs    map[netip.Addr]int // counts the Nodes that list it
-	mainAddrs    map[netip.Addr]int // and those that list it first in its family
+	mainAddrs    map[netip.Addr]int // and those that have it as their first InternalIP in its family
 	routers      []netip.Addr
 	apiURL       []netip.AddrPort // where the agent connects
 	apiEndpoints []netip.AddrPort // the endpoints of APIService
@@ -45,11 +47,14 @@ func (h *host) derive() {
 	// Addresses that the Node lists are preferred, but a kubelet may list only one family.
 	lasting := filter(h.linkAddrs, func(addr netip.Addr) bool { return !h.isFloatingVIP(addr) })
 	addrs := slices.Concat(lasting, h.floatingVIPs)
+	var sources []netip.Addr
 	if node := h.nodes[h.settings.NodeName]; node != nil {
 		h.zone = node.Zone
+		sources = node.SourceAddrs
 		addrs = slices.Concat(filter(node.Addrs, h.onLink), addrs)
 	}
 	h.primary = firstOfEachFamily(addrs)
+	h.ownAddrs = slices.Concat(h.primary[:], sources)
 	h.nodePortAddrs = filter(h.linkAddrs, h.servesNodePorts)
 }
 

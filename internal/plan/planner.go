@@ -103,20 +103,26 @@ func (p *Planner) Replan(budget int) Delta {
 		p.delta.Bulk = true
 		p.planOutdated(budget)
 	}
-	p.noteFloatingVIPs()
+	p.noteServicesOnLinks()
 	return p.takeDelta()
 }
 
 // ReplanAll is Replan for every Service that waits.
 func (p *Planner) ReplanAll() Delta {
 	p.replaced = map[model.FrontendKey]*model.Frontend{}
-	p.noteFloatingVIPs()
+	p.noteServicesOnLinks()
 	for p.Pending() > 0 { // one Service's plan can reach others
 		p.planChanged(math.MaxInt)
 		p.planOutdated(math.MaxInt)
-		p.noteFloatingVIPs()
+		p.noteServicesOnLinks()
 	}
 	return p.takeDelta()
+}
+
+// noteServicesOnLinks follows what the Services make of the addresses on this node's links.
+func (p *Planner) noteServicesOnLinks() {
+	p.noteFloatingVIPs()
+	p.noteLinkClusterIPs()
 }
 
 func (p *Planner) planChanged(budget int) {

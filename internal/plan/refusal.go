@@ -18,6 +18,10 @@ func (h *host) addressRefusal(kind model.FrontendKind, addr netip.Addr) *model.I
 	switch {
 	case kind == model.ExternalIP && len(ranges) > 0 && !ranges.Contains(addr):
 		return refuse("is outside --service-external-ip-range, so it is not served; use an address in that range")
+	case kind != model.ClusterIP && addr == model.ProbeAddrs[model.FamilyOf(addr)]:
+		return refuse("is one that Fairlead uses inside the node, so it is not served; use another address")
+	case kind != model.ClusterIP && slices.Contains(h.linkClusterIPs, addr):
+		return refuse("is a ClusterIP that a program on the node serves, so it is not served; use another address")
 	case h.onLink(addr), kind != model.ClusterIP && h.nodeAddrs[addr] > 0:
 		return nil // only its ports are taken
 	case kind == model.ExternalIP && h.settings.PodRanges.Contains(addr):
@@ -99,9 +103,22 @@ func (h *host) healthPortAt(c *claim) *model.Service {
 
 func (h *host) isNodeAddr(addr netip.Addr) bool { return h.onLink(addr) || h.nodeAddrs[addr] > 0 }
 
-// isSetAside reports whether a link has the address only for Services, as with keepalived:
-// no Node lists it, and a controller or the operator, and not the Service's author alone, has chosen it.
+// isSetAside reports whether a link has the address only for Services, as with keepalived: the node has no
+// other use for it, and a controller or the operator, and not the Service's author alone, has chosen it.
 func (h *host) isSetAside(c *claim) bool {
-	chosen := c.Kind == model.LoadBalancerIP || h.settings.ExternalIPRanges.Contains(c.Key.Addr())
-	return chosen && h.nodeAddrs[c.Key.Addr()] == 0
+	addr := c.Key.Addr()
+	chosen := c.Kind == model.LoadBalancerIP || h.settings.ExternalIPRanges.Contains(addr)
+	return chosen && h.nodeAddrs[addr] == 0 && !slices.Contains(h.ownAddrs, addr)
+}
+
+// noteLinkClusterIPs follows a change to the Services or to the addresses.
+func (p *Planner) noteLinkClusterIPs() {
+	found := filter(p.linkAddrs, p.isClusterIP)
+	p.markUsersDirty(inOneOf(p.linkClusterIPs, found)...)
+	p.linkClusterIPs = found
+}
+
+func (p *Planner) isClusterIP(addr netip.Addr) bool {
+	hasIt := func(service *plannedService) bool { return slices.Contains(service.ClusterIPs, addr) }
+	return slices.ContainsFunc(p.byAddr[addr], hasIt)
 }

@@ -39,11 +39,12 @@ func checkFirewall() []Finding {
 	if err != nil {
 		return []Finding{warning("firewall", err.Error(), runInit)}
 	}
-	detail := "no chain drops the Services' packets by default"
+	found := findingsOf("firewall", advice)
 	if host.HasLegacyFirewall() {
-		detail += ", but those of iptables-legacy were not read; see iptables-legacy -S"
+		found = append(found, warning("firewall", "the chains of iptables-legacy were not read",
+			"see in iptables-legacy -S that none drops the Services' packets"))
 	}
-	return orPassed(findingsOf("firewall", advice), "firewall", detail)
+	return orPassed(found, "firewall", "no chain drops the Services' packets by default")
 }
 
 func findingsOf(check string, all []host.Advice) []Finding {

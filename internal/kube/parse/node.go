@@ -38,6 +38,9 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 				out.Addrs = appendNew(out.Addrs, addr)
 			}
 		}
+		if kind == corev1.NodeInternalIP {
+			out.InternalIPs = len(out.Addrs)
+		}
 	}
 	for _, text := range in.Spec.PodCIDRs {
 		if prefix, ok := parsePrefix(text); ok {

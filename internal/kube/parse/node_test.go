@@ -19,7 +19,7 @@ func TestNode(t *testing.T) {
 			{type: ExternalIP, address: 192.0.2.1}, {type: Hostname, address: 10.0.9.9},
 			{type: InternalIP, address: bad},
 			{type: InternalIP, address: 10.0.1.1}, {type: ExternalIP, address: 10.0.1.1}]}`,
-			model.Node{Addrs: addrs("10.0.1.1", "192.0.2.1")}},
+			model.Node{Addrs: addrs("10.0.1.1", "192.0.2.1"), InternalIPs: 1}},
 		{"a bad pod CIDR costs no other", `spec: {podCIDRs: [bad, 10.244.1.0/24, "fd00:1::/64"]}`,
 			model.Node{PodCIDRs: prefixes("10.244.1.0/24", "fd00:1::/64")}},
 		{"the zone is a label", `metadata: {labels: {topology.kubernetes.io/zone: east}}`, model.Node{Zone: "east"}},

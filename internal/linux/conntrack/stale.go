@@ -40,6 +40,10 @@ type Keep struct {
 	Draining []netip.Addr
 	// AllDraining counts every other address as draining.
 	AllDraining bool
+	// Shared says that another program's DNAT, such as a hostPort's, may have begun connections at this address and
+	// port. Of those that have been answered, only the ones to a backend in Former go.
+	Shared bool
+	Former []netip.Addr // in address order
 	// Bypassed says that flows may have begun while nothing served the frontend, and should reach it now.
 	Bypassed bool
 }
@@ -78,11 +82,26 @@ func (k Keep) admits(f Flow) bool {
 	case connection && !f.Status.has(DNAT):
 		return true // IPVS carries it, and deletes the entry along with the real server
 	}
-	_, draining := slices.BinarySearchFunc(k.Draining, f.Backend.Addr(), netip.Addr.Compare)
-	return f.Status.has(Answered) && (listed || draining || k.AllDraining)
+	unknownStays := k.AllDraining
+	if k.Shared {
+		unknownStays = !contains(k.Former, f.Backend.Addr())
+	}
+	return f.Status.has(Answered) && (listed || contains(k.Draining, f.Backend.Addr()) || unknownStays)
 }
 
-// add takes newer's word for its frontends, but forgets no bypass that has yet to be swept.
+func contains(sorted []netip.Addr, addr netip.Addr) bool {
+	_, found := slices.BinarySearchFunc(sorted, addr, netip.Addr.Compare)
+	return found
+}
+
+// Union returns the addresses of the lists in order, each once.
+func Union(lists ...[]netip.Addr) []netip.Addr {
+	all := slices.Concat(lists...)
+	slices.SortFunc(all, netip.Addr.Compare)
+	return slices.Compact(all)
+}
+
+// add takes newer's word for its frontends, but forgets no bypass or former backend that has yet to be swept.
 func (s Stale) add(newer Stale) {
 	for key, keep := range newer {
 		s.set(key, keep)
@@ -91,5 +110,6 @@ func (s Stale) add(newer Stale) {
 
 func (s Stale) set(key model.FrontendKey, keep Keep) {
 	keep.Bypassed = keep.Bypassed || s[key].Bypassed
+	keep.Former = Union(keep.Former, s[key].Former)
 	s[key] = keep
 }

@@ -17,7 +17,7 @@ type Marker string
 
 // Exists reports whether the file is there, or may be missing only because it could not be made.
 func (m Marker) Exists() (bool, error) {
-	if err := checkWritable(filepath.Dir(string(m))); err != nil {
+	if err := checkWritable(filepath.Dir(string(m)), ""); err != nil {
 		return true, nil //nolint:nilerr // the doubt is the answer, and the cause is reported as advice
 	}
 	_, err := os.Stat(string(m))

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// NeededModules are those of the default scheduler, the link and the rules.
+// NeededModules are those of the default scheduler, the link, the sweeps and the rules.
 var NeededModules = []string{
-	"ip_vs", "ip_vs_rr", "dummy", "nf_conntrack", "nf_tables",
+	"ip_vs", "ip_vs_rr", "dummy", "nf_conntrack", "nf_conntrack_netlink", "nf_tables",
 	"nft_chain_nat", "nft_nat", "nft_masq", "nft_ct", "nft_fib_inet", "nft_reject_inet",
 }
 

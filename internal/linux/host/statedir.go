@@ -85,8 +85,8 @@ func isUnwritable(err error) bool {
 	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
-// checkWritable says why no file can be made in a directory. It leaves none behind.
-func checkWritable(dir string) error {
+// checkWritable says why no file with that content can be made in a directory. It leaves none behind.
+func checkWritable(dir, content string) error {
 	file, err := os.OpenFile(dir, unix.O_TMPFILE|os.O_WRONLY, 0o600)
 	switch {
 	case errors.Is(err, unix.EOPNOTSUPP):
@@ -94,11 +94,15 @@ func checkWritable(dir string) error {
 	case err != nil:
 		return errors.Unwrap(err) // the caller names the path
 	}
-	return file.Close()
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Close())
 }
 
+// checkStateDir writes a byte, since a file system with no room still takes empty files.
+func checkStateDir() error { return checkWritable(StateDir, "\n") }
+
 // AdviseOnStateDir says so if the agent cannot keep its files.
-func AdviseOnStateDir() []Advice { return stateDirAdvice(checkWritable(StateDir)) }
+func AdviseOnStateDir() []Advice { return stateDirAdvice(checkStateDir()) }
 
 func stateDirAdvice(err error) []Advice {
 	if err == nil {
@@ -108,8 +112,8 @@ func stateDirAdvice(err error) []Advice {
 		err = errno // the same words, whichever file it was
 	}
 	return []Advice{{
-		Problem: fmt.Sprintf("%s cannot be written (%v), so a NodePort that goes while no agent runs is left in IPVS",
-			StateDir, err),
+		Problem: fmt.Sprintf("%s cannot be written (%v), so the next agent may not know "+
+			"which NodePorts, external IPs and BGP sessions were this one's", StateDir, err),
 		Remedy: "free some room there, or mount it writable; the agent serves meanwhile",
 	}}
 }

@@ -49,15 +49,11 @@ func routeToLocalBackendRule(f model.Family) rule {
 
 func restoreDestAddr(f model.Family) part { return setDestAddr{f, originalDestAddr{f}} }
 
-// The kubelet probes a pod in the host's network at the node's address, which may be a frontend too. So what the node
-// sends there has one of these as its destination while it passes IPVS. No host has them: see RFC 7600 and RFC 6666.
-var bypassAddrs = model.PerFamily[netip.Addr]{netip.MustParseAddr("192.0.0.8"), netip.MustParseAddr("100::1")}
-
 func beginBypassRule(f model.Family) rule {
 	// A connection that IPVS has given to another backend stays there.
 	answeredHere := in(tuple{replySourceAddr{f}, transportProtocol{}, destPort{}}, HostBackends, f)
-	bypass := setDestAddr{f, constantAddr{bypassAddrs[f]}}
+	bypass := setDestAddr{f, constantAddr{model.ProbeAddrs[f]}}
 	return rule{outputIsLoopback{}, in(frontend(f), HostBackends, f), isOriginal{}, answeredHere, bypass}
 }
 
-func endBypassRule(f model.Family) rule { return rule{destIs{bypassAddrs[f]}, restoreDestAddr(f)} }
+func endBypassRule(f model.Family) rule { return rule{destIs{model.ProbeAddrs[f]}, restoreDestAddr(f)} }
