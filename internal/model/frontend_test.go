@@ -28,6 +28,8 @@ func changeEach(t *testing.T, path string, v reflect.Value, check func(path stri
 	switch {
 	case v.Type() == reflect.TypeFor[netip.AddrPort]():
 		try(netip.MustParseAddrPort("192.0.2.1:80"))
+	case v.Type() == reflect.TypeFor[netip.Addr]():
+		try(netip.MustParseAddr("192.0.2.1"))
 	case v.Type() == reflect.TypeFor[netip.Prefix]():
 		try(netip.MustParsePrefix("192.0.2.0/24"))
 	case v.Kind() == reflect.Bool:

@@ -98,7 +98,7 @@ func startWatcher(t *testing.T) (*Watcher, *fakeKernel) {
 		linkRouter: addr("fe80::1%eth1"),
 		source:     addr("10.0.1.11"),
 	}
-	first := model.HostNetwork{Addrs: kernel.own}
+	first := model.HostNetwork{Addrs: kernel.own, AddrsByLink: map[int][]netip.Addr{2: kernel.own}}
 	w := NewWatcher(zap.NewNop())
 	w.open = func() (reader, error) { return kernel, nil }
 	w.subscribe = kernel.subscribe
@@ -126,7 +126,8 @@ func TestOneRoundAnswersTheRoutesToTheRoutersFound(t *testing.T) {
 		own := []netip.Addr{addr("10.0.1.11")}
 		route := model.RouteToRouter{Source: own[0], LinkAddrs: own}
 		want := model.HostNetwork{
-			Addrs: own,
+			Addrs:       own,
+			AddrsByLink: map[int][]netip.Addr{2: own},
 			Located: map[model.RouterLocator]model.LocatedRouters{
 				byGateway: {Addrs: []netip.Addr{addr("10.0.1.1")}},
 				byLink:    {Addrs: []netip.Addr{addr("fe80::1%eth1")}},
