@@ -141,6 +141,15 @@ func (t test) probeReachesHostNetworkPod() {
 	})
 }
 
+func (t test) nodePortRangesOfOneFamily() {
+	node, pod := dc.Nodes[0], t.Pod(dc.Nodes[2])
+	t.restartProxy(node, "--nodeport-addresses="+lab.Single(node.V4).String())
+	lb := t.steered(newLoadBalancer(cluster), pod.Ready())
+	for _, family := range lab.Families {
+		t.reaches(dc.Client, lab.TCP, lb.nodePort(node, family, lab.TCP), pod)
+	}
+}
+
 func (t test) floatingVIPIsNoSource() {
 	node, pod := dc.Nodes[0], t.Pod(dc.Nodes[2])
 	// It shares more bits with the pods' addresses than the node's own does, so the kernel prefers it.

@@ -40,6 +40,7 @@ func TestConformance(tt *testing.T) {
 		{"A ClusterIP that a Node lists", test.clusterIPThatANodeLists},
 		{"A probe reaches its pod behind an external IP", test.probeReachesHostNetworkPod},
 		{"A floating VIP is never the masquerade source", test.floatingVIPIsNoSource},
+		{"NodePort ranges of one family leave the other's addresses", test.nodePortRangesOfOneFamily},
 		{"A pod reaches itself through an endpoint with no nodeName", test.hairpinWithoutNodeName},
 		{"The node sends datagrams above the MTU", test.largeDatagrams},
 		{"Each slice has its own port numbers", test.slicePorts},
@@ -91,6 +92,7 @@ var rowsThatRunAlone = []string{
 	"A ClusterIP that a Node lists",
 	"A probe reaches its pod behind an external IP",
 	"A floating VIP is never the masquerade source",
+	"NodePort ranges of one family leave the other's addresses",
 }
 
 func beginBlackBox(tt *testing.T) test {
@@ -111,6 +113,26 @@ func beginBlackBox(tt *testing.T) test {
 		t.Must(running[node].WaitReady())
 	}
 	return t
+}
+
+// restartProxy gives one node's proxy more flags, for a row that runs alone.
+func (t test) restartProxy(node *lab.Node, args ...string) {
+	t.Helper()
+	if *kubeProxyMode == "" {
+		t.restartWith(node, args...)
+		return
+	}
+	restart := func(args ...string) error {
+		t.stopAgent(node)
+		proxy, err := node.StartKubeProxy(lab.ProxyMode(*kubeProxyMode), args...)
+		if err != nil {
+			return err
+		}
+		running[node] = &runningAgent{Agent: proxy}
+		return proxy.WaitReady()
+	}
+	t.Must(restart(args...))
+	t.Defer(func() error { return restart() })
 }
 
 // beacon is the barrier's counterpart for a proxy whose state cannot be read.

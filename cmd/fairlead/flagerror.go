@@ -23,7 +23,7 @@ func setArgs(root *cobra.Command, args []string) error {
 }
 
 // urlUser finds the user and the password in a URL.
-var urlUser = regexp.MustCompile(`[^\s"/:]*:[^\s"/]*@`)
+var urlUser = regexp.MustCompile(`[^\s"/:]*:(?:[^\s"/][^\s"]*)?@`)
 
 func flagError(cmd *cobra.Command, args []string, cause error) error {
 	plain := fmt.Errorf("%s (see \"%s --help\")", urlUser.ReplaceAllString(cause.Error(), ""), cmd.CommandPath())

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -54,9 +55,12 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().NFlag() == 0 {
 		return fmt.Errorf("%q takes no arguments, but got %q", cmd.CommandPath(), args[0])
 	}
-	return fmt.Errorf("%q takes only flags, but got %q; "+
-		"write a switch as --flag=false, and a list with commas and no spaces",
-		cmd.CommandPath(), args[0])
+	got := strconv.Quote(args[0])
+	if cmd.Flags().Changed("peer-router-passwords-file") {
+		got = "another word" // it may be a password, from one who has only renamed kube-router's flag
+	}
+	return fmt.Errorf("%q takes only flags, but got %s; "+
+		"write a switch as --flag=false, and a list with commas and no spaces", cmd.CommandPath(), got)
 }
 
 func say(cmd *cobra.Command, line string) error {

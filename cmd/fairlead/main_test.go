@@ -136,6 +136,8 @@ func TestPasswordInAFlagIsInNoOutput(t *testing.T) {
 		{[]string{"run", "--cluster-asn=1 --peer-router-passwords=hunter2"}, remedy},
 		{[]string{"--peer-router-passwords", "one", "hunter2"}, remedy},
 		{[]string{"run", "--nodes-full-mesh-password=hunter2"}, "drop it"},
+		{[]string{"run", "--peer-router-passwords-file", "one", "hunter2"}, "takes only flags"},
+		{[]string{"run", "--master=ftp://admin:hunter2/3@api.test"}, "give the API server's URL"},
 		{[]string{"run", "--master=ftp://admin:hunter2@api.test"}, "give the API server's URL"},
 	} {
 		output, err := executeArgs(t, c.args)

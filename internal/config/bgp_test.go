@@ -41,6 +41,7 @@ func TestBadPasswordsFileIsNamedAndNotQuoted(t *testing.T) {
 		"hunter22":                       "base64", // it decodes, but not to text
 		strings.Repeat("aHVudGVy", 14):   "at most 80 bytes",
 		"aHVudGVy,aHVudGVy":              "one password for each router",
+		"aHVudGVy\naHVudGVy,":            "entry 1 goes on in the next line",
 		"h\x00u\x00n\x00t\x00":           "UTF-8",
 		strings.Repeat("hunter", 20_000): "larger than 64 KiB",
 	} {
@@ -69,7 +70,7 @@ func TestNoRouterIsLeftWithoutItsPasswordByAccident(t *testing.T) {
 		"b25l\n":      tooFew,
 		"b25l\r\n":    tooFew,
 		"b25l\n \n\n": tooFew,
-		"\n":          tooFew,
+		"\n":          "it is empty",
 		// One long password, as base64(1) writes it.
 		strings.Repeat("b25l", 19) + "\nb25l\n": "put a comma after each",
 	} {

@@ -96,8 +96,8 @@ func (f *Flags) registerProxy(set *pflag.FlagSet) {
 	set.BoolVar(&c.Rules.MasqueradeAll, "masquerade-all", false,
 		"masquerade every connection to a ClusterIP, also from pods")
 	set.Var(list(&f.nodePortAddrs, "CIDRs", parseNodePortAddr), "nodeport-addresses",
-		"the node's addresses that serve NodePorts and health ports: CIDRs, or primary "+
-			"(default all, also in a family that has no CIDR)")
+		"the node's addresses that serve NodePorts and health ports: CIDRs, or primary; "+
+			"a family with no CIDR keeps all of its own (default all)")
 	set.Var(one(&c.Rules.NodePorts, "range", "30000-32767", parsePortRange), "service-node-port-range",
 		"the API server's NodePort range, which masquerading keeps out of")
 	set.Var(list(&c.Plan.ExternalIPRanges, "CIDRs", parseCIDR), "service-external-ip-range",

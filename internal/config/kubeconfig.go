@@ -15,14 +15,14 @@ import (
 // kubeadmKubeconfig is the key of the kubeconfig in kubeadm's ConfigMap.
 const kubeadmKubeconfig = "kubeconfig.conf"
 
-// apiServer lets kube-proxy's kubeconfig stand in for --master. A Pod takes only the server from it:
-// kube-proxy's credentials may not read BGPPeers, and the Pod has its own.
+// apiServer uses kube-proxy's kubeconfig whole if it is at the path that the file names. A copy found elsewhere only
+// stands in for --master: the paths in it are those of kube-proxy's Pod, and ours has its own credentials.
 func (f *Flags) apiServer(c *Config) error {
 	named := f.file.kubeconfig
 	if c.File == "" || c.Kubeconfig != "" {
 		return nil
 	}
-	if !c.inPod() && named != "" && !missing(named) {
+	if named != "" && !missing(named) {
 		c.Kubeconfig = named
 		return nil
 	}
@@ -58,13 +58,12 @@ func (p proxyConfig) findKubeconfig(dir string) (text, place string, err error) 
 	if p.configMap != nil && field(p.configMap, key).Value != "" {
 		return field(p.configMap, key).Value, key + " in the ConfigMap", nil
 	}
-	for _, path := range []string{p.kubeconfig, filepath.Join(dir, key)} {
-		if path != "" && !missing(path) {
-			text, err = readText(path, maxFileSize)
-			return text, path, err
-		}
+	path := filepath.Join(dir, key)
+	if missing(path) {
+		return "", "", nil
 	}
-	return "", "", nil
+	text, err = readText(path, maxFileSize)
+	return text, path, err
 }
 
 func missing(path string) bool {

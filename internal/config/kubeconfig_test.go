@@ -40,7 +40,6 @@ func TestPodTakesOnlyTheServerFromKubeProxysKubeconfig(t *testing.T) {
 	for name, file := range map[string]string{
 		"the ConfigMap saved whole":    "testdata/kubeadm.yaml",
 		"the ConfigMap's keys mounted": mounted(t, naming("/nonexistent/proxy.conf"), "proxy.conf", kubeconfig),
-		"the named path mounted":       proxyFile(t, proxyHeader+naming(saved(t, kubeconfig))),
 		"no path named":                mounted(t, "", "kubeconfig.conf", kubeconfig),
 		"saved on Windows":             mounted(t, "", "kubeconfig.conf", windows),
 		"JSON with no context":         mounted(t, "", "kubeconfig.conf", oneCluster),
@@ -63,10 +62,11 @@ func TestFlagsWinOverKubeProxysKubeconfig(t *testing.T) {
 	}
 }
 
-func TestAgentOutsideAPodTakesTheWholeKubeconfig(t *testing.T) {
+func TestKubeconfigAtTheNamedPathIsTakenWhole(t *testing.T) {
 	path := saved(t, kubeconfig)
-	got := loadOnNode(t, onHost, "--config", proxyFile(t, proxyHeader+naming(path)))
-	expect.Equal(t, API{Kubeconfig: path}, got.API)
+	file := proxyFile(t, proxyHeader+naming(path))
+	expect.Equal(t, API{Kubeconfig: path}, loadOnNode(t, onHost, "--config", file).API)
+	expect.Equal(t, API{Kubeconfig: path}, loadOnNode(t, inPod, "--config", file).API)
 }
 
 func TestUnusableKubeconfigIsNamedAndNotQuoted(t *testing.T) {

@@ -36,6 +36,9 @@ func parsePasswords(text string, routers int) ([]model.Password, error) {
 	for len(fields) > routers && strings.TrimSpace(fields[len(fields)-1]) == "" {
 		fields = fields[:len(fields)-1]
 	}
+	if len(fields) < routers && strings.TrimSpace(text) == "" {
+		return nil, errors.New("it is empty; write the passwords into it, or drop the flag")
+	}
 	if len(fields) != routers {
 		return nil, fmt.Errorf("it lists %d and --peer-router-ips lists %d; "+
 			"give one password for each router, with commas between; an empty one is none", len(fields), routers)
@@ -55,19 +58,33 @@ func parsePasswords(text string, routers int) ([]model.Password, error) {
 // splitPasswords splits at commas, or else at line ends. Blank lines at the end are an editor's, and no entries.
 func splitPasswords(text string) ([]string, error) {
 	if strings.Contains(text, ",") {
-		return strings.Split(text, ","), nil
+		return splitAtCommas(text)
 	}
 	lines := strings.Split(strings.TrimRightFunc(text, unicode.IsSpace), "\n")
-	wrapped := slices.IndexFunc(lines[:len(lines)-1], func(line string) bool {
-		const wrapWidth = 76 // of base64(1)
-		line = strings.TrimSpace(line)
-		return len(line) == wrapWidth && !strings.HasSuffix(line, "=")
-	})
+	wrapped := slices.IndexFunc(lines[:len(lines)-1], mayBeWrapped)
 	if wrapped >= 0 {
 		return nil, fmt.Errorf("line %d may be a password, or the start of one that base64 wrapped; "+
 			"put a comma after each password", wrapped+1)
 	}
 	return lines, nil
+}
+
+func splitAtCommas(text string) ([]string, error) {
+	entries := strings.Split(text, ",")
+	for i, entry := range entries {
+		first, _, continues := strings.Cut(strings.TrimSpace(entry), "\n")
+		if continues && !mayBeWrapped(first) {
+			return nil, fmt.Errorf("entry %d goes on in the next line; put a comma after each password", i+1)
+		}
+	}
+	return entries, nil
+}
+
+// mayBeWrapped reports whether a line is as wide as base64(1) makes those of a long password.
+func mayBeWrapped(line string) bool {
+	const wrapWidth = 76
+	line = strings.TrimSpace(line)
+	return len(line) == wrapWidth && !strings.HasSuffix(line, "=")
 }
 
 func decodePassword(encoded string) (model.Password, error) {

@@ -45,6 +45,11 @@ func (s *State) permits(svc *serviceState, addr netip.Addr) bool {
 	return p != nil && s.selects(p, svc)
 }
 
+// offers reports whether a pool, if there is one, is for a Service that names no address.
+func (s *State) offers(p *pool, svc *serviceState) bool {
+	return p != nil && (p.AutoAssign || svc.Pool != "") && s.selects(p, svc)
+}
+
 // checkPool says why the pools do not let a Service have the address that it names.
 func (s *State) checkPool(svc *serviceState, addr netip.Addr) *model.Issue {
 	p := s.poolOf(addr)
@@ -119,7 +124,7 @@ func (s *State) chooseShared(svc *serviceState, family model.Family) (netip.Addr
 	}
 	for _, sharer := range sharers {
 		for _, addr := range sharer.lasting(family) {
-			if !refused[addr] && s.permits(svc, addr) && s.checkAvailable(svc, addr) == nil {
+			if !refused[addr] && s.offers(s.poolOf(addr), svc) && s.checkAvailable(svc, addr) == nil {
 				return addr, true
 			}
 		}
@@ -138,8 +143,7 @@ func (svc *serviceState) lasting(family model.Family) []netip.Addr {
 func (s *State) chooseFree(svc *serviceState, family model.Family) (netip.Addr, *model.Issue) {
 	var full []string
 	for _, p := range s.pools {
-		offered := p.AutoAssign || svc.Pool != ""
-		if !offered || !s.selects(p, svc) || !p.families[family].present {
+		if !s.offers(p, svc) || !p.families[family].present {
 			continue
 		}
 		if addr, ok := p.findFree(family, s.uses); ok {

@@ -86,7 +86,11 @@ func (s *State) setNodeAddrService(old, svc *serviceState) {
 }
 
 func (s *State) samePortRequest(a, b *serviceState) bool {
-	return a.UID == b.UID && slices.Equal(a.Ports, b.Ports) && s.hasNonNodeIP(a) == s.hasNonNodeIP(b)
+	return a.UID == b.UID && slices.Equal(a.Ports, b.Ports) && s.takesPorts(a) == s.takesPorts(b)
+}
+
+func (s *State) takesPorts(svc *serviceState) bool {
+	return !s.hasNonNodeIP(svc) && !svc.withheldFromNodes()
 }
 
 // hasNonNodeIP reports whether a Service has an address that is no node's, from before the default class was changed.
@@ -122,7 +126,7 @@ func (s *State) grantPorts() {
 	for _, svc := range oldestFirst(s.nodeAddrServices) {
 		if issue := s.checkPorts(svc, owners); issue != nil {
 			s.refusals[svc.Name] = *issue
-		} else if !s.hasNonNodeIP(svc) {
+		} else if s.takesPorts(svc) {
 			for _, port := range svc.Ports {
 				owners[port] = svc
 			}

@@ -432,3 +432,30 @@ func BenchmarkAssign(b *testing.B) {
 		})
 	}
 }
+
+func TestSharingKeyDoesNotOpenAPoolThatMustBeNamed(t *testing.T) {
+	f := newFixture(t)
+	public := newPoolSpec("public", "192.0.2.1-192.0.2.9")
+	public.AutoAssign = false
+	f.pool(public)
+	f.pool(newPoolSpec("internal", "10.9.0.1-10.9.0.9"))
+	f.service("web", shares("true", 80), namesPool("public"))
+	f.service("db", shares("true", 5432))
+	f.service("tls", shares("true", 443), namesPool("public"))
+	f.has("db", "10.9.0.1")
+	f.has("tls", "192.0.2.1")
+}
+
+func TestWithheldServiceTakesNoPortOnTheNodes(t *testing.T) {
+	f := newFixture(t)
+	node := &model.AllocatorNode{Addrs: addrs("10.0.1.11")}
+	node.Public[model.IPv4] = node.Addrs[0]
+	f.node("n", node)
+	onNodes := func(s *model.AllocatorService) { s.Class = model.NodeAddressClass }
+	f.service("older", onNodes, misspelt)
+	f.service("younger", onNodes)
+	f.has("younger", "10.0.1.11")
+	f.service("older", corrected)
+	f.has("older", "10.0.1.11")
+	f.has("younger", "PortConflict")
+}

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,4 +105,12 @@ func TestServiceLabelledForKubeRouterIsServed(t *testing.T) {
 			"{spec: {clusterIP: 10.96.0.1}, metadata: {labels: {"+labelProxyName+": "+proxy+"}}}"))
 		expect.Equal(t, want, got != nil)
 	}
+}
+
+func TestSkippedLoadBalancerIPDoesNotSlipPastTheSourceRangesAsAnExternalIP(t *testing.T) {
+	got := Parser{}.Service(overlay(t, apiService(), `{
+		metadata: {annotations: {`+routerSkipLBIPs+`: "true"}},
+		spec: {type: LoadBalancer, externalIPs: [192.0.2.7, 192.0.2.8], loadBalancerSourceRanges: [10.0.0.0/8]},
+		status: {loadBalancer: {ingress: [{ip: 192.0.2.7}]}}}`))
+	expect.Alike(t, addrs("192.0.2.8"), slices.Concat(got.ExternalIPs, got.LoadBalancerIPs))
 }

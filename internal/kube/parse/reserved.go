@@ -96,17 +96,20 @@ func commandLine(container corev1.Container) []string {
 }
 
 // flagValues returns the items in all uses of a flag, whether its value follows an equals sign or stands alone.
+// Like the agent, it takes underscores for dashes, and quotes that no shell has removed.
 func flagValues(args []string, flag string) []string {
 	var values []string
 	for i, arg := range args {
 		name, value, joined := strings.Cut(arg, "=")
-		if name != flag {
+		if strings.ReplaceAll(name, "_", "-") != flag {
 			continue
 		}
 		if !joined && i+1 < len(args) {
 			value = args[i+1]
 		}
-		values = slices.AppendSeq(values, listItems(value))
+		for item := range listItems(value) {
+			values = append(values, strings.Trim(item, `"'`))
+		}
 	}
 	return values
 }

@@ -54,11 +54,13 @@ func TestAgentsFlagsAreReadAsPeopleWriteThem(t *testing.T) {
 	got := ForAllocator{}.ReservedByDaemonSet(customObject(t, `{template: {spec: {containers: [{
 		command: [fairlead, run, --peer-router-ips, "10.0.1.1, 10.0.1.2"],
 		args: ["--cluster-cidr=10.244.0.1/16,fd00:244::/32", "--peer-router-ips=$(TOR),$(UNKNOWN)",
-			"--master=https://[fd00::6]:6443", --router-id=10.0.9.9, --cluster-cidr],
+			"--master=https://[fd00::6]:6443", --router-id=10.0.9.9,
+			'--peer-router-ips="10.0.1.4,10.0.1.5"', --peer_router_ips=10.0.1.6, --cluster-cidr],
 		env: [{name: TOR, value: 10.0.9.1}, {name: TOR, value: 10.0.1.3}]}]}}}`))
 	expect.Alike(t, prefixesByUse{
-		model.UsedByPods:      prefixes("10.244.0.0/16", "fd00:244::/32"),
-		model.UsedByPeer:      prefixes("10.0.1.1/32", "10.0.1.2/32", "10.0.1.3/32"),
+		model.UsedByPods: prefixes("10.244.0.0/16", "fd00:244::/32"),
+		model.UsedByPeer: prefixes("10.0.1.1/32", "10.0.1.2/32", "10.0.1.3/32",
+			"10.0.1.4/32", "10.0.1.5/32", "10.0.1.6/32"),
 		model.UsedByAPIServer: prefixes("fd00::6/128"),
 	}, byUse(*got))
 }

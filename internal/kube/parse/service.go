@@ -90,9 +90,17 @@ func (s *serviceParser) externalIPs() {
 }
 
 func (s *serviceParser) ingress() {
-	if !s.loadBalancer() || s.kubeRouterSkipsIngress() {
+	if !s.loadBalancer() {
 		return
 	}
+	s.loadBalancerIPs()
+	if s.kubeRouterSkipsIngress() {
+		s.out.LoadBalancerIPs = nil
+		s.out.UsesNodeAddrs = false
+	}
+}
+
+func (s *serviceParser) loadBalancerIPs() {
 	s.out.UsesNodeAddrs = usesNodeAddrs(s.in)
 	if s.out.UsesNodeAddrs {
 		// Between an edit and the allocator's answer, a Service must not get sshd's port.
