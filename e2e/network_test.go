@@ -120,7 +120,7 @@ func TestForwardDropIsWarnedOf(tt *testing.T) {
 	t.fails(dc.Client, lab.TCP, lb.front(lab.IPv4), lab.ErrTimeout)
 	t.stopAgent(node)
 	t = begin(tt)
-	t.logged(running[node].Agent, "chain FORWARD of table firewall")
+	t.logged(running[node].Agent, "chain FORWARD of table ip firewall")
 
 	// The remedy that the warning names is enough.
 	const remedy = "ct state established,related accept"

@@ -18,16 +18,15 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 )
 
-// wroteNothing is in the log line "Finished the first pass" of an agent that found all as it wants it.
-const wroteNothing = `"ipvsWrites":0,"routeWrites":0`
-
 // upgrade is a node under traffic whose agent gets replaced.
 type upgrade struct {
 	test
 	node *lab.Node
 	// The router is told to send clusterLB to the node, and learns localLB from it, under graceful restart.
 	clusterLB, localLB balanced
-	client             *lab.Pod
+	// The release has a route for an external IP, and this build has none. That is all that either may write.
+	externalIP lab.Addrs
+	client     *lab.Pod
 
 	// served streams must be answered. The outsider's must not.
 	served   map[string]*lab.Stream
@@ -49,8 +48,11 @@ func TestUpgradeAndRollbackLoseAndWriteNothing(tt *testing.T) {
 	u.watch()
 	u.startTraffic()
 
-	u.replaceAgent("the upgrade", lab.Binary())
-	u.replaceAgent("the rollback", lab.ReleasedBinary())
+	u.replaceAgent("the upgrade", lab.Binary(), kernelWrites{"delete a route": 2})
+	u.replaceAgent("a restart", lab.Binary(), nil)
+	// The release flushes the rules that intercept an external IP before it writes that one's route.
+	u.stopTrafficTo("an external IP")
+	u.replaceAgent("the rollback", lab.ReleasedBinary(), kernelWrites{"put a route": 2})
 	if tt.Failed() {
 		return
 	}
@@ -77,10 +79,15 @@ func (u *upgrade) createServices() {
 	service.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 	u.localLB = u.offer(service, u.Pod(u.node).Ready(), u.Pod(u.node).Ready())
 
+	u.externalIP = u.VIP()
+	service = dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP, lab.UDP)
+	service.Spec.ExternalIPs = []string{u.externalIP.V4.String(), u.externalIP.V6.String()}
+	u.Service(service, u.Pod(u.node).Ready(), u.Pod(dc.Nodes[2]).Ready())
+	u.Steer(u.externalIP, u.node)
+
 	// These two carry no traffic, but have entries of other shapes.
 	service = dc.NewService(corev1.ServiceTypeNodePort, lab.TCP)
 	service.Annotations = map[string]string{"fairlead.io/scheduler": "mh"}
-	service.Spec.ExternalIPs = []string{u.VIP().V4.String()}
 	u.Service(service, near.Ready(), far.NotReady())
 	u.Service(dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP))
 }
@@ -113,11 +120,16 @@ func (u *upgrade) watch() {
 }
 
 // listEntries returns the node's IPVS entries, VIP routes and records, a line each.
+// It leaves out the external IP's route, and the record that takes its place.
 func (u *upgrade) listEntries() []string {
 	u.Helper()
 	const command = `ipvsadm -Sn; ls /run/fairlead/servers
 		ip -4 route show table local proto 214; ip -6 route show table local proto 214`
-	return slices.Sorted(strings.Lines(u.shell(u.node.Host, command)))
+	migrates := func(line string) bool {
+		words := strings.Fields(strings.ReplaceAll(line, "_", " "))
+		return slices.Contains(words, u.externalIP.V4.String()) || slices.Contains(words, u.externalIP.V6.String())
+	}
+	return slices.DeleteFunc(slices.Sorted(strings.Lines(u.shell(u.node.Host, command))), migrates)
 }
 
 // frontendAt gives a frontend's address in a family and a protocol.
@@ -142,6 +154,7 @@ type way struct {
 }
 
 func (u *upgrade) startTraffic() {
+	external := func(family lab.Family) netip.AddrPort { return u.externalIP.AddrPort(family, lab.ServicePort) }
 	// Each client reaches each Service in one way only, for the same reason that they share no pod.
 	ways := []way{
 		{"a ClusterIP", u.client.Host, anyProtocol(u.clusterLB.clusterIP), false},
@@ -150,6 +163,8 @@ func (u *upgrade) startTraffic() {
 		{"a Local NodePort", dc.Balancer, u.nodePortOf(u.localLB), false},
 		{"a Local load balancer IP", dc.Client, anyProtocol(u.localLB.front), true},
 		{"a Local load balancer IP, from a pod", u.client.Host, anyProtocol(u.localLB.front), true},
+		{"an external IP", dc.Client, anyProtocol(external), false},
+		{"an external IP, from a pod", u.client.Host, anyProtocol(external), false},
 	}
 	u.served = map[string]*lab.Stream{}
 	u.resent = map[string]*atomic.Int32{}
@@ -237,6 +252,15 @@ func (u *upgrade) startInTurn(requests []func() error) *lab.Stream {
 	return stream
 }
 
+func (u *upgrade) stopTrafficTo(frontend string) {
+	for name, stream := range u.served {
+		if strings.Contains(name, frontend) {
+			stream.Stop()
+			delete(u.served, name)
+		}
+	}
+}
+
 // awaitTraffic waits until each stream has made each of its requests anew.
 func (u *upgrade) awaitTraffic() {
 	u.Helper()
@@ -250,7 +274,7 @@ func (u *upgrade) awaitTraffic() {
 	}
 }
 
-func (u *upgrade) replaceAgent(step, program string) {
+func (u *upgrade) replaceAgent(step, program string, wantWrites kernelWrites) {
 	u.stopAgent(u.node)
 	u.awaitTraffic()
 	agent := u.start(program)
@@ -282,13 +306,14 @@ func (u *upgrade) replaceAgent(step, program string) {
 	if changes := u.routeChanges.Load(); changes > 0 {
 		u.Errorf("after %s, the router has changed the VIPs' routes %d times", step, changes)
 	}
-	if writes := u.tap.take(); len(writes) > 0 {
-		u.Errorf("%s asked the kernel to %v", step, writes)
+	if writes := u.tap.take(); !maps.Equal(writes, wantWrites) {
+		u.Errorf("%s asked the kernel to %v, want %v", step, writes, wantWrites)
 	}
 	if diff := cmp.Diff(u.entries, u.listEntries()); diff != "" {
 		u.Errorf("%s changed the node's entries:\n%s", step, diff)
 	}
-	if line := firstPassLine(agent); !strings.Contains(line, wroteNothing) {
+	counts := fmt.Sprintf(`"ipvsWrites":0,"routeWrites":%d,`, wantWrites["put a route"]+wantWrites["delete a route"])
+	if line := firstPassLine(agent); !strings.Contains(line, counts) {
 		u.Errorf("after %s, the agent logged %s", step, line)
 	}
 }

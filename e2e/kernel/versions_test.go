@@ -24,7 +24,8 @@ func TestUpgradeAndRollbackKeepTheTableAndItsElements(t *testing.T) {
 	rules := openRules(t)
 	elements := someOfEachKind()
 	oldNft.run(t, releasedScript(t, "ipv4-cidrs"))
-	noError(t, rules.Change(nil, elements))
+	inLaterSet := func(e nft.Element) bool { return e.Set == nft.Vias }
+	noError(t, rules.Change(nil, slices.DeleteFunc(slices.Clone(elements), inLaterSet)))
 	heading := tableHeading(t)
 	noError(t, rules.Replace(t.Context(), ruleSettings, elements))
 	if tableHeading(t) != heading {
