@@ -65,6 +65,11 @@ func (s *otherSpeaker) statusShows(texts ...string) {
 	}, texts...)
 }
 
+func (s *otherSpeaker) dryRun() (string, error) {
+	args := []string{"run", "--dry-run", "--kubeconfig", dc.Cluster.Kubeconfig, "--hostname-override", s.node.Name}
+	return s.node.Fairlead(slices.Concat(args, fabricFlags)...)
+}
+
 func TestAnotherSpeakerKeepsItsSession(tt *testing.T) {
 	s := beginOtherSpeaker(tt)
 	node := s.node
@@ -91,6 +96,8 @@ func TestAnotherSpeakerKeepsItsSession(tt *testing.T) {
 
 	s.annotateNode(node, "fairlead.io/source-address", "10.0.1.311")
 	s.statusShows("source-address cannot be read")
+	s.shows(s.dryRun, "source-address cannot be read", "sessions-down", "!is ignored")
+	s.shows(fairlead(node, "status"), "no router has its routes")
 	s.annotateNode(node, "fairlead.io/source-address", second.String())
 	s.statusShows("not dialled, as no link has 10.0.1.31")
 	s.routed(lb.vip)
@@ -152,9 +159,11 @@ func TestListenerHoldsBackOnlyASessionThatWasNotOurs(tt *testing.T) {
 	s.startAgent(node, fabricFlags)
 	s.routed(lb.vip, node)
 	s.statusShows("the session is up, but another BGP speaker")
+	s.shows(s.dryRun, "advertised", "!SessionFailed")
 
 	s.stopAgent(node)
 	s.shell(node.Host, ": >/run/fairlead/bgp-sessions") // as after a reboot
+	s.shows(s.dryRun, "listens on port 179", "sessions-down")
 	s.startAgent(node, fabricFlags)
 	s.statusShows("another BGP speaker on the node listens on port 179")
 	s.routed(lb.vip)

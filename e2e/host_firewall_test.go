@@ -31,16 +31,18 @@ func TestHostFirewallIsNamedUntilItAdmitsServices(tt *testing.T) {
 	assertDropped()
 	t.shows(failing(fairlead(node, "doctor")),
 		"firewall FAIL The chain input of table inet wall drops IPv4 connections to Services, such as",
-		"nft insert rule inet wall input ip6 daddr RANGE accept",
+		"nft insert rule inet wall input",
+		"nft insert rule inet wall output ip6 daddr RANGE accept",
 		"The chain output of table inet wall drops IPv4 connections to backends",
 		"The chain forward of table inet wall drops IPv6 backends' replies")
 	object, err := dc.Cluster.Core.Nodes().Get(t.Context(), node.Name, metav1.GetOptions{})
 	t.Must(err)
 	t.event(object, "HostMisconfigured", "The chain input of table inet wall drops IPv4")
 	t.shows(fairlead(node, "status"), "HostMisconfigured", "The chain output of table inet wall")
+	t.shows(fairlead(node, "explain", lb.vip.V4.String()), "HostMisconfigured")
 	t.routed(lb.vip, dc.Nodes...)
 
-	// These are the rules of docs/node.md, and each chain needs its own.
+	// These are the rules of docs/firewall.md, and each chain needs its own.
 	t.shell(node.Host, `nft 'insert rule inet wall input ip daddr { 10.96.0.0/16, 203.0.113.0/24 } accept
 		insert rule inet wall input ip6 daddr { fd00:96::/112, 2001:db8:f::/64 } accept
 		insert rule inet wall input meta l4proto { tcp, udp, sctp } th dport 30000-32767 accept'`)

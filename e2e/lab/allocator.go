@@ -12,6 +12,7 @@ import (
 )
 
 // StartAllocator starts "fairlead allocator" beside the router, as the cluster's administrator.
+// Its Lease needs the namespace fairlead-system, which the caller creates.
 func (l *Lab) StartAllocator(args ...string) (*Process, error) {
 	return l.Balancer.Start(Binary(), append([]string{"allocator", "--kubeconfig", l.Cluster.Kubeconfig}, args...)...)
 }

@@ -38,7 +38,8 @@ func (a *Agent) serviceReport(name model.NamespacedName) *serviceReport {
 		report.health = answer
 	}
 	report.problems = slices.DeleteFunc(a.problems.All(), func(p model.Problem) bool {
-		ofAllServices := p.Object.Kind == model.NodeObject && p.Reason == model.ProgrammingFailed
+		stopsTraffic := p.Reason == model.ProgrammingFailed || p.Reason == model.HostMisconfigured
+		ofAllServices := p.Object.Kind == model.NodeObject && stopsTraffic
 		return p.Object != service.Object() && !ofAllServices
 	})
 	return report

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -21,19 +22,33 @@ type DryRun interface {
 	Compare(map[model.FrontendKey]*model.Frontend) (status.KernelPreview, error)
 }
 
+// OtherSpeakers finds the sessions that are another BGP speaker's.
+type OtherSpeakers interface {
+	// Objection says why a router would not be dialled. It is empty if it would be.
+	Objection(model.Peer) string
+}
+
+// PreviewDeps are what [Preview] reads.
+type PreviewDeps struct {
+	Cluster       Cluster
+	Network       Network
+	Kernel        DryRun
+	OtherSpeakers OtherSpeakers
+	Log           *zap.Logger
+}
+
 type noEvents struct{}
 
 func (noEvents) Raise(model.Problem) {}
 
-// Preview returns what an agent would do if it started now. It takes every session to come up.
-func Preview(
-	ctx context.Context, options Options, cluster Cluster, network Network, kernel DryRun, log *zap.Logger,
-) (status.Preview, error) {
-	a := newAgent(options, Deps{Cluster: cluster, Network: network, Events: noEvents{}, Log: log, Now: time.Now}, true)
+// Preview returns what an agent would do if it started now. It takes every session that is dialled to come up.
+func Preview(ctx context.Context, options Options, deps PreviewDeps) (status.Preview, error) {
+	reads := Deps{Cluster: deps.Cluster, Network: deps.Network, Events: noEvents{}, Log: deps.Log, Now: time.Now}
+	a := newAgent(options, reads, true)
 	if !a.awaitInputs(ctx) {
 		return status.Preview{}, *a.unready.Load()
 	}
-	foreign, err := kernel.Survey(a.forwardingNode(), a.changes(a.decideAll(), 0))
+	foreign, err := deps.Kernel.Survey(a.forwardingNode(), a.changes(a.decideAll(), 0))
 	if err != nil {
 		return status.Preview{}, err
 	}
@@ -42,12 +57,13 @@ func Preview(
 	}
 	a.decideAll()
 	a.reportSetupProblems()
+	sessions := a.previewSessions(deps.OtherSpeakers)
 
 	wanted := map[model.FrontendKey]*model.Frontend{}
 	for key := range a.planner.Keys() {
 		wanted[key] = a.planner.Frontend(key)
 	}
-	found, err := kernel.Compare(wanted)
+	found, err := deps.Kernel.Compare(wanted)
 	if err != nil {
 		return status.Preview{}, err
 	}
@@ -55,7 +71,7 @@ func Preview(
 		Changes:   describeChanges(found.Changes, wanted),
 		Unchanged: found.Unchanged,
 		Foreign:   []string{},
-		Routes:    a.previewRoutes(),
+		Routes:    a.previewRoutes(sessions),
 		Problems:  describeProblems(a.problems.All()),
 	}
 	for _, key := range foreign {
@@ -75,13 +91,26 @@ func (a *Agent) decideAll() plan.Delta {
 	return delta
 }
 
-func (a *Agent) previewRoutes() []status.Route {
+// previewSessions makes a problem of each session that would be held back.
+func (a *Agent) previewSessions(others OtherSpeakers) []model.SessionStatus {
+	var sessions []model.SessionStatus
+	var problems []model.Problem
+	for _, peer := range a.peers.resolved.Peers {
+		objection := cmp.Or(peer.Withheld, others.Objection(peer))
+		sessions = append(sessions, model.SessionStatus{Peer: peer, Up: objection == ""})
+		if objection != "" {
+			issue := model.Issuef(model.SessionFailed, "router %s: %s", peer.Address.Addr(), objection)
+			problems = append(problems, peer.Origin.Problems(issue)...)
+		}
+	}
+	a.problems.Set(problemSource{kind: fromSessions}, problems)
+	return sessions
+}
+
+func (a *Agent) previewRoutes(sessions []model.SessionStatus) []status.Route {
 	routes := a.decider.Routes()
 	// Every ClusterIP would bury the few that matter.
 	maps.DeleteFunc(routes, func(_ netip.Addr, route announce.Route) bool { return !route.Reason.Routable() })
-	sessions := convert(a.peers.resolved.Peers, func(peer model.Peer) model.SessionStatus {
-		return model.SessionStatus{Peer: peer, Up: true}
-	})
 	return describeRoutes(routes, sessions)
 }
 

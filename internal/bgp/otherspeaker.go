@@ -133,6 +133,24 @@ func (c *otherSpeakerCheck) look(peer model.Peer) sighting {
 	return seen
 }
 
+// OtherSpeakers looks for them as a new agent would, and opens no session.
+type OtherSpeakers struct {
+	YieldTo model.YieldTo
+	Log     *zap.Logger
+}
+
+// Objection says why a router would not be dialled. It is empty if it would be.
+func (o OtherSpeakers) Objection(peer model.Peer) string {
+	check := otherSpeakerCheck{
+		yieldTo: o.YieldTo,
+		list:    sockets.WithPort,
+		sockets: &ownSockets{},
+		record:  &sessionRecord{},
+		log:     o.Log,
+	}
+	return check.objection(peer)
+}
+
 // ownSocket is the inode of a socket of ours, or 0 for none.
 type ownSocket uint64
 

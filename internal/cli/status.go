@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,8 +30,12 @@ func (s Status) Print(p *report.Page) {
 	if s.Counts != nil {
 		const titles = "SERVICES,FAILING,FRONTENDS,HEALTH PORTS,ADVERTISED,WITHHELD,REPAIRS,WAITING"
 		report.Table(p, titles, []status.Counts{*s.Counts}, countsRow)
-		if len(s.Peers) == 0 {
+		isUp := func(peer status.Peer) bool { return peer.State == "established" }
+		switch {
+		case len(s.Peers) == 0:
 			p.Paragraph("This node has no BGP peer.")
+		case !slices.ContainsFunc(s.Peers, isUp):
+			p.Paragraph("None of this node's BGP sessions is up, so no router has its routes from this agent.")
 		}
 	}
 	report.Table(p, "PEER,AS,STATE,UPTIME,BFD,LAST ERROR", s.Peers, func(peer status.Peer) []string {

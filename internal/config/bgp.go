@@ -54,9 +54,9 @@ func (f *Flags) registerBGP(set *pflag.FlagSet) {
 	set.BoolVar(&p.bfd, "enable-bfd", false, "run BFD with these routers, at 300ms times 3")
 
 	yieldTo := oneOf(model.YieldToListener, model.YieldToSession, model.YieldToNone)
-	set.Var(one(&c.BGP.YieldTo, "sign", string(model.YieldToListener), yieldTo), "bgp-yield-to",
-		"what of another BGP speaker on the node keeps a router from being dialled: "+
-			"listener (that or its session with the router), session, or none")
+	set.Var(one(&c.BGP.YieldTo, "mode", string(model.YieldToListener), yieldTo), "bgp-yield-to",
+		"dial no router while another BGP speaker on the node has its session or listens on port 179 (listener), "+
+			"or only while it has the session (session); none always dials")
 	set.BoolVar(&c.ReadyWithoutBGP, "ready-without-bgp", false,
 		"pass /readyz even if the node has BGP peers and no session has come up yet")
 

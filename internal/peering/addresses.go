@@ -16,7 +16,8 @@ func nodeProblems(in Input) []model.Problem {
 	for _, addr := range in.Node.SourceAddrs {
 		if !slices.Contains(in.Network.Addrs, addr) {
 			issues = append(issues, model.Issuef(model.InvalidNode, "annotation fairlead.io/source-address: "+
-				"no link has %s, so no router is dialled over %s; add it to one", addr, model.FamilyOf(addr)))
+				"no link has %s, so no router is dialled over %s; add it to one, or correct the annotation",
+				addr, model.FamilyOf(addr)))
 		}
 	}
 	return in.Node.Object().Problems(issues...)
@@ -36,7 +37,8 @@ func (r *Resolver) withheld(router, source netip.Addr, in Input) string {
 	case known && last.Source == source && in.Network.RouteTo[router].Err != nil:
 		return last.Withheld // a link that bounces takes its addresses with it
 	}
-	return fmt.Sprintf("not dialled, as no link has %s, the Node's fairlead.io/source-address; add it to one", source)
+	return fmt.Sprintf("not dialled, as no link has %s, the Node's fairlead.io/source-address; "+
+		"add it to one, or correct the annotation", source)
 }
 
 // takesNamedSource is false for a router that can be reached from one address only.

@@ -84,7 +84,7 @@ func (h *host) portRefusal(c *claim, apiServers []netip.AddrPort) string {
 	}
 	inRange := func(ports model.PortRange) bool { return ports.Contains(c.Key.Port()) }
 	if slices.ContainsFunc(h.settings.RefusedPorts, inRange) && !h.isSetAside(c) {
-		return "is one of the --refused-ports of a node's address, " + remedy
+		return "is one of the --refused-ports of a node's address, " + remedy + ", or change that flag"
 	}
 	return ""
 }

@@ -44,7 +44,7 @@ func checkFirewall() []Finding {
 		found = append(found, warning("firewall", "the chains of iptables-legacy were not read",
 			"see in iptables-legacy -S that none drops the Services' packets"))
 	}
-	return orPassed(found, "firewall", "no chain drops the Services' packets by default")
+	return orPassed(found, "firewall", "no chain was found to drop the Services' packets")
 }
 
 func findingsOf(check string, all []host.Advice) []Finding {

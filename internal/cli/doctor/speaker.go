@@ -47,7 +47,7 @@ func describeOtherSpeaker(found []sockets.TCP, agentRouters []netip.Addr) Findin
 		return passed(otherSpeakerCheck, "none listens on port 179 or has a session there")
 	}
 	return warning(otherSpeakerCheck, "one "+strings.Join(signs, ", and "),
-		"the agent does not dial a router whose session may be that speaker's; peer with that speaker, "+
+		"by default the agent does not dial a router whose session may be that speaker's; peer with that speaker, "+
 			"name a second address in fairlead.io/source-address, or see --bgp-yield-to")
 }
 

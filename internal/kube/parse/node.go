@@ -52,11 +52,9 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 	if in.Name == p.NodeName {
 		out.Labels = in.Labels
 		out.ASN, _ = annotation(&found, in.Annotations, model.ParseASN, annotationASN)
-		out.SourceAddrs, _ = annotation(&found, in.Annotations, parseOnePerFamily, annotationSource)
+		out.SourceAddrs, out.SourceUnreadable = sourceAddrs(&found, in.Annotations[annotationSource])
 		out.Issues = append(found.list(model.InvalidNode, ""), p.kubeRouterNodeIssues(in.Annotations)...)
 	}
-	namesSource := in.Name == p.NodeName && strings.TrimSpace(in.Annotations[annotationSource]) != ""
-	out.SourceUnreadable = namesSource && len(out.SourceAddrs) == 0
 	return out
 }
 
@@ -78,6 +76,18 @@ func hasCondition(node *corev1.Node, kind corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == kind && c.Status == corev1.ConditionTrue
 	})
+}
+
+// sourceAddrs does not ignore a bad value, as other annotations are: no address may stand in for the named one.
+func sourceAddrs(found *issues, text string) (addrs []netip.Addr, unreadable bool) {
+	if strings.TrimSpace(text) == "" {
+		return nil, false
+	}
+	addrs, err := parseOnePerFamily(text)
+	if err != nil {
+		found.add("annotation "+annotationSource, "%s cannot be read, so no router is dialled: %v", model.Quote(text), err)
+	}
+	return addrs, len(addrs) == 0
 }
 
 func parseOnePerFamily(text string) ([]netip.Addr, error) {

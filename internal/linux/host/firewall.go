@@ -176,17 +176,26 @@ func (c closedChain) advice(example firewall.Packet, admission firewall.Admissio
 	}
 	return Advice{
 		Problem: problem,
-		Remedy:  fmt.Sprintf("in the firewall's settings, %s, as does: %s", remedy, c.acceptCommand()),
+		Remedy:  fmt.Sprintf("in the firewall's settings, %s, as does: %s", remedy, c.acceptCommand(example)),
 		Certain: admission == firewall.Dropped,
 	}
 }
 
-func (c closedChain) acceptCommand() string {
+var usualNodePorts = model.PortRange{First: 30000, Last: 32767}
+
+func (c closedChain) acceptCommand(example firewall.Packet) string {
 	// iptables cannot list a table that has a rule of nft's which it would not have made.
 	isIPTables := c.Table.Family != unix.NFPROTO_INET && c.Table.Name == "filter" && c.Name == strings.ToUpper(c.Name)
 	iptables := model.PerFamily[string]{"iptables", "ip6tables"}[c.family] + " -I " + c.Name
 	nft := fmt.Sprintf("nft insert rule %s %s", c.Table, c.Name)
+	// To accept a NodePort by its address would open all of the node's ports.
+	first, last := usualNodePorts.First, usualNodePorts.Last
+	isNodePort := c.hook == firewall.Input && usualNodePorts.Contains(example.Port)
 	switch {
+	case isIPTables && isNodePort:
+		return fmt.Sprintf("%s -p %s --dport %d:%d -j ACCEPT", iptables, example.Protocol, first, last)
+	case isNodePort:
+		return fmt.Sprintf("%s %s dport %d-%d accept", nft, example.Protocol, first, last)
 	case isIPTables && c.hook == firewall.Forward:
 		return iptables + " -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT"
 	case isIPTables:
