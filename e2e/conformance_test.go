@@ -123,7 +123,9 @@ func (t test) restartProxy(node *lab.Node, args ...string) {
 		return
 	}
 	restart := func(args ...string) error {
-		t.stopAgent(node)
+		if err := running[node].Kill(); err != nil {
+			return err
+		}
 		proxy, err := node.StartKubeProxy(lab.ProxyMode(*kubeProxyMode), args...)
 		if err != nil {
 			return err
