@@ -191,7 +191,8 @@ func TestEntriesAreSweptAfterTheDetourHasLostTheBackend(t *testing.T) {
 	r.hasSwept(open, remade)
 }
 
-func TestTakeoverSweepsOnceThePreviousProxyMakesNoMoreEntries(t *testing.T) {
+// startBlockedTakeover starts one that cannot switch until the test stops intercepting writes.
+func startBlockedTakeover(t *testing.T) *rig {
 	r := newRig(t, webWorld(near), twentySeconds)
 	r.before = model.PreviousProxy{Present: true}
 	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
@@ -201,6 +202,11 @@ func TestTakeoverSweepsOnceThePreviousProxyMakesNoMoreEntries(t *testing.T) {
 		return do()
 	}
 	r.start().wait(time.Minute)
+	return r
+}
+
+func TestTakeoverSweepsOnceThePreviousProxyMakesNoMoreEntries(t *testing.T) {
+	r := startBlockedTakeover(t)
 	live, dead, datagrams := r.connect(webTCP, near), r.connect(webTCP, far), r.connect(webUDP, far)
 
 	r.kernel.Intercept = nil
@@ -296,15 +302,7 @@ func TestInterceptedFrontendIsLostWithItsClusterIPsRoute(t *testing.T) {
 }
 
 func TestTakeoverSweepsARemovedFrontendOnlyAtTheSwitch(t *testing.T) {
-	r := newRig(t, webWorld(near), twentySeconds)
-	r.before = model.PreviousProxy{Present: true}
-	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
-		if w.Part == dataplanetest.Routes && w.Addr == vip {
-			return errWrite
-		}
-		return do()
-	}
-	r.start().wait(time.Minute)
+	r := startBlockedTakeover(t)
 	datagrams := r.connect(webUDP, near)
 	tcpOnly := *r.services[web]
 	tcpOnly.Ports = tcpOnly.Ports[:1]

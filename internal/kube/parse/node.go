@@ -85,7 +85,8 @@ func sourceAddrs(found *issues, text string) (addrs []netip.Addr, unreadable boo
 	}
 	addrs, err := parseOnePerFamily(text)
 	if err != nil {
-		found.add("annotation "+annotationSource, "%s cannot be read, so no router is dialled: %v", model.Quote(text), err)
+		found.add("annotation "+annotationSource, "%s cannot be read, so no router is dialled: %v",
+			model.Quote(text), err)
 	}
 	return addrs, len(addrs) == 0
 }
