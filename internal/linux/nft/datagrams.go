@@ -1,7 +1,8 @@
 package nft
 
 import (
-	"hash/maphash"
+	"crypto/sha256"
+	"encoding/binary"
 	"net/netip"
 	"slices"
 
@@ -46,8 +47,11 @@ func firstLargeDatagramRule() rule {
 	return rule{protocolIs{model.UDP}, longerThan{largeFirstDatagram}, toTarget}
 }
 
-// targetSeed has each node pick another backend.
-var targetSeed = maphash.MakeSeed()
+// targetScore differs between frontends, and is the same after a restart.
+func targetScore(frontend model.FrontendKey, backend netip.Addr) uint64 {
+	sum := sha256.Sum256(backend.AppendTo(frontend.AppendTo(nil)))
+	return binary.BigEndian.Uint64(sum[:])
+}
 
 // datagramTarget picks that backend, and keeps to it while others come and go.
 func datagramTarget(f *model.Frontend) (target netip.AddrPort, needed bool) {
@@ -63,7 +67,7 @@ func datagramTarget(f *model.Frontend) (target netip.AddrPort, needed bool) {
 	}
 	var highest uint64
 	for _, b := range backends {
-		score := maphash.Comparable(targetSeed, b.Addr.Addr().As16())
+		score := targetScore(f.Key, b.Addr.Addr())
 		if b.Role.Active() && score >= highest {
 			highest = score
 			target = b.Addr
