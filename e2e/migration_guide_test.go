@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
+	"github.com/fairlead-lb/fairlead/e2e/lab/manual"
 )
 
 // kubeProxyObjects stand for the ones that kubeadm makes.
@@ -44,10 +45,9 @@ type guide struct {
 // follow runs the lines under a heading that start with one of the prefixes.
 func (g guide) follow(heading string, prefixes ...string) {
 	g.Helper()
-	_, section, _ := strings.Cut(g.read("docs/migration.md"), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
+	blocks := manual.Checkout("..").Commands(g.T, "docs/migration.md", "## "+heading)
 	var script string
-	for line := range strings.Lines(section) {
+	for line := range strings.Lines(strings.Join(blocks, "")) {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) }) {
 			script += line
 		}

@@ -8,7 +8,7 @@ CHART := manifests/chart
 # The Makefile's own default for IMAGE is a local name, which must not replace the chart's.
 CHART_IMAGE = $(if $(filter file,$(origin IMAGE)),,$(IMAGE))
 
-.PHONY: manifests check-manifests check-chart chart
+.PHONY: manifests check-manifests check-chart chart copy-helm
 
 manifests: $(CONTROLLER_GEN) $(HELM) ## Generate the CRDs, the chart's schema, and manifests/base from the chart
 	manifests/generate.sh $(CONTROLLER_GEN) $(HELM) .
@@ -31,6 +31,10 @@ check-chart: $(HELM) ## Run helm lint and helm template on the chart, with each 
 
 chart: $(HELM) ## Package the chart of VERSION into dist/, with IMAGE as its default image if one is given
 	manifests/package.sh $(HELM) dist '$(VERSION)' '$(CHART_IMAGE)'
+
+# For the lab, so that it tests with the same Helm.
+copy-helm: $(HELM)
+	install --compare $(HELM) '$(DESTINATION)'
 
 # It is installed outside the module, so that go.mod holds only what the product and its tests need.
 $(CONTROLLER_GEN):

@@ -16,11 +16,13 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 	"github.com/fairlead-lb/fairlead/e2e/lab/controlplane"
 	"github.com/fairlead-lb/fairlead/e2e/lab/machine"
+	"github.com/fairlead-lb/fairlead/e2e/lab/manual"
 	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
 const (
 	root      = "../.."
+	docs      = manual.Checkout(root)
 	chartPath = "manifests/chart"
 	namespace = "fairlead-system"
 	apiServer = "--set=apiServer=https://192.0.2.1:6443"
@@ -128,17 +130,9 @@ func values(t *testing.T, text string) string {
 	return "--values=" + file(t, text)
 }
 
-// codeBlock returns the first block of code under a heading of a page.
-func codeBlock(t *testing.T, page, heading string) string {
+func documentedValues(t *testing.T) string {
 	t.Helper()
-	_, section, _ := strings.Cut("\n"+read(t, page), "\n"+heading+"\n")
-	_, fenced, _ := strings.Cut(section, "```")
-	_, block, _ := strings.Cut(fenced, "\n")
-	block, _, found := strings.Cut(block, "```")
-	if !found {
-		t.Fatalf("%s has no code under %q", page, heading)
-	}
-	return block
+	return values(t, docs.Blocks(t, "docs/chart.md", "# The Helm chart", "yaml")[0])
 }
 
 func wantText(t *testing.T, text string, wants ...string) {

@@ -48,7 +48,7 @@ func helm(t *testing.T, subcommand string, args ...string) string {
 func follow(t *testing.T, heading string, replacements ...string) string {
 	t.Helper()
 	var script strings.Builder
-	for line := range strings.Lines(codeBlock(t, "docs/install.md", heading)) {
+	for line := range strings.Lines(docs.Commands(t, "docs/install.md", heading)[0]) {
 		if !strings.Contains(line, "rollout status") {
 			script.WriteString(strings.ReplaceAll(line, " --wait ", " "))
 		}
@@ -173,7 +173,7 @@ func TestAPIServerAcceptsEveryValuesFile(t *testing.T) {
 		helm(t, "upgrade", append(flags, chartPath, "--install", "--create-namespace")...)
 		wantText(t, get(t, "{..args}", "daemonset/fairlead"), "--master="+agent.Master)
 	}
-	helm(t, "upgrade", chartPath, values(t, codeBlock(t, "docs/chart.md", "# The Helm chart")),
+	helm(t, "upgrade", chartPath, documentedValues(t),
 		"--set=takeover=true,monitoring.dashboard.enabled=true,kubeProxyConfig.text=a")
 	helm(t, "uninstall")
 }

@@ -19,7 +19,7 @@ const allMonitoring = "--set=monitoring.podMonitor.enabled=true,monitoring.rules
 
 func TestRendersTheSameTwice(t *testing.T) {
 	argv := template("--include-crds", allMonitoring, "--set=kubeProxyConfig.text=a",
-		values(t, codeBlock(t, "docs/chart.md", "# The Helm chart")))
+		documentedValues(t))
 	first := run(t, argv...)
 	if diff := cmp.Diff(first, run(t, argv...)); diff != "" {
 		t.Error(diff)

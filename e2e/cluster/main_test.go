@@ -18,6 +18,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 	"github.com/fairlead-lb/fairlead/e2e/lab/cluster"
+	"github.com/fairlead-lb/fairlead/e2e/lab/manual"
 	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
@@ -119,22 +120,10 @@ func (o operator) on(node *cluster.Node, script string) string {
 	return out
 }
 
-// documented returns the sh blocks under a heading of a page, up to the next heading of the second level.
+// documented returns the sh blocks under a second-level heading of a page.
 func (o operator) documented(page, heading string) []string {
 	o.Helper()
-	text, err := os.ReadFile(filepath.Join(checkout, page))
-	o.must(err)
-	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	var blocks []string
-	for _, opened := range strings.Split(section, "```sh\n")[1:] {
-		block, _, _ := strings.Cut(opened, "```")
-		blocks = append(blocks, block)
-	}
-	if len(blocks) == 0 {
-		o.Fatalf("%s has no commands under %q", page, heading)
-	}
-	return blocks
+	return manual.Checkout(checkout).Commands(o.T, page, "## "+heading)
 }
 
 func (o operator) service(name string) *corev1.Service {

@@ -71,7 +71,7 @@ func (c *Cluster) configureRoot(ctx context.Context, root string) error {
 
 func (n *Node) writeSettings(ctx context.Context, root string) error {
 	c := n.cluster
-	kubeconfig, err := output(c.Command(ctx, "kubeadm", "kubeconfig", "user", "--config", c.Path("kubeadm.yaml"),
+	kubeconfig, err := tools.Output(c.Command(ctx, "kubeadm", "kubeconfig", "user", "--config", c.Path("kubeadm.yaml"),
 		"--client-name", "system:node:"+n.Name, "--org", "system:nodes"))
 	if err != nil {
 		return err

@@ -137,7 +137,7 @@ func importArchive(ctx context.Context, root, path string) error {
 	}
 	cmd := ctr(ctx, root, "images", "import", "-")
 	cmd.Stdin = archive
-	_, err = output(cmd)
+	_, err = tools.Output(cmd)
 	return errors.Join(err, archive.Close())
 }
 

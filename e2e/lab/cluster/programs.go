@@ -5,7 +5,6 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
 var (
@@ -43,30 +44,20 @@ func (c *Cluster) Shell(ctx context.Context, dir, script string) (string, error)
 	defer cancel()
 	cmd := c.Command(ctx, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir = dir
-	return output(cmd)
+	return tools.Output(cmd)
 }
 
 // Apply creates or changes the objects of a YAML stream.
 func (c *Cluster) Apply(ctx context.Context, objects string) error {
 	cmd := c.Command(ctx, "kubectl", "apply", "--filename=-")
 	cmd.Stdin = strings.NewReader(objects)
-	_, err := output(cmd)
+	_, err := tools.Output(cmd)
 	return err
 }
 
 func (c *Cluster) run(ctx context.Context, program string, args ...string) error {
-	_, err := output(c.Command(ctx, program, args...))
+	_, err := tools.Output(c.Command(ctx, program, args...))
 	return err
-}
-
-func output(cmd *exec.Cmd) (string, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, stdout, stderr.Bytes())
-	}
-	return string(stdout), err
 }
 
 // serve starts a program that runs until Stop, and writes its output to NAME.log.

@@ -1,9 +1,12 @@
 package tools
 
-// helmVersion is also in manifests/manifests.mk.
-const helmVersion = "4.2.0"
+import "path/filepath"
 
-// Helm puts helm in Bin.
+// Helm puts in Bin the Helm with which make checks and packages the chart.
 func (c Cache) Helm() error {
-	return c.fromCondaOrModule("helm", "kubernetes-helm", helmVersion, "helm.sh/helm/v4", "/cmd/helm")
+	root, err := Checkout()
+	if err != nil {
+		return err
+	}
+	return run(root, "make", "copy-helm", "DESTINATION="+filepath.Join(c.Bin(), "helm"))
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -134,18 +133,24 @@ func step(what string, work func() error) error {
 	}
 }
 
+// Output runs cmd and returns its standard output. An error has all that it printed.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, stdout, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return string(stdout), err
+}
+
 // output runs argv in dir and returns its standard output.
 func output(dir string, argv ...string) (string, error) {
-	var stderr bytes.Buffer
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stderr = dir, &stderr
+	cmd.Dir = dir
 	// Output is parsed, and no question may go unseen.
 	cmd.Env = append(cmd.Environ(), "LC_ALL=C", "DEBIAN_FRONTEND=noninteractive", "GOWORK=off")
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return string(out), err
+	return Output(cmd)
 }
 
 func run(dir string, argv ...string) error {
