@@ -31,7 +31,7 @@ func newDoctor() *cobra.Command {
 func establishedRouters(peers []status.Peer) []netip.Addr {
 	var routers []netip.Addr
 	for _, peer := range peers {
-		if peer.State == "established" {
+		if peer.Established() {
 			routers = append(routers, peer.Address)
 		}
 	}

@@ -50,8 +50,8 @@ func TestTheTableHidesNoFailure(t *testing.T) {
 	for _, want := range []string{
 		`Passed only at try 2: "Services flaky"`,
 		`**Failed** "Services broken": a \| b (kube-proxy: passed)`,
-		"| **All** | 3 | 1 | 1 | 0 | 1 |",
-		"| Of those, Conformance | 1 | 1 | 0 | 0 | 0 |",
+		"| **All** | 3 | 1 | 1 | 0 | **1 not run yet** |",
+		"| Of those, Conformance | 1 | 1 | 0 | 0 |  |",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the table lacks %s:\n%s", want, got)

@@ -24,7 +24,7 @@ var groups = []string{
 	"Services", "LoadBalancers", "Conntrack", "Networking", "EndpointSlice", "Traffic Distribution", dualStackGroup,
 }
 
-// notRun has the specs that cannot apply here and do not skip themselves.
+// notRun has the specs that cannot apply here.
 var notRun = []struct {
 	names  *regexp.Regexp
 	reason string
@@ -33,6 +33,10 @@ var notRun = []struct {
 	{regexp.MustCompile(`cleanup finalizer`), "It waits for a cloud controller's finalizer. " +
 		"The allocator frees an address when its Service goes, and needs none."},
 	{regexp.MustCompile(`Networking IPerf2`), "It measures the CNI's bandwidth."},
+	{regexp.MustCompile(`restarting apiserver`), "It needs an API server that is a pod."},
+	{regexp.MustCompile(`restarting kube-proxy`), "There is no kube-proxy."},
+	{regexp.MustCompile(`recreate its iptables rules`), "It needs a cloud provider's SSH, and kube-proxy's chains."},
+	{regexp.MustCompile(`Traffic Distribution .*(on multiple nodes|fall back to same zone)`), "It needs six nodes."},
 }
 
 // spec is one of Kubernetes' tests.

@@ -24,15 +24,15 @@ func (r row) isFault() bool {
 // table returns the results as one Markdown table, and the builds that they come from.
 func table(rows []row) string {
 	var text strings.Builder
-	text.WriteString("| Group | Selected | Passed | Failed | Skipped | Not run yet | Which, and why |\n")
-	text.WriteString("|---|--:|--:|--:|--:|--:|---|\n")
+	text.WriteString("| Group | Selected | Passed | Failed | Skipped | Which, and why |\n")
+	text.WriteString("|---|--:|--:|--:|--:|---|\n")
 	for _, group := range groups {
 		members := where(rows, func(r row) bool { return r.spec.group == group })
 		text.WriteString(line(strings.Replace(group, dualStackGroup, "Dual stack", 1), members, reasons(members)))
 	}
-	text.WriteString(line("**All**", rows, ""))
+	text.WriteString(line("**All**", rows, notRunYet(rows)))
 	conformance := where(rows, func(r row) bool { return r.spec.has("Conformance") })
-	text.WriteString(line("Of those, Conformance", conformance, ""))
+	text.WriteString(line("Of those, Conformance", conformance, notRunYet(conformance)))
 
 	var builds []string
 	for _, r := range where(rows, func(r row) bool { return r.fairlead.Build != "" }) {
@@ -52,8 +52,16 @@ func line(title string, rows []row, remark string) string {
 	for _, r := range rows {
 		counts[r.fairlead.Outcome]++
 	}
-	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %s |\n",
-		title, len(rows), counts[passed], counts[failed], counts[skipped], counts[noResult], remark)
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %s |\n",
+		title, len(rows), counts[passed], counts[failed], counts[skipped], remark)
+}
+
+func notRunYet(rows []row) string {
+	count := len(where(rows, func(r row) bool { return r.fairlead.Outcome == noResult }))
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("**%d not run yet**", count)
 }
 
 func reasons(rows []row) string {
@@ -78,9 +86,10 @@ func reasons(rows []row) string {
 
 var labels = regexp.MustCompile(`\[[^]]*\]`)
 
-// title is the name without its labels.
+// title is the name without its labels, but for the one that alone tells two specs apart.
 func (s spec) title() string {
-	return strings.Join(strings.Fields(labels.ReplaceAllString(s.name, "")), " ")
+	name := strings.Replace(s.name, "[Feature:Networking-IPv6]", "(IPv6)", 1)
+	return strings.Join(strings.Fields(labels.ReplaceAllString(name, "")), " ")
 }
 
 func firstLine(text string) string {

@@ -69,7 +69,7 @@ func describeStaleView(age time.Duration) string {
 func describeSession(s model.SessionStatus) status.Peer {
 	peer := status.Peer{Address: s.Address.Addr(), ASN: s.ASN, State: "down", LastError: s.LastError}
 	if s.Up {
-		peer.State = "established"
+		peer.State = status.PeerEstablished
 		peer.UptimeSeconds = int(time.Since(s.Since).Seconds())
 	}
 	if s.BFD.Enabled() {

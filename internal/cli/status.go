@@ -30,11 +30,10 @@ func (s Status) Print(p *report.Page) {
 	if s.Counts != nil {
 		const titles = "SERVICES,FAILING,FRONTENDS,HEALTH PORTS,ADVERTISED,WITHHELD,REPAIRS,WAITING"
 		report.Table(p, titles, []status.Counts{*s.Counts}, countsRow)
-		isUp := func(peer status.Peer) bool { return peer.State == "established" }
 		switch {
 		case len(s.Peers) == 0:
 			p.Paragraph("This node has no BGP peer.")
-		case !slices.ContainsFunc(s.Peers, isUp):
+		case !slices.ContainsFunc(s.Peers, status.Peer.Established):
 			p.Paragraph("None of this node's BGP sessions is up, so no router has its routes from this agent.")
 		}
 	}

@@ -47,6 +47,12 @@ type Peer struct {
 	LastError     string     `json:"lastError,omitempty"`
 }
 
+// PeerEstablished is the State of a session that is up.
+const PeerEstablished = "established"
+
+// Established reports whether the session is up.
+func (p Peer) Established() bool { return p.State == PeerEstablished }
+
 // Failure is a frontend that the kernel would not take or give up.
 type Failure struct {
 	Frontend string `json:"frontend"`
