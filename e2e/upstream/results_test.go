@@ -92,3 +92,15 @@ func TestShardsCoverEachSpecOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestSpecsThatOthersDisturbRunApart(t *testing.T) {
+	quick := spec{name: "quick"}
+	slow := spec{name: "long [Slow]"}
+	serial := spec{name: "restarts [Serial]"}
+	rolling := spec{name: "should not have connectivity disruption during rolling update [Slow]"}
+	got := batches([]spec{rolling, quick, slow, serial})
+	want := [][]spec{{serial}, {slow, quick}, {rolling}}
+	if !slices.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("the batches are %v, want %v", got, want)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -46,22 +47,34 @@ type runner struct {
 }
 
 func (r runner) runAll(ctx context.Context, specs []spec, jobs int) error {
-	var alone, slow, quick []spec
+	for _, batch := range batches(specs) {
+		if err := r.runTogether(ctx, batch, jobs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// batches groups the specs that may run at the same time.
+func batches(specs []spec) [][]spec {
+	var alone [][]spec
+	var slow, quick, rollingUpdates []spec
 	for _, s := range specs {
 		switch {
 		case s.has("Serial") || s.has("Disruptive"):
-			alone = append(alone, s)
+			alone = append(alone, []spec{s})
+		case strings.Contains(s.name, "disruption during rolling update"):
+			// They count refusals, and their pods have no readiness probe. On an emulated node that other specs
+			// keep busy, a pod is Ready long before it listens.
+			rollingUpdates = append(rollingUpdates, s)
 		case s.has("Slow"):
 			slow = append(slow, s)
 		default:
 			quick = append(quick, s)
 		}
 	}
-	if err := r.runTogether(ctx, alone, 1); err != nil {
-		return err
-	}
 	// The slow ones first, so that none is left to run by itself.
-	return r.runTogether(ctx, slices.Concat(slow, quick), jobs)
+	return append(alone, slices.Concat(slow, quick), rollingUpdates)
 }
 
 func (r runner) runTogether(ctx context.Context, specs []spec, jobs int) error {
