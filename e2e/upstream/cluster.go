@@ -15,6 +15,12 @@ import (
 //go:embed affinity.yaml
 var singleNodeAffinity string
 
+// dropUnrouted makes a VIP with no route time out, as it does for a client beyond the router. The specs run on the
+// router itself, where connect would fail at once, and the one on UDP ports does not count that as closed.
+const dropUnrouted = `ip link add discard up arp off type bridge
+ip route add 203.0.113.0/24 dev discard src 198.51.100.2 metric 1000
+`
+
 const install = `helm install fairlead manifests/chart --namespace fairlead-system --create-namespace \
 	--wait --timeout 10m --values manifests/chart/values-kubeadm.yaml --values e2e/upstream/values.yaml`
 
@@ -44,7 +50,7 @@ func startCluster(ctx context.Context, p proxy, dualStack bool) (*cluster.Cluste
 	}
 	err = c.Apply(ctx, singleNodeAffinity)
 	if err == nil {
-		_, err = c.Shell(ctx, checkout, script)
+		_, err = c.Shell(ctx, checkout, dropUnrouted+script)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Stop())
