@@ -15,10 +15,13 @@ import (
 //go:embed affinity.yaml
 var singleNodeAffinity string
 
-// dropUnrouted makes a VIP with no route time out, as it does for a client beyond the router. The specs run on the
-// router itself, where connect would fail at once, and the one on UDP ports does not count that as closed.
-const dropUnrouted = `ip link add discard up arp off type bridge
-ip route add 203.0.113.0/24 dev discard src 198.51.100.2 metric 1000
+// dropUnroutedUDP makes UDP to a VIP with no route time out. The specs run on the router itself, where connect would
+// fail at once, and "change the type and ports of a UDP service" does not count that as closed. TCP still fails at
+// once, so that the rolling updates notice a gap in a route. The link is a bridge, since Stop removes those.
+const dropUnroutedUDP = `ip link add discard up arp off type bridge
+ip route add 203.0.113.0/24 dev discard src 198.51.100.2 table 100
+ip rule flush table 100
+ip rule add priority 40000 ipproto udp table 100
 `
 
 const install = `helm install fairlead manifests/chart --namespace fairlead-system --create-namespace \
@@ -50,7 +53,7 @@ func startCluster(ctx context.Context, p proxy, dualStack bool) (*cluster.Cluste
 	}
 	err = c.Apply(ctx, singleNodeAffinity)
 	if err == nil {
-		_, err = c.Shell(ctx, checkout, dropUnrouted+script)
+		_, err = c.Shell(ctx, checkout, dropUnroutedUDP+script)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Stop())

@@ -50,6 +50,7 @@ func TestTheTableHidesNoFailure(t *testing.T) {
 	for _, want := range []string{
 		`Passed only at try 2: "Services flaky"`,
 		`**Failed** "Services broken": a \| b (kube-proxy: passed)`,
+		"| Conntrack | 1 | 0 | 0 | 0 | **1 not run yet** |",
 		"| **All** | 3 | 1 | 1 | 0 | **1 not run yet** |",
 		"| Of those, Conformance | 1 | 1 | 0 | 0 |  |",
 	} {

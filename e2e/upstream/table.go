@@ -66,6 +66,10 @@ func notRunYet(rows []row) string {
 
 func reasons(rows []row) string {
 	var remarks []string
+	missing := notRunYet(rows)
+	if missing != "" {
+		remarks = append(remarks, missing)
+	}
 	for _, r := range rows {
 		switch r.fairlead.Outcome {
 		case failed:
@@ -86,7 +90,7 @@ func reasons(rows []row) string {
 
 var labels = regexp.MustCompile(`\[[^]]*\]`)
 
-// title is the name without its labels, but for the one that alone tells two specs apart.
+// title is the name without its labels. It keeps IPv6, since two specs differ only in that.
 func (s spec) title() string {
 	name := strings.Replace(s.name, "[Feature:Networking-IPv6]", "(IPv6)", 1)
 	return strings.Join(strings.Fields(labels.ReplaceAllString(name, "")), " ")
