@@ -45,7 +45,7 @@ type guide struct {
 // follow runs the lines under a heading that start with one of the prefixes.
 func (g guide) follow(heading string, prefixes ...string) {
 	g.Helper()
-	blocks := manual.Checkout("..").Commands(g.T, "docs/migration.md", "## "+heading)
+	blocks := manual.Root("..").Commands(g.T, "docs/migration.md", "## "+heading)
 	var script string
 	for line := range strings.Lines(strings.Join(blocks, "")) {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) }) {

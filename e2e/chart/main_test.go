@@ -22,7 +22,7 @@ import (
 
 const (
 	root      = "../.."
-	docs      = manual.Checkout(root)
+	docs      = manual.Root(root)
 	chartPath = "manifests/chart"
 	namespace = "fairlead-system"
 	apiServer = "--set=apiServer=https://192.0.2.1:6443"

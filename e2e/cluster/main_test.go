@@ -123,7 +123,7 @@ func (o operator) on(node *cluster.Node, script string) string {
 // documented returns the sh blocks under a second-level heading of a page.
 func (o operator) documented(page, heading string) []string {
 	o.Helper()
-	return manual.Checkout(checkout).Commands(o.T, page, "## "+heading)
+	return manual.Root(checkout).Commands(o.T, page, "## "+heading)
 }
 
 func (o operator) service(name string) *corev1.Service {

@@ -1,9 +1,7 @@
 package lab
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab/controlplane"
+	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
 // apiServerTimeout can be generous: an API server that crashes ends the lab at once.
@@ -94,15 +93,9 @@ func (c *Cluster) register(ctx context.Context, node *Node) error {
 func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "kubectl", args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+workPath("kubectl"))
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("kubectl %q: %w\n%s", args, err, &stderr)
-	}
-	return string(out), err
+	return tools.Output(cmd)
 }
 
 // Events lists the Events about an object.

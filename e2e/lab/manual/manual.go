@@ -8,19 +8,19 @@ import (
 	"testing"
 )
 
-// Checkout is the path of the repository's root.
-type Checkout string
+// Root is the path of the repository's root.
+type Root string
 
 // Commands returns a page's sh blocks from a heading, such as "## Install", to the next of the second level.
-func (c Checkout) Commands(t testing.TB, page, heading string) []string {
+func (r Root) Commands(t testing.TB, page, heading string) []string {
 	t.Helper()
-	return c.Blocks(t, page, heading, "sh")
+	return r.Blocks(t, page, heading, "sh")
 }
 
 // Blocks is Commands for any language. It fails the test if there is no such block.
-func (c Checkout) Blocks(t testing.TB, page, heading, language string) []string {
+func (r Root) Blocks(t testing.TB, page, heading, language string) []string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(string(c), page))
+	text, err := os.ReadFile(filepath.Join(string(r), page))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ func Install(packages ...string) error {
 func (c Cache) Daemon(pkg, program string) error {
 	target := filepath.Join(c.Bin(), program)
 	// A cache can outlive the libraries that were installed with it.
-	if libraries, err := output("", "ldd", target); err == nil && !strings.Contains(libraries, "not found") {
+	if libraries, err := outputIn("", "ldd", target); err == nil && !strings.Contains(libraries, "not found") {
 		return nil
 	}
 	return step("fetching "+pkg+" with apt-get, and installing its libraries as root", func() error {
@@ -73,7 +73,7 @@ func (c Cache) Promtool() error {
 }
 
 func installed(pkg string) bool {
-	status, err := output("", "dpkg-query", "--show", "--showformat=${db:Status-Status}", pkg)
+	status, err := outputIn("", "dpkg-query", "--show", "--showformat=${db:Status-Status}", pkg)
 	return err == nil && status == "installed"
 }
 
@@ -89,7 +89,7 @@ func installDependencies(pkg string) error {
 	if err := refreshIndex(); err != nil {
 		return err
 	}
-	plan, err := output("", "apt-get", "install", "--simulate", "--no-install-recommends", pkg)
+	plan, err := outputIn("", "apt-get", "install", "--simulate", "--no-install-recommends", pkg)
 	if err != nil {
 		return err
 	}

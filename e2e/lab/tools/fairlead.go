@@ -38,7 +38,7 @@ func (c Cache) Fairlead() (string, error) {
 
 // Checkout returns the root of the checkout around the working directory.
 func Checkout() (string, error) {
-	goMod, err := output("", "go", "env", "GOMOD")
+	goMod, err := outputIn("", "go", "env", "GOMOD")
 	if err != nil {
 		return "", err
 	}

@@ -8,5 +8,11 @@ func (c Cache) Helm() error {
 	if err != nil {
 		return err
 	}
-	return run(root, "make", "copy-helm", "DESTINATION="+filepath.Join(c.Bin(), "helm"))
+	helm := filepath.Join(c.Bin(), "helm")
+	install := func() error { return run(root, "make", "copy-helm", "DESTINATION="+helm) }
+	if exists(helm) {
+		// Its version may have changed.
+		return install()
+	}
+	return step("fetching Helm", install)
 }

@@ -34,7 +34,7 @@ func (k Kernel) ModuleFiles(names ...string) ([]string, error) {
 	argv := []string{
 		"modprobe", "--dirname", string(k), "--set-version", filepath.Base(release), "--show-depends", "--all",
 	}
-	plan, err := output("", append(argv, names...)...)
+	plan, err := outputIn("", append(argv, names...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,8 @@ func kernelPackages(series string) ([]string, error) {
 // kernelDependencies returns the images and modules that pkg needs: none if apt does not know it.
 func kernelDependencies(pkg string) []string {
 	// Anchored, since apt takes an unknown name for a pattern.
-	listing, err := output("", "apt-cache", "depends", "^"+strings.NewReplacer(".", "[.]", "+", "[+]").Replace(pkg)+"$")
+	exactName := "^" + strings.NewReplacer(".", "[.]", "+", "[+]").Replace(pkg) + "$"
+	listing, err := outputIn("", "apt-cache", "depends", exactName)
 	if err != nil {
 		return nil
 	}

@@ -113,7 +113,7 @@ func stagingReplacements(dir string) (string, error) {
 	if err := writeGoMod(dir, ""); err != nil {
 		return "", err
 	}
-	download, err := output(dir, "go", "mod", "download", "-json", kubernetesModule+"@v"+KubernetesVersion)
+	download, err := outputIn(dir, "go", "mod", "download", "-json", kubernetesModule+"@v"+KubernetesVersion)
 	if err != nil {
 		return "", fmt.Errorf("%w%s", err, download)
 	}

@@ -144,8 +144,8 @@ func Output(cmd *exec.Cmd) (string, error) {
 	return string(stdout), err
 }
 
-// output runs argv in dir and returns its standard output.
-func output(dir string, argv ...string) (string, error) {
+// outputIn runs argv in dir and returns its standard output.
+func outputIn(dir string, argv ...string) (string, error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = dir
 	// Output is parsed, and no question may go unseen.
@@ -154,7 +154,7 @@ func output(dir string, argv ...string) (string, error) {
 }
 
 func run(dir string, argv ...string) error {
-	_, err := output(dir, argv...)
+	_, err := outputIn(dir, argv...)
 	return err
 }
 
