@@ -78,9 +78,15 @@ func get(client *http.Client, address netip.AddrPort) error {
 	return errors.Join(err, response.Body.Close())
 }
 
+// dialer binds its port before it connects. The tests run on the router, and since Linux 6.16 an unbound socket
+// starts on a random next hop, which it leaves for the hashed one when any route changes. A bound port is also the
+// connection's alone: see "One client port, two VIPs, one pod" in docs/limits.md.
+var dialer = net.Dialer{LocalAddr: &net.TCPAddr{}}
+
 // newConnections returns a client that connects for each request.
 func newConnections() *http.Client {
-	return &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	transport := &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}
+	return &http.Client{Timeout: requestTimeout, Transport: transport}
 }
 
 // oneConnection returns a client that fails for good once its first connection has ended.
@@ -90,8 +96,6 @@ func oneConnection() *http.Client {
 		if dialled.Swap(true) {
 			return nil, errors.New("the open connection was cut")
 		}
-		// Bound first, it has its port to itself. See "One client port, two VIPs, one pod" in docs/limits.md.
-		dialer := net.Dialer{LocalAddr: &net.TCPAddr{}}
 		return dialer.DialContext(ctx, network, address)
 	}
 	return &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DialContext: dial}}
