@@ -89,6 +89,20 @@ func (c canary) startKubeProxy(mode lab.ProxyMode) *lab.Agent {
 	return proxy
 }
 
+// startKubeRouter waits for the end of its first sync. It serves before that, but then refuses for a moment: its
+// firewall learns the Services' addresses before their ports.
+func (c canary) startKubeRouter() *lab.Agent {
+	c.Helper()
+	proxy := c.track(c.node.StartKubeRouter())
+	frontend := c.cluster.clusterIP(lab.IPv4)
+	entry := fmt.Sprintf("%s,tcp:%d", frontend.Addr(), frontend.Port())
+	c.Must(lab.Eventually(5*labtest.Patience, func() error {
+		_, err := c.node.Run("ipset", "test", "kube-router-svip-prt", entry)
+		return err
+	}))
+	return proxy
+}
+
 // track waits until another proxy serves every path, and ends it with the test.
 func (c canary) track(proxy *lab.Agent, err error) *lab.Agent {
 	c.Helper()
@@ -276,7 +290,7 @@ func TestLongMigrationFromTheOthers(tt *testing.T) {
 	for name, start := range map[string]func(canary) *lab.Agent{
 		"iptables":    func(c canary) *lab.Agent { return c.startKubeProxy(lab.IPTables) },
 		"nftables":    func(c canary) *lab.Agent { return c.startKubeProxy(lab.NFTables) },
-		"kube-router": func(c canary) *lab.Agent { return c.track(c.node.StartKubeRouter()) },
+		"kube-router": canary.startKubeRouter,
 	} {
 		tt.Run(name, func(tt *testing.T) {
 			c := beginCanary(tt)
