@@ -115,7 +115,7 @@ func stagingReplacements(dir string) (string, error) {
 	}
 	download, err := outputIn(dir, "go", "mod", "download", "-json", kubernetesModule+"@v"+KubernetesVersion)
 	if err != nil {
-		return "", fmt.Errorf("%w%s", err, download)
+		return "", err
 	}
 	var module struct{ GoMod string }
 	if err := json.Unmarshal([]byte(download), &module); err != nil {
