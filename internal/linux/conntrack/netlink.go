@@ -146,6 +146,8 @@ func newRequest(
 // entry is a flow, with the attributes that name it to the kernel.
 type entry struct {
 	Flow
+	client             netip.AddrPort
+	tcpState           tcpState
 	family             uint8
 	original, id, zone []byte
 }
@@ -170,12 +172,15 @@ func parseEntry(data []byte) (entry, error) {
 			decoder.Nested(reply.decode)
 		case nl.CTA_STATUS:
 			e.Status = Status(decoder.Uint32())
+		case nl.CTA_PROTOINFO:
+			decoder.Nested(e.tcpState.decodeProtocolInfo)
 		case nl.CTA_ID:
 			e.id = decoder.Bytes()
 		case nl.CTA_ZONE:
 			e.zone = decoder.Bytes()
 		}
 	}
+	e.client = netip.AddrPortFrom(original.sourceAddr, original.sourcePort)
 	e.Frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
 	e.Frontend.Protocol = original.protocol
 	e.Backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)

@@ -1,0 +1,119 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// heldTimeout outlasts several retransmissions, so that a connection counts as broken only if it is.
+	heldTimeout = 30 * time.Second
+	// parallelDials stays within a pod's listen queue.
+	parallelDials = 32
+)
+
+// Held is many long-lived TCP connections from one host. Its methods are not for concurrent use.
+type Held struct {
+	conns []*heldConn
+}
+
+type heldConn struct {
+	*Conn
+	first Reply
+	took  time.Duration // by the last request
+	err   error         // why it broke
+}
+
+// Hold opens count connections, to each of the addresses in turn, and has each answered once.
+func (h *Host) Hold(count int, to ...netip.AddrPort) (*Held, error) {
+	return h.HoldWithin(heldTimeout, count, to...)
+}
+
+// HoldWithin is Hold with another limit on the time that an answer may take.
+func (h *Host) HoldWithin(timeout time.Duration, count int, to ...netip.AddrPort) (*Held, error) {
+	held := &Held{conns: make([]*heldConn, count)}
+	var dialling errgroup.Group
+	dialling.SetLimit(parallelDials)
+	for i := range count {
+		dialling.Go(func() error {
+			// A port of its own: IPVS would confuse two connections from one port to one pod.
+			conn, err := h.Open(TCP, to[i%len(to)], FromPort(0), Within(timeout))
+			if err != nil {
+				return err
+			}
+			held.conns[i] = &heldConn{Conn: conn}
+			held.conns[i].first, err = conn.Ask()
+			return err
+		})
+	}
+	if err := dialling.Wait(); err != nil {
+		return nil, errors.Join(err, held.Close())
+	}
+	return held, nil
+}
+
+// Broken makes a request on every connection at once, and returns why each has broken that has, now or earlier.
+// One that is answered by another pod, or seen from another address, has too.
+func (h *Held) Broken() []error {
+	var asking sync.WaitGroup
+	for _, conn := range h.conns {
+		conn.took = 0
+		if conn.err == nil {
+			asking.Go(conn.ask)
+		}
+	}
+	asking.Wait()
+
+	var broken []error
+	for _, conn := range h.conns {
+		if conn.err != nil {
+			broken = append(broken, conn.err)
+		}
+	}
+	return broken
+}
+
+func (c *heldConn) ask() {
+	begun := time.Now()
+	reply, err := c.Ask()
+	c.took = time.Since(begun)
+	c.err = err
+	if err == nil && reply != c.first {
+		c.err = fmt.Errorf("the connection from %s went from %+v to %+v", c.LocalAddr(), c.first, reply)
+	}
+}
+
+// Slowest returns the longest that a request of the last call to Broken took, to be answered or to fail.
+func (h *Held) Slowest() time.Duration {
+	var slowest time.Duration
+	for _, conn := range h.conns {
+		slowest = max(slowest, conn.took)
+	}
+	return slowest
+}
+
+// Replies returns each connection's first answer.
+func (h *Held) Replies() []Reply {
+	var replies []Reply
+	for _, conn := range h.conns {
+		replies = append(replies, conn.first)
+	}
+	return replies
+}
+
+// Close closes the connections.
+func (h *Held) Close() error {
+	var errs []error
+	for _, conn := range h.conns {
+		if conn != nil {
+			errs = append(errs, conn.Close())
+		}
+	}
+	h.conns = nil
+	return errors.Join(errs...)
+}
