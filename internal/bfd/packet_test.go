@@ -61,7 +61,7 @@ func TestOnlyANeighbourOneHopAwayIsHeard(t *testing.T) {
 		"a stranger":            {stranger, 255, first, 256, 0},
 		"another discriminator": {neighbour, 255, wire, 257, 0},
 	} {
-		session := newSession(usual, c.discriminator, nil, nil)
+		session := newSession(newMachine(usual, c.discriminator), nil, nil)
 		port := Port{sessions: map[netip.Addr]*Session{neighbour: session}}
 		port.dispatch(c.from, c.ttl, c.data)
 		if len(session.received) != c.heard {

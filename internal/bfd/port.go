@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"os"
 	"sync"
 	"syscall"
 
@@ -69,18 +70,26 @@ func (p *Port) Open(neighbour, source netip.Addr, timers model.BFDTimers) (*Sess
 	if err := p.listen(which); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the BFD port: %w", err), sender.Close())
 	}
+	return p.add(neighbour, source, sender, newMachine(timers, 1+rand.N[uint32](1<<32-1))), nil
+}
+
+// add needs the lock.
+func (p *Port) add(neighbour, source netip.Addr, sender *net.UDPConn, m *machine) *Session {
 	// A packet that cannot be sent is one that the neighbour does not get, which is what BFD is there to notice.
 	send := func(data []byte) { _, _ = sender.WriteToUDPAddrPort(data, netip.AddrPortFrom(neighbour, controlPort)) }
 	var session *Session
-	session = newSession(timers, 1+rand.N[uint32](1<<32-1), send, func() {
+	session = newSession(m, send, func() {
 		_ = sender.Close()
 		p.remove(neighbour, session)
 	})
+	session.neighbour = neighbour
+	session.source = source
+	session.sender = sender
 	if p.sessions == nil {
 		p.sessions = map[netip.Addr]*Session{}
 	}
 	p.sessions[neighbour] = session
-	return session, nil
+	return session
 }
 
 func (p *Port) remove(neighbour netip.Addr, session *Session) {
@@ -105,7 +114,7 @@ func (p *Port) listen(which model.Family) error {
 	listener, err := f.open(&net.UDPAddr{Port: controlPort}, map[int]int{f.receiveTTL: 1})
 	if err == nil {
 		p.listeners[which] = listener
-		go p.read(f, listener) // until remove closes it
+		go p.read(f, listener) // until it is closed or passed on
 	}
 	return err
 }
@@ -115,7 +124,7 @@ func (p *Port) read(f family, listener *net.UDPConn) {
 	control := make([]byte, 64)
 	for {
 		n, controlSize, _, from, err := listener.ReadMsgUDPAddrPort(data, control)
-		if errors.Is(err, net.ErrClosed) {
+		if errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		}
 		if err == nil {

@@ -4,6 +4,8 @@ package bfd
 
 import (
 	"context"
+	"net"
+	"net/netip"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -25,15 +27,21 @@ type Session struct {
 	send     func([]byte)
 	received chan packet
 	retimed  chan model.BFDTimers
+	passing  chan chan<- PassedSession
 	release  func()
+
+	// These are kept for a handover.
+	neighbour, source netip.Addr
+	sender            *net.UDPConn
 }
 
-func newSession(timers model.BFDTimers, discriminator uint32, send func([]byte), release func()) *Session {
+func newSession(m *machine, send func([]byte), release func()) *Session {
 	return &Session{
-		machine:  newMachine(timers, discriminator),
+		machine:  m,
 		send:     send,
 		received: make(chan packet, 16),
 		retimed:  make(chan model.BFDTimers, 1),
+		passing:  make(chan chan<- PassedSession),
 		release:  release,
 	}
 }
@@ -62,6 +70,9 @@ func (s *Session) Run(ctx context.Context, changed func(Change)) {
 	transmit := time.NewTimer(0)
 	silence := time.NewTimer(0)
 	silence.Stop()
+	if m.remote != unheardRemote { // it is resumed
+		silence.Reset(m.detectionTime())
+	}
 	sent := time.Now()
 	for {
 		state := m.state
@@ -70,6 +81,10 @@ func (s *Session) Run(ctx context.Context, changed func(Change)) {
 		select {
 		case <-ctx.Done():
 			s.sendAdminDown()
+			return
+		case passed := <-s.passing:
+			passed <- s.passed()
+			s.repeat(ctx, transmit)
 			return
 		case timers := <-s.retimed:
 			m.setTimers(timers)

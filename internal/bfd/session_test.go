@@ -36,7 +36,7 @@ type history struct {
 func link(t *testing.T, timers ...model.BFDTimers) (a, b *end) {
 	ends := []*end{{}, {}}
 	for i, e := range ends {
-		e.Session = newSession(timers[i], uint32(i+1), func(data []byte) {
+		e.Session = newSession(newMachine(timers[i], uint32(i+1)), func(data []byte) {
 			p, err := parse(data)
 			if err != nil || p.poll && p.final {
 				t.Errorf("sent %+v, %v", p, err)

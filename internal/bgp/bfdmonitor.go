@@ -64,8 +64,18 @@ func (m *bfdMonitor) start(ctx context.Context, peer model.Peer) {
 		}
 		return
 	}
+	m.resume(ctx, session)
+}
+
+// resume runs a session, which may be an earlier agent's. The next sync makes it what the peer asks for.
+func (m *bfdMonitor) resume(ctx context.Context, session *bfd.Session) {
+	var status bfdStatus
 	m.session = session
-	m.setStatus(bfdStatus{state: model.BFDDown, downSince: time.Now()})
+	m.source, m.timers, status.state = session.Settings()
+	if status.state != model.BFDUp {
+		status.downSince = time.Now()
+	}
+	m.setStatus(status)
 	ctx, m.cancel = context.WithCancel(ctx)
 	m.running.Go(func() { session.Run(ctx, m.onChange) })
 }

@@ -2,6 +2,7 @@ package bgp
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,10 @@ type connector struct {
 	done   chan struct{}
 	// endAttempt ends the present dial or connection, and no later one.
 	endAttempt atomic.Pointer[context.CancelCauseFunc]
+
+	// passing has a session that ends with all sent left open, as passed, which may be read once done is closed.
+	passing atomic.Bool
+	passed  *PassedSession
 }
 
 // sessionHistory is what outlasts a server, and decides an OPEN's restart flags.
@@ -35,12 +40,13 @@ func (h *sessionHistory) flags() restartFlags {
 	return restartFlags{restarted: h.restarted && !hasBeenUp, keptForwarding: h.restarted || hasBeenUp}
 }
 
-func (c *connector) start(ctx context.Context) {
+// start goes on with the inherited session, if there is one, before it dials any.
+func (c *connector) start(ctx context.Context, inherited *PassedSession) {
 	ctx, c.cancel = context.WithCancelCause(ctx)
 	c.done = make(chan struct{})
 	go func() {
 		defer close(c.done)
-		c.run(ctx)
+		c.run(ctx, inherited)
 	}()
 }
 
@@ -58,10 +64,11 @@ func (c *connector) reset(cause error) {
 	}
 }
 
-func (c *connector) run(ctx context.Context) {
+func (c *connector) run(ctx context.Context, inherited *PassedSession) {
 	var delays backoff
-	for !c.observer.stopping.Load() {
-		uptime := c.attempt(ctx)
+	for inherited != nil || !c.observer.stopping.Load() {
+		uptime := c.attempt(ctx, inherited)
+		inherited = nil
 		delay := delays.next(uptime)
 		if uptime > 0 && delays.flapping() {
 			c.observer.onFlapping()
@@ -73,10 +80,13 @@ func (c *connector) run(ctx context.Context) {
 }
 
 // attempt dials once if it may, and returns how long the session was up.
-func (c *connector) attempt(ctx context.Context) (uptime time.Duration) {
+func (c *connector) attempt(ctx context.Context, inherited *PassedSession) (uptime time.Duration) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	c.endAttempt.Store(&end)
+	if inherited != nil {
+		return c.resume(ctx, inherited)
+	}
 
 	session := c.server.session
 	objection := session.Withheld
@@ -90,7 +100,7 @@ func (c *connector) attempt(ctx context.Context) (uptime time.Duration) {
 	c.observer.onDialling()
 
 	var socket ownSocket
-	defer func() { c.others.sockets.remove(socket) }()
+	defer func() { c.disown(socket) }()
 	conn, err := dial(ctx, session, func(fd int) {
 		c.others.sockets.remove(socket) // Go may try more than one
 		socket = c.others.sockets.add(fd)
@@ -101,26 +111,55 @@ func (c *connector) attempt(ctx context.Context) (uptime time.Duration) {
 		}
 		return 0
 	}
-	return c.converse(ctx, conn)
+	return c.converse(ctx, newConnection(conn, c.history.flags()))
 }
 
-// converse holds a session over a connection, and closes it.
-func (c *connector) converse(ctx context.Context, conn net.Conn) (uptime time.Duration) {
+// resume looks for no other speaker, since the session is ours already.
+func (c *connector) resume(ctx context.Context, inherited *PassedSession) (uptime time.Duration) {
+	c.observer.onDialling()
+	var socket ownSocket
+	raw, err := inherited.Conn.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { socket = c.others.sockets.add(int(fd)) }) // if it is closed, the relay says so
+	}
+	defer c.disown(socket)
+	return c.converse(ctx, resumeConnection(inherited))
+}
+
+// disown leaves a socket that is passed on among ours: should the next agent die, it may still be closing.
+func (c *connector) disown(socket ownSocket) {
+	if c.passed == nil {
+		c.others.sockets.remove(socket)
+	}
+}
+
+// converse holds a session over a connection, and closes it or passes it on.
+func (c *connector) converse(ctx context.Context, conn *connection) (uptime time.Duration) {
 	watchCtx, stopWatching := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	var upSince time.Time
-	cause := c.server.converse(ctx, conn, c.history.flags(), func(open routerOpen) {
+	cause := c.server.converse(ctx, conn, func(open routerOpen) {
 		upSince = time.Now()
+		if conn.resumed != nil {
+			upSince = conn.resumed.Since
+		}
 		c.history.hasBeenUp.Store(true)
-		c.observer.onUp(open)
+		c.observer.onUp(open, upSince)
 		watching.Go(func() { c.watchOthers(watchCtx) })
 	})
 	stopWatching()
 	if !upSince.IsZero() {
 		uptime = max(time.Since(upSince), time.Nanosecond)
 	}
+	state := c.observer.state()
 	c.observer.onClosed(cause)
-	closeConnection(conn, cause)
+	tcp, isTCP := conn.router.(*net.TCPConn)
+	if isTCP && c.passing.Load() && errors.Is(cause, errAllSent) {
+		c.passed = newPassedSession(tcp, c.server.session, state)
+		c.passed.Unread = conn.fromRouter.unread()
+	} else {
+		closeConnection(conn.router, cause)
+	}
 	watching.Wait()
 	c.observer.setWarning("")
 	return uptime

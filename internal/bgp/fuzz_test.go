@@ -78,7 +78,7 @@ func TestRouterThatDoesNotReadLosesItsSession(t *testing.T) {
 	}()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	cause := server.converse(ctx, addressedPipe{ours}, restartFlags{}, func(routerOpen) {})
+	cause := server.converse(ctx, newConnection(addressedPipe{ours}, restartFlags{}), func(routerOpen) {})
 	if !errors.Is(cause, errRouterNotReading) {
 		t.Errorf("the session ended with %v", cause)
 	}
@@ -128,7 +128,8 @@ func play(t *testing.T, server *server, greeting mockrouter.Message, rest []mock
 	go func() {
 		defer close(ended)
 		conn := addressedPipe{ours}
-		closeConnection(conn, server.converse(t.Context(), conn, restartFlags{}, func(open routerOpen) { up <- open }))
+		onUp := func(open routerOpen) { up <- open }
+		closeConnection(conn, server.converse(t.Context(), newConnection(conn, restartFlags{}), onUp))
 	}()
 	updated := make(chan struct{}, 1)
 	listened := make(chan struct{})

@@ -21,18 +21,18 @@ var keepalive = newMessage(packet.BGP_MSG_KEEPALIVE)
 
 // receive reads what the router sends, and returns why the session must end.
 func (r *relay) receive() error {
-	messages := newMessageReader(r.router)
-	if err := r.receiveOpen(messages); err != nil {
-		return err
-	}
-	if _, err := expectMessage(messages, packet.BGP_MSG_KEEPALIVE, unexpectedInOpenConfirm); err != nil {
+	if err := r.establish(r.fromRouter); err != nil {
 		return err
 	}
 	r.tellGoBGP(keepalive)
-	return r.receiveEstablished(messages)
+	return r.receiveEstablished(r.fromRouter)
 }
 
-func (r *relay) receiveOpen(messages messageReader) error {
+// establish waits for the router's OPEN and first KEEPALIVE, unless an earlier agent has had them.
+func (r *relay) establish(messages messageReader) error {
+	if r.resumed != nil {
+		return r.acceptOpen(r.resumed.routerOpen())
+	}
 	m, err := expectMessage(messages, packet.BGP_MSG_OPEN, unexpectedInOpenSent)
 	if err != nil {
 		return err
@@ -41,8 +41,16 @@ func (r *relay) receiveOpen(messages messageReader) error {
 	if err != nil {
 		return err
 	}
+	if err := r.acceptOpen(open); err != nil {
+		return err
+	}
+	_, err = expectMessage(messages, packet.BGP_MSG_KEEPALIVE, unexpectedInOpenConfirm)
+	return err
+}
+
+func (r *relay) acceptOpen(open routerOpen) error {
 	r.open.Store(&open)
-	m, err = open.forGoBGP()
+	m, err := open.forGoBGP()
 	if err != nil {
 		return err
 	}

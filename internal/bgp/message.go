@@ -64,6 +64,12 @@ func (r messageReader) next() (message, error) {
 	return whole, err
 }
 
+// unread returns what has been taken from the stream, and not returned as a message.
+func (r messageReader) unread() []byte {
+	buffered, _ := r.stream.Peek(r.stream.Buffered()) // it need not read
+	return slices.Clone(buffered)
+}
+
 // checkHeader follows RFC 4271, section 6.1.
 func checkHeader(header message) (size int, err error) {
 	sizeField := header[markerSize : markerSize+2]

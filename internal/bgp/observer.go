@@ -34,6 +34,7 @@ type sessionState struct {
 	open      routerOpen // while it is up
 	since     time.Time
 	lastError string
+	refused   bool   // the last OPEN, ours or the router's, was not acceptable
 	problem   string // why it does not come up; empty again once it has
 	warning   string // what threatens it while it is up
 }
@@ -82,9 +83,9 @@ func (o *observer) onDialFailed(err error) {
 	o.reportIfLasting(explainDialError(o.session, err))
 }
 
-func (o *observer) onUp(open routerOpen) {
+func (o *observer) onUp(open routerOpen, since time.Time) {
 	o.mu.Lock()
-	o.current = sessionState{dialling: true, up: true, open: open, since: time.Now(), lastError: o.current.lastError}
+	o.current = sessionState{dialling: true, up: true, open: open, since: since, lastError: o.current.lastError}
 	o.lastFailure = ""
 	o.mu.Unlock()
 	o.log.Info("The BGP session is up")
@@ -109,6 +110,7 @@ func (o *observer) recordClose(cause error) (wasUp bool) {
 		return true
 	}
 	why, certain := explainFailedOpen(o.session, cause)
+	o.current.refused = certain
 	if certain {
 		o.report(why)
 	} else {

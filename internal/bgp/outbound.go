@@ -15,9 +15,16 @@ type outbound struct {
 	*relay
 	stalled      *time.Timer // runs during a write
 	endOfRIBSent model.PerFamily[bool]
+	stale        staleRoutes
 }
 
-func (o *outbound) sendOpen() error {
+// begin sends our OPEN, unless an earlier agent has.
+func (o *outbound) begin() error {
+	if o.resumed != nil {
+		o.endOfRIBSent = model.PerFamily[bool]{true, true}
+		o.stale = newStaleRoutes(o.resumed.VIPs)
+		return nil
+	}
 	open, err := ourOpen(o.session, o.flags)
 	if err != nil {
 		return err
@@ -51,7 +58,7 @@ func (o *outbound) send() error {
 func endingFor(m message) error {
 	code, data := splitNotification(m)
 	if code == administrativeReset { // see server.beginGracefulRestart
-		return errGracefulRestart
+		return errAllSent
 	}
 	return refusal(code, data, "we sent a NOTIFICATION with %s", code)
 }
@@ -62,12 +69,19 @@ func (o *outbound) sendUpdate(m message) error {
 	switch {
 	case isEndOfRIB:
 		signal(o.tableSent[family])
+		for _, withdrawal := range o.stale.withdrawals(family) {
+			if err := o.write(withdrawal); err != nil {
+				return err
+			}
+		}
 		if o.endOfRIBSent[family] || o.session.RestartTime == 0 || !open.gracefulRestart {
 			return nil
 		}
 		o.endOfRIBSent[family] = true
 	case !open.ipv6NextHops && hasIPv4RoutesByIPv6(m):
 		return nil // GoBGP does not look for that capability
+	default:
+		o.stale.refresh(m)
 	}
 	return o.write(m)
 }

@@ -50,7 +50,7 @@ func TestLastingFailureStandsUntilTheSessionIsUp(t *testing.T) {
 			time.Sleep(failurePatience / 2)
 			o.onDialFailed(syscall.ECONNREFUSED)
 			expectProblem(t, speaker, model.SessionFailed, "node node1, router 192.0.2.1: nothing listens on port 179")
-			o.onUp(routerOpen{})
+			o.onUp(routerOpen{}, time.Now())
 			expectNoProblem(t, speaker)
 			o.onClosed(errRouterClosed)
 		}
@@ -61,10 +61,10 @@ func TestFlappingStandsUntilASessionLasts(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		speaker, s := newTestSession(zap.NewNop())
 		o := observe(s)
-		o.onUp(routerOpen{})
+		o.onUp(routerOpen{}, time.Now())
 		o.onClosed(errRouterClosed)
 		o.onFlapping()
-		o.onUp(routerOpen{})
+		o.onUp(routerOpen{}, time.Now())
 		time.Sleep(steadyAfter - time.Second)
 		expectProblem(t, speaker, model.SessionFailed, "keeps ending soon after it comes up (the router closed")
 		time.Sleep(time.Second)
@@ -99,7 +99,7 @@ func TestSilentBFDStandsUntilItIsUp(t *testing.T) {
 		time.Sleep(2 * bfdUpTimeout)
 		expectNoProblem(t, speaker)
 
-		o.onUp(routerOpen{})
+		o.onUp(routerOpen{}, time.Now())
 		time.Sleep(bfdUpTimeout)
 		expectNoProblem(t, speaker)
 		time.Sleep(time.Second)
@@ -137,7 +137,7 @@ func (w stuckWriter) Write(data []byte) (int, error) {
 
 func TestNoMethodWaitsForTheLog(t *testing.T) {
 	for name, write := range map[string]func(*session, *observer){
-		"up": func(_ *session, o *observer) { o.onUp(routerOpen{}) },
+		"up": func(_ *session, o *observer) { o.onUp(routerOpen{}, time.Now()) },
 		"down": func(_ *session, o *observer) {
 			o.current.up = true
 			o.onClosed(errRouterClosed)

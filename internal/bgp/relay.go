@@ -1,8 +1,10 @@
 package bgp
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -23,24 +25,43 @@ var (
 	errGoBGPClosed      = errors.New("GoBGP closed the connection")
 	// errGracefulRestart ends a connection without a NOTIFICATION, so that the router keeps our routes.
 	errGracefulRestart = errors.New("the agent is restarting gracefully")
+	// errAllSent is the same, once the router has been sent whole all that GoBGP had queued.
+	errAllSent = fmt.Errorf("%w", errGracefulRestart)
 )
+
+// connection is a socket to the router, and how its session begins.
+type connection struct {
+	router     net.Conn
+	fromRouter messageReader
+	flags      restartFlags
+	// resumed is set if an earlier agent has exchanged the OPENs.
+	resumed *PassedSession
+}
+
+func newConnection(router net.Conn, flags restartFlags) *connection {
+	return &connection{router: router, fromRouter: newMessageReader(router), flags: flags}
+}
+
+func resumeConnection(passed *PassedSession) *connection {
+	stream := io.MultiReader(bytes.NewReader(passed.Unread), passed.Conn)
+	return &connection{router: passed.Conn, fromRouter: newMessageReader(stream), resumed: passed}
+}
 
 // relay stands between a router and GoBGP for one connection. GoBGP v3 panics on some messages
 // and stores every route, so it is passed none of the router's bytes: only an OPEN,
 // KEEPALIVEs and ROUTE-REFRESHes that are made here. The router is passed only what it has negotiated.
 type relay struct {
 	session model.Session
-	flags   restartFlags
-	router  net.Conn
-	gobgp   net.Conn
+	*connection
+	gobgp net.Conn
 
 	open          atomic.Pointer[routerOpen] // set before GoBGP hears of it
 	refreshWanted model.PerFamily[chan struct{}]
 	tableSent     model.PerFamily[chan struct{}]
 }
 
-func newRelay(session model.Session, flags restartFlags, router, gobgp net.Conn) *relay {
-	r := &relay{session: session, flags: flags, router: router, gobgp: gobgp}
+func newRelay(session model.Session, conn *connection, gobgp net.Conn) *relay {
+	r := &relay{session: session, connection: conn, gobgp: gobgp}
 	for _, family := range model.Families {
 		r.refreshWanted[family] = make(chan struct{}, 1)
 		r.tableSent[family] = make(chan struct{}, 1)
@@ -57,7 +78,7 @@ func (r *relay) run(ctx context.Context) error {
 		stalled := time.AfterFunc(r.session.HoldTime, func() { end(errRouterNotReading) })
 		defer stalled.Stop()
 		out := outbound{relay: r, stalled: stalled}
-		if err := out.sendOpen(); err != nil {
+		if err := out.begin(); err != nil {
 			end(err)
 			return
 		}

@@ -271,7 +271,7 @@ func TestEachEndHasItsOwnCease(t *testing.T) {
 	for code, end := range map[string]func(*rig){
 		"6/3": func(r *rig) { r.speaker.SetPeers(nil) },
 		"6/6": func(r *rig) {
-			r.peer.HoldTime = time.Minute
+			r.peer.RestartTime = 0
 			r.speaker.SetPeers([]model.Peer{r.peer})
 		},
 		"6/10": func(r *rig) { signal(r.speaker.sortedSessions()[0].bfd.failed) },

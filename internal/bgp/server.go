@@ -72,7 +72,7 @@ func (s *server) stop() {
 
 // converse runs one session over a connection to the router, and returns why it ended. The caller closes the
 // connection. GoBGP gets a new peer each time, since an old one would refuse connections for five seconds.
-func (s *server) converse(ctx context.Context, router net.Conn, flags restartFlags, onUp func(routerOpen)) error {
+func (s *server) converse(ctx context.Context, conn *connection, onUp func(routerOpen)) error {
 	watchCtx, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()
 	events, err := s.watchPeer(watchCtx)
@@ -89,11 +89,11 @@ func (s *server) converse(ctx context.Context, router net.Conn, flags restartFla
 		return context.Cause(ctx)
 	}
 	ours, theirs := net.Pipe()
-	if err := handOver(s.BgpServer, pipeEnd{Conn: theirs, router: router}); err != nil {
+	if err := giveConnection(s.BgpServer, pipeEnd{Conn: theirs, router: conn.router}); err != nil {
 		return err
 	}
 
-	relay := newRelay(s.session, flags, router, ours)
+	relay := newRelay(s.session, conn, ours)
 	ended := make(chan error)
 	go func() { ended <- relay.run(ctx) }()
 	for {

@@ -33,6 +33,14 @@ const (
 	agentLeaving               // none will
 )
 
+// What the router is told when a session ends for a reason of our own.
+var (
+	settingsChanged = cease(configurationChange, "the session's settings have changed")
+	peerIsRemoved   = cease(peerDeconfigured, "the peer is removed")
+	// A reset, since a router may hold off a neighbour that says it is shut down or de-configured (RFC 4486).
+	agentIsRestarting = cease(administrativeReset, "the agent is restarting")
+)
+
 // session keeps one router up to date.
 type session struct {
 	speaker  *Speaker
@@ -40,6 +48,8 @@ type session struct {
 	log      *zap.Logger
 	wake     chan struct{}
 	stop     chan stopReason
+	work     chan func()
+	loaded   atomic.Bool              // the server has had the whole table
 	observer atomic.Pointer[observer] // nil without a server
 	bfd      *bfdMonitor
 	history  *sessionHistory
@@ -52,10 +62,11 @@ type session struct {
 	advertisements     vipQueue
 
 	// These belong to the session's goroutine.
-	server    *server      // nil after a failure
-	connector *connector   // nil until the server has all of the routes
-	exported  model.Export // what the server's routes, or those in fullTable, are made with
-	fullTable []netip.Addr // the VIPs that a new server, or a new Export, has yet to be applied to
+	server    *server        // nil after a failure
+	connector *connector     // nil until the server has all of the routes
+	inherited *PassedSession // waits for the connector
+	exported  model.Export   // what the server's routes, or those in fullTable, are made with
+	fullTable []netip.Addr   // the VIPs that a new server, or a new Export, has yet to be applied to
 }
 
 // newSession needs the speaker's lock.
@@ -67,6 +78,7 @@ func newSession(speaker *Speaker, router netip.Addr) *session {
 		log:     log,
 		wake:    make(chan struct{}, 1),
 		stop:    make(chan stopReason, 1),
+		work:    make(chan func(), 1),
 		bfd:     newBFDMonitor(&speaker.bfdPort, log),
 		history: &sessionHistory{restarted: speaker.predecessor != model.NoPredecessor},
 		others: &otherSpeakerCheck{
@@ -97,6 +109,8 @@ func (s *session) run(ctx context.Context) {
 			if s.connector != nil { // so that the next session does not wait for this one's hold timer
 				s.connector.reset(cease(bfdDown, "BFD finds the path to the router broken"))
 			}
+		case work := <-s.work:
+			work()
 		case <-s.wake:
 		case <-retry.C:
 		}
@@ -115,6 +129,7 @@ func (s *session) run(ctx context.Context) {
 func (s *session) syncBFD(ctx context.Context, peer model.Peer) {
 	state := s.state()
 	switch {
+	case s.speaker.held.Load():
 	case state.dialling:
 		s.bfd.sync(ctx, peer)
 	case state.problem != "":
@@ -141,25 +156,56 @@ func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
 		return err
 	case !done:
 		signal(s.wake)
-	case s.connector == nil:
-		// Only now, so that End-of-RIB follows all of the routes.
-		s.connector = &connector{
-			server:   s.server,
-			observer: s.observer.Load(),
-			others:   s.others,
-			history:  s.history,
-			peer:     s.wantedPeer,
-		}
-		s.connector.start(ctx)
+	case s.connector == nil && !s.speaker.held.Load():
+		s.connect(ctx) // only now, so that End-of-RIB follows all of the routes
+	}
+	if done {
+		s.loaded.Store(true)
 	}
 	return nil
+}
+
+func (s *session) connect(ctx context.Context) {
+	inherited := s.inherited
+	s.inherited = nil
+	if inherited != nil && !inherited.fits(s.server.session) {
+		s.log.Info("Starting a new BGP session, as its settings are not the previous agent's")
+		inherited.endFor(s.server.session)
+		inherited = nil
+	}
+	s.connector = &connector{
+		server:   s.server,
+		observer: s.observer.Load(),
+		others:   s.others,
+		history:  s.history,
+		peer:     s.wantedPeer,
+	}
+	s.connector.start(ctx, inherited)
+}
+
+// restartsGracefully reports whether a router takes the next session for the previous one's return, and so keeps
+// the routes in between. It knows a session by its addresses alone, and drops at the next OPEN
+// any family that is no longer offered (RFC 4724, section 4.2).
+func restartsGracefully(previous, next model.Session) bool {
+	if previous.RestartTime == 0 || next.RestartTime == 0 || next.Withheld != "" {
+		return false
+	}
+	previousSource, previousErr := sourceOf(previous)
+	nextSource, nextErr := sourceOf(next)
+	return previousErr == nil && nextErr == nil && previousSource == nextSource && previous.Address == next.Address
 }
 
 func (s *session) replaceServer(ctx context.Context, settings model.Session) (err error) {
 	if s.server != nil {
 		s.log.Info("Starting a new BGP session, as its settings have changed")
 	}
-	s.stopServer(cease(configurationChange, "the session's settings have changed"))
+	if state := s.state(); state.up && state.open.gracefulRestart && restartsGracefully(s.server.session, settings) {
+		s.observer.Load().stopping.Store(true)
+		s.beginGracefulRestart(ctx)
+		s.stopServer(errGracefulRestart)
+	} else {
+		s.stopServer(settingsChanged)
+	}
 	s.observer.Store(newObserver(settings, s.log, s.wake))
 	s.server, err = startServer(ctx, settings, s.log)
 	return err
@@ -182,21 +228,24 @@ func (s *session) finish(ctx context.Context, reason stopReason) {
 	if observer := s.observer.Load(); observer != nil {
 		observer.stopping.Store(true)
 	}
+	if s.inherited != nil {
+		s.inherited.end(agentIsRestarting)
+	}
 	switch {
-	case s.server == nil:
+	case s.connector == nil:
+		s.stopServer(nil)
 	case reason == agentRestarting && s.server.session.RestartTime > 0:
 		s.beginGracefulRestart(ctx)
 		s.stopServer(errGracefulRestart)
 	case reason == agentRestarting:
-		// A reset, since a router may hold off a neighbour that says it is shut down or de-configured (RFC 4486).
 		s.log.Info("Ending the BGP session")
-		s.stopServer(cease(administrativeReset, "the agent is restarting"))
+		s.stopServer(agentIsRestarting)
 	case reason == agentLeaving:
 		s.leave(ctx)
 		s.stopServer(cease(administrativeShutdown, leavingCommunication))
 	default:
 		s.log.Info("Ending the BGP session")
-		s.stopServer(cease(peerDeconfigured, "the peer is removed"))
+		s.stopServer(peerIsRemoved)
 	}
 	if reason == peerRemoved {
 		s.speaker.record.remove(s.router) // another speaker may be given it now

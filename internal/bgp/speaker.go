@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -37,7 +38,8 @@ type Options struct {
 }
 
 // Speaker is handed the wanted peers and routes, and finds the difference. Its methods are safe for
-// concurrent use. But for Run, none waits for GoBGP, a socket or the log, and none looks at every route.
+// concurrent use. But for Run, Pass and Resume,
+// none waits for GoBGP, a socket or the log, and none looks at every route.
 type Speaker struct {
 	options      Options
 	peersChanged chan struct{}
@@ -46,6 +48,8 @@ type Speaker struct {
 	listSockets  func(ports ...uint16) ([]sockets.TCP, error)
 	sockets      ownSockets
 	record       sessionRecord
+	work         chan func(context.Context) // for Run's goroutine
+	held         atomic.Bool                // the sessions are another agent's
 
 	// mu also guards the parts of the sessions that are marked so. It is never held across I/O.
 	mu          sync.Mutex
@@ -64,6 +68,7 @@ func NewSpeaker(options Options) *Speaker {
 		advertiser:   newRouterAdvertiser(options.Node, sendRouterAdvertisement),
 		listSockets:  sockets.WithPort,
 		record:       sessionRecord{path: options.RecordFile, log: options.Log},
+		work:         make(chan func(context.Context)),
 		routes:       map[netip.Addr]model.Attributes{},
 		sessions:     map[netip.Addr]*session{},
 	}
@@ -154,6 +159,10 @@ func (s *Speaker) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() { s.advertiser.run(ctx) })
 	openRecord := sync.OnceFunc(func() { s.record.open(s.followsAgent()) })
+	reconcile := func() {
+		openRecord()
+		s.reconcile(context.WithoutCancel(ctx), &running)
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -161,8 +170,12 @@ func (s *Speaker) Run(ctx context.Context) error {
 			awaitStopped(&running)
 			return nil
 		case <-s.peersChanged:
-			openRecord()
-			s.reconcile(context.WithoutCancel(ctx), &running)
+			reconcile()
+		case work := <-s.work:
+			if len(s.peersChanged) > 0 {
+				reconcile()
+			}
+			work(context.WithoutCancel(ctx))
 		}
 	}
 }
@@ -198,7 +211,7 @@ func (s *Speaker) reconcile(ctx context.Context, running *sync.WaitGroup) {
 func (s *Speaker) stopSessions() {
 	sessions := s.sortedSessions()
 	reason := agentRestarting
-	if len(sessions) > 0 && s.options.Leaving() {
+	if len(sessions) > 0 && !s.held.Load() && s.options.Leaving() {
 		reason = agentLeaving
 	}
 	for _, session := range sessions {
