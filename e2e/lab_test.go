@@ -34,7 +34,7 @@ var dc *lab.Lab
 func TestMain(m *testing.M) {
 	options := []lab.Option{lab.WithPackages("ipvsadm", "busybox-static"), lab.KubeProxyPackages()}
 	flag.Parse()
-	if selected("TestListenerHoldsBackOnlyASessionThatWasNotOurs") {
+	if selected("TestListenerHoldsBackOnlyASessionThatWasNotOurs") || selected("TestPeerEditLeavesARouteAtAllTimes") {
 		options = append(options, lab.WithRelease())
 	}
 	if selected("TestLongMigrationFromTheOthers") {

@@ -3,6 +3,9 @@ package agent
 import (
 	"net/netip"
 	"slices"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/peering"
@@ -11,6 +14,7 @@ import (
 // peers is what the agent knows of its BGP peers.
 type peers struct {
 	resolver  *peering.Resolver
+	stagger   peering.Stagger
 	input     peering.Input
 	changed   bool // input has, since it was resolved
 	resolved  peering.Result
@@ -46,16 +50,43 @@ func (p *peers) setFloatingVIPs(vips []netip.Addr) {
 func (a *Agent) resolvePeers() {
 	p := &a.peers
 	p.setFloatingVIPs(a.planner.FloatingVIPs())
-	if !p.changed || p.input.Node == nil {
+	waited, until := p.stagger.Waiting()
+	due := len(waited) > 0 && p.stagger.Due(a.moment())
+	if !p.changed && !due || p.input.Node == nil {
 		return
 	}
-	p.resolved = p.resolver.Resolve(p.input)
+	p.resolved = p.stagger.Apply(p.input, p.resolver.Resolve(p.input), a.moment())
+	a.logWaitingPeers(waited, until)
 	p.changed = false
 	p.published = false
 	a.Network.Ask(p.resolved.Query)
 	a.planner.SetRouters(p.resolved.Routers)
 	a.decider.SetPeers(p.resolved.Peers)
 	a.problems.Set(problemSource{kind: fromPeers}, p.resolved.Problems)
+}
+
+func (a *Agent) moment() peering.Moment {
+	at := peering.Moment{Now: a.Now(), Nodes: a.planner.NodeNames()}
+	if a.started { // a dry run has no sessions to ask
+		at.Sessions = a.Sessions.Status()
+	}
+	return at
+}
+
+// logWaitingPeers says what differs from the routers that waited before, and their time.
+func (a *Agent) logWaitingPeers(waited []netip.Addr, waitedUntil time.Time) {
+	waiting, until := a.peers.stagger.Waiting()
+	for _, router := range waiting {
+		if !slices.Contains(waited, router) || !until.Equal(waitedUntil) {
+			a.Log.Info("A change that ends a BGP session waits for this node's turn",
+				zap.Stringer("router", router), zap.Time("until", until))
+		}
+	}
+	for _, router := range waited {
+		if !slices.Contains(waiting, router) {
+			a.Log.Info("No change to the BGP session waits any more", zap.Stringer("router", router))
+		}
+	}
 }
 
 // publishPeers opens the sessions, once it is known what the kernel still serves.

@@ -71,6 +71,7 @@ func (a *Agent) summary() status.Summary {
 		Failing:         []status.Failure{},
 		Problems:        describeProblems(a.problems.All()),
 	}
+	s.WaitingRouters, s.Turn = a.peers.stagger.Waiting()
 	if reason, withholding := a.decider.Withholding(); withholding {
 		s.Withholding = reason.String()
 	}

@@ -49,6 +49,11 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 		s.Reason = err.Error()
 		return s
 	}
+	for i, peer := range s.Peers {
+		if slices.Contains(summary.WaitingRouters, peer.Address) {
+			s.Peers[i].ChangeWaitsUntil = summary.Turn.UTC().Round(time.Second)
+		}
+	}
 	s.Counts = &summary.Counts
 	s.Failing = summary.Failing
 	s.Problems = summary.Problems

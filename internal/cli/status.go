@@ -42,6 +42,12 @@ func (s Status) Print(p *report.Page) {
 		uptime := time.Duration(peer.UptimeSeconds) * time.Second
 		return []string{peer.Address.String(), asn, peer.State, uptime.String(), peer.BFD, peer.LastError}
 	})
+	for _, peer := range s.Peers {
+		if !peer.ChangeWaitsUntil.IsZero() {
+			p.Paragraph("A change that ends the session with %s waits for this node's turn, at %s.",
+				peer.Address, peer.ChangeWaitsUntil.Format(time.RFC3339))
+		}
+	}
 	report.Table(p, "FAILING,SERVICE,ERROR", s.Failing, func(f status.Failure) []string {
 		return []string{f.Frontend, f.Service, f.Error}
 	})

@@ -10,6 +10,8 @@ import (
 type Peer struct {
 	// Origin is the object that hears of the session's problems.
 	Origin Object
+	// Spec is what the peer was made from.
+	Spec *PeerSpec
 	Session
 	Export
 	BFD BFDTimers

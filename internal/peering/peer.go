@@ -27,6 +27,7 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 	for _, router := range routers {
 		source, nextHops := r.addresses(spec, router, in)
 		peers = append(peers, model.Peer{
+			Spec: spec,
 			Session: model.Session{
 				Address:     netip.AddrPortFrom(router, spec.Port),
 				Source:      source,

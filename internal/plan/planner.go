@@ -296,5 +296,8 @@ func (p *Planner) Problems(name model.NamespacedName) []model.Problem {
 // Primary returns this node's main address in each family that it has.
 func (p *Planner) Primary() model.PerFamily[netip.Addr] { return p.primary }
 
+// NodeNames yields the name of every Node, in no order.
+func (p *Planner) NodeNames() iter.Seq[string] { return maps.Keys(p.nodes) }
+
 // Self returns this node's object, or nil when there is none.
 func (p *Planner) Self() *model.Node { return p.nodes[p.settings.NodeName] }

@@ -4,6 +4,7 @@ package status
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -45,6 +46,8 @@ type Peer struct {
 	UptimeSeconds int        `json:"uptimeSeconds"`
 	BFD           string     `json:"bfd,omitempty"`
 	LastError     string     `json:"lastError,omitempty"`
+	// ChangeWaitsUntil is the node's turn, if an edit that ends the session waits for it.
+	ChangeWaitsUntil time.Time `json:"changeWaitsUntil,omitzero"`
 }
 
 // PeerEstablished is the State of a session that is up.

@@ -1,6 +1,11 @@
 package status
 
-import "github.com/fairlead-lb/fairlead/internal/model"
+import (
+	"net/netip"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
 
 // Summary is how an agent stands, in numbers. It costs in proportion to what is wrong, not to the cluster.
 type Summary struct {
@@ -15,6 +20,10 @@ type Summary struct {
 	RepairsByDrift model.PerDrift[int]
 	// These count the Services with a Local policy that have endpoints, but none on this node.
 	NoLocalInternal, NoLocalExternal model.PerFamily[int]
+
+	// WaitingRouters have sessions that a change will end at the node's Turn.
+	WaitingRouters []netip.Addr
+	Turn           time.Time
 
 	Failing  []Failure
 	Problems []Problem
