@@ -103,6 +103,11 @@ linters:
             - *problem
             - github.com/fairlead-lb/fairlead/internal/ipam$
           deny: [*layers]
+        drain:
+          files: ["**/internal/drain/*.go", "!$test"]
+          list-mode: lax
+          allow: [*model, *status]
+          deny: *no-drivers
         edges:
           files: ["**/internal/{admin,config,metrics}/*.go", "!$test"]
           list-mode: lax

@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		newRun(), newAllocator(), newInit(), newCleanup(),
-		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newVersion(),
+		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newDrain(), newVersion(),
 	)
 	return root
 }

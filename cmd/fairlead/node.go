@@ -93,7 +93,7 @@ func (n nodeParts) serve(ctx context.Context) error {
 		serve(n.sockets.admin, admin.Handler(reporter)),
 		serveMetrics(cfg.Metrics, exported, log),
 		cluster.Run, network.Run, events.Run, speaker.Run, ports.Run, sweeper.Run,
-		loop.Run, worker.Run, remover.Run, settings.Run,
+		loop.Run, worker.Run, remover.Run, settings.Run, n.newDrainMonitor(loop).Run,
 	})
 }
 

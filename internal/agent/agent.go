@@ -46,6 +46,7 @@ type Agent struct {
 	hasNetwork bool
 	apiServer  []netip.AddrPort // where it was reached, the newest first
 	peers      peers
+	drain      drain
 	submitted  model.ForwardingNode
 	forwarder  model.ForwarderStatus
 	unread     map[model.FrontendKey]model.Report // taken from the forwarder, and left for later steps
@@ -198,6 +199,7 @@ func (a *Agent) Step() (more bool) {
 	a.submit(delta, generation)
 
 	a.publishPeers()
+	a.noteDrain()
 	a.reportPlanProblems(delta)
 	a.observeTriggers()
 	if !a.started {

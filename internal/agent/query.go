@@ -68,6 +68,7 @@ func (a *Agent) summary() status.Summary {
 		RepairsByDrift:  a.forwarder.Repairs,
 		NoLocalInternal: counts.NoLocalInternal,
 		NoLocalExternal: counts.NoLocalExternal,
+		Drain:           a.drainStatus(),
 		Failing:         []status.Failure{},
 		Problems:        describeProblems(a.problems.All()),
 	}

@@ -58,6 +58,7 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 	s.Failing = summary.Failing
 	s.Problems = summary.Problems
 	s.Withholding = summary.Withholding
+	s.Drain = summary.Drain
 	s.Reason = cmp.Or(summary.OutOfSync, describeStaleView(age))
 	s.InSync = s.Reason == ""
 	return s

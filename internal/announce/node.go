@@ -146,6 +146,9 @@ func (d *Decider) Withholding() (model.RouteReason, bool) {
 	return 0, false
 }
 
+// Drained reports whether this node is to get no traffic from outside.
+func (d *Decider) Drained() bool { return d.conditions.drained.Set }
+
 // Ineligible returns the reason, if any, for which load balancers should use this node for no Cluster Service.
 func (d *Decider) Ineligible() (model.RouteReason, bool) {
 	switch self := d.node.self; {

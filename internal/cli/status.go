@@ -24,6 +24,9 @@ func (s Status) Print(p *report.Page) {
 	if s.Withholding != "" {
 		p.Line("It advertises no VIP, as %s.", s.Withholding)
 	}
+	if s.Drain != nil {
+		p.Line("It %s.", s.Drain)
+	}
 	if s.Leftovers != "" {
 		p.Line("Still here from the previous proxy: %s.", s.Leftovers)
 	}

@@ -25,7 +25,10 @@ var (
 	failing    = gauge("fairlead_services_failing", "Services with a frontend that cannot be programmed.")
 	waiting    = gauge("fairlead_frontends_waiting", "Frontends that wait to be written to the kernel.")
 	problems   = gauge("fairlead_problems", "Standing problems, each of which is also an Event.")
-	repairs    = counter("fairlead_audit_repairs_total",
+	drained    = gauge("fairlead_node_drained", "Whether the node is drained.")
+	carried    = gauge("fairlead_drain_connections",
+		"Connections from outside that a drained node still carries. Absent while that is not known.")
+	repairs = counter("fairlead_audit_repairs_total",
 		"Changes by others to Fairlead's state in the kernel that the audit found.", "kind")
 
 	lastSync = gauge("kubeproxy_sync_proxy_rules_last_timestamp_seconds",
@@ -75,6 +78,10 @@ func emitSummary(out chan<- prometheus.Metric, s status.Summary) {
 	failing.emit(out, float64(s.FailingServices))
 	waiting.emit(out, float64(s.Waiting))
 	problems.emit(out, float64(len(s.Problems)))
+	drained.emit(out, bit(s.Drain != nil))
+	if s.Drain != nil && s.Drain.Connections != nil {
+		carried.emit(out, float64(*s.Drain.Connections))
+	}
 	for reason := range model.RouteReasons() {
 		if reason.Advertised() {
 			advertised.emit(out, float64(s.RoutesByReason[reason]), reason.Code())

@@ -26,6 +26,8 @@ type Node struct {
 	ASN         uint32
 	SourceAddrs []netip.Addr
 	Issues      []Issue
+	// DrainRequest is the token of the latest "fairlead drain".
+	DrainRequest string
 
 	// SourceUnreadable means that a source address is named, and that SourceAddrs lacks it.
 	SourceUnreadable bool

@@ -18,6 +18,7 @@ type Status struct {
 	Reason string `json:"reason,omitempty"`
 	// Withholding says why the node advertises no VIP at all, if its Node object is the cause.
 	Withholding       string    `json:"withholding,omitempty"`
+	Drain             *Drain    `json:"drain,omitempty"` // nil unless the node is drained
 	APIViewAgeSeconds int       `json:"apiViewAgeSeconds"`
 	Leftovers         string    `json:"leftovers,omitempty"`
 	Counts            *Counts   `json:"counts,omitempty"` // nil while the loop does not answer

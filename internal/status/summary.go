@@ -14,6 +14,7 @@ type Summary struct {
 	OutOfSync string
 	// Withholding is as in [Status].
 	Withholding string
+	Drain       *Drain // nil unless the node is drained
 	RulesLoaded bool
 
 	RoutesByReason map[model.RouteReason]int

@@ -11,9 +11,14 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
+// The annotations that "fairlead drain" writes.
+const (
+	AnnotationDrain        = "fairlead.io/drain"
+	AnnotationDrainRequest = "fairlead.io/drain-request"
+)
+
 const (
 	taintScalingDown = "ToBeDeletedByClusterAutoscaler"
-	annotationDrain  = "fairlead.io/drain"
 	annotationASN    = "fairlead.io/asn"
 	annotationSource = "fairlead.io/source-address"
 
@@ -54,9 +59,10 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 		}
 	}
 	var found issues
-	out.Drained, _ = annotation(&found, in.Annotations, parseBool, annotationDrain)
+	out.Drained, _ = annotation(&found, in.Annotations, parseBool, AnnotationDrain)
 	if in.Name == p.NodeName {
 		out.Labels = in.Labels
+		out.DrainRequest, _ = annotation(&found, in.Annotations, parseToken, AnnotationDrainRequest)
 		out.ASN, _ = annotation(&found, in.Annotations, model.ParseASN, annotationASN)
 		out.SourceAddrs, out.SourceUnreadable = sourceAddrs(&found, in.Annotations[annotationSource])
 		out.Issues = append(found.list(model.InvalidNode, ""), p.kubeRouterNodeIssues(in.Annotations)...)
@@ -72,6 +78,14 @@ func (p Parser) AddressedNode(in *corev1.Node) model.AddressedNode {
 		out.Addresses = append(out.Addresses, model.NodeStatusAddress{Type: kind, Address: address.Address})
 	}
 	return out
+}
+
+func parseToken(text string) (string, error) {
+	const maxLength = 64
+	if len(text) > maxLength {
+		return "", errors.New(`remove it, or let "fairlead drain" write it`)
+	}
+	return text, nil
 }
 
 func hasTaint(node *corev1.Node, key string) bool {

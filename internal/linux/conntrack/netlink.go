@@ -148,6 +148,7 @@ type entry struct {
 	Flow
 	client             netip.AddrPort
 	tcpState           tcpState
+	sctpState          sctpState
 	family             uint8
 	original, id, zone []byte
 }
@@ -174,6 +175,7 @@ func parseEntry(data []byte) (entry, error) {
 			e.Status = Status(decoder.Uint32())
 		case nl.CTA_PROTOINFO:
 			decoder.Nested(e.tcpState.decodeProtocolInfo)
+			decoder.Nested(e.sctpState.decodeProtocolInfo)
 		case nl.CTA_ID:
 			e.id = decoder.Bytes()
 		case nl.CTA_ZONE:
