@@ -95,6 +95,16 @@ linters:
             - *linux
             - *httpserve
           deny: [*layers]
+        handover:
+          files: ["**/internal/handover/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *httpserve
+            - github.com/fairlead-lb/fairlead/internal/bfd$
+            - github.com/fairlead-lb/fairlead/internal/bgp$
+            - github.com/fairlead-lb/fairlead/internal/linux/host$
+          deny: [*layers]
         allocator:
           files: ["**/internal/allocator/*.go", "!$test"]
           list-mode: lax

@@ -55,10 +55,8 @@ func TestUnfitMachineIsRefusedUntouched(tt *testing.T) {
 		t.Errorf("the kernel went from\n%s\nto\n%s", before, after)
 	}
 
-	for _, args := range [][]string{append(run, "--healthz-bind-address="), {"cleanup"}} {
-		process, err = dc.Nodes[0].Start(lab.Binary(), args...)
-		t.refuses(process, err, "another Fairlead agent", "stop it first")
-	}
+	process, err = dc.Nodes[0].Start(lab.Binary(), "cleanup")
+	t.refuses(process, err, "another Fairlead agent", "stop it first")
 }
 
 func TestWaitsForTheAPIServerAndTheNode(tt *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/allocator"
 	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/kube/watch"
@@ -79,7 +80,7 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 	return runAll(ctx, []runner{
 		events.Run,
 		readiness.Run,
-		serveMetrics(cfg.Metrics, handler, log),
+		servers{listeners: &httpserve.Listeners{}, log: log}.metrics(cfg.Metrics, handler),
 		func(ctx context.Context) error { return election.Run(ctx, log, roles) },
 	})
 }

@@ -28,7 +28,16 @@ type lazyInspector struct {
 	timeout time.Duration
 
 	mu        sync.Mutex
+	machine   *host.Host
 	inspector *dataplane.Inspector
+}
+
+func (l *lazyInspector) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.machine != nil {
+		l.machine.Close()
+	}
 }
 
 func (l *lazyInspector) Inspect(f *model.Frontend) (status.KernelFrontend, error) {
@@ -39,6 +48,7 @@ func (l *lazyInspector) Inspect(f *model.Frontend) (status.KernelFrontend, error
 		if err != nil {
 			return status.KernelFrontend{}, err
 		}
+		l.machine = machine
 		l.inspector = dataplane.NewInspector(kernelOf(machine))
 	}
 	return l.inspector.Inspect(f)

@@ -41,7 +41,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		newRun(), newAllocator(), newInit(), newCleanup(),
+		newRun(), newAllocator(), newInit(), newCleanup(), newStarted(),
 		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newDrain(), newVersion(),
 	)
 	return root

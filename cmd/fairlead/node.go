@@ -12,7 +12,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/handover"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/kube/watch"
@@ -28,16 +30,15 @@ import (
 
 // nodeParts is what has been opened and checked before an agent is put together.
 type nodeParts struct {
-	cfg      *config.Config
-	log      *zap.Logger
-	host     *host.Host
-	api      *client.Client
-	sockets  listeners
-	previous *takeover.ProxyState
+	cfg  *config.Config
+	log  *zap.Logger
+	host *host.Host
+	api  *client.Client
 }
 
-// serve runs the control loop, the dataplane's worker, and all that they read from and write to.
-func (n nodeParts) serve(ctx context.Context) error {
+// newAgent puts together the control loop, the dataplane's worker, and all that they read from and write to.
+// Only a signal ends ctx.
+func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 	cfg, log := n.cfg, n.log
 	cluster := watch.NewWatcher(n.api, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log)
 	events := write.NewRecorder(n.api, cfg.Plan.NodeName, log)
@@ -45,7 +46,8 @@ func (n nodeParts) serve(ctx context.Context) error {
 	probes := health.NewAgent(time.Now, cfg.StuckAfter)
 	shutdown := &shutdownNotice{probes: probes, log: log}
 	speaker := n.newSpeaker(ctx, shutdown)
-	ports := health.NewPorts(probes)
+	web := servers{listeners: &httpserve.Listeners{}, log: log}
+	ports := health.NewPorts(probes, web.listeners)
 	timings := metrics.NewTimings()
 
 	sweeper := conntrack.NewSweeper(log)
@@ -54,11 +56,11 @@ func (n nodeParts) serve(ctx context.Context) error {
 	worker := dataplane.NewWorker(kernel, dataplane.Options{
 		Scheduler:      cfg.Plan.Scheduler,
 		GracefulPeriod: cfg.GracefulPeriod,
-		PreviousProxy:  previousProxy(n.previous),
 		Log:            log,
 		Now:            time.Now,
 	})
-	remover := takeover.NewRemover(n.previous, worker, log)
+	worker.Pause(time.Time{})
+	remover := takeover.NewRemover(&takeover.ProxyState{}, worker, log)
 
 	loop := agent.New(agentOptions(cfg), agent.Deps{
 		Cluster:     cluster,
@@ -74,40 +76,81 @@ func (n nodeParts) serve(ctx context.Context) error {
 		Now:         time.Now,
 	})
 	settings := &host.Watcher{Ledger: n.host.Ledger, Agent: loop, Log: log}
+	inspector := &lazyInspector{timeout: callTimeout(cfg)}
 	reporter := &agent.Reporter{
 		Agent:     loop,
-		Inspector: &lazyInspector{timeout: callTimeout(cfg)},
+		Inspector: inspector,
 		Version:   currentVersion(),
 		Leftovers: remover.Left,
 	}
 	state := &metrics.Agent{Summary: loop.Summary, Sessions: speaker.Status, ViewAge: cluster.Age}
-	exported, err := n.metricsHandler(loop, timings, state)
+	exported, closeCounters, err := n.metricsHandler(loop, timings, state)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	return runAll(ctx, []runner{
-		serve(n.sockets.healthz, probes.Handler()),
-		serveProbes(cfg.Probes, probes.Handler(), log),
-		serve(n.sockets.profiling, profiles()),
-		serve(n.sockets.admin, admin.Handler(reporter)),
-		serveMetrics(cfg.Metrics, exported, log),
-		cluster.Run, network.Run, events.Run, speaker.Run, ports.Run, sweeper.Run,
-		loop.Run, worker.Run, remover.Run, settings.Run, n.newDrainMonitor(loop).Run,
-	})
+	// These run from the start, also beside another agent. They write nothing on the node.
+	always := []runner{cluster.Run, network.Run, events.Run, loop.Run, speaker.Run}
+	// These run only while this process holds the lock. They are stopped and waited for before
+	// it is passed on, and run again if it comes back.
+	withLock := []runner{worker.Run, sweeper.Run, remover.Run, settings.Run}
+	// These answer for the node, and so run once its ports are this process's.
+	withPorts := []runner{
+		web.healthz(cfg.Healthz, probes.Handler()),
+		web.probes(cfg.Probes, probes.Handler()),
+		web.profiling(profilingAddress(cfg)),
+		web.metrics(cfg.Metrics, exported),
+		serveAdmin(admin.Handler(reporter)),
+		ports.Run,
+		n.newDrainMonitor(loop).Run,
+	}
+
+	start := &startup{nodeParts: n, listeners: web.listeners}
+	return &handover.Agent{
+		CheckAlone:  start.checkAlone,
+		CheckBeside: start.checkBeside,
+		Run:         func(ctx context.Context) error { return runAll(ctx, always) },
+		Write: func(ctx context.Context) error {
+			previous, err := start.prepareKernel(ctx)
+			if err != nil {
+				return err
+			}
+			remover.SetFound(previous)
+			worker.Resume(previousProxy(previous))
+			defer func() { worker.Pause(time.Now().Add(handover.DefaultLimits.FirstPass)) }()
+			return runAll(ctx, withLock)
+		},
+		Serve: func(ctx context.Context) error { return runAll(ctx, withPorts) },
+		Close: func() {
+			inspector.close()
+			closeCounters()
+		},
+		CatchUp: func(ctx context.Context) error {
+			_, err := loop.Summary(ctx)
+			return err
+		},
+		Programmed: worker.Programmed,
+		Ready:      probes.Ready,
+		Sessions:   speaker,
+		Listeners:  web.listeners,
+	}, nil
 }
 
-func (n nodeParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Collector) (http.Handler, error) {
+func (n nodeParts) metricsHandler(
+	loop *agent.Agent, collectors ...prometheus.Collector,
+) (_ http.Handler, closeCounters func(), _ error) {
+	closeCounters = func() {}
 	if n.cfg.ServiceMetrics {
 		counters, err := ipvs.Open(callTimeout(n.cfg))
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		closeCounters = counters.Close
 		collectors = append(collectors, &metrics.Traffic{Owners: loop.Owners, Read: counters.Traffic})
 	}
 	handler := metrics.Handler(currentVersion(), collectors...)
 	handler.HandleFunc("/proxyMode", metrics.ProxyMode)
-	return handler, nil
+	return handler, closeCounters, nil
 }
 
 func agentOptions(cfg *config.Config) agent.Options {

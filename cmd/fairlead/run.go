@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net"
 	"os"
 	"runtime/debug"
 	"time"
@@ -10,12 +11,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/cli"
 	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/handover"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/logging"
-	"github.com/fairlead-lb/fairlead/internal/takeover"
 )
 
 func newRun() *cobra.Command {
@@ -58,37 +60,40 @@ func logConfig(cfg *config.Config, log *zap.Logger) {
 // runner is a part that has a goroutine of its own.
 type runner func(context.Context) error
 
-// run makes every check that needs no plan before its first write to the kernel.
+// run is the agent, beside any other that the node has.
 func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50) // the heap is nearly all long-lived, and every node pays for its slack
 	}
-	machine, err := host.Open(callTimeout(cfg))
+	machine, err := host.OpenToRead(callTimeout(cfg))
 	if err != nil {
 		return err
 	}
 	defer machine.Close()
-	leftovers, err := takeover.Survey(ctx)
-	if err == nil {
-		err = leftovers.CheckNoOtherProxy()
-	}
-	if err != nil {
-		return err
-	}
 	apiClient, err := connect(cfg.API, log)
 	if err != nil {
 		return err
 	}
-	sockets, err := listen(cfg)
+	progress, stopAnswering, err := serveProgress(cfg.Pod.Name)
 	if err != nil {
 		return err
 	}
-	log.Info("Starting", zap.String("version", currentVersion()), zap.String("node", cfg.Plan.NodeName))
-	if err := machine.Prepare(cfg.Timeouts, cfg.Conntrack, log); err != nil {
-		return err
+	defer stopAnswering()
+
+	node := nodeParts{cfg: cfg, log: log, host: machine, api: apiClient}
+	process := handover.Process{
+		Pod:      cfg.Pod.Name,
+		NewAgent: func() (*handover.Agent, error) { return node.newAgent(ctx) },
+		Lock:     &host.Lock{},
+		Socket: handover.Socket{
+			Listen: func() (net.Listener, error) { return admin.Listen(host.HandoverSocket) },
+			Dial:   admin.Client(host.HandoverSocket).Dial,
+		},
+		Limits:   handover.DefaultLimits,
+		Progress: progress,
+		Log:      log,
 	}
-	node := nodeParts{cfg: cfg, log: log, host: machine, api: apiClient, sockets: sockets, previous: leftovers}
-	return node.serve(ctx)
+	return process.Run(ctx)
 }
 
 // callTimeout bounds one call to the kernel, so that a few in a row do not count as being stuck.

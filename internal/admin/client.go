@@ -39,9 +39,10 @@ type answerType interface {
 }
 
 func get[R answerType](ctx context.Context, socket Client, path string) (answer R, err error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx) }
 	client := http.Client{
 		Timeout:   time.Minute,
-		Transport: &http.Transport{DialContext: socket.dial, DisableKeepAlives: true},
+		Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true},
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent"+path, nil)
 	if err != nil {
@@ -60,7 +61,8 @@ func get[R answerType](ctx context.Context, socket Client, path string) (answer 
 	return answer, err
 }
 
-func (c Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+// Dial connects to a socket of [Listen] or [ListenAbstract].
+func (c Client) Dial(ctx context.Context) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", string(c))
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		conn, err = dialAbstract(ctx, string(c))

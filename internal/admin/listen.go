@@ -22,25 +22,59 @@ func Listen(path string) (net.Listener, error) {
 	if fileErr == nil {
 		return listener, nil
 	}
-	listener, err := net.Listen("unix", abstractPrefix(path)+rand.Text()[:12])
+	listener, err := ListenAbstract(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; the agent needs to write to that directory", errors.Join(fileErr, err))
+	}
+	return listener, nil
+}
+
+// ListenAbstract is [Listen] with no file, for a socket that must leave nothing behind.
+func ListenAbstract(path string) (net.Listener, error) {
+	listener, err := net.Listen("unix", abstractPrefix(path)+rand.Text()[:12])
+	if err != nil {
+		return nil, err
 	}
 	return sameUserOnly{listener}, nil
 }
 
+// listenOnFile renames a new socket into place, so that a client always finds one of the two.
 func listenOnFile(path string) (net.Listener, error) {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	draft := path + ".new"
+	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := net.Listen("unix", path)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: draft})
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(path, 0o600); err != nil {
+	file, err := os.Stat(draft)
+	if err == nil {
+		err = os.Chmod(draft, 0o600)
+	}
+	if err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	return listener, nil
+	listener.SetUnlinkOnClose(false)
+	return fileListener{Listener: listener, path: path, file: file}, nil
+}
+
+// fileListener removes its file when it is closed, unless the next agent's has taken its place.
+type fileListener struct {
+	net.Listener
+	path string
+	file fs.FileInfo
+}
+
+func (l fileListener) Close() error {
+	present, err := os.Stat(l.path)
+	if err == nil && os.SameFile(present, l.file) {
+		_ = os.Remove(l.path) // the next agent, or cleanup, would do it too
+	}
+	return l.Listener.Close()
 }
 
 func abstractPrefix(path string) string { return "@" + path + "." }

@@ -120,7 +120,8 @@ func (c *connector) resume(ctx context.Context, inherited *PassedSession) (uptim
 	var socket ownSocket
 	raw, err := inherited.Conn.SyscallConn()
 	if err == nil {
-		_ = raw.Control(func(fd uintptr) { socket = c.others.sockets.add(int(fd)) }) // if it is closed, the relay says so
+		// If it is closed, the relay says so.
+		_ = raw.Control(func(fd uintptr) { socket = c.others.sockets.add(int(fd)) })
 	}
 	defer c.disown(socket)
 	return c.converse(ctx, resumeConnection(inherited))

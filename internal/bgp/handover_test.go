@@ -26,14 +26,13 @@ func (r *rig) successor() *rig {
 	return next
 }
 
-// passTo moves the sessions as between two processes: as JSON, and a copy of each socket. It returns the JSON.
-func (r *rig) passTo(next *rig) string {
+// passTo moves the sessions as between two processes: as JSON, and a copy of each socket.
+func (r *rig) passTo(next *rig) {
 	r.Helper()
 	next.start()
 	r.eventually("the successor has its routes", next.speaker.Loaded)
-	var text []byte
-	r.must(r.speaker.Pass(r.Context(), func(sent Handover) (err error) {
-		text, err = json.Marshal(sent.Sessions)
+	r.must(r.speaker.Pass(r.Context(), func(sent Handover) error {
+		text, err := json.Marshal(sent.Sessions)
 		r.must(err)
 		var received Handover
 		r.must(json.Unmarshal(text, &received.Sessions))
@@ -47,7 +46,6 @@ func (r *rig) passTo(next *rig) string {
 		next.speaker.Resume(r.Context(), received)
 		return nil
 	}))
-	return string(text)
 }
 
 func (r *rig) isClosedOnQuietly(conn *mockrouter.Conn) {

@@ -109,7 +109,11 @@ func (p *PassedSession) fits(session model.Session) bool {
 
 // endFor ends the session, so that one with other settings can take its place.
 func (p *PassedSession) endFor(next model.Session) {
-	previous := model.Session{Address: p.Settings.Address, Source: p.Settings.Source, RestartTime: p.Settings.RestartTime}
+	previous := model.Session{
+		Address:     p.Settings.Address,
+		Source:      p.Settings.Source,
+		RestartTime: p.Settings.RestartTime,
+	}
 	if p.Open.GracefulRestart && restartsGracefully(previous, next) {
 		p.end(errGracefulRestart)
 	} else {

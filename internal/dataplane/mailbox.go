@@ -3,6 +3,7 @@ package dataplane
 import (
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -19,6 +20,8 @@ type mailbox struct {
 	reports model.Reports
 	// complete says that the first pass is over, and no repair or blocking failure leaves a frontend unserved.
 	complete bool
+	// excuse, if set, gives the last sign of life of a worker that is paused.
+	excuse func() time.Time
 }
 
 func newMailbox() *mailbox {
@@ -53,6 +56,9 @@ func (m *mailbox) TakeReports() model.Reports {
 	reports := m.reports
 	m.reports = model.Reports{Status: reports.Status}
 	reports.Status.Waiting += len(m.changes)
+	if m.excuse != nil {
+		reports.Status.At = m.excuse()
+	}
 	return reports
 }
 

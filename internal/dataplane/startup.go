@@ -67,7 +67,7 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	w.startup.rulesAdopted = mode == nft.Active
 	complete := !w.startup.rulesAdopted || w.adoptAnnounced()
 	// Otherwise the sessions wait for the first pass, so that routers keep the routes that they hold until then.
-	status.Adopted = complete && !takeover
+	status.Adopted = status.Adopted || complete && !takeover
 	w.post()
 
 	found, err := w.survey(left)

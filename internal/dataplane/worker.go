@@ -36,15 +36,24 @@ type Worker struct {
 	*mailbox
 	options Options
 
-	kernel  Kernel
-	writes  *writeCounts
+	kernel Kernel
+	writes *writeCounts
+	kernelState
+
+	node    model.ForwardingNode
+	foreign map[model.FrontendKey]bool // the virtual servers of other programs that we know of
+
+	// unposted is what has been found since the last post, and the present status.
+	unposted model.Reports
+}
+
+// kernelState is what a worker knows of the kernel, and has yet to do there. It is void once another has written it.
+type kernelState struct {
 	rules   *nft.Table
 	routes  *localroute.Routes
 	servers *ipvs.Table
 
-	node      model.ForwardingNode
 	frontends map[model.FrontendKey]*frontendState
-	foreign   map[model.FrontendKey]bool // the virtual servers of other programs that we know of
 	queue     queue
 	retries   map[model.FrontendKey]retry
 	lost      int // counts the frontends that are marked so
@@ -53,9 +62,6 @@ type Worker struct {
 	rulesRetry retry
 	audit      auditState
 	pass       passState
-
-	// unposted is what has been found since the last post, and the present status.
-	unposted model.Reports
 }
 
 // passState is the work that waited when the pass began, and whatever is done meanwhile.
@@ -70,16 +76,22 @@ func NewWorker(kernel Kernel, options Options) *Worker {
 	kernel.Servers = countedServers{Kernel: kernel.Servers, counts: writes}
 	kernel.Routes = countedRoutes{Kernel: kernel.Routes, counts: writes}
 	return &Worker{
-		mailbox: newMailbox(),
-		options: options,
-		kernel:  kernel,
-		writes:  writes,
-		rules:   nft.NewTable(kernel.Rules),
-		routes:  localroute.NewRoutes(kernel.Routes),
+		mailbox:     newMailbox(),
+		options:     options,
+		kernel:      kernel,
+		writes:      writes,
+		kernelState: newKernelState(kernel, options),
+		foreign:     map[model.FrontendKey]bool{},
+	}
+}
+
+func newKernelState(kernel Kernel, options Options) kernelState {
+	return kernelState{
+		rules:  nft.NewTable(kernel.Rules),
+		routes: localroute.NewRoutes(kernel.Routes),
 		// Only an audit notices that the time is up.
 		servers:   ipvs.NewTable(kernel.Servers, options.GracefulPeriod-AuditInterval),
 		frontends: map[model.FrontendKey]*frontendState{},
-		foreign:   map[model.FrontendKey]bool{},
 		retries:   map[model.FrontendKey]retry{},
 		audit:     auditState{sampleSize: maxSample, sysctlErrs: map[string]error{}},
 	}

@@ -37,6 +37,12 @@ func (a *Agent) Set(health model.AgentHealth) {
 	a.set = a.now()
 }
 
+// Ready reports whether the loop last said that it is ready.
+func (a *Agent) Ready() bool {
+	health, _ := a.read()
+	return health.Ready
+}
+
 // read returns the answer, and whether it has expired. That of a loop which
 // still waits for the API server never does, since a restart would not help it.
 func (a *Agent) read() (health model.AgentHealth, expired bool) {

@@ -19,9 +19,10 @@ const rebindInterval = time.Second
 
 // Ports serves the Services' healthCheckNodePorts. Its methods return at once, and are safe for concurrent use.
 type Ports struct {
-	agent   *Agent
-	limiter *httpserve.ConnLimiter
-	wake    chan struct{}
+	agent     *Agent
+	listeners *httpserve.Listeners
+	limiter   *httpserve.ConnLimiter
+	wake      chan struct{}
 
 	mu      sync.Mutex
 	answers map[uint16]*model.HealthAnswer
@@ -34,15 +35,16 @@ type Ports struct {
 }
 
 // NewPorts returns a Ports, which opens none until it is run. They all fail once the agent's answer has expired.
-func NewPorts(agent *Agent) *Ports {
+func NewPorts(agent *Agent, listeners *httpserve.Listeners) *Ports {
 	return &Ports{
-		agent:   agent,
-		limiter: httpserve.NewConnLimiter(),
-		wake:    make(chan struct{}, 1),
-		answers: map[uint16]*model.HealthAnswer{},
-		changed: map[uint16]bool{},
-		unbound: map[uint16]error{},
-		open:    map[uint16]*port{},
+		agent:     agent,
+		listeners: listeners,
+		limiter:   httpserve.NewConnLimiter(),
+		wake:      make(chan struct{}, 1),
+		answers:   map[uint16]*model.HealthAnswer{},
+		changed:   map[uint16]bool{},
+		unbound:   map[uint16]error{},
+		open:      map[uint16]*port{},
 	}
 }
 
@@ -126,12 +128,12 @@ func (ps *Ports) setUnbound(number uint16, err error) {
 
 func (ps *Ports) listen(number uint16) error {
 	// A wildcard covers the load balancer IPs, and addresses that the node gains later.
-	listener, err := httpserve.Listen(":" + strconv.Itoa(int(number)))
+	listener, err := ps.listeners.Listen(":" + strconv.Itoa(int(number)))
 	if err != nil {
 		return err
 	}
 	p := &port{Listener: listener, ports: ps, number: number}
-	p.server = httpserve.NewServer(p, ps.limiter)
+	p.server = httpserve.NewServer(ps.listeners.Handler(p), ps.limiter)
 	ps.serving.Go(func() { _ = p.server.Serve(p) }) // it returns only once closed
 	ps.open[number] = p
 	return nil

@@ -61,7 +61,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{}
-	r.Ports = NewPorts(NewAgent(r.clock.now, stuckAfter))
+	r.Ports = NewPorts(NewAgent(r.clock.now, stuckAfter), &httpserve.Listeners{})
 	t.Cleanup(r.closeAll)
 	r.agent.Set(model.AgentHealth{})
 	_ = r.occupy(t).Close()

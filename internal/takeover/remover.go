@@ -50,6 +50,9 @@ func NewRemover(found *ProxyState, dataplane Dataplane, log *zap.Logger) *Remove
 	return r
 }
 
+// SetFound takes a newer survey. The Remover must not be running.
+func (r *Remover) SetFound(found *ProxyState) { r.left.Store(found) }
+
 // Left names what is still to be removed.
 func (r *Remover) Left() string { return r.left.Load().String() }
 

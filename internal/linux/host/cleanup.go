@@ -10,8 +10,8 @@ func (n *Host) RemoveFiles() error {
 	if err := n.Ledger.WritePending(); err != nil {
 		return err
 	}
-	// The ledger stays if it holds files that are not ours. A killed agent leaves its socket.
-	for _, path := range []string{string(n.Ledger.files), Socket} {
+	// The ledger stays if it holds files that are not ours. A killed agent leaves its sockets.
+	for _, path := range []string{string(n.Ledger.files), Socket, HandoverSocket} {
 		err := removeIfThere(path)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err

@@ -18,6 +18,8 @@ const (
 	StateDir = "/run/fairlead"
 	// Socket is where the agent serves its reports.
 	Socket = StateDir + "/agent.sock"
+	// HandoverSocket is where the agent in charge is asked for the node.
+	HandoverSocket = StateDir + "/handover.sock"
 )
 
 // Host is the sole right to write Fairlead's state in this kernel, and the means to.
@@ -27,7 +29,7 @@ type Host struct {
 	Servers *ipvs.Netlink
 	Ledger  *Ledger
 
-	locks locks
+	lock Lock
 }
 
 // Open checks the machine and takes the lock. No call to the kernel may then take longer than timeout.
@@ -36,15 +38,14 @@ func Open(timeout time.Duration) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.locks, err = lock(StateDir, lockSocket)
-	if err != nil {
+	if err := n.lock.Take(); err != nil {
 		n.Close()
 		return nil, err
 	}
 	return n, nil
 }
 
-// OpenToRead is Open without the lock, for a caller that writes nothing.
+// OpenToRead is Open without the lock, for a caller that writes nothing, or only while it holds a [Lock].
 func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	if err := CheckRelease(Release()); err != nil {
 		return nil, err
@@ -87,5 +88,5 @@ func (n *Host) Close() {
 	if n.Servers != nil {
 		n.Servers.Close()
 	}
-	n.locks.release()
+	n.lock.Release()
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,39 +14,71 @@ import (
 // lockSocket is an abstract name. It needs no file system, and like IPVS it belongs to the network namespace.
 const lockSocket = "@fairlead/lock"
 
-// locks keep a second process out for as long as they are open, however this one ends.
-type locks []io.Closer
+// ErrLocked is what [Lock.Take] wraps while another agent has the lock.
+var ErrLocked = errors.New("another Fairlead agent is running on this node")
 
-// lock takes both the directory and the socket, and makes do with one unless an agent has the other. The directory
-// may be impossible to make, or not be the one that another agent sees; any user may have bound the socket's name.
-func lock(dir, socket string) (locks, error) {
-	const taken = "another Fairlead agent is running on this node and holds %s; stop it first"
-	var held locks
-	file, dirErr := openLocked(dir)
-	switch {
-	case dirErr == nil:
-		held = append(held, file)
-	case errors.Is(dirErr, unix.EWOULDBLOCK):
-		return nil, fmt.Errorf(taken, dir)
-	}
-	listener, socketErr := net.Listen("unix", socket)
-	switch {
-	case socketErr == nil:
-		held = append(held, listener)
-	case mayBeAnAgent(socket):
-		held.release()
-		return nil, fmt.Errorf(taken, "the socket "+socket)
-	case dirErr != nil:
-		return nil, fmt.Errorf("cannot lock %s (%w), nor a socket in its place (%w); "+
-			"run as root, and in a Pod mount the host's %[1]s there", dir, dirErr, socketErr)
-	}
-	return held, nil
+// lockFile is a descriptor that keeps a second process out for as long as any copy of it is open.
+type lockFile interface {
+	io.Closer
+	syscall.Conn
 }
 
-func (l locks) release() {
-	for _, held := range l {
-		_ = held.Close() // nothing was written to it
+// Lock is the sole right to write Fairlead's state in this kernel. It ends with the process, however that ends.
+// The zero value is not held.
+type Lock struct {
+	files []lockFile
+	// socketIsAgents spares a caller that waits from connecting again: nobody accepts, so the queue would fill.
+	socketIsAgents bool
+}
+
+// Take takes both the directory and the socket, and makes do with one unless an agent has the other. The directory
+// may be impossible to make, or not be the one that another agent sees; any user may have bound the socket's name.
+// It does nothing if the lock is held already.
+func (l *Lock) Take() error {
+	const taken = "%w and holds %s; stop it first"
+	if len(l.files) > 0 {
+		return nil
 	}
+	file, dirErr := openLocked(StateDir)
+	switch {
+	case dirErr == nil:
+		l.files = append(l.files, file)
+	case errors.Is(dirErr, unix.EWOULDBLOCK):
+		return fmt.Errorf(taken, ErrLocked, StateDir)
+	}
+	listener, socketErr := net.ListenUnix("unix", &net.UnixAddr{Name: lockSocket})
+	l.socketIsAgents = socketErr != nil && (l.socketIsAgents || mayBeAnAgent(lockSocket))
+	switch {
+	case socketErr == nil:
+		l.files = append(l.files, listener)
+	case l.socketIsAgents:
+		l.Release()
+		return fmt.Errorf(taken, ErrLocked, "the socket "+lockSocket)
+	case dirErr != nil:
+		return fmt.Errorf("cannot lock %s (%w), nor a socket in its place (%w); "+
+			"run as root, and in a Pod mount the host's %[1]s there", StateDir, dirErr, socketErr)
+	}
+	return nil
+}
+
+// Files returns the descriptors, to be copied to the next agent. No third process can come in between.
+func (l *Lock) Files() []syscall.Conn {
+	var files []syscall.Conn
+	for _, file := range l.files {
+		files = append(files, file)
+	}
+	return files
+}
+
+// Inherit holds the lock by a copy of one of another agent's Files.
+func (l *Lock) Inherit(file *os.File) { l.files = append(l.files, file) }
+
+// Release closes this process's descriptors.
+func (l *Lock) Release() {
+	for _, file := range l.files {
+		_ = file.Close() // nothing was written to it
+	}
+	l.files = nil
 }
 
 // openLocked locks the directory itself, so there is no file to delete by mistake, and it may be read-only.

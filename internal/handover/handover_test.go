@@ -1,0 +1,197 @@
+package handover
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/admin"
+	"github.com/fairlead-lb/fairlead/internal/expect"
+)
+
+// servedNode returns a node, and the process in charge of it.
+func servedNode(t *testing.T) (*node, *process) {
+	t.Parallel()
+	n := newNode(t)
+	old := n.start("old", flaws{})
+	n.isServedBy(old)
+	return n, old
+}
+
+func TestUpgradePassesEverythingOn(t *testing.T) {
+	n, old := servedNode(t)
+	defer n.probe()()
+	next := n.start("new", flaws{})
+	n.isServedBy(next)
+	expect.Equal(t, startedAnswer, next.progress.answer())
+	old.logged("waiting in reserve")
+	old.terminate()
+	n.isServedBy(next)
+	expect.Equal(t, 0, next.dials.Load())
+	if (&dirLock{dir: n.dir}).Take() == nil {
+		t.Error("the lock went with the old process")
+	}
+}
+
+func TestRollbackPassesEverythingBack(t *testing.T) {
+	n, old := servedNode(t)
+	defer n.probe()()
+	next := n.start("new", flaws{})
+	n.isServedBy(next)
+	next.terminate()
+	n.isServedBy(old)
+	expect.Equal(t, 1, old.dials.Load())
+}
+
+func TestAgentThatCannotServeLeavesTheNodeAndTriesNoMore(t *testing.T) {
+	for why, with := range map[string]flaws{
+		"cannot program some frontends": {failingFrontend: true},
+		"has the AS number 65000":       {wrongRouterASN: true},
+		"no BGP session came up":        {noSession: true},
+		"has port 1":                    {portTaken: true},
+	} {
+		t.Run(why, func(t *testing.T) {
+			n, old := servedNode(t)
+			defer n.probe()()
+			bad := n.start("bad", with)
+			bad.logged("Leaving the node")
+			n.isServedBy(old)
+			n.eventually("it says why", func() bool { return strings.Contains(bad.progress.answer(), why) })
+			if !with.noSession {
+				expect.Equal(t, 1, old.dials.Load())
+			}
+
+			// The rollout is corrected.
+			good := n.start("good", flaws{})
+			n.isServedBy(good)
+			old.terminate()
+			n.isServedBy(good)
+			expect.Equal(t, 1, bad.terms.Load())
+		})
+	}
+}
+
+func TestAgentWithNoViewAsksForNothing(t *testing.T) {
+	n, old := servedNode(t)
+	next := n.start("new", flaws{noView: true})
+	n.eventually("it says why", func() bool { return next.progress.answer() == "no API server" })
+	next.terminate()
+	expect.Equal(t, 0, old.logs.Len())
+}
+
+func TestLockComesBackFromAnAgentThatEndsInItsFirstPass(t *testing.T) {
+	for how, end := range map[string]func(*process){"signal": (*process).terminate, "crash": (*process).die} {
+		t.Run(how, func(t *testing.T) {
+			n, old := servedNode(t)
+			defer n.probe()()
+			next := n.start("new", flaws{noRules: true})
+			n.eventually("it writes", next.writing.Load)
+			expect.Equal(t, "the agent is taking over", next.progress.answer())
+			end(next)
+			n.isServedBy(old)
+			expect.Equal(t, 1, old.dials.Load())
+		})
+	}
+}
+
+func TestAgentGoesOnAloneIfTheOldOneDiesMidway(t *testing.T) {
+	n, old := servedNode(t)
+	next := n.start("new", flaws{noRules: true})
+	n.eventually("it writes", next.writing.Load)
+	old.die()
+	n.isServedBy(next)
+}
+
+func TestAgentNeedDoNoBetterThanTheOldOne(t *testing.T) {
+	n := newNode(t)
+	n.isServedBy(n.start("old", flaws{failingFrontend: true}))
+	n.isServedBy(n.start("new", flaws{failingFrontend: true}))
+}
+
+func TestReserveTakesThePlaceOfAnAgentThatDies(t *testing.T) {
+	n, old := servedNode(t)
+	next := n.start("new", flaws{})
+	n.isServedBy(next)
+	next.die()
+	n.isServedBy(old)
+}
+
+func TestReserveLeavesTheNodeToAThirdAgent(t *testing.T) {
+	n, old := servedNode(t)
+	defer n.probe()()
+	second := n.start("second", flaws{})
+	n.isServedBy(second)
+	third := n.start("third", flaws{})
+	n.isServedBy(third)
+	second.logged("waiting in reserve")
+	second.terminate()
+	time.Sleep(4 * pollInterval) // that it stays out shows only with time
+	expect.Equal(t, 1, old.terms.Load())
+}
+
+func TestRestartedOldPodStaysInReserve(t *testing.T) {
+	n, old := servedNode(t)
+	defer n.probe()()
+	next := n.start("new", flaws{})
+	n.isServedBy(next)
+	old.terminate()
+
+	again := n.start("old", flaws{})
+	again.logged("handed the node over already")
+	n.isServedBy(next)
+	next.terminate()
+	n.isServedBy(again)
+	expect.Equal(t, 0, again.dials.Load())
+}
+
+func TestAgentThatCannotHandOverIsWaitedFor(t *testing.T) {
+	n := newNode(t)
+	released := &dirLock{dir: n.dir}
+	expect.Equal(t, nil, released.Take())
+	next := n.start("new", flaws{})
+	next.logged("cannot hand over")
+	expect.Equal(t, startedAnswer, next.progress.answer())
+	expect.Equal(t, false, next.writing.Load())
+	released.Release()
+	n.isServedBy(next)
+}
+
+// A later release may send more, and a broken one anything. Neither entitles the old agent to write beside it.
+func TestLockIsTakenBackOnlyWhenTheConnectionCloses(t *testing.T) {
+	n, old := servedNode(t)
+	socket, err := admin.Client(n.socket()).Dial(t.Context())
+	expect.Equal(t, nil, err)
+	c := newConn(socket)
+	defer c.close()
+	expect.Equal(t, nil, c.send(message{Kind: "from-the-future"}))
+	grant, err := c.request(t.Context(), message{Kind: askLock, Version: version + 1}, item.discard)
+	expect.Equal(t, nil, err)
+	expect.Equal(t, version, grant.Version)
+
+	expect.Equal(t, nil, c.send(message{Kind: giveUp}))
+	_, err = socket.Write([]byte("no message at all"))
+	expect.Equal(t, nil, err)
+	time.Sleep(4 * pollInterval) // that it does not write shows only with time
+	expect.Equal(t, false, old.writing.Load())
+	c.close()
+	n.isServedBy(old)
+}
+
+func TestStartupProbeSaysWhatIsAwaited(t *testing.T) {
+	path := newNode(t).socket()
+	dial := func(ctx context.Context) (net.Conn, error) { return admin.Client(path).Dial(ctx) }
+	once, cancel := context.WithCancel(t.Context())
+	cancel()
+	expect.Says(t, AwaitStarted(once, dial).Error(), "no agent of this Pod")
+
+	listener, err := admin.Listen(path)
+	expect.Equal(t, nil, err)
+	var progress Progress
+	go progress.Serve(t.Context(), listener)
+	progress.wait("no API server")
+	expect.Says(t, AwaitStarted(once, dial).Error(), "no API server")
+	progress.start()
+	expect.Equal(t, nil, AwaitStarted(t.Context(), dial))
+}

@@ -1,0 +1,79 @@
+package handover
+
+import (
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fairlead-lb/fairlead/internal/bgp"
+	"github.com/fairlead-lb/fairlead/internal/linux/host"
+)
+
+// standBy returns once this agent is in charge, or with the connection to one that has told it to stay in reserve.
+func (t *term) standBy(portsInUse []uint16) (inCharge *conn, err error) {
+	var silentSince time.Time
+	for waited := false; t.wanted.Err() == nil; waited = true {
+		err := t.Lock.Take()
+		if !errors.Is(err, host.ErrLocked) {
+			if err == nil {
+				t.takeFreeNode()
+			}
+			return nil, err
+		}
+		if !waited {
+			t.Log.Info("Another agent is in charge of the node; standing by until this one has a plan")
+		}
+		pause(t.wanted, pollInterval)
+		if err := t.agent.CatchUp(t.wanted); err != nil {
+			t.Progress.wait(err.Error())
+			continue
+		}
+
+		socket, err := t.Socket.Dial(t.wanted)
+		if err != nil {
+			if silentSince.IsZero() {
+				silentSince = time.Now()
+			}
+			// Once this Pod is ready, the DaemonSet's controller deletes the other.
+			if time.Since(silentSince) >= t.Limits.Silence && t.Progress.start() {
+				t.Log.Info("The agent in charge cannot hand over; waiting for it to exit")
+			}
+			continue
+		}
+		silentSince = time.Time{}
+		c := newConn(socket)
+		grant, err := c.request(t.wanted, message{Kind: askLock, Version: version, Pod: t.Pod}, t.inheritLock)
+		switch {
+		case err != nil:
+			// Part of the lock is not all of it.
+			t.Lock.Release()
+			c.close()
+		case grant.Kind == stayInReserve:
+			t.Log.Info("This Pod has handed the node over already; waiting in reserve")
+			t.Progress.start()
+			return c, nil
+		default:
+			t.Log.Info("Taking over from the agent in charge", zap.String("pod", grant.Pod))
+			t.predecessor = c
+			t.predecessorPod = grant.Pod
+			return nil, t.takeOver(grant, portsInUse)
+		}
+	}
+	return nil, t.wanted.Err()
+}
+
+func (t *term) inheritLock(i item) {
+	if i.Kind == lockItem {
+		t.Lock.Inherit(i.file)
+	} else {
+		i.discard()
+	}
+}
+
+// takeFreeNode starts everything at once, since nobody else serves.
+func (t *term) takeFreeNode() {
+	t.startWriting()
+	t.agent.Sessions.Resume(t.alive, bgp.Handover{})
+	t.startServing()
+}
