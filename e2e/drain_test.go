@@ -28,13 +28,6 @@ func (t test) undrainAtTheEnd(node *lab.Node) {
 	t.patchNode(node, "{}", undo)
 }
 
-func drainMetrics(node *lab.Node) func() (string, error) {
-	return func() (string, error) {
-		response, err := node.Get(netip.MustParseAddrPort("127.0.0.1:10249"), "/metrics")
-		return response.Body, err
-	}
-}
-
 func TestDrainWaitsForTheLastConnectionFromOutside(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
@@ -42,11 +35,12 @@ func TestDrainWaitsForTheLastConnectionFromOutside(tt *testing.T) {
 		"--detect-local-mode=InterfaceNamePrefix", "--pod-interface-name-prefix=pod"))
 	t.awaitAgents()
 	t.undrainAtTheEnd(node)
+	metrics := scrape(node.Host, "/metrics")
 	backend, ownPod := t.Pod(node), t.Pod(node)
 	lb := t.balance(newLoadBalancer(local), t.VIP(), backend.Ready())
 	t.routed(lb.vip, node)
 	t.Steer(lb.vip, node)
-	t.shows(drainMetrics(node), "fairlead_node_drained 0", "!fairlead_drain_connections")
+	t.shows(metrics, "fairlead_node_drained 0", "!fairlead_drain_connections")
 
 	// None of these may count, though all but the last stay open to the end.
 	for _, family := range lab.Families {
@@ -69,12 +63,12 @@ func TestDrainWaitsForTheLastConnectionFromOutside(tt *testing.T) {
 	progress := func() (string, error) { return command.Log(), nil }
 	t.shows(progress, "Node node1 still carries 4 connections from outside.")
 	t.shows(fairlead(node, "status"), "It still carries 4 connections from outside.")
-	t.shows(drainMetrics(node), "fairlead_node_drained 1", "fairlead_drain_connections 4")
+	t.shows(metrics, "fairlead_node_drained 1", "fairlead_drain_connections 4")
 
 	t.Must(association.Close())
 	t.Must(first.Finish())
 	t.Must(second.Reset())
-	t.shows(drainMetrics(node), "fairlead_drain_connections 1")
+	t.shows(metrics, "fairlead_drain_connections 1")
 	// This outlasts the time that the agent gives the routers, so only the connection holds it back.
 	// It also replaces the first command's request.
 	t.shows(failing(drainCommand(node.Name, "--wait", "--timeout=7s")),
@@ -90,7 +84,7 @@ func TestDrainWaitsForTheLastConnectionFromOutside(tt *testing.T) {
 	t.Logf("the command said:\n%s", command.Log())
 	t.shows(progress, "Node node1 carries no connection from outside any more.")
 	t.shows(fairlead(node, "status", "-o", "json"), `"drain": { "connections": 0 }`)
-	t.shows(drainMetrics(node), "fairlead_drain_connections 0")
+	t.shows(metrics, "fairlead_drain_connections 0")
 	t.routed(lb.vip)
 
 	// The last answer is still there, and must not pass for one to a new request.
@@ -102,7 +96,7 @@ func TestDrainWaitsForTheLastConnectionFromOutside(tt *testing.T) {
 	t.startAgent(node, dc.Router.PeerFlags())
 	t.shows(drainCommand(node.Name, "--undo"), "no longer marked")
 	t.routed(lb.vip, node)
-	t.shows(drainMetrics(node), "fairlead_node_drained 0", "!fairlead_drain_connections")
+	t.shows(metrics, "fairlead_node_drained 0", "!fairlead_drain_connections")
 }
 
 // dial opens a connection from the outside client, which the test closes itself.

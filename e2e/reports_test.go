@@ -155,6 +155,9 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 		"fairlead_allocator_leader 1",
 		`fairlead_pool_addresses_free{ip_family="IPv4",pool="metered"} 4`)
 
+	t.annotateNode(node, "fairlead.io/drain", "true")
+	t.shows(scrape(node.Host, "/metrics"), "fairlead_drain_connections")
+
 	agent, _ := scrape(node.Host, "/metrics")()
 	allocator, _ := scrape(dc.Balancer, "/metrics")()
 	name := regexp.MustCompile(`\b(fairlead|kubeproxy)_\w+`)

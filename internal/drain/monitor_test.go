@@ -217,8 +217,8 @@ func TestAPIServerThatHangsHoldsUpNoCountAndLosesNoReport(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.publishErr = errors.New("timed out")
 		w.publishTime = 15 * time.Second
-		w.pass(20 * time.Second)
-		expect.Equal(t, 21, w.dumps)
+		w.pass(40 * time.Second)
+		expect.Equal(t, 41, w.dumps)
 		w.publishErr = nil
 		w.pass(time.Minute)
 		expect.Equal(t, true, w.lastReport().Drained)
