@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +34,10 @@ func kindsOfSettings() map[string]nft.Settings {
 	masqueradeAll.MasqueradeAll = true
 	floating := pods("")
 	floating.IPv6Source = model.FixedSource{Addr: netip.MustParseAddr("2001:db8::11"), ExceptLinks: []int{1}}
+	handBack := pods("", "0.0.0.0/8", "10.0.0.1/32", "fd00::/48", "ff00::/8")
+	handBack.HandBack = true
 	return map[string]nft.Settings{
+		"hand-back":               handBack,
 		"a floating VIP":          floating,
 		"masquerade all":          masqueradeAll,
 		"staging":                 unusual,
@@ -112,20 +116,28 @@ func withNewUDPChecksum(lines []string) []string {
 
 // Our sets have fewer of the notes that nft reads in order to list them. These settings give every kind of set.
 func TestTableIsListedByEachNftAsItsOwnWouldBe(t *testing.T) {
-	settings := kindsOfSettings()["the ends of the space"]
+	settings := kindsOfSettings()["hand-back"]
 	for _, program := range nftPrograms() {
 		rules := openRules(t)
 		noError(t, rules.Replace(t.Context(), settings, someOfEachKind()))
-		ours := program.run(t, "list ruleset")
+		ours := program.listTimeless(t)
 		program.compile(t, rules, settings)
-		if diff := cmp.Diff(program.run(t, "list ruleset"), ours); diff != "" {
+		if diff := cmp.Diff(program.listTimeless(t), ours); diff != "" {
 			t.Errorf("(-%s +ours):\n%s", program, diff)
 		}
 	}
 }
 
+var timeLeft = regexp.MustCompile(` expires \w+`)
+
+// listTimeless lists the ruleset without the time that its elements have left.
+func (p nftProgram) listTimeless(t *testing.T) string {
+	return timeLeft.ReplaceAllString(p.run(t, "list ruleset"), "")
+}
+
 // dumpTable returns the kernel's own account of the table's chains, rules, sets and elements, as lines.
-// It lacks only what does not affect a packet: handles, nft's notes, and the size that nft expects of a set.
+// It lacks only what does not affect a packet: handles, nft's notes, and the size that nft expects of a set;
+// and the time that an element has left.
 func dumpTable(t *testing.T) []string {
 	const attrSetHandle = 16
 	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
@@ -150,7 +162,8 @@ func dumpTable(t *testing.T) []string {
 		var elements []string
 		for _, part := range dump(t, conn, unix.NFT_MSG_GETSETELEM, table, find(set, unix.NFTA_SET_NAME)) {
 			for _, element := range nested(t, part, unix.NFTA_SET_ELEM_LIST_ELEMENTS) {
-				elements = append(elements, "  element"+describe(parse(t, element.Data), unix.NFTA_SET_ELEM_USERDATA))
+				elements = append(elements, "  element"+
+					describe(parse(t, element.Data), unix.NFTA_SET_ELEM_USERDATA, unix.NFTA_SET_ELEM_EXPIRATION))
 			}
 		}
 		slices.Sort(elements)

@@ -33,6 +33,7 @@ const (
 	fromSessions
 	fromForwarder
 	fromSetup
+	fromHandBack
 )
 
 func (a *Agent) reportPlanProblems(delta plan.Delta) {

@@ -36,6 +36,8 @@ type Config struct {
 	Timeouts       model.IPVSTimeouts
 	Conntrack      model.ConntrackSettings
 
+	HandBack model.HandBackSettings
+
 	BGP             model.BGPSettings
 	ReadyWithoutBGP bool
 	Healthz         netip.AddrPort // not valid when turned off

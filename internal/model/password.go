@@ -9,7 +9,7 @@ import (
 // MaxPasswordLength is the limit of TCP MD5.
 const MaxPasswordLength = 80
 
-// Password is a key for TCP MD5. It is held by pointer so that no formatting or
+// Password is a key for TCP MD5, or the one that the agents share. It is held by pointer so that no formatting or
 // encoding can show it, and is equal to any Password of the same text.
 type Password struct{ text unique.Handle[string] }
 

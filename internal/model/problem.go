@@ -21,6 +21,7 @@ const (
 	SessionFailed        EventReason = "SessionFailed"
 	AnnotationIgnored    EventReason = "AnnotationIgnored"
 	AgentMisconfigured   EventReason = "AgentMisconfigured"
+	HandBackFailed       EventReason = "HandBackFailed"
 
 	InvalidPool        EventReason = "InvalidPool"
 	PoolOverlap        EventReason = "PoolOverlap"

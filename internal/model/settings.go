@@ -84,6 +84,8 @@ type RuleSettings struct {
 	MasqueradeAll bool
 	NodePorts     PortRange
 	IPv6Source    FixedSource
+	// HandBack gives strays to the agent, and has the maps of pins.
+	HandBack bool
 }
 
 // FixedSource is an address to masquerade as, in place of the kernel's choice. The zero value leaves it to the kernel.

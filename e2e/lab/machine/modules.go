@@ -11,6 +11,7 @@ var modules = []string{
 	"veth", "bridge", "br_netfilter", "dummy", "sctp", "nf_conntrack", "nf_tables", "ip_vs", "nlmon",
 	// The kernel would load these itself, but under emulation three agents that start together wait long for that.
 	"nft_chain_nat", "nft_nat", "nft_masq", "nft_ct", "nft_fib_inet", "nft_reject_inet",
+	"nft_queue", "nfnetlink_queue",
 }
 
 // kernelWillDo reports whether the lab can run on this kernel and leave its network as it is.

@@ -33,12 +33,7 @@ func (v constantAddr) load(e *encoder, register uint32) { e.loadConstant(v.addr.
 
 func (v mapped) load(e *encoder, register uint32) {
 	v.key.load(e)
-	e.add(&expr.Lookup{
-		SourceRegister: firstRegister,
-		SetName:        v.targets.name(),
-		DestRegister:   register,
-		IsDestRegSet:   true,
-	})
+	e.lookUpValue(v.targets.name(), register)
 }
 
 type (

@@ -127,6 +127,11 @@ func (e *encoder) mask(bits []byte) {
 	})
 }
 
+// lookUpValue loads what a map has for the key that was loaded, or ends the rule.
+func (e *encoder) lookUpValue(name string, register uint32) {
+	e.add(&expr.Lookup{SourceRegister: firstRegister, SetName: name, DestRegister: register, IsDestRegSet: true})
+}
+
 // lookUpIn ends the rule unless what was loaded is in a set that belongs to this rule alone.
 func (e *encoder) lookUpIn(set anonymousSet, negated bool) {
 	*e.lastSetID++

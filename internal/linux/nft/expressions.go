@@ -23,6 +23,8 @@ var (
 	icmpTypeField    = headerField{offset: 0, size: 1}
 )
 
+var icmpProtocols = model.PerFamily[model.Protocol]{unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6}
+
 // The directions of a connection.
 const (
 	directionOriginal = 0
@@ -128,7 +130,7 @@ func (m icmpTypeIn) encode(e *encoder) {
 		numbers = append(numbers, t.number(m.family))
 	}
 	e.requireFamily(m.family)
-	e.requireProtocol(model.PerFamily[model.Protocol]{unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6}[m.family])
+	e.requireProtocol(icmpProtocols[m.family])
 	e.loadHeader(expr.PayloadBaseTransportHeader, icmpTypeField, firstRegister)
 	e.lookUpIn(setOfBytes(icmpTypeTypes[m.family], numbers), false)
 }
@@ -209,14 +211,6 @@ func (stateIsInvalid) encode(e *encoder) {
 func (isReply) encode(e *encoder) {
 	e.add(&expr.Ct{Key: expr.CtKeyDIRECTION, Register: firstRegister})
 	e.equals([]byte{directionReply})
-}
-
-func (isTCPReset) encode(e *encoder) {
-	const flagReset = 0x04
-	e.requireProtocol(model.TCP)
-	e.loadHeader(expr.PayloadBaseTransportHeader, tcpFlagsField, firstRegister)
-	e.mask([]byte{flagReset})
-	e.equals([]byte{flagReset})
 }
 
 // Statements.

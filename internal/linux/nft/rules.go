@@ -22,7 +22,13 @@ const (
 )
 
 // chains returns the whole ruleset. docs/packet-path.md walks through it.
-func (s Settings) chains() []chain { return slices.Concat(s.essentialChains(), furtherChains()) }
+func (s Settings) chains() []chain {
+	chains := slices.Concat(s.essentialChains(), furtherChains())
+	if s.HandBack {
+		chains = append(chains, handBackChains()...)
+	}
+	return chains
+}
 
 // essentialChains are in the table whichever release wrote it.
 func (s Settings) essentialChains() []chain {
@@ -112,7 +118,7 @@ func endNAT(match familyMatch) []rule {
 // A reply that conntrack calls invalid reaches a detoured client from the
 // ClusterIP, and IPVS would pass the client's reset on to the backend.
 func dropStrayReset(f model.Family) rule {
-	return rule{stateIsInvalid{}, isTCPReset{}, in(frontend(f), Internal, f), drop{}}
+	return rule{stateIsInvalid{}, tcpFlagsAre{of: flagRST, set: flagRST}, in(frontend(f), Internal, f), drop{}}
 }
 
 func outputFilterRules() []rule {

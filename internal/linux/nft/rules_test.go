@@ -46,6 +46,7 @@ func kindsOfSettings() map[string]Settings {
 	floating.IPv6Source = model.FixedSource{Addr: netip.MustParseAddr("2001:db8::11"), ExceptLinks: []int{1, 7}}
 	return map[string]Settings{
 		"floating-vip":     floating,
+		"hand-back":        with(model.RuleSettings{PodCIDRs: dualStack, HandBack: true}),
 		"no-pods":          with(model.RuleSettings{}),
 		"ipv4-cidrs":       with(model.RuleSettings{PodCIDRs: append(ipv4, cidr("10.3.0.0/16"))}),
 		"ipv6-cidr":        with(model.RuleSettings{PodCIDRs: model.Prefixes{cidr("fd00::/48")}}),
@@ -98,7 +99,8 @@ func TestAllSettingsFillTheSameChains(t *testing.T) {
 		return names
 	}
 	for name, settings := range kindsOfSettings() {
-		if diff := cmp.Diff(filled(Settings{}), filled(settings)); diff != "" {
+		plain := Settings{RuleSettings: model.RuleSettings{HandBack: settings.HandBack}}
+		if diff := cmp.Diff(filled(plain), filled(settings)); diff != "" {
 			t.Errorf("%s (-default +got):\n%s", name, diff)
 		}
 	}

@@ -44,6 +44,9 @@ func declare(settings Settings) (script, error) {
 	for _, set := range allSets() {
 		s = append(s, addSet(set))
 	}
+	if settings.HandBack {
+		s = append(s, declareHandBackSets()...)
+	}
 	chains := settings.chains()
 	for _, c := range chains {
 		s = append(s, addChain(c))

@@ -18,7 +18,7 @@ type Settings struct {
 func (s Settings) Equal(other Settings) bool {
 	return slices.Equal(s.PodCIDRs, other.PodCIDRs) && s.PodLink == other.PodLink &&
 		s.MasqueradeAll == other.MasqueradeAll && s.NodePorts == other.NodePorts && s.Staging == other.Staging &&
-		s.IPv6Source.Equal(other.IPv6Source)
+		s.IPv6Source.Equal(other.IPv6Source) && s.HandBack == other.HandBack
 }
 
 // sourcePorts is the wider stretch of unprivileged ports beside the NodePorts.

@@ -147,7 +147,6 @@ type (
 	sourceIsLocal      struct{}
 	stateIsInvalid     struct{}
 	isReply            struct{}
-	isTCPReset         struct{}
 )
 
 func (m lookup) text() string { return m.key.text() + operatorText(m.negated) + "@" + m.set.name() }
@@ -179,7 +178,6 @@ func (outputIsLoopback) text() string   { return `oif "lo"` }
 func (sourceIsLocal) text() string      { return "fib saddr type local" }
 func (stateIsInvalid) text() string     { return "ct state invalid" }
 func (isReply) text() string            { return "ct direction reply" }
-func (isTCPReset) text() string         { return "tcp flags & rst == rst" }
 
 // icmpType is a kind of message, whose number differs between the families.
 type icmpType uint8
