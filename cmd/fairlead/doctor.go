@@ -21,6 +21,7 @@ func newDoctor() *cobra.Command {
 		agent, err := localAgent.Status(cmd.Context())
 		findings := doctor.Examine(cmd.Context(), doctor.Options{
 			AgentRuns:    err == nil,
+			Agent:        agent,
 			AgentRouters: establishedRouters(agent.Peers),
 			Ports:        []uint16{model.DefaultHealthzPort, model.DefaultMetricsPort},
 		})

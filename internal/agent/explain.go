@@ -126,6 +126,7 @@ func (r *Reporter) describeService(report *serviceReport) status.Service {
 		}
 		service.Frontends = append(service.Frontends, describeFrontend(claim, kernel, report.Nodes))
 	}
+	r.addPins(&service, report.Claims)
 	if report.Service.HealthPort != 0 {
 		for _, clusterIP := range report.Service.ClusterIPs {
 			service.HealthPorts = append(service.HealthPorts, describeHealthPort(report, model.FamilyOf(clusterIP)))

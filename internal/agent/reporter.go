@@ -27,6 +27,7 @@ type Inspector interface {
 type Reporter struct {
 	Agent     *Agent
 	Inspector Inspector
+	HandBack  HandBackReporter // may be nil
 	Version   string
 	// Leftovers names what a previous proxy still has on the node.
 	Leftovers func() string
@@ -42,6 +43,7 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 		Leftovers:         r.Leftovers(),
 		Peers:             convert(r.Agent.Sessions.Status(), describeSession),
 		Failing:           []status.Failure{},
+		HandBack:          r.describeHandBack(),
 		Problems:          []status.Problem{},
 	}
 	summary, err := r.Agent.Summary(ctx)

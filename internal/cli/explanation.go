@@ -29,6 +29,7 @@ func (e Explanation) Print(p *report.Page) {
 			return []string{u.Address.String(), u.Slice, u.Reason}
 		})
 		printRoutes(p, s.Routes)
+		printPins(p, s)
 		report.Table(p, "HEALTH PORT,FAMILY,ANSWER,LOCAL ENDPOINTS,REASON", s.HealthPorts, healthPortRow)
 		printProblems(p, s.Problems)
 		switch {

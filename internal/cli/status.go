@@ -27,6 +27,7 @@ func (s Status) Print(p *report.Page) {
 	if s.Drain != nil {
 		p.Line("It %s.", s.Drain)
 	}
+	printHandBack(p, s.HandBack)
 	if s.Leftovers != "" {
 		p.Line("Still here from the previous proxy: %s.", s.Leftovers)
 	}

@@ -1,6 +1,7 @@
 package handback
 
 import (
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -283,7 +284,7 @@ func (f *finder) receive(reply members.Reply, now time.Time) {
 	f.pin(found)
 }
 
-// pin settles the strays whose owner is found. Their held segments are past the rule, and so wait for TCP to repeat them.
+// pin settles the strays whose owner is found.
 func (f *finder) pin(found []*watchedPin) {
 	// A connection that is checked and strays at once is in an ask twice.
 	found = slices.CompactFunc(slices.SortedFunc(slices.Values(found), (*watchedPin).compare),
@@ -298,20 +299,30 @@ func (f *finder) pin(found []*watchedPin) {
 	f.pinErr = f.pins.Add(pins...)
 	for _, pin := range found {
 		s := f.strays.unsettled[pin.Connection]
-		if f.pinErr != nil {
+		switch {
+		case f.pinErr == nil:
+			f.handBack(s, pin)
+		case errors.Is(f.pinErr, model.ErrNoRoomForPins):
 			f.counts.unpinnable.Add(1)
 			f.reset(s)
-			continue
-		}
-		f.learn(pin.Frontend.Addr(), pin.owner)
-		f.watch(pin)
-		f.counts.handedBack.Add(1)
-		for _, p := range f.settle(s) {
-			if p.tooBig {
-				f.queue.Replace(p.addressedTo(pin.Owner))
-			} else {
+		default: // the next segment tries again
+			for _, p := range f.settle(s) {
 				f.queue.Drop(p.ID)
 			}
+		}
+	}
+}
+
+// handBack drops a held segment, which is past the rule of the pins. TCP sends it again.
+func (f *finder) handBack(s *stray, pin *watchedPin) {
+	f.learn(pin.Frontend.Addr(), pin.owner)
+	f.watch(pin)
+	f.counts.handedBack.Add(1)
+	for _, p := range f.settle(s) {
+		if p.tooBig {
+			f.queue.Replace(p.addressedTo(pin.Owner))
+		} else {
+			f.queue.Drop(p.ID)
 		}
 	}
 }

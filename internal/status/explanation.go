@@ -23,6 +23,9 @@ type Service struct {
 	HealthPorts []HealthPort `json:"healthPorts"`
 	Problems    []Problem    `json:"problems"`
 	KernelError string       `json:"kernelError,omitempty"`
+	// Pins are the first of PinCount.
+	Pins     []Pin `json:"pins,omitempty"`
+	PinCount int   `json:"pinCount"`
 }
 
 // Frontend is one address, protocol and port of a Service.

@@ -8,7 +8,7 @@ type HandBack struct {
 	// Off says why it is not on.
 	Off string `json:"off,omitempty"`
 
-	// Strays counts the connections whose owner was looked for. Each then counts as one of the next three.
+	// Strays counts the connections whose owner was looked for.
 	Strays     uint64 `json:"strays"`
 	HandedBack uint64 `json:"handedBack"`
 	Orphans    uint64 `json:"orphans"`

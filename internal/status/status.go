@@ -25,6 +25,7 @@ type Status struct {
 	Peers             []Peer    `json:"peers"`
 	Failing           []Failure `json:"failing"`
 	Problems          []Problem `json:"problems"`
+	HandBack          *HandBack `json:"handBack,omitempty"`
 }
 
 // Counts are the sizes of what a node serves.

@@ -8,13 +8,15 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
 // Options say what to expect of the node.
 type Options struct {
 	AgentRuns    bool
-	AgentRouters []netip.Addr // those with which its sessions are up
-	Ports        []uint16     // those that an agent binds by default
+	Agent        status.Status // what it says, if it runs
+	AgentRouters []netip.Addr  // those with which its sessions are up
+	Ports        []uint16      // those that an agent binds by default
 }
 
 // Examine makes every check.
@@ -39,6 +41,7 @@ func Examine(ctx context.Context, opts Options) Findings {
 		all = append(all, checkPorts(opts)...)
 	}
 	all = append(all, checkOtherSpeaker(opts))
+	all = append(all, checkHandBack(opts.Agent)...)
 	unfit := slices.ContainsFunc(all, func(f Finding) bool { return f.Level == Fail })
 	return Findings{Fit: !unfit, Findings: all}
 }
