@@ -62,8 +62,11 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 	worker.Pause(time.Time{})
 	remover := takeover.NewRemover(&takeover.ProxyState{}, worker, log)
 
-	loop := agent.New(agentOptions(cfg), agent.Deps{
-		Cluster:     cluster,
+	handBack, shared := n.newHandBack(cluster)
+	options := agentOptions(cfg)
+	options.Rules.HandBack = handBack.NeedsRules()
+	loop := agent.New(options, agent.Deps{
+		Cluster:     shared,
 		Network:     network,
 		Forwarder:   worker,
 		Announcer:   speaker,
@@ -80,11 +83,12 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 	reporter := &agent.Reporter{
 		Agent:     loop,
 		Inspector: inspector,
+		HandBack:  handBack,
 		Version:   currentVersion(),
 		Leftovers: remover.Left,
 	}
 	state := &metrics.Agent{Summary: loop.Summary, Sessions: speaker.Status, ViewAge: cluster.Age}
-	exported, closeCounters, err := n.metricsHandler(loop, timings, state)
+	exported, closeCounters, err := n.metricsHandler(loop, timings, state, &metrics.HandBack{Status: handBack.Status})
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,10 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 	always := []runner{cluster.Run, network.Run, events.Run, loop.Run, speaker.Run}
 	// These run only while this process holds the lock. They are stopped and waited for before
 	// it is passed on, and run again if it comes back.
-	withLock := []runner{worker.Run, sweeper.Run, remover.Run, settings.Run}
+	withLock := []runner{
+		worker.Run, sweeper.Run, remover.Run, settings.Run,
+		func(ctx context.Context) error { return handBack.Run(ctx, loop.SetHandBackProblems) },
+	}
 	// These answer for the node, and so run once its ports are this process's.
 	withPorts := []runner{
 		web.healthz(cfg.Healthz, probes.Handler()),
