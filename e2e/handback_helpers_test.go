@@ -35,24 +35,35 @@ func handBackFlags(node *lab.Node, more ...string) []string {
 	return slices.Concat(fabricFlags, []string{"--agent-key-file", keyFile(node)}, more)
 }
 
-// beginHandBack gives every node an agent with the key and these flags, and a session with both routers.
+func newTest(tt *testing.T) test { return test{T: labtest.New(tt, dc)} }
+
+// beginSteered gives every node an agent with the key, these flags and no peer.
+func beginSteered(tt *testing.T, flags ...string) test {
+	tt.Helper()
+	t := newTest(tt)
+	t.installCRD("bgppeers")
+	t.hideSecondRack() // it has no agent, which every orphan would wait for
+	for _, node := range dc.Nodes {
+		t.setKey(node, agentKey)
+		t.startAgent(node, handBackFlags(node, flags...))
+	}
+	t.awaitAgents()
+	for _, node := range dc.Nodes {
+		t.awaitHandBack(node, "that it has the key", func(s status.HandBack) bool { return s.On || len(flags) > 0 })
+	}
+	return t
+}
+
+// beginHandBack is beginSteered, with a session between each node and each router.
 func beginHandBack(tt *testing.T, flags ...string) fabric {
 	tt.Helper()
-	t := test{T: labtest.New(tt, dc)}
 	rack, err := dc.SecondRack()
-	t.Must(err)
-	f := fabric{t, rack}
-	f.installCRD("bgppeers")
-	f.hideSecondRack() // it has no agent, which every orphan would wait for
+	newTest(tt).Must(err)
+	f := fabric{beginSteered(tt, flags...), rack}
 	f.frrSessions()
 	f.Defer(func() error { return rack.Router.Configure("") })
 	f.peer("tor", toBIRD)
 	f.peer("tor2", toFRR)
-	for _, node := range dc.Nodes {
-		f.setKey(node, agentKey)
-		f.startAgent(node, handBackFlags(node, flags...))
-	}
-	f.awaitAgents()
 	return f
 }
 
@@ -148,5 +159,5 @@ func (t test) moved(count int) (*lab.Held, balanced) {
 
 // within returns the fabric for a subtest.
 func (f fabric) within(tt *testing.T) fabric {
-	return fabric{test{T: labtest.New(tt, dc)}, f.Rack}
+	return fabric{newTest(tt), f.Rack}
 }

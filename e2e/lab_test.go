@@ -40,7 +40,8 @@ func TestMain(m *testing.M) {
 	if selected("TestLongMigrationFromTheOthers") {
 		options = append(options, lab.WithKubeRouter())
 	}
-	if selected("TestUpgradeAndRollbackLoseAndWriteNothing") || selected("TestUpgradeOfTheAllocatorMovesNoAddress") {
+	if selected("TestUpgradeAndRollbackLoseAndWriteNothing") || selected("TestUpgradeOfTheAllocatorMovesNoAddress") ||
+		selected("TestUpgradeMixesAgentsWithAndWithoutHandBack") {
 		options = append(options, lab.WithRelease())
 	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {

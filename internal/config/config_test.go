@@ -40,6 +40,7 @@ func defaults() *Config {
 		Plan:           model.PlanSettings{NodeName: "node-a", Scheduler: "rr", AdvertiseLoadBalancerIP: true},
 		GracefulPeriod: 30 * time.Second,
 		StuckAfter:     time.Minute,
+		HandBack:       model.HandBackSettings{Enabled: true, Port: 7947},
 		Timeouts:       model.IPVSTimeouts{TCP: 3 * time.Hour}, // past the first keepalive, at two hours
 		Conntrack: model.ConntrackSettings{
 			MaxPerCore:     32768,

@@ -2,6 +2,7 @@ package handback
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/nfqueue"
@@ -16,63 +17,60 @@ type owner struct {
 	counts      *counters
 }
 
-// answer pins the connections that the node owns. If conntrack cannot be read, it fails: that is no "no".
+// answer pins the connections that the node owns. If the kernel cannot be asked, it fails: that is no "no".
 func (o *owner) answer(a ask) ([]answer, error) {
 	answers := make([]answer, len(a.connections))
-	var fresh []model.Pin
-	var freshAnswers []*answer
+	// fresh has the pins to write, by the ends that their segments will arrive with.
+	fresh := map[model.Connection]model.Pin{}
 	for i, c := range a.connections {
-		state, err := o.connections.State(c)
+		var err error
+		answers[i], err = o.consider(model.Pin{Connection: c, Direction: model.Home, Owner: a.owner[c.Family()]}, fresh)
 		if err != nil {
 			return nil, err
-		}
-		if !state.Live() {
-			continue
-		}
-		answers[i].result = unpinnable
-		pin := model.Pin{Connection: c, Direction: model.Home, Owner: a.owner[c.Family()]}
-		if !pin.Owner.IsValid() || slices.ContainsFunc(fresh, sharesKeyWith(pin)) {
-			continue
-		}
-		holder, held, err := o.pins.Match(model.Home, pin.To(pin.Owner))
-		if err != nil {
-			return nil, err
-		}
-		if held && holder.Connection == c {
-			answers[i] = answer{result: pinned, segments: holder.Segments}
-			continue
-		}
-		free, err := o.freeKey(pin, holder)
-		if err != nil {
-			return nil, err
-		}
-		if free {
-			fresh = append(fresh, pin)
-			freshAnswers = append(freshAnswers, &answers[i])
 		}
 	}
 
-	if err := o.pins.Add(fresh...); err != nil {
-		return unlessFull(answers, err)
-	}
-	o.counts.pins[model.Home].Add(int64(len(fresh)))
-	for _, a := range freshAnswers {
-		a.result = pinned
+	err := o.pins.Add(slices.Collect(maps.Values(fresh))...)
+	switch {
+	case errors.Is(err, model.ErrNoRoomForPins):
+		for i, c := range a.connections {
+			if fresh[c.To(a.owner[c.Family()])].Connection == c {
+				answers[i].result = unpinnable
+			}
+		}
+	case err != nil:
+		return nil, err
+	default:
+		o.counts.pins[model.Home].Add(int64(len(fresh)))
 	}
 	return answers, nil
 }
 
-// unlessFull gives no answer if the pins may be written at the next try, as while the table is being repaired.
-func unlessFull(answers []answer, err error) ([]answer, error) {
-	if errors.Is(err, model.ErrNoRoomForPins) {
-		return answers, nil
+// consider returns the answer for one connection, and adds its pin to fresh if that has yet to be written.
+func (o *owner) consider(pin model.Pin, fresh map[model.Connection]model.Pin) (answer, error) {
+	state, err := o.connections.State(pin.Connection)
+	if err != nil || !state.Live() {
+		return answer{result: notOwned}, err
 	}
-	return nil, err
-}
+	if !pin.Owner.IsValid() {
+		return answer{result: unpinnable}, nil
+	}
 
-// A handed-back segment has lost its VIP, so two connections from one client port to one port of two VIPs look alike.
-func sharesKeyWith(pin model.Pin) func(model.Pin) bool {
-	return func(other model.Pin) bool { return other.To(other.Owner) == pin.To(pin.Owner) }
+	// A handed-back segment has lost its VIP, so one client port's connections to one port of two VIPs look alike.
+	arriving := pin.To(pin.Owner)
+	holder, held := fresh[arriving]
+	if !held {
+		holder, held, err = o.pins.Match(model.Home, arriving)
+	}
+	if err != nil || held && holder.Connection == pin.Connection {
+		return answer{result: pinned, segments: holder.Segments}, err
+	}
+	free, err := o.freeKey(pin, holder)
+	if !free {
+		return answer{result: unpinnable}, err
+	}
+	fresh[arriving] = pin
+	return answer{result: pinned}, err
 }
 
 // freeKey reports whether a pin would take no other connection's segments. It deletes a holder that is out of date.
