@@ -131,12 +131,16 @@ faults: ## Run all the fault tests, at full length
 soak: ## Run churn, traffic and random faults for DURATION, from SEED
 	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED) -churn-pause $(CHURN_PAUSE)
 
-fuzz: ## Fuzz the BGP edge with a mock router for FUZZTIME
+fuzz: ## Fuzz the BGP edge with a mock router, and then hand-back's parsers, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzRouter -fuzztime $(FUZZTIME) -fuzzminimizetime 5x ./internal/bgp
+	go test -run '^$$' -fuzz FuzzMessage -fuzztime $(FUZZTIME) ./internal/handback
+	go test -run '^$$' -fuzz FuzzPacket -fuzztime $(FUZZTIME) ./internal/handback
+	go test -run '^$$' -fuzz FuzzDatagram -fuzztime $(FUZZTIME) ./internal/members
 
 bench: ## Measure Fairlead beside kube-proxy, and the allocator
 	@go run ./e2e/bench
 	@go run ./e2e/bench -withdrawals
+	@go run ./e2e/bench -hand-back
 	@go run ./e2e/bench -native
 	go test -run '^$$' -bench . ./internal/agent ./internal/ipam
 	go test -run '^$$' -bench SourceRanges -benchtime 5x -timeout 60m ./e2e/kernel

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -116,21 +115,9 @@ func (t test) resets(held *lab.Held) {
 	}
 }
 
-func handBackOf(node *lab.Node) (status.HandBack, error) {
-	response, err := node.GetAdmin("/status")
-	if err != nil {
-		return status.HandBack{}, err
-	}
-	var s status.Status
-	if err := json.Unmarshal([]byte(response.Body), &s); err != nil || s.HandBack == nil {
-		return status.HandBack{}, errors.Join(fmt.Errorf("%s says nothing of hand-back", node.Name), err)
-	}
-	return *s.HandBack, nil
-}
-
 func (t test) handBackOn(node *lab.Node) status.HandBack {
 	t.Helper()
-	s, err := handBackOf(node)
+	s, err := node.HandBack()
 	t.Must(err)
 	return s
 }
@@ -139,7 +126,7 @@ func (t test) handBackOn(node *lab.Node) status.HandBack {
 func (t test) awaitHandBack(node *lab.Node, description string, holds func(status.HandBack) bool) {
 	t.Helper()
 	t.Eventually(func() error {
-		s, err := handBackOf(node)
+		s, err := node.HandBack()
 		if err == nil && !holds(s) {
 			return fmt.Errorf("%s does not say %s: %+v", node.Name, description, s)
 		}

@@ -1,7 +1,7 @@
 // Bench measures Fairlead beside the real kube-proxy, one after the other in
 // one lab, and prints Markdown. With -withdrawals it measures how soon a busy
-// agent withdraws a VIP. With -native it measures what needs no IPVS, on the
-// machine's own kernel. Run it from the top of the repository.
+// agent withdraws a VIP, and with -hand-back what moved connections feel. With
+// -native it measures what needs no IPVS, on the machine's own kernel. Run it from the top of the repository.
 package main
 
 import (
@@ -24,9 +24,12 @@ var (
 	withdrawals = flag.Bool("withdrawals", false,
 		"measure only withdrawals: idle, during a bulk write, a repair and an audit, and after a restart")
 	sizes         = sizeList{2000, 20_000}
-	repeats       = flag.Int("repeats", 3, "with -withdrawals, the runs at each size")
+	repeats       = flag.Int("repeats", 3, "with -withdrawals or -hand-back, the runs at each size")
 	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
 	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
+
+	handBack = flag.Bool("hand-back", false, "measure only hand-back: moved connections, and its cost to the others")
+	crowd    = flag.Int("connections", 10_000, "with -hand-back, the most connections that are moved at once")
 )
 
 const (
@@ -86,6 +89,8 @@ func measure(l *lab.Lab) error {
 		return err
 	case *native:
 		return b.measureNatively()
+	case *handBack:
+		return b.measureHandBack()
 	case *withdrawals:
 		return b.measureWithdrawals()
 	default:

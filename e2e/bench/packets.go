@@ -20,10 +20,10 @@ func (b *bench) timePackets(_ *lab.Agent, r *result) error {
 		var vip, control connections
 		for i := range each {
 			direct := b.far[i%len(b.far)].AddrPort(lab.IPv4, lab.PodPort)
-			if err := vip.time(b.client, targets[i%len(targets)]); err != nil {
+			if err := vip.time(b.client.Host, targets[i%len(targets)]); err != nil {
 				return err
 			}
-			if err := control.time(bare, direct); err != nil {
+			if err := control.time(bare.Host, direct); err != nil {
 				return err
 			}
 		}
@@ -41,7 +41,7 @@ type connections struct {
 	whole   time.Duration
 }
 
-func (c *connections) time(from *lab.Pod, to netip.AddrPort) error {
+func (c *connections) time(from *lab.Host, to netip.AddrPort) error {
 	begun := time.Now()
 	conn, err := from.Open(lab.TCP, to)
 	if err != nil {

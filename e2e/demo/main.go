@@ -20,6 +20,7 @@ const patience = time.Minute
 // story is what the steps share.
 type story struct {
 	*lab.Lab
+	agents  []*lab.Agent
 	service *corev1.Service
 	vip     lab.Addrs
 	pods    []*lab.Pod
@@ -62,6 +63,8 @@ func tell(ctx context.Context, s *story) error {
 		{"A client outside reaches both pods, which see its own address", s.spread},
 		{"The health ports say which nodes can serve, and HAProxy agrees", s.probe},
 		{"The pod on node1 starts terminating: its node withdraws, and new requests keep succeeding", s.terminate},
+		{"Two replicas roll across the nodes, and the router moves open connections each time", s.rollWithHandBack},
+		{"The same roll without hand-back", s.rollWithoutHandBack},
 	} {
 		fmt.Printf("\n%d. %s\n\n", i+1, step.title)
 		if err := step.run(ctx); err != nil {

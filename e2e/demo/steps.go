@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -27,20 +30,33 @@ func (s *story) showRouter(command string) error {
 }
 
 func (s *story) startAgents(context.Context) error {
+	if err := os.WriteFile(keyFile(), []byte(rand.Text()), 0o600); err != nil {
+		return err
+	}
+	return errors.Join(s.runAgents("--agent-key-file", keyFile()), s.showRouter(`show protocols "node*"`))
+}
+
+func keyFile() string { return filepath.Join(os.TempDir(), "agent.key") }
+
+// runAgents returns once every node has a session.
+func (s *story) runAgents(flags ...string) error {
+	flags = append(s.Router.PeerFlags(), flags...)
+	s.agents = nil
 	for _, node := range s.Nodes {
-		if _, err := node.StartAgent(s.Router.PeerFlags()...); err != nil {
+		agent, err := node.StartAgent(flags...)
+		if err != nil {
 			return err
 		}
+		s.agents = append(s.agents, agent)
 	}
-	show("$ fairlead run --kubeconfig ... %s", strings.Join(s.Router.PeerFlags(), " "))
-	err := lab.Eventually(patience, func() error {
+	show("$ fairlead run --kubeconfig ... %s", strings.Join(flags, " "))
+	return lab.Eventually(patience, func() error {
 		sessions, err := s.Router.Sessions()
 		if slices.ContainsFunc(sessions, func(session lab.Session) bool { return !session.Established() }) {
 			return fmt.Errorf("the sessions are %v", sessions)
 		}
 		return err
 	})
-	return errors.Join(err, s.showRouter(`show protocols "node*"`))
 }
 
 const pool = `apiVersion: fairlead.io/v1alpha1
@@ -181,28 +197,19 @@ func (s *story) terminate(ctx context.Context) error {
 		s.showHealth([]int{503, 200, 503}, "node2"))
 }
 
-// askUntilWithdrawn makes one request after another while the route goes. The
-// router moves a flow that is under way at that instant, and its new node
-// resets it: no speaker can prevent that, so such a request is counted apart.
+// askUntilWithdrawn makes one request after another while the route goes.
 func (s *story) askUntilWithdrawn() error {
-	tally, moved := map[string]int{}, 0
+	tally := map[string]int{}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		askErr := s.ask(lab.IPv4, tally)
-		nodes, err := s.Router.KernelRoutes(s.vip.V4)
-		withdrawn := slices.Equal(nodes, []string{"node2"})
-		switch {
-		case err != nil:
+		if err := s.ask(lab.IPv4, tally); err != nil {
 			return err
-		case withdrawn && errors.Is(askErr, lab.ErrCut):
-			moved++
-		case askErr != nil:
-			return askErr
 		}
-		if withdrawn {
+		nodes, err := s.Router.KernelRoutes(s.vip.V4)
+		if err != nil {
+			return err
+		}
+		if slices.Equal(nodes, []string{"node2"}) {
 			show("until the route went: %d answered by web-1, %d by web-2", tally["web-1"], tally["web-2"])
-			if moved > 0 {
-				show("the one that was under way when the router changed its next hops was reset")
-			}
 			return nil
 		}
 	}

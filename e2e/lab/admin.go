@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+
+	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
 // GetAdmin makes an HTTP request on the socket /run/fairlead/agent.sock of the node.
@@ -43,4 +45,17 @@ func (n *Node) Waiting() (int, error) {
 		return 0, errors.New(status.Reason)
 	}
 	return status.Counts.Waiting, nil
+}
+
+// HandBack asks the node's agent what it has done with strays.
+func (n *Node) HandBack() (status.HandBack, error) {
+	response, err := n.GetAdmin("/status")
+	if err != nil {
+		return status.HandBack{}, err
+	}
+	var s status.Status
+	if err := json.Unmarshal([]byte(response.Body), &s); err != nil || s.HandBack == nil {
+		return status.HandBack{}, errors.Join(errors.New(n.Name+" says nothing of hand-back"), err)
+	}
+	return *s.HandBack, nil
 }

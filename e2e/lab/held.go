@@ -3,11 +3,13 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -106,12 +108,37 @@ func (h *Held) Replies() []Reply {
 	return replies
 }
 
-// Close closes the connections.
-func (h *Held) Close() error {
+// Retransmissions counts the segments that the host has had to send again on each connection.
+func (h *Held) Retransmissions() ([]int, error) {
+	var counts []int
+	for _, conn := range h.conns {
+		raw, err := conn.conn.(*net.TCPConn).SyscallConn()
+		if err != nil {
+			return nil, err
+		}
+		var info *unix.TCPInfo
+		controlErr := raw.Control(func(fd uintptr) {
+			info, err = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+		})
+		if err := errors.Join(controlErr, err); err != nil {
+			return nil, err
+		}
+		counts = append(counts, int(info.Total_retrans))
+	}
+	return counts, nil
+}
+
+// Close closes the connections in good order.
+func (h *Held) Close() error { return h.end((*Conn).Close) }
+
+// Reset closes them with a reset, which frees their ports at once.
+func (h *Held) Reset() error { return h.end((*Conn).Reset) }
+
+func (h *Held) end(how func(*Conn) error) error {
 	var errs []error
 	for _, conn := range h.conns {
 		if conn != nil {
-			errs = append(errs, conn.Close())
+			errs = append(errs, how(conn.Conn))
 		}
 	}
 	h.conns = nil

@@ -85,6 +85,9 @@ func (f *finder) notice(queued nfqueue.Packet, now time.Time) {
 		f.hold(s, p)
 		return
 	}
+	if f.followsPin(p) {
+		return
+	}
 	if !p.tooBig && f.orphans.take(p.connection) {
 		f.queue.Accept(p.ID)
 		return
@@ -101,6 +104,27 @@ func (f *finder) notice(queued nfqueue.Packet, now time.Time) {
 		return
 	}
 	f.begin(p, now)
+}
+
+// followsPin decides on a packet whose connection has a pin: an ICMP error, or a segment that was queued before it.
+func (f *finder) followsPin(p packet) bool {
+	if f.watched[p.connection] == nil {
+		return false
+	}
+	pin, held, _ := f.pins.Match(model.Away, p.connection) // without it, a search does no harm
+	if held {
+		f.sendOn(p, pin)
+	}
+	return held
+}
+
+// sendOn drops a segment, since it is past the rule of the pins. TCP sends it again.
+func (f *finder) sendOn(p packet, pin model.Pin) {
+	if p.tooBig {
+		f.queue.Replace(p.addressedTo(pin.Owner))
+	} else {
+		f.queue.Drop(p.ID)
+	}
 }
 
 func (f *finder) isAboutService(p packet) bool {
@@ -313,16 +337,11 @@ func (f *finder) pin(found []*watchedPin) {
 	}
 }
 
-// handBack drops a held segment, which is past the rule of the pins. TCP sends it again.
 func (f *finder) handBack(s *stray, pin *watchedPin) {
 	f.learn(pin.Frontend.Addr(), pin.owner)
 	f.watch(pin)
 	f.counts.handedBack.Add(1)
 	for _, p := range f.settle(s) {
-		if p.tooBig {
-			f.queue.Replace(p.addressedTo(pin.Owner))
-		} else {
-			f.queue.Drop(p.ID)
-		}
+		f.sendOn(p, pin.Pin)
 	}
 }
