@@ -22,6 +22,8 @@ const (
 	// The backlog is what every node can be asked in a second, within these limits.
 	minBacklog = 64
 	maxBacklog = 1024
+	// maxBacklogAge shortens it on a slow machine.
+	maxBacklogAge = 100 * time.Millisecond
 	// maxHeld is how many packets are kept from their verdicts. The kernel searches through them for each other one.
 	maxHeld = 256
 
@@ -92,7 +94,7 @@ func (f *finder) notice(queued nfqueue.Packet, now time.Time) {
 		f.queue.Accept(p.ID)
 		return
 	}
-	if !f.admits(p.connection) {
+	if !f.admits(p.connection, now) {
 		f.counts.refusedForLoad.Add(1)
 		f.queue.Drop(p.ID)
 		return
@@ -131,12 +133,13 @@ func (f *finder) isAboutService(p packet) bool {
 	return p.dest == p.connection.Frontend.Addr() && f.directory.isRouted(p.dest)
 }
 
-func (f *finder) admits(c model.Connection) bool {
+// admits keeps the backlog short, so that a stray which comes a second time does not wait long behind a flood.
+func (f *finder) admits(c model.Connection, now time.Time) bool {
 	limit := min(max(maxAskRate*maxPerAsk/max(len(f.peers), 1), minBacklog), maxBacklog)
 	switch waiting := len(f.strays.unsettled); {
 	case len(f.strays.strays) >= maxBacklogSpan:
 		return false
-	case waiting < limit:
+	case waiting < minBacklog, waiting < limit && now.Sub(f.strays.oldest().askAllAt) < maxBacklogAge:
 		return true
 	default:
 		return f.sightings.seenBefore(c) && waiting < limit*repeatFactor

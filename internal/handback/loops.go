@@ -117,13 +117,22 @@ func (h *HandBack) runOwner(ctx context.Context, open *sockets, routing <-chan n
 		case packet := <-routing:
 			o.route(packet, open.routing)
 		case <-sweep.C:
+			begun := time.Now()
 			h.setOwnerProblem(o.sweep(catchUp))
-			sweep.Reset(roundInterval)
+			sweep.Reset(restAfter(begun, roundInterval))
 		}
 	}
 }
 
+// restAfter keeps work that grows with the pins to a tenth of a loop's time.
+func restAfter(begun time.Time, least time.Duration) time.Duration {
+	return max(least, 9*time.Since(begun))
+}
+
 func (h *HandBack) answer(o *owner, channel *members.Channel, request members.Request) {
+	if channel.ReplyAgain(request) {
+		return
+	}
 	a, err := parseAsk(request.Payload)
 	if err != nil {
 		h.counts.rejectedMessages.Add(1)
@@ -177,8 +186,7 @@ func (h *HandBack) runFinder(ctx context.Context, open *sockets, strays <-chan n
 	f.setPeers(nodes)
 	f.tick(time.Now())
 
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
+	tick := time.NewTimer(tickInterval)
 	for {
 		var soon <-chan time.Time
 		if f.step(time.Now()) {
@@ -199,9 +207,11 @@ func (h *HandBack) runFinder(ctx context.Context, open *sockets, strays <-chan n
 		case <-directory.changed:
 			nodes, _ = directory.others()
 			f.setPeers(nodes)
-		case <-ticker.C:
-			f.tick(time.Now())
-			h.problems.set(fromFinder, f.problems(h.options.Settings.Port, time.Now()))
+		case <-tick.C:
+			begun := time.Now()
+			f.tick(begun)
+			h.problems.set(fromFinder, f.problems(h.options.Settings.Port, begun))
+			tick.Reset(restAfter(begun, tickInterval))
 		}
 		// Before the next step, which would take a node for silent whose answer waits here.
 		for range len(open.channel.Replies()) {

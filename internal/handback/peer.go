@@ -17,8 +17,12 @@ const (
 
 	firstResendDelay = 100 * time.Millisecond
 	maxResendDelay   = 500 * time.Millisecond
+	triesPerFamily   = 3
 	// pingInterval is how often a silent node is tried while there is nothing to ask it.
 	pingInterval = 5 * time.Second
+
+	// checksAmongStrays is their share of an ask while strays wait. Those are urgent, but may never end.
+	checksAmongStrays = 3
 )
 
 // peer is another node, and what it has yet to be asked. It has one ask at a time, so none is ever overrun.
@@ -101,7 +105,7 @@ func (p *peer) compose(strays *backlog, now time.Time) *pendingAsk {
 	}
 	a.checks = min(len(p.checks), a.room())
 	if hasStrays {
-		a.checks = min(a.checks, (a.room()+1)/2) // so that neither starves the other
+		a.checks = min(a.checks, checksAmongStrays)
 	}
 	a.connections = append(a.connections, p.checks[:a.checks]...)
 	for a.room() > 0 && a.next < strays.end() && !now.Before(strays.at(a.next).askAllAt) {
@@ -146,7 +150,7 @@ func (p *peer) noteSent(now time.Time) members.Member {
 	}
 	addrs := slices.DeleteFunc(slices.Clone(p.addrs[:]), func(addr netip.Addr) bool { return !addr.IsValid() })
 	a.sent++
-	return members.Member{Name: p.name, Addr: addrs[(a.sent-1)%len(addrs)]}
+	return members.Member{Name: p.name, Addr: addrs[(a.sent-1)/triesPerFamily%len(addrs)]}
 }
 
 // noteAnswered takes what the pending ask had out of the queues.

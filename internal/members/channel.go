@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 )
 
@@ -47,6 +48,9 @@ type Channel struct {
 	requests chan Request
 	replies  chan Reply
 	rejected atomic.Uint64
+
+	mu          sync.Mutex
+	lastReplies map[netip.Addr]Reply // to each other agent
 }
 
 // Listen binds a port of all addresses, in both families. The other agents are at the same port.
@@ -63,6 +67,8 @@ func Listen(node string, port uint16, keys *Keyring) (*Channel, error) {
 		socket:   socket,
 		requests: make(chan Request, backlog),
 		replies:  make(chan Reply, backlog),
+
+		lastReplies: map[netip.Addr]Reply{},
 	}, nil
 }
 
@@ -87,7 +93,26 @@ func (c *Channel) Request(to Member, id ID, payload []byte) {
 
 // Reply answers a request, under the key that it came with.
 func (c *Channel) Reply(to Request, payload []byte) {
+	c.mu.Lock()
+	if len(c.lastReplies) >= backlog {
+		clear(c.lastReplies)
+	}
+	c.lastReplies[to.from.Addr()] = Reply{ID: to.id, Payload: payload}
+	c.mu.Unlock()
 	c.send(seal(to.key, message{replyKind, to.id, payload}, ""), to.from)
+}
+
+// ReplyAgain answers a request that is a copy of the last from there, and reports whether it was one.
+// So an agent that is slow to answer is not made slower by being asked again.
+func (c *Channel) ReplyAgain(to Request) bool {
+	c.mu.Lock()
+	last, found := c.lastReplies[to.from.Addr()]
+	c.mu.Unlock()
+	if !found || last.ID != to.id {
+		return false
+	}
+	c.Reply(to, last.Payload)
+	return true
 }
 
 // send takes a failure for a lost datagram. The one who asks notices the silence.
