@@ -6,9 +6,6 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
-// heldPerRouter is the number of connections through each router, half of them in each family.
-const heldPerRouter = 300
-
 // move is a change of a VIP's next hops, in which every pod goes on serving.
 type move struct {
 	name string

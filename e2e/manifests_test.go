@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
@@ -62,11 +64,14 @@ func (t test) sandboxIn(pod corev1.PodSpec, container corev1.Container, node *la
 		"metadata.namespace": namespace,
 	}
 	for _, variable := range container.Env {
-		sandbox.Env = append(sandbox.Env, variable.Name+"="+fields[variable.ValueFrom.FieldRef.FieldPath])
+		if variable.ValueFrom != nil {
+			variable.Value = fields[variable.ValueFrom.FieldRef.FieldPath]
+		}
+		sandbox.Env = append(sandbox.Env, variable.Name+"="+variable.Value)
 	}
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		if volume.ConfigMap != nil && *volume.ConfigMap.Optional {
+		if volume.ConfigMap != nil && *volume.ConfigMap.Optional || volume.Secret != nil && *volume.Secret.Optional {
 			continue
 		}
 		if kind := volume.HostPath.Type; kind != nil && *kind == corev1.HostPathFileOrCreate {
@@ -127,6 +132,13 @@ func TestDaemonSetServesTraffic(tt *testing.T) {
 	if value, err := node.Sysctl("net.netfilter.nf_conntrack_tcp_timeout_close_wait"); err != nil || value != "3600" {
 		t.Errorf("the conntrack timeout is %s, %v; want 3600", value, err)
 	}
+	t.Eventually(func() error {
+		secret, err := dc.Cluster.Core.Secrets(daemonSet.Namespace).Get(t.Context(), "fairlead-agent-key", metav1.GetOptions{})
+		if err == nil && len(secret.Data["key"]) < 16 {
+			return errors.New("the agent has made no key")
+		}
+		return err
+	})
 	for _, denial := range []string{"forbidden", "Could not record", "not permitted"} {
 		if strings.Contains(agent.Log(), denial) {
 			t.Errorf("the agent lacks a permission:\n%s", agent.Log())

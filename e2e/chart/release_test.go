@@ -138,6 +138,28 @@ bgp: {peers: {tor: null, spine: {address: 10.0.3.1, asn: 4200000002}}}`))
 	checkKept()
 }
 
+func TestAgentsKeyOutlastsEveryWayOfApplyingTheManifestsAgain(t *testing.T) {
+	const secret = "secret/fairlead-agent-key"
+	emptyCluster(t)
+	chart := filepath.Join(root, chartPath)
+	helm(t, "install", chart, apiServer)
+	run(t, "kubectl", "patch", "--namespace", namespace, secret, "--patch", `{"stringData": {"key": "as an agent makes"}}`)
+	key := get(t, "{.data.key}", secret)
+	rendered := file(t, helm(t, "template", chart, apiServer))
+	for _, command := range [][]string{
+		{"helm", "upgrade", "fairlead", chart, "--reuse-values", "--set=log.level=debug"},
+		{"helm", "rollback", "fairlead", "1"},
+		{"kubectl", "apply", "--filename", rendered},
+		{"kubectl", "apply", "--server-side", "--force-conflicts", "--filename", rendered},
+		{"kubectl", "apply", "--server-side", "--force-conflicts", "--kustomize", filepath.Join(root, "manifests/base")},
+	} {
+		run(t, append(command, "--namespace", namespace)...)
+		if now := get(t, "{.data.key}", secret); now != key || key == "" {
+			t.Errorf("after %s the key is %q, and was %q", command, now, key)
+		}
+	}
+}
+
 func TestReleaseOfAnotherNameUpgradesTheCRDsOnceItOwnsThem(t *testing.T) {
 	emptyCluster(t)
 	release := func(subcommand string, args ...string) []string {

@@ -60,6 +60,8 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            - {name: AGENT_KEY_FILE, value: /etc/fairlead-key/key}
+            - {name: AGENT_KEY_SECRET, value: fairlead-agent-key}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -86,9 +88,12 @@ spec:
             # The container's own /proc/sys is read-only.
             - {name: sysctls, mountPath: /host/proc/sys/net}
             - {name: config, mountPath: /etc/fairlead, readOnly: true}
+            - {name: key, mountPath: /etc/fairlead-key, readOnly: true}
       volumes:
         - name: config # for --config
           configMap: {name: "kube-proxy", optional: true}
+        - name: key # an agent serves without it, and takes it up when it appears
+          secret: {secretName: "fairlead-agent-key", optional: true, defaultMode: 256}
         - name: state
           hostPath: {path: /run/fairlead, type: DirectoryOrCreate}
         - name: sysctls

@@ -5,5 +5,6 @@ resources:
   - bgppeers.yaml
   - addresspools.yaml
   - rbac.yaml
+  - agent-key.yaml
   - daemonset.yaml
   - allocator.yaml

@@ -46,6 +46,10 @@ rules:
     resources: [secrets]
     verbs: [list, watch]
   - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [fairlead-agent-key]
+    verbs: [get, update]
+  - apiGroups: [""]
     resources: [pods]
     verbs: [get]
 ---

@@ -17,6 +17,8 @@ run:
     - {flag: ignore-exclude-lb, value: advertise.ignoreExcludeLabel}
     - {flag: drain-on-cordon, value: advertise.drainOnCordon}
     - {flag: max-stale-view, value: advertise.maxStaleView}
+    - {flag: hand-back, value: handBack.enabled}
+    - {flag: agent-port, value: handBack.port}
     - {flag: detect-local-mode, value: proxy.detectLocalMode}
     - {flag: pod-bridge-interface, value: proxy.podBridgeInterface}
     - {flag: pod-interface-name-prefix, value: proxy.podInterfaceNamePrefix}
@@ -45,6 +47,8 @@ run:
     - {flag: stuck-after, value: agent.stuckAfter}
     - {flag: profiling-port, value: agent.profilingPort}
   omitted:
+    - flags: [agent-key-file, agent-key-secret]
+      reason: The chart mounts a Secret, and names it in the environment; see `handBack.keySecret`.
     - flags: [config]
       reason: "`kubeProxyConfig` sets it."
     - flags:

@@ -61,6 +61,14 @@ advertise:
   ## How long Local VIPs stay announced without the API server. 0 is for ever.
   # maxStaleView: 0
 
+## Keep the connections that a router moves to another node.
+handBack:
+  # enabled: true
+  ## The UDP port that must be open between the nodes.
+  # port: 7947
+  ## A Secret of your own that has the agents' key under "key". Empty has the agents make one.
+  keySecret: ""
+
 proxy:
   ## How pods are told from other clients: ClusterCIDR, NodeCIDR, BridgeInterface or InterfaceNamePrefix.
   # detectLocalMode: ClusterCIDR

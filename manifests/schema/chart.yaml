@@ -30,6 +30,10 @@ properties:
           maxLength: 253
           pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
   pools: *named
+  handBack:
+    type: object
+    properties:
+      keySecret: {type: string, pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"}
   kubeProxyConfig:
     type: object
     required: [configMap]

@@ -12,8 +12,8 @@ var NeededModules = []string{
 	"nft_chain_nat", "nft_nat", "nft_masq", "nft_ct", "nft_fib_inet", "nft_reject_inet",
 }
 
-// wantedModules adds the scheduler of session affinity, without which the agent still serves.
-var wantedModules = slices.Concat(NeededModules, []string{"ip_vs_mh"})
+// wantedModules adds the scheduler of session affinity and the queues of hand-back, without which the agent serves.
+var wantedModules = slices.Concat(NeededModules, []string{"ip_vs_mh", "nft_queue", "nfnetlink_queue"})
 
 // loadAtBoot is the remedy where no Pod may load a module.
 const loadAtBoot = "have the host load them at boot; on Talos, list them under machine.kernel.modules"

@@ -4,6 +4,7 @@
   {{- /* The agent reads the file once, so a change must restart it. */ -}}
   {{- $_ := set $annotations "checksum/kube-proxy-config" (sha256sum .) -}}
 {{- end -}}
+{{- $keySecret := (.Values.handBack).keySecret -}}
 {{- $unnumbered := $agent.unnumberedBGP -}}
 {{- range .Values.bgp.peers -}}
   {{- if and . .interface -}}
@@ -79,6 +80,10 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            - {name: AGENT_KEY_FILE, value: /etc/fairlead-key/key}
+            {{- if not $keySecret }}
+            - {name: AGENT_KEY_SECRET, value: fairlead-agent-key}
+            {{- end }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -116,6 +121,7 @@ spec:
             # The container's own /proc/sys is read-only.
             - {name: sysctls, mountPath: /host/proc/sys/net}
             - {name: config, mountPath: /etc/fairlead, readOnly: true}
+            - {name: key, mountPath: /etc/fairlead-key, readOnly: true}
       volumes:
         {{- if .Values.takeover }}
         - name: xtables-lock
@@ -123,6 +129,8 @@ spec:
         {{- end }}
         - name: config # for --config
           configMap: {name: {{ toJson .Values.kubeProxyConfig.configMap }}, optional: {{ empty (include "fairlead.configKey" .) -}} }
+        - name: key # an agent serves without it, and takes it up when it appears
+          secret: {secretName: {{ $keySecret | default "fairlead-agent-key" | toJson }}, optional: true, defaultMode: 256}
         - name: state
           hostPath: {path: /run/fairlead, type: DirectoryOrCreate}
         - name: sysctls

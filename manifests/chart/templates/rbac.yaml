@@ -44,6 +44,12 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]
+  {{- if not (.Values.handBack).keySecret }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [fairlead-agent-key]
+    verbs: [get, update]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
