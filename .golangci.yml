@@ -52,7 +52,7 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/kube/parse$
           deny: [*layers]
         linux:
-          files: ["**/internal/linux/{conntrack,firewall,ipvs,localroute,netinfo,nft,sockets,sysctl}/*.go", "!$test"]
+          files: ["**/internal/linux/{conntrack,firewall,ipvs,localroute,netinfo,nfqueue,nft,sockets,sysctl}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -67,7 +67,7 @@ linters:
             - &linux github.com/fairlead-lb/fairlead/internal/linux/
           deny: [*layers]
         other-drivers:
-          files: ["**/internal/{bfd,bgp,health,httpserve}/*.go", "!$test"]
+          files: ["**/internal/{bfd,bgp,health,httpserve,members}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -104,6 +104,15 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/bfd$
             - github.com/fairlead-lb/fairlead/internal/bgp$
             - github.com/fairlead-lb/fairlead/internal/linux/host$
+          deny: [*layers]
+        hand-back:
+          files: ["**/internal/handback/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - *linux
+            - github.com/fairlead-lb/fairlead/internal/members$
           deny: [*layers]
         allocator:
           files: ["**/internal/allocator/*.go", "!$test"]

@@ -128,7 +128,7 @@ conformance: ## Run one suite against Fairlead and kube-proxy, and print the tab
 faults: ## Run all the fault tests, at full length
 	go test -count=1 -timeout 60m -v -run Fault ./e2e -kills 50 -crowd 5000 -outage 3m
 
-soak: ## Run churn, traffic and random faults for DURATION, from SEED
+soak: ## Run churn, traffic, random faults, drains, rolls and upgrades for DURATION, from SEED
 	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED) -churn-pause $(CHURN_PAUSE)
 
 fuzz: ## Fuzz the BGP edge with a mock router, and then hand-back's parsers, each for FUZZTIME

@@ -109,7 +109,7 @@ func TestPeersChangeLiveAndAlone(tt *testing.T) {
 
 func TestSchemaRefusesBadPeers(tt *testing.T) {
 	t := test{T: labtest.New(tt, dc)}
-	t.installCRD("bgppeers")
+	t.installPeerCRD()
 	for spec, want := range map[string]string{
 		"asn: 1":                                 "exactly one of",
 		toBIRD + ", interface: eth0":             "exactly one of",
@@ -187,7 +187,7 @@ func TestMistakesAreNamedAndPasswordsAreNot(tt *testing.T) {
 	f.shows(bird("show protocols all node1"), "Established", "Restart time: 5", "/21 Keepalive")
 	f.shows(bird("show bfd sessions"), "10.0.1.11 rack Up")
 
-	f.installCRD("bgppeers")
+	f.installPeerCRD()
 	f.secret("tor", password)
 	for _, mistake := range []struct {
 		node  *lab.Node

@@ -28,7 +28,7 @@ func beginFabric(tt *testing.T) fabric {
 	rack, err := dc.SecondRack()
 	t.Must(err)
 	f := fabric{t, rack}
-	f.installCRD("bgppeers")
+	f.installPeerCRD()
 	for _, node := range dc.Nodes {
 		t.startAgent(node, fabricFlags)
 	}
@@ -40,15 +40,15 @@ func beginFabric(tt *testing.T) fabric {
 
 var fabricFlags = []string{"--cluster-asn=64512", "--drain-on-cordon"}
 
-// installCRD leaves it there for later tests.
-func (t test) installCRD(resource string) {
+// installPeerCRD leaves it there for later tests.
+func (t test) installPeerCRD() {
 	t.Helper()
 	_, err := dc.Cluster.Apply(t.Context(),
-		t.read("manifests/base/namespace.yaml")+"---\n"+t.read("manifests/base/"+resource+".yaml"))
+		t.read("manifests/base/namespace.yaml")+"---\n"+t.read("manifests/base/bgppeers.yaml"))
 	t.Must(err)
 	t.Eventually(func() error {
 		return dc.Cluster.Core.RESTClient().Get().
-			AbsPath("/apis/fairlead.io/v1alpha1/" + resource).
+			AbsPath("/apis/fairlead.io/v1alpha1/bgppeers").
 			Do(t.Context()).
 			Error()
 	})

@@ -40,7 +40,7 @@ func newTest(tt *testing.T) test { return test{T: labtest.New(tt, dc)} }
 func beginSteered(tt *testing.T, flags ...string) test {
 	tt.Helper()
 	t := newTest(tt)
-	t.installCRD("bgppeers")
+	t.installPeerCRD()
 	t.hideSecondRack() // it has no agent, which every orphan would wait for
 	for _, node := range dc.Nodes {
 		t.setKey(node, agentKey)

@@ -145,7 +145,8 @@ func TestPacketTooBigFindsTheOwner(tt *testing.T) {
 			}
 			// Only the router knows, so the client offers a full-sized segment.
 			t.alter(dc.Router.Host, "ip link set client mtu 1280", "ip link set client mtu 1500")
-			for policy, at := range map[corev1.ServiceExternalTrafficPolicy]*lab.Node{local: owner, cluster: dc.Nodes[2]} {
+			podOn := map[corev1.ServiceExternalTrafficPolicy]*lab.Node{local: owner, cluster: dc.Nodes[2]}
+			for policy, at := range podOn {
 				lb := t.steered(newLoadBalancer(policy), t.Pod(at).Ready())
 				t.misdirectICMP(lb.vip, other)
 				t.shell(owner.Host, "ip route flush cache; ip -6 route flush cache")

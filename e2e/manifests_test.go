@@ -132,8 +132,9 @@ func TestDaemonSetServesTraffic(tt *testing.T) {
 	if value, err := node.Sysctl("net.netfilter.nf_conntrack_tcp_timeout_close_wait"); err != nil || value != "3600" {
 		t.Errorf("the conntrack timeout is %s, %v; want 3600", value, err)
 	}
+	secrets := dc.Cluster.Core.Secrets(daemonSet.Namespace)
 	t.Eventually(func() error {
-		secret, err := dc.Cluster.Core.Secrets(daemonSet.Namespace).Get(t.Context(), "fairlead-agent-key", metav1.GetOptions{})
+		secret, err := secrets.Get(t.Context(), "fairlead-agent-key", metav1.GetOptions{})
 		if err == nil && len(secret.Data["key"]) < 16 {
 			return errors.New("the agent has made no key")
 		}

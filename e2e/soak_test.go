@@ -15,11 +15,14 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
-var soakTime = flag.Duration("soak", 10*time.Second, "how long TestLongSoak runs")
+var (
+	soakTime     = flag.Duration("soak", 10*time.Second, "how long TestLongSoak runs")
+	soakHandBack = flag.Bool("soak-hand-back", true, "false is TestLongSoak's control, which must lose connections")
+)
 
 const profilingPort = 6060
 
-// soak is churn and faults around a Service that nothing changes.
+// soak is churn, faults, drains, rolls and upgrades around a Service that nothing changes.
 type soak struct {
 	test
 	random *rand.Rand
@@ -28,14 +31,22 @@ type soak struct {
 	// wiping is odd while a fault has taken the Service's state from some node.
 	wiping atomic.Int64
 	held   map[*lab.Node]*lab.Conn
-	usage  [][3]int // of the last node's agent, which is never killed
+	usage  [][3]int // of the last node's agent, which is never replaced
 }
 
 // unwiped is the node whose state no fault removes, so that connections can idle there for the whole run.
 func unwiped() *lab.Node { return dc.Nodes[1] }
 
 func TestLongSoak(tt *testing.T) {
-	flags := []string{"--bgp-graceful-restart", fmt.Sprint("--profiling-port=", profilingPort)}
+	t := newTest(tt)
+	t.hideSecondRack()
+	t.setKey(dc.Nodes[0], agentKey)
+	flags := []string{
+		"--bgp-graceful-restart",
+		fmt.Sprint("--profiling-port=", profilingPort),
+		"--agent-key-file=" + keyFile(dc.Nodes[0]),
+		fmt.Sprint("--hand-back=", *soakHandBack),
+	}
 	s := &soak{
 		test:   begin(tt, flags...),
 		random: rand.New(rand.NewPCG(*seed, 1)),
@@ -59,13 +70,14 @@ func TestLongSoak(tt *testing.T) {
 		s.held[node], _ = s.open(node.Host, lab.TCP, s.stable.clusterIP(lab.IPv4))
 	}
 	survived := s.idle(unwiped())
+	long, allLasted := s.holdLongLived()
 	churn := s.newChurn(*seed)
 	stop := churn.start()
 
 	faults := map[string]int{}
 	deadline := time.Now().Add(*soakTime)
 	for time.Now().Before(deadline) && !s.Failed() || len(s.usage) < 3 {
-		faults[s.strike(dc.Nodes[s.random.IntN(len(dc.Nodes))])]++
+		faults[s.strike(dc.Nodes[s.random.IntN(len(dc.Nodes))], long)]++
 		for node, conn := range s.held {
 			if _, err := conn.Ask(); err != nil {
 				s.Fatalf("the connection held on %s, after %v: %v", node.Name, faults, err)
@@ -76,6 +88,7 @@ func TestLongSoak(tt *testing.T) {
 	}
 	s.Must(stop())
 	s.Log("faults:", faults)
+	allLasted()
 	for _, stream := range streams {
 		s.lossless(stream)
 	}
@@ -121,14 +134,24 @@ func (s *soak) idle(node *lab.Node) (survived func()) {
 }
 
 // strike makes one fault, waits until it is over, and returns its name.
-func (s *soak) strike(node *lab.Node) string {
+func (s *soak) strike(node *lab.Node, long *longLived) string {
 	pause := func() { time.Sleep(time.Duration(s.random.Int64N(int64(3 * time.Second)))) }
 	wipes := []string{"nft flush ruleset", "ipvsadm --clear", "ip link del kube-ipvs0"}
-	switch kind := s.random.IntN(9); {
+	isSampled := node == dc.Nodes[len(dc.Nodes)-1]
+	switch kind := s.random.IntN(15); {
+	case kind >= 13:
+		long.drain(node, pause)
+		return "drain"
+	case kind >= 11 && !isSampled:
+		s.upgrade(node)
+		return "upgrade"
+	case kind >= 9:
+		long.roll(node)
+		return "roll"
 	case kind < len(wipes) && node != unwiped():
-		s.wipe(node, wipes[kind])
+		long.spare(node, func() { s.wipe(node, wipes[kind]) })
 		return wipes[kind]
-	case kind < 6 && node != dc.Nodes[len(dc.Nodes)-1]:
+	case kind < 6 && !isSampled:
 		s.Must(running[node].Kill())
 		pause()
 		s.startAgent(node, append(dc.Router.PeerFlags(), s.flags...))

@@ -143,7 +143,7 @@ func TestAgentsKeyOutlastsEveryWayOfApplyingTheManifestsAgain(t *testing.T) {
 	emptyCluster(t)
 	chart := filepath.Join(root, chartPath)
 	helm(t, "install", chart, apiServer)
-	run(t, "kubectl", "patch", "--namespace", namespace, secret, "--patch", `{"stringData": {"key": "as an agent makes"}}`)
+	run(t, "kubectl", "patch", "--namespace", namespace, secret, "--patch", `{"stringData": {"key": "an agent's"}}`)
 	key := get(t, "{.data.key}", secret)
 	rendered := file(t, helm(t, "template", chart, apiServer))
 	for _, command := range [][]string{
@@ -151,7 +151,7 @@ func TestAgentsKeyOutlastsEveryWayOfApplyingTheManifestsAgain(t *testing.T) {
 		{"helm", "rollback", "fairlead", "1"},
 		{"kubectl", "apply", "--filename", rendered},
 		{"kubectl", "apply", "--server-side", "--force-conflicts", "--filename", rendered},
-		{"kubectl", "apply", "--server-side", "--force-conflicts", "--kustomize", filepath.Join(root, "manifests/base")},
+		{"kubectl", "apply", "--server-side", "--force-conflicts", "-k", filepath.Join(root, "manifests/base")},
 	} {
 		run(t, append(command, "--namespace", namespace)...)
 		if now := get(t, "{.data.key}", secret); now != key || key == "" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -126,6 +127,25 @@ func (h *Held) Retransmissions() ([]int, error) {
 		counts = append(counts, int(info.Total_retrans))
 	}
 	return counts, nil
+}
+
+// Add takes over the connections of another.
+func (h *Held) Add(other *Held) {
+	h.conns = append(h.conns, other.conns...)
+	other.conns = nil
+}
+
+// Release closes the connections whose first answer is picked, and forgets them.
+func (h *Held) Release(pick func(Reply) bool) error {
+	var errs []error
+	h.conns = slices.DeleteFunc(h.conns, func(conn *heldConn) bool {
+		picked := pick(conn.first)
+		if picked {
+			errs = append(errs, conn.Close())
+		}
+		return picked
+	})
+	return errors.Join(errs...)
 }
 
 // Close closes the connections in good order.

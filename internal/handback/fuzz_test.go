@@ -37,7 +37,8 @@ func FuzzMessage(f *testing.F) {
 		}
 		for _, c := range a.connections {
 			own := a.owner[c.Family()]
-			if c.Client.Addr().BitLen() != c.Frontend.Addr().BitLen() || own.IsValid() && own.Is4() != c.Client.Addr().Is4() {
+			is4 := c.Client.Addr().Is4()
+			if c.Frontend.Addr().Is4() != is4 || own.IsValid() && own.Is4() != is4 {
 				t.Errorf("%s, by %s, would be a pin of two families", c, own)
 			}
 		}

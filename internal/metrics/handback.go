@@ -11,12 +11,17 @@ var (
 	handBackOn = gauge("fairlead_hand_back_on", "Whether the node hands stray connections back.")
 	strays     = counter("fairlead_hand_back_strays_total", "Connections whose owner was looked for.")
 	pinned     = counter("fairlead_hand_back_pinned_total", "Strays that were pinned to their owner.")
-	orphans    = counter("fairlead_hand_back_orphans_total", "Strays that were reset, since no node said that it owns them.")
-	failures   = counter("fairlead_hand_back_failures_total", "Strays that were reset although they have an owner.", "reason")
-	overload   = counter("fairlead_hand_back_refused_for_load_total", "Packets that were dropped with no search.")
-	asks       = counter("fairlead_hand_back_asks_total", "Messages that ask who owns up to 30 connections.", "direction")
-	rejected   = counter("fairlead_hand_back_rejected_messages_total", "Datagrams at the agents' port that no key opened.")
-	pins       = gauge("fairlead_hand_back_pins", "Connections that are handed back, by this node or to it.", "direction")
+	orphans    = counter("fairlead_hand_back_orphans_total",
+		"Strays that were reset, since no node said that it owns them.")
+	failures = counter("fairlead_hand_back_failures_total",
+		"Strays that were reset although they have an owner.", "reason")
+	overload = counter("fairlead_hand_back_refused_for_load_total", "Packets that were dropped with no search.")
+	asks     = counter("fairlead_hand_back_asks_total",
+		"Messages that ask who owns up to 30 connections.", "direction")
+	rejected = counter("fairlead_hand_back_rejected_messages_total",
+		"Datagrams at the agents' port that no key opened.")
+	pins = gauge("fairlead_hand_back_pins",
+		"Connections that are handed back, by this node or to it.", "direction")
 )
 
 // HandBack reads what has become of strays.

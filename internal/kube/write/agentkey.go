@@ -14,7 +14,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// FillSecret gives a Secret a random value under a key, unless it has one. Of several agents that try at once, one wins.
+// FillSecret gives a Secret a random value under a key, unless it has one. Of several that try at once, one wins.
 //
 // The manifests make the Secret, empty, so that applying them again keeps the value. The right to create
 // Secrets would let an agent mint a token for any ServiceAccount of the namespace.
