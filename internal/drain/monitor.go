@@ -34,6 +34,8 @@ type Agent interface {
 // Connections is the kernel's table of them.
 type Connections interface {
 	CountOpen(ctx context.Context, match func(client netip.Addr, to model.FrontendKey) bool) (int, error)
+	// Close releases what counting holds. A later count works all the same.
+	Close()
 }
 
 // Events takes reports to the cluster.
@@ -54,8 +56,10 @@ type Monitor struct {
 	emptySince time.Time
 }
 
-// Run counts until ctx ends.
+// Run counts until ctx ends. It may be called again after that.
 func (m *Monitor) Run(ctx context.Context) error {
+	m.emptySince = time.Time{}
+	defer m.Connections.Close()
 	reports := newReporter(m.Events, m.Log)
 	defer reports.wait()
 	for {

@@ -119,6 +119,8 @@ func (w *world) CountOpen(ctx context.Context, match func(netip.Addr, model.Fron
 	return count, w.countErr
 }
 
+func (*world) Close() {}
+
 func (w *world) Publish(ctx context.Context, _ model.Object, report model.DrainReport) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
