@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
+	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 )
 
 var applyOverlay = sync.OnceValue(func() error {
@@ -115,6 +116,13 @@ func TestDaemonSetServesTraffic(tt *testing.T) {
 	agent, err := node.StartAgentIn(t.sandboxOf(daemonSet, container, node), container.Args...)
 	t.Must(err)
 	running[node] = &runningAgent{Agent: agent}
+	startup, err := node.StartIn(t.sandboxOf(daemonSet, container, node), lab.Binary(),
+		container.StartupProbe.Exec.Command[1:]...)
+	t.Must(err)
+	t.Must(startup.Wait(labtest.Patience))
+	if output, err := node.Fairlead("started", "--timeout=0"); err == nil {
+		t.Errorf("the startup probe passes outside the agent's Pod: %s", output)
+	}
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
 		t.answers(node.AddrPort(lab.IPv4, uint16(probe.HTTPGet.Port.IntVal)), probe.HTTPGet.Path, 200)
 	}

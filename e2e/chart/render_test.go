@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -92,8 +93,27 @@ func TestProbesAndPortsFollowTheAddresses(t *testing.T) {
 				t.Errorf("with %q a probe asks %s, want %s", address, got, want)
 			}
 		}
-		if agent.Ports[0].ContainerPort != 9100 {
-			t.Errorf("the metrics port is %d, want 9100", agent.Ports[0].ContainerPort)
+	}
+	rendered := render(t, apiServer, allMonitoring, "--set=agent.metricsBindAddress=:9100")
+	monitor := fmt.Sprint(rendered["PodMonitor/fairlead"].Object)
+	if strings.Count(monitor, ":9100") != 2 || strings.Contains(monitor, ":10249") {
+		t.Errorf("the PodMonitor must have the port 9100 for each family: %s", monitor)
+	}
+}
+
+func TestAgentsSurgeUnlessSomeMayBeUnavailable(t *testing.T) {
+	for text, want := range map[string]string{
+		"agent: {}":                    "surge 1, unavailable 0, 0 ports",
+		"agent: {maxSurge: 10%}":       "surge 10%, unavailable 0, 0 ports",
+		"agent: {maxUnavailable: 2}":   "surge 0, unavailable 2, 1 ports",
+		"agent: {maxUnavailable: 25%}": "surge 0, unavailable 25%, 1 ports",
+	} {
+		spec := decode[appsv1.DaemonSet](t, render(t, apiServer, values(t, text)), "DaemonSet/fairlead").Spec
+		rolling := spec.UpdateStrategy.RollingUpdate
+		got := fmt.Sprintf("surge %s, unavailable %s, %d ports",
+			rolling.MaxSurge, rolling.MaxUnavailable, len(spec.Template.Spec.Containers[0].Ports))
+		if got != want {
+			t.Errorf("%s gives %s, want %s", text, got, want)
 		}
 	}
 }

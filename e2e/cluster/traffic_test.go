@@ -66,8 +66,10 @@ func (o operator) nodePorts(nodes ...*cluster.Node) []netip.AddrPort {
 	return addresses
 }
 
-func get(client *http.Client, address netip.AddrPort) error {
-	response, err := client.Get("http://" + address.String())
+func get(client *http.Client, address netip.AddrPort) error { return getPath(client, address, "/") }
+
+func getPath(client *http.Client, address netip.AddrPort, path string) error {
+	response, err := client.Get("http://" + address.String() + path)
 	if err != nil {
 		return err
 	}

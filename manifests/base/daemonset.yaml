@@ -11,9 +11,9 @@ spec:
     matchLabels:
       app.kubernetes.io/name: fairlead
   updateStrategy:
-    # A node runs one agent, so the old one must go first.
-    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
-  # Time for a new agent's BGP sessions to come up before the next node's go down.
+    # The new agent starts beside the old one, and takes over its ports and its sessions.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  # How long a new agent must be Ready before the old one is deleted, and the next node's turn comes.
   minReadySeconds: 15
   template:
     metadata:
@@ -47,13 +47,12 @@ spec:
           image: fairlead
           imagePullPolicy: IfNotPresent
           args: [run]
-          ports:
-            - {name: metrics, containerPort: 10249}
+          # No port is declared: on the host's network, that would keep a second Pod off the node.
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-            # At SIGTERM the agent reads its own Pod, to tell an upgrade from a shutdown.
+            # At SIGTERM the agent reads its own Pod, to tell an upgrade from a shutdown. The startup probe needs it too.
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
@@ -74,6 +73,12 @@ spec:
             requests:
               cpu: 100m
               memory: 64Mi
+          # The other probes reach whichever agent has the port, so they must wait until that is this Pod's.
+          startupProbe:
+            exec: {command: [fairlead, started]}
+            periodSeconds: 2
+            timeoutSeconds: 40
+            failureThreshold: 1000000 # a restart does not help an agent that waits
           livenessProbe:
             httpGet: {path: /livez, port: 10256}
             periodSeconds: 10

@@ -122,9 +122,11 @@ agent:
   unnumberedBGP: false
   ## Where the host has its kernel modules.
   modulesPath: /lib/modules
-  ## How many nodes a rollout may leave without an agent: a number or a percentage.
-  maxUnavailable: 1
-  ## Time for a new agent's BGP sessions to come up before the next node's go down.
+  ## On how many nodes at a time a new agent starts beside the old one and takes over: a number or a percentage.
+  maxSurge: 1
+  ## If not 0, a rollout stops the old agent first, on this many nodes at a time, and maxSurge is ignored.
+  maxUnavailable: 0
+  ## How long a new agent must be Ready before the old one is deleted, and the next node's turn comes.
   minReadySeconds: 15
   nodeSelector:
     kubernetes.io/os: linux

@@ -47,7 +47,8 @@ properties:
     properties:
       unnumberedBGP: {type: boolean}
       modulesPath: {type: string, pattern: "^/"}
-      maxUnavailable: {type: [integer, string], minimum: 1, pattern: "^([1-9][0-9]?|100)%$"}
+      maxSurge: {type: [integer, string], minimum: 1, pattern: "^([1-9][0-9]?|100)%$"}
+      maxUnavailable: {type: [integer, string], minimum: 0, pattern: "^([1-9][0-9]?|100)%$"}
       minReadySeconds: {type: integer, minimum: 0}
       nodeSelector: &labels {type: object, additionalProperties: {type: string}}
       affinity: {type: object}

@@ -11,4 +11,11 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_container_name], regex: agent, action: drop}
+        - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+    # An agent declares no port, since that would keep the next agent's Pod off the node during an upgrade.
+    - relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_container_name], regex: agent, action: keep}
+        - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]+)", replacement: "${1}:10249", targetLabel: __address__}
+        - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", replacement: "[${1}]:10249", targetLabel: __address__}
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}

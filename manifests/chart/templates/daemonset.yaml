@@ -23,9 +23,14 @@ spec:
     matchLabels:
       app.kubernetes.io/name: fairlead
   updateStrategy:
-    # A node runs one agent, so the old one must go first.
+    {{- if $agent.maxUnavailable }}
+    # The old agent goes first, which leaves a gap.
     rollingUpdate: {maxUnavailable: {{ toJson $agent.maxUnavailable }}, maxSurge: 0}
-  # Time for a new agent's BGP sessions to come up before the next node's go down.
+    {{- else }}
+    # The new agent starts beside the old one, and takes over its ports and its sessions.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: {{ toJson ($agent.maxSurge | default 1) -}} }
+    {{- end }}
+  # How long a new agent must be Ready before the old one is deleted, and the next node's turn comes.
   minReadySeconds: {{ int $agent.minReadySeconds }}
   template:
     metadata:
@@ -67,13 +72,17 @@ spec:
           image: {{ include "fairlead.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: {{ include "fairlead.agentArgs" . }}
+          {{- if $agent.maxUnavailable }}
           ports:
             - {name: metrics, containerPort: {{ include "fairlead.port" ($agent.metricsBindAddress | default ":10249") -}} }
+          {{- else }}
+          # No port is declared: on the host's network, that would keep a second Pod off the node.
+          {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-            # At SIGTERM the agent reads its own Pod, to tell an upgrade from a shutdown.
+            # At SIGTERM the agent reads its own Pod, to tell an upgrade from a shutdown. The startup probe needs it too.
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
@@ -102,6 +111,12 @@ spec:
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
+          # The other probes reach whichever agent has the port, so they must wait until that is this Pod's.
+          startupProbe:
+            exec: {command: [fairlead, started]}
+            periodSeconds: 2
+            timeoutSeconds: 40
+            failureThreshold: 1000000 # a restart does not help an agent that waits
           {{- with include "fairlead.healthzAddress" . }}
           livenessProbe:
             httpGet: {path: /livez, {{ include "fairlead.probeTarget" . -}} }
