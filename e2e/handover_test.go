@@ -249,7 +249,7 @@ func TestHandoverLosesNothingWithGracefulRestartAndBFD(tt *testing.T) {
 	}
 }
 
-func TestLongHandedOverBFDStillNoticesSilence(tt *testing.T) {
+func TestLongHandoverLeavesBFDWatching(tt *testing.T) {
 	s := beginUpgradeScene(tt, true)
 	node := dc.Nodes[0]
 	s.upgrade(node)
@@ -260,7 +260,7 @@ func TestLongHandedOverBFDStillNoticesSilence(tt *testing.T) {
 	s.logged(running[node].Agent, "BFD finds the path to the router broken")
 }
 
-func TestLongNewAgentThatCannotServeLeavesTheOldOneServing(tt *testing.T) {
+func TestLongHandoverThatFailsLeavesTheOldAgentServing(tt *testing.T) {
 	s := beginUpgradeScene(tt, false)
 	node := dc.Nodes[0]
 	old := running[node].Agent
@@ -319,7 +319,7 @@ func (s upgradeScene) killInFirstPass(node *lab.Node, change func()) {
 	s.Must(next.Kill())
 }
 
-func TestLongWrongASNumberIsGivenBack(tt *testing.T) {
+func TestLongHandoverToAWrongASNumberIsUndone(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
 	old := running[node].Agent
@@ -361,7 +361,7 @@ func TestLongWrongASNumberIsGivenBack(tt *testing.T) {
 	}
 }
 
-func TestLongOldAgentReturnsWhenTheNewOneDies(tt *testing.T) {
+func TestLongHandoverIsUndoneWhenTheNewAgentDies(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
 	lb := t.balance(newLoadBalancer(local), t.VIP(), t.Pod(node).Ready())
@@ -375,7 +375,7 @@ func TestLongOldAgentReturnsWhenTheNewOneDies(tt *testing.T) {
 	t.announced(lb, node)
 }
 
-func TestLongStandingByBesideTheRelease(tt *testing.T) {
+func TestLongHandoverWaitsForTheRelease(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]
 	args := append(dc.Router.PeerFlags(), "--bgp-graceful-restart")
@@ -403,4 +403,44 @@ func TestLongStandingByBesideTheRelease(tt *testing.T) {
 	if changes := routes.changesTo(lb.vip.V4, lb.vip.V6); len(changes) > 0 {
 		t.Errorf("the routes changed: %v", changes)
 	}
+}
+
+func TestLongNewSettingsKeepTheRoutesUnderGracefulRestart(tt *testing.T) {
+	s := beginUpgradeScene(tt, true)
+	edit := func(options string, holdSeconds int) harm {
+		stop := s.watch()
+		spec := fmt.Sprintf(", bfd: {}, holdTime: %ds%s", holdSeconds, options)
+		s.peer("tor", toBIRD+spec)
+		s.peer("tor2", toFRR+spec)
+		s.awaitSessionsWith(holdSeconds)
+		s.awaitSteady(s.everywhere.vip)
+		return stop()
+	}
+	if h := edit(", gracefulRestart: {time: 60s}", 33); h != (harm{sessionsFlapped: true}) {
+		s.Errorf("only the sessions may end: %+v", h)
+	}
+	if h := edit("", 36); h.routeChanges == 0 {
+		s.Errorf("the control, without graceful restart, must lose routes: %+v", h)
+	}
+}
+
+func TestLongHandoverOfASignedIPv6Session(tt *testing.T) {
+	f := beginFabric(tt)
+	node := dc.Nodes[0]
+	session := birdSession(node.Name, node.V6, lab.NodeASN, fmt.Sprintf("password %q; bfd on;", password))
+	f.Must(dc.Router.Configure(lab.RouterConfig{Sessions: session}))
+	f.secret("tor", password)
+	f.peer("tor", on(node)+`address: "fd00:1::1", asn: 65000, bfd: {}, holdTime: 3s, passwordSecret: {name: tor}`)
+	lb := f.balance(newLoadBalancer(local), f.VIP(), f.Pod(node).Ready())
+	f.routedIn(lb.vip.V6, node)
+	f.shows(bird("show bfd sessions"), "0.300 0.900")
+	changes := f.countChanges(lb.vip)
+	ups := f.ups()
+
+	f.upgrade(node)
+	time.Sleep(4 * time.Second) // that the KEEPALIVEs go on shows only after the hold time
+	if changes.Load() > 0 || !maps.Equal(ups, f.ups()) {
+		f.Errorf("%d routes changed, and the sessions went from %v to %v", changes.Load(), ups, f.ups())
+	}
+	f.shows(fairlead(node, "status", "-o", "json"), `"bfd": "Up"`)
 }

@@ -73,13 +73,18 @@ func (e peerEdit) setHoldTime(seconds int) {
 // awaitHoldTime waits until every session has the hold time, and both routers have every route.
 func (e peerEdit) awaitHoldTime(seconds int) {
 	e.Helper()
-	for _, node := range dc.Nodes {
-		e.shows(bird("show protocols all "+node.Name), "Established", fmt.Sprintf("/%d Keepalive", seconds))
-		e.shows(e.frr("bgpd", "show bgp neighbors "+node.V4.String()),
-			"BGP state = Established", fmt.Sprintf("Hold time is %d", seconds))
-	}
+	e.awaitSessionsWith(seconds)
 	e.routedByBoth(e.everywhere.vip, dc.Nodes...)
 	e.routedByBoth(e.onTwo.vip, dc.Nodes[:2]...)
+}
+
+func (f fabric) awaitSessionsWith(holdSeconds int) {
+	f.Helper()
+	for _, node := range dc.Nodes {
+		f.shows(bird("show protocols all "+node.Name), "Established", fmt.Sprintf("/%d Keepalive", holdSeconds))
+		f.shows(f.frr("bgpd", "show bgp neighbors "+node.V4.String()),
+			"BGP state = Established", fmt.Sprintf("Hold time is %d", holdSeconds))
+	}
 }
 
 type lostRoute struct {
