@@ -72,10 +72,15 @@ func TestSessionGoesOnInTheNextSpeaker(t *testing.T) {
 	second.eventually("the session is up", func() bool { return second.status().Up })
 	expect.Equal(t, true, second.status().Since.Equal(since))
 
+	// Nothing else was withdrawn, or it would come first.
+	second.speaker.Advertise(vip4, model.Attributes{})
+	second.hears(conn, route4)
+
 	third := second.successor()
+	third.speaker.Advertise(vip4, model.Attributes{})
 	third.speaker.Advertise(added, model.Attributes{})
 	second.passTo(third)
-	third.hears(conn, "203.0.113.2/32 via 127.0.0.1", "2001:db8:f::1/128 withdrawn")
+	third.hears(conn, route4, "203.0.113.2/32 via 127.0.0.1", "2001:db8:f::1/128 withdrawn")
 	third.speaker.Withdraw(added, model.NoEndpoints)
 	third.hears(conn, "203.0.113.2/32 withdrawn")
 }
