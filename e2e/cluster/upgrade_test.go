@@ -19,14 +19,26 @@ const probeInterval = 100 * time.Millisecond
 func TestLongOpenConnectionsSurvive(t *testing.T) {
 	o := begin(t, cluster.Config{})
 	o.step("the README's lines", installAsTheReadmeSays)
+	o.step("a roll across nodes breaks no connection", func(o operator) {
+		o.awaitKey()
+		if o.rollAcrossNodes("handed-back") > 0 {
+			o.Error("the roll broke connections")
+		}
+	})
 	o.step("an upgrade breaks no connection and fails no probe", func(o operator) {
-		broken, failed := o.underWatch(func() { o.upgrade("") })
+		// The new agents hand nothing back, so that would hide no gap.
+		broken, failed := o.underWatch(func() { o.upgrade("--set handBack.enabled=false") })
 		if broken > 0 || failed > 0 {
 			o.Error("the upgrade was noticed")
 		}
 	})
+	o.step("the control: without hand-back the roll does", func(o operator) {
+		if o.rollAcrossNodes("control") == 0 {
+			o.Error("the control must lose connections")
+		}
+	})
 	o.step("an agent that cannot serve leaves the old one serving, and is rolled back", rollOutABadAgent)
-	o.step("the control: stopping each agent first does both", func(o operator) {
+	o.step("the control: stopping each agent first loses connections and probes", func(o operator) {
 		broken, failed := o.underWatch(func() { o.upgrade("--set agent.maxUnavailable=1") })
 		if broken == 0 || failed == 0 {
 			o.Error("the control must lose connections and probes")
