@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -121,6 +122,7 @@ func (t test) snapshot(node *lab.Node) []string {
 		"ls /run/fairlead/servers; nft list table inet fairlead")
 	var lines []string
 	set := ""
+	text = regexp.MustCompile(` expires \w+`).ReplaceAllString(text, "")
 	for line := range strings.Lines(strings.NewReplacer("elements = {", "", ",", "\n").Replace(text)) {
 		line = strings.Trim(line, " \t\n}")
 		if strings.HasSuffix(line, "{") {
@@ -149,6 +151,10 @@ func (t test) equalsFreshAgent(node *lab.Node) {
 		aged = t.snapshot(node)
 		if i := slices.IndexFunc(aged, func(line string) bool { return strings.HasSuffix(line, "-w 0") }); i >= 0 {
 			return fmt.Errorf("a weight stays 0: %s", aged[i])
+		}
+		isPin := func(line string) bool { return strings.Contains(line, "counter packets") }
+		if i := slices.IndexFunc(aged, isPin); i >= 0 {
+			return fmt.Errorf("a pin stays: %s", aged[i])
 		}
 		return nil
 	})
