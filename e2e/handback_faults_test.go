@@ -41,18 +41,28 @@ func TestBlockedPortResetsStraysAndIsNamed(tt *testing.T) {
 }
 
 func TestSwallowedSegmentsResetStraysAndAreNamed(tt *testing.T) {
-	t := beginSteered(tt)
-	other := dc.Nodes[1]
-	t.shell(other.Host, "nft 'table inet shut { chain through { type filter hook forward priority 0; "+
-		"ct state untracked drop; }; }'")
-	held, _ := t.moved(4)
-	t.resets(held)
-	t.saysWhy(other, "did not arrive at node1")
+	owner, other := dc.Nodes[0], dc.Nodes[1]
+	for name, c := range map[string]struct {
+		node *lab.Node
+		rule string
+	}{
+		"by a forward chain": {other, "hook forward priority 0; ct state untracked drop"},
+		// As rp_filter does, it drops them after the pin has matched. They have made one hop more than the others.
+		"by the owner": {owner, "hook input priority 0; tcp dport 80 ip ttl 62 drop; tcp dport 80 ip6 hoplimit 62 drop"},
+	} {
+		tt.Run(name, func(tt *testing.T) {
+			t := beginSteered(tt)
+			t.shell(c.node.Host, "nft 'table inet shut { chain shut { type filter "+c.rule+"; }; }'")
+			held, _ := t.moved(4)
+			t.resets(held)
+			t.saysWhy(other, "did not arrive at node1")
 
-	t.shell(other.Host, "nft delete table inet shut")
-	held, _ = t.moved(4)
-	t.keeps(held)
-	t.shows(fairlead(other, "doctor"), "hand-back ok")
+			t.shell(c.node.Host, "nft delete table inet shut")
+			held, _ = t.moved(4)
+			t.keeps(held)
+			t.shows(fairlead(other, "doctor"), "hand-back ok")
+		})
+	}
 }
 
 func TestPinsAndStraysOutlastAKilledAgent(tt *testing.T) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
+	"github.com/fairlead-lb/fairlead/e2e/lab/manual"
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
@@ -143,6 +144,10 @@ func TestPacketTooBigFindsTheOwner(tt *testing.T) {
 				t.awaitAgents()
 				patience = lab.Within(2 * silence)
 			}
+			// The firewall that the guide describes.
+			t.alter(other.Host, "nft 'table inet filter { chain input { type filter hook input priority 0; }; "+
+				"chain forward { type filter hook forward priority 0; policy drop; }; }'\n"+
+				manual.Root("..").Commands(tt, "docs/hand-back.md", "## Turning it on")[0], "nft delete table inet filter")
 			// Only the router knows, so the client offers a full-sized segment.
 			t.alter(dc.Router.Host, "ip link set client mtu 1280", "ip link set client mtu 1500")
 			podOn := map[corev1.ServiceExternalTrafficPolicy]*lab.Node{local: owner, cluster: dc.Nodes[2]}

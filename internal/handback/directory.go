@@ -130,6 +130,12 @@ func (d *Directory) others() (nodes map[string]model.PerFamily[netip.Addr], comp
 	return nodes, d.complete
 }
 
+func (d *Directory) isComplete() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.complete
+}
+
 // nameOf returns the other node that has an address, if one does.
 func (d *Directory) nameOf(addr netip.Addr) string {
 	d.mu.Lock()

@@ -226,7 +226,7 @@ func (f *finder) sendDue(p *peer, now time.Time) bool {
 	}
 	a := p.due(&f.strays, now)
 	if a != nil && f.asks.AllowN(now, 1) {
-		f.requester.Request(p.noteSent(now), a.id, a.marshal())
+		f.requester.Request(p.noteSent(len(f.strays.unsettled) > 0, now), a.id, a.marshal())
 		f.counts.asksSent.Add(1)
 	}
 	return true

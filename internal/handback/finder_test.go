@@ -108,9 +108,32 @@ func TestSilentNodeThatHasJustComeBackIsAsked(t *testing.T) {
 	owner.silent = true
 	r.retransmit(client(1))
 	r.pass(time.Minute + time.Second)
+	r.send(r.owned(2, owner))
+	r.pass(headStart + 2*stepInterval) // the first ask is lost
 	owner.silent = false
-	expect.Equal(t, 1, r.retransmit(r.owned(2, owner)))
+	r.retransmit(client(2))
 	expect.Equal(t, owner.name, r.delivered[client(2)])
+}
+
+func TestFamilyThatAnswersIsKept(t *testing.T) {
+	r := newRig(t, 1)
+	owner := r.nodes[0]
+	owner.onlyIPv6 = true
+	r.retransmit(r.owned(1, owner))
+	expect.Equal(t, 1, r.retransmit(r.owned(2, owner)))
+
+	owner.silent = true
+	r.retransmit(client(3))
+	owner.silent = false
+	r.retransmit(r.owned(4, owner))
+	expect.Equal(t, owner.name, r.delivered[client(4)])
+}
+
+func TestSegmentsThatTheOwnerFiltersEndInAReset(t *testing.T) {
+	r := newRig(t, 2)
+	r.nodes[0].filtering = true
+	r.retransmit(r.owned(1, r.nodes[0]))
+	expect.Says(t, r.standing(), "did not arrive at node0;")
 }
 
 func TestAt500NodesOnlyTheLikelyOwnersAreAsked(t *testing.T) {

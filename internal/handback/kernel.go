@@ -12,6 +12,7 @@ type pinTable interface {
 	Add(...model.Pin) error
 	Delete(...model.Pin) error
 	Match(model.PinDirection, model.Connection) (model.Pin, bool, error)
+	Delivered(model.Connection) (uint64, error)
 	List(model.PinDirection) ([]model.Pin, error)
 }
 

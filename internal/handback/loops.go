@@ -36,11 +36,6 @@ func (h *HandBack) runLoops(ctx context.Context, open *sockets) error {
 	group.Go(func() error { return h.runOwner(ctx, open, routing) })
 	group.Go(func() error { return h.runFinder(ctx, open, strays) })
 	group.Go(func() error {
-		// It fails while there is no table, and writing the table does the same.
-		repeat(ctx, renewInterval, func() { _ = open.pins.KeepQueueing() })
-		return nil
-	})
-	group.Go(func() error {
 		h.copySocketCounts(ctx, open)
 		return nil
 	})
@@ -118,7 +113,7 @@ func (h *HandBack) runOwner(ctx context.Context, open *sockets, routing <-chan n
 			o.route(packet, open.routing)
 		case <-sweep.C:
 			begun := time.Now()
-			h.setOwnerProblem(o.sweep(catchUp))
+			h.setOwnerProblem(o.sweep(begun, catchUp))
 			sweep.Reset(restAfter(begun, roundInterval))
 		}
 	}
@@ -187,6 +182,7 @@ func (h *HandBack) runFinder(ctx context.Context, open *sockets, strays <-chan n
 	f.tick(time.Now())
 
 	tick := time.NewTimer(tickInterval)
+	renew := time.NewTimer(0)
 	for {
 		var soon <-chan time.Time
 		if f.step(time.Now()) {
@@ -207,6 +203,12 @@ func (h *HandBack) runFinder(ctx context.Context, open *sockets, strays <-chan n
 		case <-directory.changed:
 			nodes, _ = directory.others()
 			f.setPeers(nodes)
+		case <-renew.C:
+			// From this loop, so that the kernel stops queueing for one that is stuck or still waits for the cluster.
+			// Both fail while there is no table, and writing the table does their work.
+			_ = open.pins.KeepQueueing()
+			_ = open.pins.StopLookingUp()
+			renew.Reset(renewInterval)
 		case <-tick.C:
 			begun := time.Now()
 			f.tick(begun)

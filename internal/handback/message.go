@@ -34,7 +34,7 @@ type ask struct {
 // answer is for one connection.
 type answer struct {
 	result result
-	// segments counts those that the owner's pin has matched.
+	// segments counts those that have reached the owner's IPVS since it was pinned.
 	segments uint64
 }
 

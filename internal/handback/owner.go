@@ -4,17 +4,26 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/nfqueue"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// owner is the half that answers. It remembers nothing: conntrack says what the node owns, and nftables
+// owner is the half that answers. Conntrack says what the node owns, and nftables
 // what it has pinned. So it can answer as soon as the agent starts, for the connections of an earlier one too.
 type owner struct {
 	connections connectionTable
 	pins        pinTable
 	counts      *counters
+
+	// uses has when each pin's count was first seen at its present value.
+	uses map[model.Connection]use
+}
+
+type use struct {
+	segments uint64
+	since    time.Time
 }
 
 // answer pins the connections that the node owns. If the kernel cannot be asked, it fails: that is no "no".
@@ -62,8 +71,12 @@ func (o *owner) consider(pin model.Pin, fresh map[model.Connection]model.Pin) (a
 	if !held {
 		holder, held, err = o.pins.Match(model.Home, arriving)
 	}
-	if err != nil || held && holder.Connection == pin.Connection {
-		return answer{result: pinned, segments: holder.Segments}, err
+	if err != nil {
+		return answer{}, err
+	}
+	if held && holder.Connection == pin.Connection {
+		delivered, err := o.pins.Delivered(pin.Connection)
+		return answer{result: pinned, segments: delivered}, err
 	}
 	free, err := o.freeKey(pin, holder)
 	if !free {
@@ -99,27 +112,35 @@ func (o *owner) delete(pins ...model.Pin) error {
 	return nil
 }
 
-// sweep deletes the pins of connections that have ended. It calls pause now and then, so that asks need not wait.
-func (o *owner) sweep(pause func()) error {
+// sweep deletes the pins that are idle, or whose connections have ended. It calls pause now and then, for the asks.
+func (o *owner) sweep(now time.Time, pause func()) error {
 	pins, err := o.pins.List(model.Home)
 	if err != nil {
 		return err
 	}
 	o.counts.pins[model.Home].Store(int64(len(pins)))
+	uses := make(map[model.Connection]use, len(pins))
 	for chunk := range slices.Chunk(pins, maxPerDeletion) {
 		var ended []model.Pin
 		for _, pin := range chunk {
+			last, known := o.uses[pin.Connection]
+			if !known || last.segments != pin.Segments {
+				last = use{segments: pin.Segments, since: now}
+			}
 			state, err := o.connections.State(pin.Connection)
 			if err != nil {
 				return err
 			}
-			if !state.Live() {
+			if state.Live() && now.Sub(last.since) < homeIdleLimit {
+				uses[pin.Connection] = last
+			} else {
 				ended = append(ended, pin)
 			}
 		}
-		_ = o.delete(ended...) // if one has gone meanwhile, the next sweep has the others
+		_ = o.delete(ended...) // the next sweep tries again
 		pause()
 	}
+	o.uses = uses
 	return nil
 }
 

@@ -3,6 +3,7 @@ package handback
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -66,4 +67,27 @@ func TestOwnerAnswers(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSweepEndsThePinsThatAreClosedOrIdle(t *testing.T) {
+	own := netip.MustParseAddr("10.0.0.1")
+	busy, idle, closed := client(1), client(2), client(3)
+	kernel := newFakeKernel()
+	for _, c := range []model.Connection{busy, idle, closed} {
+		kernel.states[c] = model.Open
+		expect.Equal(t, nil, kernel.Add(model.Pin{Connection: c, Direction: model.Home, Owner: own}))
+	}
+	kernel.states[closed] = model.Closed
+	o := &owner{connections: kernel, pins: kernel, counts: &counters{}}
+	begun := time.Now()
+	for _, step := range []struct {
+		after time.Duration
+		left  int64
+	}{{0, 2}, {idleLimit, 2}, {homeIdleLimit, 1}} {
+		kernel.count(pinKey{model.Home, busy.To(own)})
+		expect.Equal(t, nil, o.sweep(begun.Add(step.after), func() {}))
+		expect.Equal(t, step.left, o.counts.pins[model.Home].Load())
+	}
+	_, held, _ := kernel.Match(model.Home, busy.To(own))
+	expect.Equal(t, true, held)
 }

@@ -34,6 +34,8 @@ type peer struct {
 	next   uint64             // it has answered for the backlog's strays before this one
 	checks []model.Connection // those pinned to it that are due to be checked
 
+	// family is that in which it is asked. It stays for as long as answers come.
+	family  model.Family
 	pending *pendingAsk
 	// waitingSince is when the first ask was sent that it has not answered, or zero.
 	waitingSince time.Time
@@ -137,20 +139,30 @@ func (a *pendingAsk) addStray(s *stray) {
 }
 
 // noteSent sets the time of the next try, and returns the address for this one.
-// The tries take turns among the families, since this node may lack one, or a firewall admit only one.
-func (p *peer) noteSent(now time.Time) members.Member {
+func (p *peer) noteSent(straysWait bool, now time.Time) members.Member {
 	a := p.pending
-	a.resendDelay = min(max(2*a.resendDelay, firstResendDelay), maxResendDelay)
-	if p.silentFor(patience, now) {
+	silent := p.silentFor(patience, now)
+	switch {
+	case !silent:
+		a.resendDelay = min(max(2*a.resendDelay, firstResendDelay), maxResendDelay)
+	case straysWait:
+		a.resendDelay = briefPatience / 3
+	default:
 		a.resendDelay = pingInterval
 	}
 	a.resendAt = now.Add(a.resendDelay)
 	if p.waitingSince.IsZero() {
 		p.waitingSince = now
 	}
-	addrs := slices.DeleteFunc(slices.Clone(p.addrs[:]), func(addr netip.Addr) bool { return !addr.IsValid() })
+
+	// This node may lack a family, or a firewall admit only one.
+	other := model.IPv4 + model.IPv6 - p.family
+	triedEnough := silent || a.sent > 0 && a.sent%triesPerFamily == 0
+	if p.addrs[other].IsValid() && (triedEnough || !p.addrs[p.family].IsValid()) {
+		p.family = other
+	}
 	a.sent++
-	return members.Member{Name: p.name, Addr: addrs[(a.sent-1)/triesPerFamily%len(addrs)]}
+	return members.Member{Name: p.name, Addr: p.addrs[p.family]}
 }
 
 // noteAnswered takes what the pending ask had out of the queues.

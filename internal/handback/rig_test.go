@@ -28,9 +28,12 @@ func client(n int) model.Connection {
 
 // fakeKernel is a node's conntrack table and pins.
 type fakeKernel struct {
-	states map[model.Connection]model.ConnectionState
-	pins   map[pinKey]model.Pin
-	addErr error
+	states    map[model.Connection]model.ConnectionState
+	pins      map[pinKey]model.Pin
+	delivered map[model.Connection]uint64
+	addErr    error
+	// filtering drops a handed-back segment after its pin has matched, as rp_filter does.
+	filtering bool
 }
 
 type pinKey struct {
@@ -46,7 +49,11 @@ func keyOf(pin model.Pin) pinKey {
 }
 
 func newFakeKernel() *fakeKernel {
-	return &fakeKernel{states: map[model.Connection]model.ConnectionState{}, pins: map[pinKey]model.Pin{}}
+	return &fakeKernel{
+		states:    map[model.Connection]model.ConnectionState{},
+		pins:      map[pinKey]model.Pin{},
+		delivered: map[model.Connection]uint64{},
+	}
 }
 
 func (k *fakeKernel) State(c model.Connection) (model.ConnectionState, error) {
@@ -77,6 +84,10 @@ func (k *fakeKernel) Match(direction model.PinDirection, arriving model.Connecti
 	return pin, held, nil
 }
 
+func (k *fakeKernel) Delivered(c model.Connection) (uint64, error) {
+	return k.delivered[c], nil
+}
+
 func (k *fakeKernel) List(direction model.PinDirection) ([]model.Pin, error) {
 	other := func(pin model.Pin) bool { return pin.Direction != direction }
 	return slices.DeleteFunc(slices.Collect(maps.Values(k.pins)), other), nil
@@ -98,7 +109,9 @@ type otherNode struct {
 	name   string
 	addr   netip.Addr
 	silent bool
-	asked  int
+	// onlyIPv6 has a firewall that admits no ask in IPv4.
+	onlyIPv6 bool
+	asked    int
 }
 
 // rig is one finder among other nodes, on a simulated clock. An answer takes one step.
@@ -137,9 +150,10 @@ func newRig(t *testing.T, others int) *rig {
 	for i := range others {
 		node := &otherNode{fakeKernel: newFakeKernel(), name: fmt.Sprint("node", i)}
 		node.addr = netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)})
+		ipv6 := netip.AddrFrom16([16]byte{0: 0xfd, 14: byte(i >> 8), 15: byte(i)})
 		r.nodes = append(r.nodes, node)
 		r.named[node.name] = node
-		changes.Nodes[node.name] = &model.Node{Name: node.name, Addrs: []netip.Addr{node.addr}}
+		changes.Nodes[node.name] = &model.Node{Name: node.name, Addrs: []netip.Addr{node.addr, ipv6}}
 	}
 	directory := NewDirectory("self")
 	directory.Apply(changes)
@@ -178,7 +192,7 @@ func (r *rig) Request(to members.Member, id members.ID, payload []byte) {
 	}
 	node := r.named[to.Name]
 	node.asked++
-	if node.silent || r.random.Float64() < r.loss {
+	if node.silent || node.onlyIPv6 && to.Addr.Is4() || r.random.Float64() < r.loss {
 		return
 	}
 	a, err := parseAsk(payload)
@@ -218,7 +232,8 @@ func (r *rig) send(c model.Connection) {
 		if node.addr != pin.Owner || r.swallowing {
 			continue
 		}
-		if _, held := node.count(pinKey{model.Home, c.To(pin.Owner)}); held {
+		if _, held := node.count(pinKey{model.Home, c.To(pin.Owner)}); held && !node.filtering {
+			node.delivered[c]++
 			r.delivered[c] = node.name
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	roundInterval = 10 * time.Second
 	// idleLimit ends the pin of a connection that the router has moved on, perhaps back home.
 	idleLimit = 15 * time.Minute
+	// homeIdleLimit is longer, so that the owner's pin outlasts the one that sends to it.
+	homeIdleLimit = idleLimit + time.Minute
 	// silenceLimit ends the pins to a node that may have died. Until then it may be one that forwards without an agent.
 	silenceLimit = 2 * time.Minute
 
@@ -25,7 +27,7 @@ const (
 	maxUndelivered = 4
 	maxStalls      = 2
 
-	// maxPerDeletion is small, since a transaction fails whole if one of its pins has gone.
+	// maxPerDeletion keeps a transaction short.
 	maxPerDeletion = 256
 )
 

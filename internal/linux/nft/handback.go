@@ -9,16 +9,25 @@ import (
 // The rules that give strays to the agent, and that follow its pins. docs/hand-back.md walks through them.
 
 const (
+	chainPinned       chainName = "pinned"
 	chainUnpin        chainName = "unpin"
 	chainPassedTooBig chainName = "passed-too-big"
 	chainUnknown      chainName = "unknown"
 	chainStraySegment chainName = "stray-segment"
 )
 
+var (
+	// nodeHasPins spares the packets of a node that has none all further lookups.
+	nodeHasPins = protocolInSet{pinningSet}
+	// agentReadsQueues holds for as long as an agent keeps saying so. See [Pins.KeepQueueing].
+	agentReadsQueues = protocolInSet{queuedSet}
+)
+
 func handBackChains() []chain {
 	return []chain{
 		// Ahead of conntrack, which sees a handed-back segment only on its owner, and there with the VIP.
-		{"pins", &baseChain{filterChain, hookPrerouting, -310}, pinRules()},
+		{"pins", &baseChain{filterChain, hookPrerouting, -310}, []rule{{nodeHasPins, goTo{chainPinned}}}},
+		{chainPinned, nil, pinRules()},
 		{chainUnpin, nil, unpinRules()},
 		{chainPassedTooBig, nil, perFamily(queuePassedTooBig)},
 
@@ -26,6 +35,9 @@ func handBackChains() []chain {
 		{"notice-strays", &baseChain{filterChain, hookPrerouting, -190}, noticeRules()},
 		{chainUnknown, nil, unknownRules()},
 		{chainStraySegment, nil, straySegmentRules()},
+
+		// Past rp_filter and the firewalls, and just ahead of IPVS.
+		{"count-delivered", &baseChain{filterChain, hookInput, 95}, perFamily(countDelivered)},
 	}
 }
 
@@ -54,7 +66,7 @@ func unpinRules() []rule {
 	var rules []rule
 	for _, direction := range model.PinDirections {
 		rules = append(rules, perFamily(func(f model.Family) rule {
-			return rule{isPinned{pinMap{direction, f}}, agentReadsQueues{}, toRoutingQueue}
+			return rule{endsIn{f, pinMap{direction, f}.name()}, agentReadsQueues, toRoutingQueue}
 		})...)
 	}
 	return rules
@@ -62,11 +74,16 @@ func unpinRules() []rule {
 
 // No rule can look up the connection that an ICMP error quotes, so the agent gives these their VIP back.
 func queuePassedTooBig(f model.Family) rule {
-	return rule{notIn(tuple{destAddr{f}}, VIPs, f), destIsLocal{}, agentReadsQueues{}, toRoutingQueue}
+	return rule{notIn(tuple{destAddr{f}}, VIPs, f), destIsLocal{}, agentReadsQueues, toRoutingQueue}
+}
+
+// The lookup alone does it: the element has the counter.
+func countDelivered(f model.Family) rule {
+	return rule{nodeHasPins, protocolIs{model.TCP}, endsIn{f, deliveredSet(f)}}
 }
 
 func noticeRules() []rule {
-	return []rule{{stateIsInvalidOrNew{}, inputIsNotLoopback{}, agentReadsQueues{}, goTo{chainUnknown}}}
+	return []rule{{stateIsInvalidOrNew{}, inputIsNotLoopback{}, agentReadsQueues, goTo{chainUnknown}}}
 }
 
 // toStrayQueue drops while no agent reads, so that a restart costs a stray a retransmission and not its life.

@@ -34,12 +34,15 @@ func (v pinnedAddr) load(e *encoder, register uint32) {
 	e.lookUpValue(v.pins.name(), register)
 }
 
-type isPinned struct{ pins pinMap }
+type endsIn struct {
+	family model.Family
+	set    string
+}
 
-func (m isPinned) text() string { return bothEnds(m.pins.family).text() + " @" + m.pins.name() }
-func (m isPinned) encode(e *encoder) {
-	bothEnds(m.pins.family).load(e)
-	e.add(&expr.Lookup{SourceRegister: firstRegister, SetName: m.pins.name()})
+func (m endsIn) text() string { return bothEnds(m.family).text() + " @" + m.set }
+func (m endsIn) encode(e *encoder) {
+	bothEnds(m.family).load(e)
+	e.add(&expr.Lookup{SourceRegister: firstRegister, SetName: m.set})
 }
 
 type tcpFlags uint8
@@ -107,13 +110,12 @@ func (stateIsInvalidOrNew) encode(e *encoder) {
 	e.compare(hostOrder(0), true)
 }
 
-// agentReadsQueues matches TCP and ICMP for as long as an agent keeps saying so. See [Pins.KeepQueueing].
-type agentReadsQueues struct{}
+type protocolInSet struct{ set string }
 
-func (agentReadsQueues) text() string { return transportProtocol{}.text() + " @" + queuedSet }
-func (agentReadsQueues) encode(e *encoder) {
+func (m protocolInSet) text() string { return transportProtocol{}.text() + " @" + m.set }
+func (m protocolInSet) encode(e *encoder) {
 	transportProtocol{}.load(e, firstRegister)
-	e.add(&expr.Lookup{SourceRegister: firstRegister, SetName: queuedSet})
+	e.add(&expr.Lookup{SourceRegister: firstRegister, SetName: m.set})
 }
 
 type notrack struct{}

@@ -18,7 +18,10 @@ import (
 const (
 	// queuedSet has the protocols whose strays go to the agent.
 	queuedSet = "queued"
-	// QueueingLasts is how long they stay there. It covers a restart; a node whose agent has gone then resets again.
+	// pinningSet has the same protocols while the node has any pin.
+	pinningSet = "pinning"
+	// QueueingLasts is how long an element stays in queuedSet. It covers a restart.
+	// A node whose agent has gone then resets again.
 	QueueingLasts = 30 * time.Second
 	// pinLasts is for a node whose agent has gone. An agent deletes a pin when its connection ends,
 	// and asks again for one that outlasts this.
@@ -27,7 +30,7 @@ const (
 	attrSetExpression = 17 // package unix lacks it
 )
 
-var queuedProtocols = []model.Protocol{model.TCP, icmpProtocols[model.IPv4], icmpProtocols[model.IPv6]}
+var handBackProtocols = []model.Protocol{model.TCP, icmpProtocols[model.IPv4], icmpProtocols[model.IPv6]}
 
 // pinMap takes a segment's two ends, as it arrives, to its new destination.
 type pinMap struct {
@@ -41,62 +44,81 @@ func (m pinMap) name() string {
 	return m.direction.String() + model.PerFamily[string]{"4", "6"}[m.family]
 }
 
-// key gives the types alone. A pin is no [Element].
-func (pinMap) key() concatenation { return concatenation{keyAddr{}, keyPort{}, keyAddr{}, keyPort{}} }
-func (m pinMap) keySize() int     { return m.key().size(m.family) }
+// deliveredSet has the connections that are pinned home, and counts their segments where IPVS gets them.
+func deliveredSet(family model.Family) string {
+	return "delivered" + model.PerFamily[string]{"4", "6"}[family]
+}
+
+// endsKey gives the types alone of a key with both ends of a connection. A pin is no [Element].
+var endsKey = concatenation{keyAddr{}, keyPort{}, keyAddr{}, keyPort{}}
 
 func declareHandBackSets() script {
 	var s script
 	for _, family := range model.Families {
-		s = append(s, addPinMap(pinMap{model.Away, family}), addPinMap(pinMap{model.Home, family}))
+		for _, direction := range model.PinDirections {
+			s = append(s, addSetOfEnds(pinMap{direction, family}.name(), family, new(addrTypes[family])))
+		}
+		s = append(s, addSetOfEnds(deliveredSet(family), family, nil))
 	}
+	s = append(s, addProtocolSet(pinningSet, 0), addProtocolSet(queuedSet, QueueingLasts))
 	// So that a node which has only just begun to serve resets no stray.
-	return append(s, addQueuedSet(), addQueuedProtocols())
+	return append(s, addProtocols(queuedSet))
 }
 
-func addPinMap(m pinMap) command {
-	value := addrTypes[m.family]
-	text := fmt.Sprintf("add map %s %s { type %s : %s ; flags timeout ; timeout %s ; size %d ; counter ; }",
-		ourTable, m.name(), m.key().typeText(m.family), value.name, pinLasts, model.MaxPins)
+// addSetOfEnds declares a map if there is a value.
+func addSetOfEnds(name string, family model.Family, value *dataType) command {
+	kind := "set"
+	types := endsKey.typeText(family)
+	flags := uint32(unix.NFT_SET_TIMEOUT)
 	body := attributes{}.
 		withUint32(unix.NFTA_SET_ID, namedSetID).
-		withUint32(unix.NFTA_SET_FLAGS, unix.NFT_SET_MAP|unix.NFT_SET_TIMEOUT).
 		with(unix.NFTA_SET_TIMEOUT, encodeTimeout(pinLasts)).
-		withUint32(unix.NFTA_SET_KEY_TYPE, m.key().typeID(m.family)).
-		withUint32(unix.NFTA_SET_KEY_LEN, uint32(m.keySize())).
-		withUint32(unix.NFTA_SET_DATA_TYPE, value.id).
-		withUint32(unix.NFTA_SET_DATA_LEN, uint32(value.size)).
+		withUint32(unix.NFTA_SET_KEY_TYPE, endsKey.typeID(family)).
+		withUint32(unix.NFTA_SET_KEY_LEN, uint32(endsKey.size(family))).
 		withNested(unix.NFTA_SET_DESC, attributes{}.withUint32(unix.NFTA_SET_DESC_SIZE, model.MaxPins)).
 		withNested(attrSetExpression, attributes{}.withString(unix.NFTA_EXPR_NAME, "counter")).
 		with(unix.NFTA_SET_USERDATA, setNotes())
-	return newCommand(text, setRequest(unix.NFT_MSG_NEWSET, netlink.Create, m.name(), body))
+	if value != nil {
+		kind = "map"
+		types += " : " + value.name
+		flags |= unix.NFT_SET_MAP
+		body = body.withUint32(unix.NFTA_SET_DATA_TYPE, value.id).withUint32(unix.NFTA_SET_DATA_LEN, uint32(value.size))
+	}
+	text := fmt.Sprintf("add %s %s %s { type %s ; flags timeout ; timeout %s ; size %d ; counter ; }",
+		kind, ourTable, name, types, pinLasts, model.MaxPins)
+	body = body.withUint32(unix.NFTA_SET_FLAGS, flags)
+	return newCommand(text, setRequest(unix.NFT_MSG_NEWSET, netlink.Create, name, body))
 }
 
-func addQueuedSet() command {
-	text := fmt.Sprintf("add set %s %s { type %s ; flags timeout ; timeout %s ; }",
-		ourTable, queuedSet, protocolType.name, QueueingLasts)
+// addProtocolSet takes 0 for elements that last for ever.
+func addProtocolSet(name string, timeout time.Duration) command {
+	properties := "type " + protocolType.name
 	body := attributes{}.
 		withUint32(unix.NFTA_SET_ID, namedSetID).
-		withUint32(unix.NFTA_SET_FLAGS, unix.NFT_SET_TIMEOUT).
 		withUint32(unix.NFTA_SET_KEY_TYPE, protocolType.id).
 		withUint32(unix.NFTA_SET_KEY_LEN, uint32(protocolType.size)).
-		with(unix.NFTA_SET_TIMEOUT, encodeTimeout(QueueingLasts)).
 		with(unix.NFTA_SET_USERDATA, setNotes())
-	return newCommand(text, setRequest(unix.NFT_MSG_NEWSET, netlink.Create, queuedSet, body))
+	if timeout > 0 {
+		properties += " ; flags timeout ; timeout " + timeout.String()
+		body = body.
+			withUint32(unix.NFTA_SET_FLAGS, unix.NFT_SET_TIMEOUT).
+			with(unix.NFTA_SET_TIMEOUT, encodeTimeout(timeout))
+	}
+	text := fmt.Sprintf("add set %s %s { %s ; }", ourTable, name, properties)
+	return newCommand(text, setRequest(unix.NFT_MSG_NEWSET, netlink.Create, name, body))
 }
 
 func encodeTimeout(d time.Duration) []byte {
 	return binary.BigEndian.AppendUint64(nil, uint64(d.Milliseconds()))
 }
 
-func addQueuedProtocols() command {
+func addProtocols(set string) command {
 	var elements []rawElement
-	for _, protocol := range queuedProtocols {
+	for _, protocol := range handBackProtocols {
 		elements = append(elements, rawElement{key: string([]byte{byte(protocol)})})
 	}
-	numbers := listText(queuedProtocols, func(p model.Protocol) string { return fmt.Sprint(uint8(p)) })
-	text := fmt.Sprintf("add element %s %s %s", ourTable, queuedSet, numbers)
-	return newCommand(text, addElements(queuedSet, elements)...)
+	numbers := listText(handBackProtocols, func(p model.Protocol) string { return fmt.Sprint(uint8(p)) })
+	return newCommand(fmt.Sprintf("add element %s %s %s", ourTable, set, numbers), addElements(set, elements)...)
 }
 
 func encodePin(pin model.Pin) rawElement {
@@ -119,7 +141,7 @@ func encodeEnds(c model.Connection) string {
 // decode fails for a catch-all element, which Fairlead never writes.
 func (m pinMap) decode(element attributes) (model.Pin, bool) {
 	raw := unmarshalElement(element)
-	if len(raw.key) != m.keySize() {
+	if len(raw.key) != endsKey.size(m.family) {
 		return model.Pin{}, false
 	}
 	key := []byte(raw.key)
@@ -131,11 +153,16 @@ func (m pinMap) decode(element attributes) (model.Pin, bool) {
 		pin.Connection = arriving.To(target)
 		pin.Owner = arriving.Frontend.Addr()
 	}
-	packets := element.get(unix.NFTA_SET_ELEM_EXPR).get(unix.NFTA_EXPR_DATA).get(unix.NFTA_COUNTER_PACKETS)
-	if packets != nil {
-		pin.Segments = binary.BigEndian.Uint64(packets)
-	}
+	pin.Segments = packetsOf(element)
 	return pin, true
+}
+
+func packetsOf(element attributes) uint64 {
+	packets := element.get(unix.NFTA_SET_ELEM_EXPR).get(unix.NFTA_EXPR_DATA).get(unix.NFTA_COUNTER_PACKETS)
+	if packets == nil {
+		return 0
+	}
+	return binary.BigEndian.Uint64(packets)
 }
 
 func (m pinMap) decodeEnd(data []byte) netip.AddrPort {
