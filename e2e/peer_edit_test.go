@@ -18,8 +18,7 @@ type peerEdit struct {
 }
 
 func TestPeerEditLeavesARouteAtAllTimes(tt *testing.T) {
-	e := peerEdit{fabric: beginFabric(tt)}
-	e.frrSessions()
+	e := peerEdit{fabric: beginHandBack(tt)}
 	first, second := e.Pod(dc.Nodes[0]), e.Pod(dc.Nodes[1])
 	e.everywhere = e.balance(newLoadBalancer(cluster), e.VIP(), first.Ready())
 	e.onTwo = e.balance(newLoadBalancer(local), e.VIP(), first.Ready(), second.Ready())
@@ -27,11 +26,15 @@ func TestPeerEditLeavesARouteAtAllTimes(tt *testing.T) {
 	e.awaitHoldTime(30)
 
 	lost := e.watchForLostRoutes()
+	brokenInTheGap := e.holdThroughAGap()
 	e.setHoldTime(33)
 	last := dc.Nodes[2]
 	e.logged(running[last].Agent, "waits for this node's turn")
 	e.shows(func() (string, error) { return last.Fairlead("status") },
 		"the session with 10.0.1.1 waits for this node's turn, at 20")
+	if broken := brokenInTheGap(); broken != [2]int{} {
+		e.Errorf("%v connections broke, through BIRD and FRR", broken)
+	}
 	e.awaitHoldTime(33)
 	if routes := lost(); len(routes) > 0 {
 		e.Errorf("these routes went for a while: %v", routes)
@@ -48,7 +51,13 @@ func TestPeerEditLeavesARouteAtAllTimes(tt *testing.T) {
 	e.awaitAgents()
 	e.awaitHoldTime(33)
 	lost = e.watchForLostRoutes()
+	brokenInTheGap = e.holdThroughAGap()
 	e.setHoldTime(36)
+	broken := brokenInTheGap()
+	e.Logf("the release broke %v of %d connections, through BIRD and FRR", broken, heldPerRouter)
+	if min(broken[0], broken[1]) == 0 {
+		e.Error("the control broke no connection, so the test proves nothing")
+	}
 	e.awaitHoldTime(36)
 	routes := lost()
 	e.Logf("the release lost %v", routes)
@@ -56,6 +65,26 @@ func TestPeerEditLeavesARouteAtAllTimes(tt *testing.T) {
 		if !routes[lostRoute{router.Name, e.onTwo.vip.V4}] {
 			e.Errorf("the control lost no route at %s, so the test proves nothing", router.Name)
 		}
+	}
+}
+
+// holdThroughAGap keeps the last node from dialling, so that the gap between its sessions lasts until every
+// connection has been used in it. The function that it returns does that, and counts the broken ones by router.
+func (e peerEdit) holdThroughAGap() func() (broken [2]int) {
+	last := dc.Nodes[2]
+	var held [2]*lab.Held
+	for i, client := range []*lab.Host{dc.Client, e.Client} {
+		held[i] = e.holdAt(client, heldPerRouter, e.everywhere.vip)
+	}
+	e.alter(last.Host, "nft 'table inet gap { chain out { type filter hook output priority 0; "+
+		"tcp dport 179 tcp flags syn reject with tcp reset; }; }'", "nft add table inet gap; nft delete table inet gap")
+	return func() (broken [2]int) {
+		e.routedByBoth(e.everywhere.vip, dc.Nodes[:2]...)
+		for i, connections := range held {
+			broken[i] = len(connections.Broken())
+		}
+		e.shell(last.Host, "nft delete table inet gap")
+		return broken
 	}
 }
 
