@@ -49,6 +49,7 @@ func (s *soak) holdLongLived() (_ *longLived, stop func()) {
 		s.keeps(&l.held)
 		s.Logf("%d long-lived connections were opened, and used in %d rounds", l.opened, rounds)
 		s.Must(l.held.Close())
+		s.remove(l.rolling.Service) // its old pods would drain for ever
 	}
 }
 
