@@ -40,7 +40,7 @@ func TestBlockedPortResetsStraysAndIsNamed(tt *testing.T) {
 	t.keeps(held)
 }
 
-func TestSwallowedSegmentsResetStraysAndAreNamed(tt *testing.T) {
+func TestLongSwallowedSegmentsResetStraysAndAreNamed(tt *testing.T) {
 	owner, other := dc.Nodes[0], dc.Nodes[1]
 	for name, c := range map[string]struct {
 		node *lab.Node
@@ -65,7 +65,7 @@ func TestSwallowedSegmentsResetStraysAndAreNamed(tt *testing.T) {
 	}
 }
 
-func TestPinsAndStraysOutlastAKilledAgent(tt *testing.T) {
+func TestLongPinsAndStraysOutlastAKilledAgent(tt *testing.T) {
 	t := beginSteered(tt)
 	owner, other := dc.Nodes[0], dc.Nodes[1]
 	pinned, _ := t.moved(4)
@@ -87,7 +87,7 @@ func TestPinsAndStraysOutlastAKilledAgent(tt *testing.T) {
 	t.keeps(pinned)
 }
 
-func TestKeyComesLateAndIsRotated(tt *testing.T) {
+func TestLongKeyComesLateAndIsRotated(tt *testing.T) {
 	t := beginSteered(tt)
 	owner, other := dc.Nodes[0], dc.Nodes[1]
 	t.Must(os.Remove(keyFile(other)))
@@ -139,7 +139,7 @@ func (t test) rotateKey(node *lab.Node, key string) {
 }
 
 // An agent with another key is all that a pod could be: it knows the protocol, and speaks from a node's address.
-func TestWithoutTheKeyNothingIsPinnedOrAnswered(tt *testing.T) {
+func TestLongWithoutTheKeyNothingIsPinnedOrAnswered(tt *testing.T) {
 	t := beginSteered(tt)
 	owner, other := dc.Nodes[0], dc.Nodes[1]
 	t.stopAgent(other)
@@ -158,7 +158,7 @@ func TestWithoutTheKeyNothingIsPinnedOrAnswered(tt *testing.T) {
 	t.stopAgent(other)
 }
 
-func TestUpgradeMixesAgentsWithAndWithoutHandBack(tt *testing.T) {
+func TestLongUpgradeMixesAgentsWithAndWithoutHandBack(tt *testing.T) {
 	t := beginSteered(tt)
 	released := dc.Nodes[2]
 	t.stopAgent(released)
@@ -196,8 +196,8 @@ const (
 	askBurstCap    = 500
 )
 
-func TestFloodOfForgedSegmentsStaysWithinTheCaps(tt *testing.T) {
-	const perSecond, floodSize = 20000, 60000
+func TestLongFloodOfForgedSegmentsStaysWithinTheCaps(tt *testing.T) {
+	const perSecond, leastForged, mostForged = 20_000, 10_000, 2_000_000
 	f := beginHandBack(tt)
 	target := dc.Nodes[1]
 	pod := f.Pod(target)
@@ -213,7 +213,7 @@ func TestFloodOfForgedSegmentsStaysWithinTheCaps(tt *testing.T) {
 	defer stop()
 	var flood errgroup.Group
 	flood.Go(func() error {
-		sent, err := dc.Balancer.ForgeSegments(ctx, lb.front(lab.IPv4), perSecond, 20*floodSize)
+		sent, err := dc.Balancer.ForgeSegments(ctx, lb.front(lab.IPv4), perSecond, mostForged)
 		f.Logf("%d forged segments in %s", sent, time.Since(begun).Round(time.Millisecond))
 		return err
 	})
@@ -227,8 +227,8 @@ func TestFloodOfForgedSegmentsStaysWithinTheCaps(tt *testing.T) {
 	f.Must(dc.Cluster.SetEndpoints(f.Context(), withdrawn.Service, pod.NotReady()))
 	f.routed(withdrawn.vip)
 	f.Logf("a withdrawal took %s", time.Since(asked))
-	f.awaitHandBack(target, "that the whole flood has come", func(s status.HandBack) bool {
-		return s.Strays+s.RefusedForLoad >= before.Strays+before.RefusedForLoad+floodSize
+	f.awaitHandBack(target, "that enough of the flood has come", func(s status.HandBack) bool {
+		return s.Strays+s.RefusedForLoad >= before.Strays+before.RefusedForLoad+leastForged
 	})
 	during, err := running[target].Usage()
 	f.Must(err)

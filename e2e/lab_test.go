@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 		options = append(options, lab.WithKubeRouter())
 	}
 	if selected("TestUpgradeAndRollbackLoseAndWriteNothing") || selected("TestUpgradeOfTheAllocatorMovesNoAddress") ||
-		selected("TestUpgradeMixesAgentsWithAndWithoutHandBack") {
+		selected("TestLongUpgradeMixesAgentsWithAndWithoutHandBack") {
 		options = append(options, lab.WithRelease())
 	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {

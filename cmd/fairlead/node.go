@@ -124,7 +124,12 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 			}
 			remover.SetFound(previous)
 			worker.Resume(previousProxy(previous))
-			defer func() { worker.Pause(time.Now().Add(handover.DefaultLimits.FirstPass)) }()
+			probes.LimitExcuse(time.Now().Add(cfg.StuckAfter))
+			defer func() {
+				lockIsBack := time.Now().Add(handover.DefaultLimits.FirstPass)
+				worker.Pause(lockIsBack)
+				probes.Excuse(lockIsBack.Add(cfg.StuckAfter))
+			}()
 			return runAll(ctx, withLock)
 		},
 		Serve: func(ctx context.Context) error { return runAll(ctx, withPorts) },

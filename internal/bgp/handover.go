@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -45,10 +46,11 @@ func (s *Speaker) Pass(ctx context.Context, send func(Handover) error) error {
 	err := context.Canceled
 	s.onRun(ctx, func(ctx context.Context) {
 		s.held.Store(true)
+		patience := s.passPatience()
 		var mu sync.Mutex
 		var handover Handover
 		s.inEachSession(func(session *session) {
-			passed := session.pass(ctx)
+			passed := session.pass(ctx, patience)
 			mu.Lock()
 			defer mu.Unlock()
 			if passed != nil {
@@ -70,6 +72,20 @@ func (s *Speaker) Pass(ctx context.Context, send func(Handover) error) error {
 		handover.Close()
 	})
 	return err
+}
+
+// passPatience is how long a router that does not read is waited for. The others hear nothing meanwhile,
+// and their last KEEPALIVE may be a third of the hold time old already.
+func (s *Speaker) passPatience() time.Duration {
+	patience := leaveTimeout
+	for _, session := range s.sortedSessions() {
+		state := session.state()
+		holdTime := min(session.wantedPeer().HoldTime, time.Duration(state.open.holdTime)*time.Second)
+		if state.up && holdTime > 0 {
+			patience = min(patience, holdTime/3)
+		}
+	}
+	return patience
 }
 
 // Close closes this process's copies of the sockets, and says nothing to the routers.
@@ -152,7 +168,7 @@ func (s *Speaker) inEachSession(work func(*session)) {
 }
 
 // pass stops the connector, and returns its session if that is up and has sent all that was queued.
-func (s *session) pass(ctx context.Context) *PassedSession {
+func (s *session) pass(ctx context.Context, patience time.Duration) *PassedSession {
 	if s.connector == nil {
 		passed := s.inherited // nil, unless it came so recently that it is not resumed yet
 		s.inherited = nil
@@ -164,7 +180,7 @@ func (s *session) pass(ctx context.Context) *PassedSession {
 	if s.state().up {
 		err := s.server.beginGracefulRestart(ctx)
 		if err == nil {
-			err = s.awaitDown(leaveTimeout)
+			err = s.awaitDown(patience)
 		}
 		if err != nil {
 			connector.passing.Store(false)

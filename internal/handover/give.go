@@ -111,6 +111,9 @@ func (t *term) invitePredecessor(ctx context.Context) (successor *conn) {
 func (t *term) handOver(ctx context.Context, r request) (gone bool) {
 	t.Log.Info("Another agent asks for the node; passing it the lock", zap.String("pod", r.pod))
 	standing := t.standing()
+	if time.Now().Before(t.recoveringUntil) {
+		standing = standing.orBetter(t.recovering)
+	}
 	t.stopWriting()
 	sessionsPassed, err := t.answer(ctx, r.conn, standing)
 	if err == nil {
@@ -126,6 +129,9 @@ func (t *term) handOver(ctx context.Context, r request) (gone bool) {
 	}
 	r.close()
 	t.Log.Warn("The other agent has not taken over; taking the lock back", zap.Error(err))
+	// Until it has rewritten the kernel and dialled again, it would set the next one too low a bar.
+	t.recovering = standing
+	t.recoveringUntil = time.Now().Add(t.Limits.FirstPass)
 	t.startWriting()
 	if sessionsPassed {
 		pause(t.alive, closingTime)

@@ -25,7 +25,7 @@ func TestUpgradePassesEverythingOn(t *testing.T) {
 	defer n.probe()()
 	next := n.start("new", flaws{})
 	n.isServedBy(next)
-	expect.Equal(t, startedAnswer, next.progress.answer())
+	n.eventually("it has started", func() bool { return next.progress.answer() == startedAnswer })
 	old.logged("waiting in reserve")
 	old.terminate()
 	n.isServedBy(next)
@@ -71,6 +71,33 @@ func TestAgentThatCannotServeLeavesTheNodeAndTriesNoMore(t *testing.T) {
 			expect.Equal(t, 1, bad.terms.Load())
 		})
 	}
+}
+
+func TestSecondAttemptMustDoAsWellAsTheOldAgentDidBeforeTheFirst(t *testing.T) {
+	n, old := servedNode(t)
+	for _, name := range []string{"bad", "again"} {
+		bad := n.start(name, flaws{noSession: true})
+		n.eventually(name+" gives up", func() bool { return strings.Contains(bad.progress.answer(), "no BGP session") })
+		n.isServedBy(old)
+		old.up.Store(false) // the router holds it off
+	}
+}
+
+func TestAgentThatGaveUpServesAsALastResortAndHasNotStarted(t *testing.T) {
+	n, old := servedNode(t)
+	bad := n.start("bad", flaws{noSession: true})
+	n.eventually("it gives up", func() bool { return strings.Contains(bad.progress.answer(), "no BGP session") })
+	n.isServedBy(old)
+	old.die()
+	n.eventually("it answers", func() bool {
+		name, _ := n.answerer()
+		return name == bad.name
+	})
+	time.Sleep(4 * pollInterval) // that it does not start shows only with time
+	expect.Says(t, bad.progress.answer(), "no BGP session")
+
+	bad.up.Store(true)
+	n.eventually("it has started", func() bool { return bad.progress.answer() == startedAnswer })
 }
 
 func TestAgentWithNoViewAsksForNothing(t *testing.T) {

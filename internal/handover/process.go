@@ -24,6 +24,9 @@ type Process struct {
 	Limits   Limits
 	Progress *Progress
 	Log      *zap.Logger
+
+	// owed is the standing that it was last unable to match.
+	owed Standing
 }
 
 // Run returns when ctx has ended and the node has been passed on, if any agent is there to take it.

@@ -1,6 +1,7 @@
 package handover
 
 import (
+	"maps"
 	"net/netip"
 
 	"github.com/fairlead-lb/fairlead/internal/bfd"
@@ -64,4 +65,12 @@ type Standing struct {
 	AllFrontends bool `json:"allFrontends"`
 	// Routers has the AS number of each with which a session is up.
 	Routers map[netip.Addr]uint32 `json:"routers"`
+}
+
+// orBetter returns the better of both in each respect.
+func (s Standing) orBetter(other Standing) Standing {
+	routers := map[netip.Addr]uint32{}
+	maps.Copy(routers, other.Routers)
+	maps.Copy(routers, s.Routers)
+	return Standing{Rules: s.Rules || other.Rules, AllFrontends: s.AllFrontends || other.AllFrontends, Routers: routers}
 }

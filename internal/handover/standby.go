@@ -57,7 +57,11 @@ func (t *term) standBy(portsInUse []uint16) (inCharge *conn, err error) {
 			t.Log.Info("Taking over from the agent in charge", zap.String("pod", grant.Pod))
 			t.predecessor = c
 			t.predecessorPod = grant.Pod
-			return nil, t.takeOver(grant, portsInUse)
+			err := t.takeOver(grant, portsInUse)
+			if _, gaveUp := errors.AsType[*unableError](err); gaveUp {
+				t.owed = grant.Standing
+			}
+			return nil, err
 		}
 	}
 	return nil, t.wanted.Err()

@@ -27,6 +27,10 @@ type term struct {
 	// predecessor is the agent that has given us the lock, and afterwards waits in reserve. It may be nil.
 	predecessor    *conn
 	predecessorPod string
+
+	// recovering is how this agent stood before a handover that failed. It counts until recoveringUntil.
+	recovering      Standing
+	recoveringUntil time.Time
 }
 
 // runTerm returns the connection to the agent that has the node now, if there is one.
@@ -123,7 +127,20 @@ func (t *term) startServing() {
 		t.agent.Listeners.CloseUnclaimed()
 		return nil
 	})
-	t.Progress.start()
+	t.start(func(ctx context.Context) error {
+		if poll(ctx, t.hasMadeGood) {
+			t.Progress.start()
+		}
+		return nil
+	})
+}
+
+// hasMadeGood reports whether an agent that has once given up, and serves only for want of another, now does as
+// well as the one that it gave way to. Until then its Pod must not count as started, or the rollout would go on.
+func (t *term) hasMadeGood() bool {
+	owed, own := t.owed, t.standing()
+	return (own.Rules || !owed.Rules) && (own.AllFrontends || !owed.AllFrontends) &&
+		(len(own.Routers) > 0 || len(owed.Routers) == 0)
 }
 
 func (t *term) standing() Standing {

@@ -21,6 +21,8 @@ type Agent struct {
 	mu     sync.Mutex
 	health model.AgentHealth
 	set    time.Time // zero until the loop starts
+	// excusedUntil is how long being stuck fails none of the kubelet's probes.
+	excusedUntil time.Time
 }
 
 // NewAgent returns an Agent that is alive and not ready.
@@ -43,6 +45,29 @@ func (a *Agent) Ready() bool {
 	return health.Ready
 }
 
+// Excuse keeps changes that wait from failing the kubelet's probes until then, since another agent has the kernel.
+// A DaemonSet's controller would delete this Pod, whether or not the other can serve. Load balancers are told the truth.
+func (a *Agent) Excuse(until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.excusedUntil = until
+}
+
+// LimitExcuse ends any excuse by then.
+func (a *Agent) LimitExcuse(until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.excusedUntil.After(until) {
+		a.excusedUntil = until
+	}
+}
+
+func (a *Agent) isExcused() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.now().Before(a.excusedUntil)
+}
+
 // read returns the answer, and whether it has expired. That of a loop which
 // still waits for the API server never does, since a restart would not help it.
 func (a *Agent) read() (health model.AgentHealth, expired bool) {
@@ -61,7 +86,8 @@ type agentReport struct {
 // report returns the answer, with a report that says whether the agent is alive.
 func (a *Agent) report() (model.AgentHealth, agentReport) {
 	health, expired := a.read()
-	return health, agentReport{LastUpdated: health.Updated, CurrentTime: a.now(), Healthy: !expired && !health.Stuck}
+	alive := !expired && (!health.Stuck || a.isExcused())
+	return health, agentReport{LastUpdated: health.Updated, CurrentTime: a.now(), Healthy: alive}
 }
 
 // Handler serves /healthz for load balancers, and /livez and /readyz for the kubelet.
@@ -69,7 +95,7 @@ func (a *Agent) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, r *http.Request) {
 		health, report := a.report()
-		report.Healthy = report.Healthy && health.Serving[familyOf(r)]
+		report.Healthy = report.Healthy && !health.Stuck && health.Serving[familyOf(r)]
 		report.NodeEligible = &health.Eligible
 		respond(w, report.Healthy && health.Eligible, report)
 	})

@@ -138,3 +138,24 @@ func TestServeAnswersUntilItsContextEnds(t *testing.T) {
 }
 
 const stuckAfter = time.Minute
+
+func TestExcuseIsForTheKubeletAlone(t *testing.T) {
+	var c clock
+	agent := NewAgent(c.now, time.Hour)
+	agent.Set(model.AgentHealth{Stuck: true, Ready: true, Eligible: true, Serving: model.PerFamily[bool]{true, true}})
+	statuses := func() (found []int) {
+		for _, path := range []string{"/livez", "/readyz", "/healthz"} {
+			recorder := httptest.NewRecorder()
+			agent.Handler().ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, path, nil))
+			found = append(found, recorder.Code)
+		}
+		return found
+	}
+	agent.LimitExcuse(c.now().Add(time.Minute))
+	expect.Equal(t, []int{503, 503, 503}, statuses())
+	agent.Excuse(c.now().Add(10 * time.Minute))
+	agent.LimitExcuse(c.now().Add(time.Minute))
+	expect.Equal(t, []int{200, 200, 503}, statuses())
+	c.advance(time.Minute)
+	expect.Equal(t, []int{503, 503, 503}, statuses())
+}

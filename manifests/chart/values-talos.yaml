@@ -3,7 +3,8 @@
 #
 #   machine:
 #     kernel:
-#       modules: [{name: ip_vs}, {name: ip_vs_rr}, {name: ip_vs_mh}]   # the last is for session affinity
+#       # ip_vs_mh is for session affinity. Hand-back needs nft_queue and nfnetlink_queue, if they are not built in.
+#       modules: [{name: ip_vs}, {name: ip_vs_rr}, {name: ip_vs_mh}]
 #   cluster:
 #     proxy: {disabled: true}
 #
