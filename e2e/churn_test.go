@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
+	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 )
 
 var (
@@ -146,15 +147,18 @@ func (t test) sameState(want, got []string) {
 // equalsFreshAgent compares a node's kernel with what a new agent makes of an empty one.
 func (t test) equalsFreshAgent(node *lab.Node) {
 	t.Helper()
+	// One round of checks ends the last pin, and the next the lookups.
+	t.Must(lab.Eventually(2*labtest.Patience, func() error {
+		if slices.Contains(t.snapshot(node), "set pinning {tcp") {
+			return fmt.Errorf("%s still has pins", node.Name)
+		}
+		return nil
+	}))
 	var aged []string
 	t.Eventually(func() error {
 		aged = t.snapshot(node)
 		if i := slices.IndexFunc(aged, func(line string) bool { return strings.HasSuffix(line, "-w 0") }); i >= 0 {
 			return fmt.Errorf("a weight stays 0: %s", aged[i])
-		}
-		isPin := func(line string) bool { return strings.Contains(line, "counter packets") }
-		if i := slices.IndexFunc(aged, isPin); i >= 0 {
-			return fmt.Errorf("a pin stays: %s", aged[i])
 		}
 		return nil
 	})

@@ -48,7 +48,9 @@ func TestLongSwallowedSegmentsResetStraysAndAreNamed(tt *testing.T) {
 	}{
 		"by a forward chain": {other, "hook forward priority 0; ct state untracked drop"},
 		// As rp_filter does, it drops them after the pin has matched. They have made one hop more than the others.
-		"by the owner": {owner, "hook input priority 0; tcp dport 80 ip ttl 62 drop; tcp dport 80 ip6 hoplimit 62 drop"},
+		"by the owner": {
+			owner, "hook input priority 0; tcp dport 80 ip ttl 62 drop; tcp dport 80 ip6 hoplimit 62 drop",
+		},
 	} {
 		tt.Run(name, func(tt *testing.T) {
 			t := beginSteered(tt)

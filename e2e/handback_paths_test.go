@@ -144,10 +144,10 @@ func TestPacketTooBigFindsTheOwner(tt *testing.T) {
 				t.awaitAgents()
 				patience = lab.Within(2 * silence)
 			}
-			// The firewall that the guide describes.
+			guidesRules := manual.Root("..").Commands(tt, "docs/hand-back.md", "## Turning it on")[0]
 			t.alter(other.Host, "nft 'table inet filter { chain input { type filter hook input priority 0; }; "+
 				"chain forward { type filter hook forward priority 0; policy drop; }; }'\n"+
-				manual.Root("..").Commands(tt, "docs/hand-back.md", "## Turning it on")[0], "nft delete table inet filter")
+				guidesRules, "nft delete table inet filter")
 			// Only the router knows, so the client offers a full-sized segment.
 			t.alter(dc.Router.Host, "ip link set client mtu 1280", "ip link set client mtu 1500")
 			podOn := map[corev1.ServiceExternalTrafficPolicy]*lab.Node{local: owner, cluster: dc.Nodes[2]}

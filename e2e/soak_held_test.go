@@ -117,8 +117,8 @@ func (l *longLived) spare(node *lab.Node, wipe func()) {
 	pods := slices.Concat(l.ready, l.terminating)
 	isOwned := func(r lab.Reply) bool {
 		masqueradedThere := r.Source.Addr() == node.V4 || r.Source.Addr() == node.V6
-		podIsThere := slices.ContainsFunc(pods, func(pod *lab.Pod) bool { return pod.Name == r.Pod && pod.Node == node })
-		return masqueradedThere || podIsThere
+		answersThere := func(pod *lab.Pod) bool { return pod.Name == r.Pod && pod.Node == node }
+		return masqueradedThere || slices.ContainsFunc(pods, answersThere)
 	}
 	func() {
 		l.mu.Lock()

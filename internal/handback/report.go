@@ -123,7 +123,8 @@ func (f *finder) problems(port uint16, now time.Time) []string {
 	if len(undelivered) > 0 {
 		problems = append(problems, fmt.Sprintf("stray connections were reset, since the segments that were "+
 			"handed back did not arrive at %s; let this node's forward chains accept untracked packets, "+
-			"and the network, and rp_filter and the firewall there, admit clients' addresses from this node", listNodes(undelivered)))
+			"and the network, and rp_filter and the firewall there, admit clients' addresses from this node",
+			listNodes(undelivered)))
 	}
 	if f.pinErr != nil {
 		problems = append(problems, fmt.Sprintf("stray connections cannot be pinned: %v; "+

@@ -46,7 +46,7 @@ func (a *Agent) Ready() bool {
 }
 
 // Excuse keeps changes that wait from failing the kubelet's probes until then, since another agent has the kernel.
-// A DaemonSet's controller would delete this Pod, whether or not the other can serve. Load balancers are told the truth.
+// A DaemonSet's controller would delete this Pod, whether or not the other can serve. /healthz tells the truth.
 func (a *Agent) Excuse(until time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
