@@ -234,7 +234,7 @@ func TestHandoverLosesNothing(tt *testing.T) {
 	}
 }
 
-func TestHandoverLosesNothingWithGracefulRestartAndBFD(tt *testing.T) {
+func TestLongHandoverLosesNothingWithGracefulRestartAndBFD(tt *testing.T) {
 	s := beginUpgradeScene(tt, true)
 	stop := s.watch()
 	for _, node := range dc.Nodes {
