@@ -141,17 +141,16 @@ bgp: {peers: {tor: null, spine: {address: 10.0.3.1, asn: 4200000002}}}`))
 func TestAgentsKeyOutlastsEveryWayOfApplyingTheManifestsAgain(t *testing.T) {
 	const secret = "secret/fairlead-agent-key"
 	emptyCluster(t)
-	chart := filepath.Join(root, chartPath)
-	helm(t, "install", chart, apiServer)
+	helm(t, "install", chartPath, apiServer)
 	run(t, "kubectl", "patch", "--namespace", namespace, secret, "--patch", `{"stringData": {"key": "an agent's"}}`)
 	key := get(t, "{.data.key}", secret)
-	rendered := file(t, helm(t, "template", chart, apiServer))
+	rendered := file(t, helm(t, "template", chartPath, apiServer))
 	for _, command := range [][]string{
-		{"helm", "upgrade", "fairlead", chart, "--reuse-values", "--set=log.level=debug"},
+		{"helm", "upgrade", "fairlead", chartPath, "--reuse-values", "--set=log.level=debug"},
 		{"helm", "rollback", "fairlead", "1"},
 		{"kubectl", "apply", "--filename", rendered},
 		{"kubectl", "apply", "--server-side", "--force-conflicts", "--filename", rendered},
-		{"kubectl", "apply", "--server-side", "--force-conflicts", "-k", filepath.Join(root, "manifests/base")},
+		{"kubectl", "apply", "--server-side", "--force-conflicts", "-k", "manifests/base"},
 	} {
 		run(t, append(command, "--namespace", namespace)...)
 		if now := get(t, "{.data.key}", secret); now != key || key == "" {
