@@ -25,7 +25,7 @@ func (t test) saysWhy(node *lab.Node, text string) {
 	t.shows(fairlead(node, "doctor"), "hand-back WARN", text)
 }
 
-func TestBlockedPortResetsStraysAndIsNamed(tt *testing.T) {
+func TestLongBlockedPortResetsStraysAndIsNamed(tt *testing.T) {
 	t := beginSteered(tt)
 	owner, other := dc.Nodes[0], dc.Nodes[1]
 	t.shell(owner.Host, fmt.Sprintf("nft 'table inet shut { chain in { type filter hook input priority 0; "+
@@ -98,7 +98,8 @@ func TestLongKeyComesLateAndIsRotated(tt *testing.T) {
 	t.awaitAgents()
 	held, _ := t.moved(2)
 	t.resets(held)
-	t.shows(fairlead(other, "status"), "Hand-back is off, as", "has no usable key yet")
+	t.shows(fairlead(other, "status"), "Hand-back is off:", "is missing or empty")
+	t.shows(fairlead(other, "doctor"), "hand-back WARN", "is missing or empty")
 
 	t.setKey(other, "too short")
 	t.saysWhy(other, "has a key of fewer than 16 bytes")

@@ -51,7 +51,7 @@ func TestHandBackCrossesRacksToEveryKindOfAddress(tt *testing.T) {
 	}
 }
 
-func TestPinsAreShownAndEndWithTheirConnections(tt *testing.T) {
+func TestLongPinsAreShownAndEndWithTheirConnections(tt *testing.T) {
 	t := beginSteered(tt)
 	owner, other := dc.Nodes[0], dc.Nodes[1]
 	held, lb := t.moved(2)

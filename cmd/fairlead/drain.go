@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +37,9 @@ func newDrain() *cobra.Command {
 	set.BoolVar(&flags.undo, "undo", false, "end the drain")
 	set.StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default as kubectl)")
 	set.StringVar(&flags.context, "context", "", "`name` of the kubeconfig's context")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.run(cmd, strings.TrimPrefix(args[0], "node/")) // as "kubectl get -o name" prints it
+	}
 	return cmd
 }
 

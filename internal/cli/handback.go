@@ -15,7 +15,7 @@ func printHandBack(p *report.Page, h *status.HandBack) {
 	case h.On:
 		p.Line("Hand-back is on: %d connections are pinned to other nodes, and %d to this one.", h.PinsAway, h.PinsHome)
 	default:
-		p.Line("Hand-back is off, as %s.", h.Off)
+		p.Line("Hand-back is off: %s.", h.Off)
 	}
 }
 

@@ -89,6 +89,9 @@ func (h *HandBack) Run(ctx context.Context, report Reporter) error {
 	}
 
 	_, _ = h.readKey() // before the first stray; followKey tells of an error
+	if !h.keys.Usable() {
+		h.options.Log.Info("Hand-back waits for the agents' key", zap.String("file", h.options.Settings.KeyFile))
+	}
 	running.Go(func() { h.followKey(ctx) })
 	running.Go(func() { h.provideKey(ctx) })
 	repeat(ctx, reopenInterval, func() {

@@ -30,6 +30,12 @@ func (p *standingProblems) set(source problemSource, problems []string) {
 	p.bySource[source] = problems
 }
 
+func (p *standingProblems) of(source problemSource) []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bySource[source]
+}
+
 func (p *standingProblems) all() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,6 +1,7 @@
 package handback
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -30,6 +31,7 @@ type counters struct {
 func (h *HandBack) Status() status.HandBack {
 	c := &h.counts
 	s := status.HandBack{
+		Wanted:           h.options.Settings.Off() == "",
 		Off:              h.off(),
 		Strays:           c.strays.Load(),
 		HandedBack:       c.handedBack.Load(),
@@ -56,7 +58,7 @@ func (h *HandBack) off() string {
 	case failure != nil:
 		return (*failure).Error()
 	case !h.keys.Usable():
-		return fmt.Sprintf("%s has no usable key yet", h.options.Settings.KeyFile)
+		return cmp.Or(strings.Join(h.problems.of(fromKey), "; "), h.options.Settings.KeyFile+" is missing or empty")
 	case h.sockets.Load() == nil, !h.options.Directory.isComplete():
 		return "the agent is starting"
 	}

@@ -4,7 +4,9 @@ import "net/netip"
 
 // HandBack is how a node hands stray connections back to their owners. The counts are since the agent started.
 type HandBack struct {
-	On bool `json:"on"`
+	// Wanted says that the flags ask for it.
+	Wanted bool `json:"wanted"`
+	On     bool `json:"on"`
 	// Off says why it is not on.
 	Off string `json:"off,omitempty"`
 

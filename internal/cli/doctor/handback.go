@@ -24,6 +24,9 @@ func checkHandBack(agent status.Status) []Finding {
 		return nil
 	case agent.HandBack.On:
 		return orPassed(found, check, "it is on, and no failure stands")
+	case agent.HandBack.Wanted && len(found) == 0:
+		return []Finding{warning(check, "it is off: "+agent.HandBack.Off,
+			"after an install, give the kubelet two minutes to mount the key; otherwise check --agent-key-file")}
 	}
 	return orPassed(found, check, "it is off, as "+agent.HandBack.Off)
 }
