@@ -177,6 +177,9 @@ func (s *soak) wipe(node *lab.Node, command string) {
 	defer s.wiping.Add(1)
 	s.shell(node.Host, command)
 	s.settle() // the barrier is in IPVS, so the repair is under way
+	// The node's own connections work without its VIPs' routes, and so do not show whether those are back.
+	s.shows(func() (string, error) { return node.Run("ip", "-6", "route", "show", "table", "local", "proto", "214") },
+		s.stable.vip.V6.String()+" ")
 	s.Eventually(func() error {
 		_, err := node.Run("nft", "get", "element", "inet", "fairlead", "vips4", "{ "+s.stable.vip.V4.String()+" }")
 		for _, family := range lab.Families {
