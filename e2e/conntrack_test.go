@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/vishvananda/netlink"
@@ -109,4 +110,32 @@ func TestCleanupEndsTheDrainsOfDetouredConnections(tt *testing.T) {
 	if left, kept := t.tracked(old, draining), t.tracked(current, ready); left > 0 || kept != len(current) {
 		t.Errorf("%d entries lead to the draining pod and %d to the Ready one; want 0 and %d", left, kept, len(current))
 	}
+}
+
+// IPVS goes on forwarding without the rules, but nothing is masqueraded, so a pod on another node answers the client
+// itself. The flow's entry would keep it so for as long as the client's port is in use.
+func TestFaultFlowThatBeganWithoutTheRulesRecovers(tt *testing.T) {
+	t := begin(tt)
+	node := dc.Nodes[0]
+	pod := t.Pod(dc.Nodes[1])
+	lb := t.steered(newLoadBalancer(cluster), pod.Ready())
+	// As a pod network's rules would, this keeps conntrack on.
+	t.shell(node.Host, "nft 'table inet other { chain input { type filter hook input priority 0; ct state new; }; }'")
+	defer t.shell(node.Host, "nft delete table inet other")
+
+	t.Must(running[node].Signal(syscall.SIGSTOP))
+	t.Defer(func() error { return running[node].Signal(syscall.SIGCONT) })
+	t.shell(node.Host, "nft delete table inet fairlead")
+	tuples := lb.tuples(dc.Client)
+	t.knock(tuples)
+	for _, family := range lab.Families {
+		flow := newTuple(dc.Client, lab.UDP, lb.front(family))
+		if reply, err := flow.connect(); err == nil {
+			t.Fatalf("%s got %+v without a masquerade", flow, reply)
+		}
+		tuples = append(tuples, flow)
+	}
+
+	t.Must(running[node].Signal(syscall.SIGCONT))
+	t.tuplesReach(tuples, pod)
 }

@@ -169,6 +169,39 @@ func TestHandshakeThatBypassedALostFrontendIsSwept(t *testing.T) {
 	r.hasSwept(handshake)
 }
 
+func TestFlowsThatBeganWithoutTheRulesAreSwept(t *testing.T) {
+	for name, repair := range map[string]func(*rig){
+		"by the audit": func(*rig) {},
+		"by a write that fails": func(r *rig) {
+			r.setWeb(far)
+			r.sync()
+		},
+		"by the next agent": func(r *rig) { r.start() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := startSettled(t, near, far)
+			flow := func(key model.FrontendKey, status conntrack.Status) conntrack.Flow {
+				return r.track(conntrack.Flow{Frontend: key, Backend: backend(far), Status: status})
+			}
+			stuck := []conntrack.Flow{flow(vipTCP, 0), flow(vipUDP, 0)}
+			working := []conntrack.Flow{flow(vipTCP, conntrack.SNAT), flow(vipUDP, conntrack.Answered)}
+			r.kernel.Table = nil
+			repair(r)
+			r.wait(3 * time.Second)
+			r.hasSwept(stuck...)
+			r.keeps(working...)
+		})
+	}
+}
+
+func TestRestartLeavesTheHandshakesUnderWay(t *testing.T) {
+	r := startSettled(t, near)
+	handshake := r.track(conntrack.Flow{Frontend: vipTCP, Backend: backend(near)})
+	r.start()
+	r.wait(time.Minute)
+	r.keeps(handshake)
+}
+
 // An entry that goes too soon comes back with the next packet, and nothing would delete that one.
 func TestEntriesAreSweptAfterTheDetourHasLostTheBackend(t *testing.T) {
 	r := startSettled(t, near, far)

@@ -12,8 +12,20 @@ import (
 type flowState struct {
 	// served says that it has taken every new flow since it was last swept.
 	served bool
+	// rulesLapsed says that it may have taken some while the node was without its rules.
+	rulesLapsed bool
 	datagramState
 	connectionState
+}
+
+func (f *flowState) noteLapse() {
+	f.served = false
+	f.rulesLapsed = true
+}
+
+func (f *flowState) noteSwept() {
+	f.served = true
+	f.rulesLapsed = false
 }
 
 // flowAudit is the sweeps that no write will ask for.
@@ -91,17 +103,33 @@ func (w *Worker) auditFlows(now time.Time) {
 			}
 		}
 		w.audit.flows.heldRemovals = nil
-		for _, s := range w.frontends {
-			if s.state.Served() && !w.awaitsWrite(s) {
-				w.noteFlows(s, stale)
-			}
-		}
+		w.noteAllFlows(stale)
+	}
+	if w.rules.Current() && w.rules.TakeRewritten() {
+		w.noteRulesLapse()
+		w.noteAllFlows(stale)
 	}
 	w.auditDetours(stale)
 	w.auditNewcomers(now, stale)
 	w.auditServiceDrains(now, stale)
 	if len(stale) > 0 {
 		w.kernel.Flows.Sweep(stale)
+	}
+}
+
+// noteRulesLapse is for when IPVS may have gone on forwarding without the rules.
+func (w *Worker) noteRulesLapse() {
+	for _, s := range w.frontends {
+		s.flows.noteLapse()
+	}
+}
+
+// noteAllFlows leaves out the frontends whose next write will note them.
+func (w *Worker) noteAllFlows(stale conntrack.Stale) {
+	for _, s := range w.frontends {
+		if s.state.Served() && !w.awaitsWrite(s) {
+			w.noteFlows(s, stale)
+		}
 	}
 }
 

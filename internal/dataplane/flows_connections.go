@@ -134,8 +134,9 @@ func (w *Worker) noteConnections(s *frontendState, stale conntrack.Stale) {
 	}
 	keep := w.keepConnections(s)
 	keep.Bypassed = !s.flows.served
-	stale[s.key] = keep
-	s.flows.served = true
+	keep.RulesLapsed = s.flows.rulesLapsed
+	stale.Set(s.key, keep)
+	s.flows.noteSwept()
 	s.flows.backendDied = false
 }
 
@@ -145,11 +146,10 @@ func (w *Worker) sweepConnections(s *frontendState, drained []netip.Addr, stale 
 		return
 	}
 	keep := w.keepConnections(s)
-	keep.Bypassed = stale[s.key].Bypassed
 	if keep.Shared {
 		keep.Former = drained
 	}
-	stale[s.key] = keep
+	stale.Set(s.key, keep)
 }
 
 // leftInDetour returns the backends that have left the slices, and that a frontend's detour still has. Were

@@ -71,7 +71,6 @@ func (w *Worker) noteDatagrams(s *frontendState, f *model.Frontend, stale conntr
 	s.flows.targets = targetsOf(f)
 	kept := addrsOf(s.flows.targets)
 	stuck := !s.flows.served || len(before) == 0 && len(kept) > 0
-	s.flows.served = true
 	for old := range before {
 		// A flow does not show which way it came. One that may stay loses only its entry, and is scheduled again.
 		if !s.flows.targets[old] {
@@ -82,7 +81,10 @@ func (w *Worker) noteDatagrams(s *frontendState, f *model.Frontend, stale conntr
 	if !stuck {
 		return
 	}
-	stale[s.key] = keepDatagrams(kept)
+	keep := keepDatagrams(kept)
+	keep.RulesLapsed = s.flows.rulesLapsed
+	stale.Set(s.key, keep)
+	s.flows.noteSwept()
 	if !w.detourIsCurrent(f) {
 		if w.audit.flows.awaitDetour == nil {
 			w.audit.flows.awaitDetour = map[*frontendState]bool{}
@@ -109,7 +111,7 @@ func (w *Worker) auditDetours(stale conntrack.Stale) {
 			delete(w.audit.flows.awaitDetour, s)
 		case w.detourIsCurrent(f):
 			delete(w.audit.flows.awaitDetour, s)
-			stale[s.key] = keepDatagrams(addrsOf(targetsOf(f)))
+			stale.Set(s.key, keepDatagrams(addrsOf(targetsOf(f))))
 		}
 	}
 }

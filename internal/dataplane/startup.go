@@ -65,6 +65,9 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	}
 	status.ColdStart = marked || !restarted && !previous.Present
 	w.startup.rulesAdopted = mode == nft.Active
+	if restarted && !takeover && !w.startup.rulesAdopted {
+		w.noteRulesLapse()
+	}
 	complete := !w.startup.rulesAdopted || w.adoptAnnounced()
 	// Otherwise the sessions wait for the first pass, so that routers keep the routes that they hold until then.
 	status.Adopted = status.Adopted || complete && !takeover

@@ -53,7 +53,7 @@ func (l *lane) amend(key model.FrontendKey, keep Keep) {
 	defer l.mu.Unlock()
 	for _, stale := range []Stale{l.pending, l.running} {
 		if _, swept := stale[key]; swept {
-			stale.set(key, keep)
+			stale.Set(key, keep)
 		}
 	}
 }

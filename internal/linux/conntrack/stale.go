@@ -25,6 +25,7 @@ type Status uint32
 const (
 	Answered Status = 1 << 1 // IPS_SEEN_REPLY
 	Assured  Status = 1 << 2 // IPS_ASSURED: the handshake is over
+	SNAT     Status = 1 << 4 // IPS_SRC_NAT: it is masqueraded
 	// DNAT is set by a detour or by another proxy, and not by IPVS. Conntrack alone then steers the flow.
 	DNAT Status = 1 << 5 // IPS_DST_NAT
 )
@@ -46,6 +47,9 @@ type Keep struct {
 	Former []netip.Addr // in address order
 	// Bypassed says that flows may have begun while nothing served the frontend, and should reach it now.
 	Bypassed bool
+	// RulesLapsed says that flows may have begun while nothing masqueraded them. The backend's answers to those go
+	// past this node. It counts only with Bypassed.
+	RulesLapsed bool
 }
 
 // Stale maps frontends to the flows that stay. All their other flows are stale.
@@ -74,6 +78,8 @@ func (k Keep) admits(f Flow) bool {
 	backend, listed := k.Backends.Find(f.Backend)
 	connection := f.Frontend.Protocol != model.UDP
 	switch {
+	case k.RulesLapsed && !f.Status.has(Answered) && !f.Status.has(SNAT):
+		return false // one that needs no masquerade gets its entry back with its next packet
 	case listed && backend.Role != model.RoleNotReady:
 		return true
 	case f.Backend == f.Frontend.AddrPort:
@@ -101,15 +107,16 @@ func Union(lists ...[]netip.Addr) []netip.Addr {
 	return slices.Compact(all)
 }
 
-// add takes newer's word for its frontends, but forgets no bypass or former backend that has yet to be swept.
 func (s Stale) add(newer Stale) {
 	for key, keep := range newer {
-		s.set(key, keep)
+		s.Set(key, keep)
 	}
 }
 
-func (s Stale) set(key model.FrontendKey, keep Keep) {
+// Set takes a newer word on a frontend, but forgets no bypass, lapse or former backend that has yet to be swept.
+func (s Stale) Set(key model.FrontendKey, keep Keep) {
 	keep.Bypassed = keep.Bypassed || s[key].Bypassed
+	keep.RulesLapsed = keep.RulesLapsed || s[key].RulesLapsed
 	keep.Former = Union(keep.Former, s[key].Former)
 	s[key] = keep
 }

@@ -20,6 +20,9 @@ type Table struct {
 	loaded  bool // the kernel has the rules
 	drifted bool // somebody else has changed the sets
 
+	activated bool // a write has made the rules take new connections
+	rewritten bool // see [Table.TakeRewritten]
+
 	// A write can fail by timing out after it took effect. These hold until the table is written again.
 	failure error
 	unsure  map[Element]bool // what the failed writes were to add or remove
@@ -112,8 +115,18 @@ func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Elemen
 	t.unsure = nil
 	t.drifted = false
 	t.written = t.wanted
+	t.rewritten = t.activated
+	t.activated = t.activated || !t.written.Staging
 	t.commit(next, diff)
 	return nil
+}
+
+// TakeRewritten reports whether active rules have been written again since it last said so.
+// The usual cause is that somebody had removed them, or some of their elements.
+func (t *Table) TakeRewritten() bool {
+	rewritten := t.rewritten
+	t.rewritten = false
+	return rewritten
 }
 
 func (t *Table) noteFailure(err error, diff elementDiff) {
