@@ -23,16 +23,19 @@ type runningAgent struct {
 	args []string
 }
 
-// test is a test that has an agent on every node.
+// test is a test in the lab.
 type test struct {
 	*labtest.T
 	blackBox bool // it may look only at packets
 }
 
+// newTest leaves the agents as they are.
+func newTest(tt *testing.T) test { return test{T: labtest.New(tt, dc)} }
+
 // begin makes sure that every node runs an agent that peers with the router and has these flags.
 func begin(tt *testing.T, args ...string) test {
 	tt.Helper()
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	for _, node := range dc.Nodes {
 		t.startAgent(node, append(dc.Router.PeerFlags(), args...))
 	}

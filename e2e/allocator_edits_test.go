@@ -97,7 +97,7 @@ func TestMisspeltPoolKeyGetsNoAddressAndAnEditMoves(tt *testing.T) {
 }
 
 func TestUpgradeOfTheAllocatorMovesNoAddress(tt *testing.T) {
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	public := func(n byte) netip.Addr { return netip.AddrFrom4([4]byte{198, 19, 0, n}) }
 	internal := func(n byte) netip.Addr { return netip.AddrFrom4([4]byte{198, 19, 1, n}) }
 	release := t.allocatorFrom(lab.ReleasedBinary())
@@ -207,7 +207,7 @@ func (t test) followUntil(changes watch.Interface, held map[string][]netip.Addr,
 
 func TestSharersOfOnePortGetAnAddressEach(tt *testing.T) {
 	const key = "metallb.universe.tf/allow-shared-ip"
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	t.allocator()
 	t.pool("two", "addresses: [198.19.0.1-198.19.0.2]")
 	first := netip.MustParseAddr("198.19.0.1")

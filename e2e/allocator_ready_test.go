@@ -47,7 +47,7 @@ func (t test) allocatorNotReady(reason, namespace string, sandbox lab.Sandbox, a
 
 func TestAllocatorIsReadyOnlyIfItCouldAssign(tt *testing.T) {
 	const namespace = "fairlead-system"
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	for _, port := range []uint16{10301, 10302} { // the second stands by
 		t.allocator(probedAt(port))
 		t.allocatorSays(port, http.StatusOK, "ok")
@@ -70,7 +70,7 @@ func TestAllocatorIsReadyOnlyIfItCouldAssign(tt *testing.T) {
 
 func TestLongAllocatorIsNotReadyWhileTheAPIServerIsSilent(tt *testing.T) {
 	ports := []uint16{10301, 10302}
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	for _, port := range ports {
 		t.allocator(probedAt(port))
 		t.allocatorSays(port, http.StatusOK, "ok")

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 )
 
 // passesOver has a pool list the reserved addresses, and after them one that is free.
@@ -31,7 +30,7 @@ func (t test) passesOver(reserved map[string]string) {
 }
 
 func TestAllocatorFindsTheAddressesThatTheClusterNeeds(tt *testing.T) {
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	t.install()
 	t.apply(`{apiVersion: fairlead.io/v1alpha1, kind: BGPPeer, metadata: {name: spine},
 		spec: {address: 198.19.0.1, asn: 65000, nodeSelector: {matchLabels: {rack: none}}}}`)
@@ -53,7 +52,7 @@ func TestAllocatorFindsTheAddressesThatTheClusterNeeds(tt *testing.T) {
 }
 
 func TestAllocatorsFlagsReserveAddresses(tt *testing.T) {
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	t.allocator("--peer-router-ips=198.19.0.1", "--cluster-cidr=198.19.1.0/24,2001:db8:9::/64",
 		"--service-cluster-ip-range=198.19.2.0/24", "--ignore-found-pod-ranges")
 	t.passesOver(map[string]string{

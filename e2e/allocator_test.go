@@ -119,7 +119,7 @@ func TestPoolServesAServiceThroughBGP(tt *testing.T) {
 }
 
 func TestServicesFromMetalLBKeepTheirAddresses(tt *testing.T) {
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	t.install()
 	addr := func(last byte) netip.Addr { return netip.AddrFrom4([4]byte{198, 19, 0, last}) }
 	want := map[*corev1.Service]netip.Addr{}
@@ -158,7 +158,7 @@ func TestServicesFromMetalLBKeepTheirAddresses(tt *testing.T) {
 
 func TestKilledLeaderLeavesNoDuplicate(tt *testing.T) {
 	const count, selector = 500, "batch=many"
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	for _, node := range dc.Nodes {
 		t.stopAgent(node) // they have no part in it, and would slow it
 	}

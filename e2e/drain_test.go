@@ -111,7 +111,7 @@ func (t test) dial(protocol lab.Protocol, to netip.AddrPort) *lab.Conn {
 }
 
 func TestDrainNamesWhatIsWrong(tt *testing.T) {
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	t.shows(failing(drainCommand("node99", "--wait")), "there is no Node node99")
 
 	config, err := clientcmd.LoadFromFile(dc.Cluster.Kubeconfig)

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
-	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 )
 
 const (
@@ -108,7 +107,7 @@ func TestPeersChangeLiveAndAlone(tt *testing.T) {
 }
 
 func TestSchemaRefusesBadPeers(tt *testing.T) {
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	t.installPeerCRD()
 	for spec, want := range map[string]string{
 		"asn: 1":                                 "exactly one of",

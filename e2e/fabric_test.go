@@ -24,7 +24,7 @@ type fabric struct {
 
 func beginFabric(tt *testing.T) fabric {
 	tt.Helper()
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	rack, err := dc.SecondRack()
 	t.Must(err)
 	f := fabric{t, rack}

@@ -16,7 +16,7 @@ import (
 // beginEach is begin with other flags for each node, so that one restart tries three sets.
 func beginEach(tt *testing.T, args ...[]string) test {
 	tt.Helper()
-	t := test{T: labtest.New(tt, dc)}
+	t := newTest(tt)
 	for i, node := range dc.Nodes {
 		t.startAgent(node, append(dc.Router.PeerFlags(), args[i]...))
 	}

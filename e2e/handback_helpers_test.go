@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
-	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
@@ -33,8 +32,6 @@ func (t test) setKey(node *lab.Node, key string) {
 func handBackFlags(node *lab.Node, more ...string) []string {
 	return slices.Concat(fabricFlags, []string{"--agent-key-file", keyFile(node)}, more)
 }
-
-func newTest(tt *testing.T) test { return test{T: labtest.New(tt, dc)} }
 
 // beginSteered gives every node an agent with the key, these flags and no peer.
 func beginSteered(tt *testing.T, flags ...string) test {

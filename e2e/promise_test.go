@@ -62,7 +62,7 @@ func TestPromiseLostServersOrLinkWithdrawUntilRepaired(tt *testing.T) {
 	served(t)
 	for _, damage := range []string{"ip link del kube-ipvs0", "ipvsadm --clear"} {
 		tt.Run(damage, func(tt *testing.T) {
-			t := test{T: labtest.New(tt, dc)}
+			t := newTest(tt)
 			routes, health := t.logRoutes(), t.logHealth(healthPort)
 			t.shell(node.Host, damage)
 			t.Eventually(func() error { return errors.Join(routes.sawWithdrawal(vips...)(), health.sawUnavailable()) })
@@ -107,14 +107,14 @@ func TestPromiseBlockedDataplaneDelaysNoWithdrawal(tt *testing.T) {
 	})
 
 	tt.Run("the last pod goes", func(tt *testing.T) {
-		t := test{T: labtest.New(tt, dc)}
+		t := newTest(tt)
 		t.Must(dc.Cluster.SetEndpoints(t.Context(), dying.Service, pod.NotReady()))
 		t.withdrawn(dying, node)
 		t.announced(living, node)
 		t.reaches(dc.Client, lab.TCP, living.front(lab.IPv4), pod)
 	})
 	tt.Run("the node is drained", func(tt *testing.T) {
-		t := test{T: labtest.New(tt, dc)}
+		t := newTest(tt)
 		t.patchNode(node, `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
 			`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
 		t.answers(node.AddrPort(lab.IPv4, lab.HealthzPort), "/healthz", http.StatusServiceUnavailable)

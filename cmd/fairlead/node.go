@@ -24,7 +24,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
-	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/takeover"
 )
 
@@ -95,12 +94,11 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 
 	// These run from the start, also beside another agent. They write nothing on the node.
 	always := []runner{cluster.Run, network.Run, events.Run, loop.Run, speaker.Run}
-	// These run only while this process holds the lock. They are stopped and waited for before
-	// it is passed on, and run again if it comes back.
-	withLock := []runner{
-		worker.Run, sweeper.Run, remover.Run, settings.Run,
+	start := &startup{nodeParts: n, listeners: web.listeners}
+	writer := &kernelWriter{start: start, worker: worker, remover: remover, probes: probes, others: []runner{
+		sweeper.Run, settings.Run,
 		func(ctx context.Context) error { return handBack.Run(ctx, loop.SetHandBackProblems) },
-	}
+	}}
 	// These answer for the node, and so run once its ports are this process's.
 	withPorts := []runner{
 		web.healthz(cfg.Healthz, probes.Handler()),
@@ -112,27 +110,12 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 		n.newDrainMonitor(loop).Run,
 	}
 
-	start := &startup{nodeParts: n, listeners: web.listeners}
 	return &handover.Agent{
 		CheckAlone:  start.checkAlone,
 		CheckBeside: start.checkBeside,
 		Run:         func(ctx context.Context) error { return runAll(ctx, always) },
-		Write: func(ctx context.Context) error {
-			previous, err := start.prepareKernel(ctx)
-			if err != nil {
-				return err
-			}
-			remover.SetFound(previous)
-			worker.Resume(previousProxy(previous))
-			probes.LimitExcuse(time.Now().Add(cfg.StuckAfter))
-			defer func() {
-				lockIsBack := time.Now().Add(handover.DefaultLimits.FirstPass)
-				worker.Pause(lockIsBack)
-				probes.Excuse(lockIsBack.Add(cfg.StuckAfter))
-			}()
-			return runAll(ctx, withLock)
-		},
-		Serve: func(ctx context.Context) error { return runAll(ctx, withPorts) },
+		Write:       writer.run,
+		Serve:       func(ctx context.Context) error { return runAll(ctx, withPorts) },
 		Close: func() {
 			inspector.close()
 			closeCounters()
@@ -178,8 +161,4 @@ func agentOptions(cfg *config.Config) agent.Options {
 	}
 	options.Plan.NoIPv6 = !host.HasIPv6()
 	return options
-}
-
-func previousProxy(state *takeover.ProxyState) model.PreviousProxy {
-	return model.PreviousProxy{Present: state.Present(), VIPs: state.VIPs()}
 }

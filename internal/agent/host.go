@@ -35,24 +35,31 @@ func (a *Agent) destinations() *model.Destinations {
 // SetHostProblems takes all that is wrong with the host's own settings, each with its remedy.
 // They cost no route: whom a firewall admits is the operator's choice, as with source ranges.
 func (a *Agent) SetHostProblems(ctx context.Context, problems []string) error {
+	return a.setNodeIssues(ctx, fromHost, func() []model.Issue {
+		issues := a.nodeIssues(model.HostMisconfigured, problems)
+		if a.options.Plan.NoIPv6 && a.planner.Counts().WithIPv6 > 0 {
+			issues = append(issues, model.Issuef(model.HostMisconfigured,
+				"node %s serves no Service's IPv6 addresses, since no link had IPv6 when the agent started; "+
+					"set net.ipv6.conf.LINK.disable_ipv6=0 for the uplink, boot without ipv6.disable=1, "+
+					"and restart the agent", a.options.Plan.NodeName))
+		}
+		return issues
+	})
+}
+
+// setNodeIssues replaces the Node's problems of one kind. It calls issues in the control loop.
+func (a *Agent) setNodeIssues(ctx context.Context, kind sourceKind, issues func() []model.Issue) error {
 	_, err := query(ctx, a, func() struct{} {
-		a.reportHostProblems(problems)
+		a.problems.Set(problemSource{kind: kind}, a.peers.input.Node.Object().Problems(issues()...))
 		return struct{}{}
 	})
 	return err
 }
 
-func (a *Agent) reportHostProblems(problems []string) {
-	name := a.options.Plan.NodeName
+func (a *Agent) nodeIssues(reason model.EventReason, problems []string) []model.Issue {
 	var issues []model.Issue
 	for _, problem := range problems {
-		issues = append(issues, model.Issuef(model.HostMisconfigured, "node %s: %s", name, problem))
+		issues = append(issues, model.Issuef(reason, "node %s: %s", a.options.Plan.NodeName, problem))
 	}
-	if a.options.Plan.NoIPv6 && a.planner.Counts().WithIPv6 > 0 {
-		issues = append(issues, model.Issuef(model.HostMisconfigured,
-			"node %s serves no Service's IPv6 addresses, since no link had IPv6 when the agent started; "+
-				"set net.ipv6.conf.LINK.disable_ipv6=0 for the uplink, boot without ipv6.disable=1, "+
-				"and restart the agent", name))
-	}
-	a.problems.Set(problemSource{kind: fromHost}, a.peers.input.Node.Object().Problems(issues...))
+	return issues
 }

@@ -313,9 +313,6 @@ func (f *finder) receive(reply members.Reply, now time.Time) {
 
 // pin settles the strays whose owner is found.
 func (f *finder) pin(found []*watchedPin) {
-	// A connection that is checked and strays at once is in an ask twice.
-	found = slices.CompactFunc(slices.SortedFunc(slices.Values(found), (*watchedPin).compare),
-		func(a, b *watchedPin) bool { return a.compare(b) == 0 })
 	if len(found) == 0 {
 		return
 	}

@@ -109,7 +109,9 @@ func (p *peer) compose(strays *backlog, now time.Time) *pendingAsk {
 	if hasStrays {
 		a.checks = min(a.checks, checksAmongStrays)
 	}
-	a.connections = append(a.connections, p.checks[:a.checks]...)
+	for _, c := range p.checks[:a.checks] {
+		a.add(c)
+	}
 	for a.room() > 0 && a.next < strays.end() && !now.Before(strays.at(a.next).askAllAt) {
 		a.addStray(strays.at(a.next))
 		a.next++
@@ -133,8 +135,15 @@ func (p *peer) dropSettled(strays *backlog) {
 func (a *pendingAsk) room() int { return maxPerAsk - len(a.connections) }
 
 func (a *pendingAsk) addStray(s *stray) {
-	if !s.settled && !slices.Contains(a.connections, s.connection) {
-		a.connections = append(a.connections, s.connection)
+	if !s.settled {
+		a.add(s.connection)
+	}
+}
+
+// add takes each connection once, though it may be in all three queues.
+func (a *pendingAsk) add(c model.Connection) {
+	if !slices.Contains(a.connections, c) {
+		a.connections = append(a.connections, c)
 	}
 }
 

@@ -56,8 +56,6 @@ func newWatchedPin(c model.Connection, owner *peer, first answer, now time.Time)
 	}
 }
 
-func (p *watchedPin) compare(other *watchedPin) int { return p.Compare(other.Connection) }
-
 // watch leaves a pin that is watched already as it is: the kernel has kept its count.
 func (f *finder) watch(pin *watchedPin) {
 	if f.watched == nil {
