@@ -214,10 +214,17 @@ func TestPinEnds(t *testing.T) {
 		cause func(r *rig, owner *otherNode)
 		after time.Duration
 	}{
-		"with its connection": {func(_ *rig, o *otherNode) { o.states[client(1)] = model.Closed }, 0},
-		"when it is idle":     {func(*rig, *otherNode) {}, idleLimit},
-		"with a dead node":    {func(_ *rig, o *otherNode) { o.silent = true }, silenceLimit},
-		"with its Node":       {func(r *rig, _ *otherNode) { r.setPeers(nil) }, 0},
+		"with its connection": {func(r *rig, o *otherNode) {
+			r.send(client(1))
+			o.states[client(1)] = model.Closed
+		}, 0},
+		"with one that ends unseen": {func(r *rig, o *otherNode) {
+			r.pass(2 * roundInterval)
+			o.states[client(1)] = model.Closed
+		}, (roundsPerFullRound - 3) * roundInterval},
+		"when it is idle":  {func(*rig, *otherNode) {}, idleLimit},
+		"with a dead node": {func(_ *rig, o *otherNode) { o.silent = true }, silenceLimit},
+		"with its Node":    {func(r *rig, _ *otherNode) { r.setPeers(nil) }, 0},
 		"under the next agent": {func(r *rig, o *otherNode) {
 			clear(o.states)
 			r.restart(r.directory)
@@ -234,6 +241,15 @@ func TestPinEnds(t *testing.T) {
 			expect.Equal(t, 0, r.counts.pins[model.Away].Load())
 		})
 	}
+}
+
+func TestIdlePinIsCheckedOnceAMinute(t *testing.T) {
+	r := newRig(t, 2)
+	r.retransmit(r.owned(1, r.nodes[0]))
+	r.pass(roundInterval)
+	before := r.nodes[0].asked
+	r.pass(5 * time.Minute)
+	expect.Equal(t, 5, r.nodes[0].asked-before)
 }
 
 func TestPinThatCannotBeWrittenIsResetOnlyForWantOfRoom(t *testing.T) {

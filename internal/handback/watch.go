@@ -12,9 +12,11 @@ import (
 // an owner's pin that was lost, and shows whether the segments that are sent on arrive.
 
 const (
-	// tickInterval is how often the pins in doubt are checked, and roundInterval how often all are.
+	// tickInterval is how often the pins in doubt are checked, and roundInterval how often all are that are in use.
 	tickInterval  = time.Second
 	roundInterval = 10 * time.Second
+	// roundsPerFullRound spares the owners: few idle connections end, since a client's FIN or reset counts as a use.
+	roundsPerFullRound = 6
 	// idleLimit ends the pin of a connection that the router has moved on, perhaps back home.
 	idleLimit = 15 * time.Minute
 	// homeIdleLimit is longer, so that the owner's pin outlasts the one that sends to it.
@@ -71,6 +73,7 @@ func (f *finder) watch(pin *watchedPin) {
 func (f *finder) tick(now time.Time) {
 	f.likely = nil
 	isRound := !now.Before(f.nextRound)
+	isFullRound := isRound && f.rounds%roundsPerFullRound == 0
 	if isRound {
 		f.nextRound = now.Add(roundInterval)
 		f.age()
@@ -102,7 +105,7 @@ func (f *finder) tick(now time.Time) {
 		switch {
 		case owner == nil || owner.silentFor(silenceLimit, now) || now.Sub(pin.lastUsed) >= idleLimit:
 			ended = append(ended, pin.Pin)
-		case !pin.checking && (isRound || used && now.Before(pin.doubtUntil)):
+		case !pin.checking && (isFullRound || used && (isRound || now.Before(pin.doubtUntil))):
 			pin.Segments = inKernel.Segments
 			pin.checking = true
 			owner.checks = append(owner.checks, pin.Connection)
