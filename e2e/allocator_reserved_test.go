@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-
 )
 
 // passesOver has a pool list the reserved addresses, and after them one that is free.

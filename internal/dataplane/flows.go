@@ -105,7 +105,7 @@ func (w *Worker) auditFlows(now time.Time) {
 		w.audit.flows.heldRemovals = nil
 		w.noteAllFlows(stale)
 	}
-	if w.rules.Current() && w.rules.TakeRewritten() {
+	if w.rules.Current() && w.rules.TakeRestored() {
 		w.noteRulesLapse()
 		w.noteAllFlows(stale)
 	}

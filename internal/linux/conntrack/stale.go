@@ -79,7 +79,7 @@ func (k Keep) admits(f Flow) bool {
 	connection := f.Frontend.Protocol != model.UDP
 	switch {
 	case k.RulesLapsed && !f.Status.has(Answered) && !f.Status.has(SNAT):
-		return false // one that needs no masquerade gets its entry back with its next packet
+		return false // which may cost one that needs no masquerade a retry
 	case listed && backend.Role != model.RoleNotReady:
 		return true
 	case f.Backend == f.Frontend.AddrPort:

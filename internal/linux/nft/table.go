@@ -21,7 +21,7 @@ type Table struct {
 	drifted bool // somebody else has changed the sets
 
 	activated bool // a write has made the rules take new connections
-	rewritten bool // see [Table.TakeRewritten]
+	restored  bool // see [Table.TakeRestored]
 
 	// A write can fail by timing out after it took effect. These hold until the table is written again.
 	failure error
@@ -101,6 +101,7 @@ func (t *Table) SetElements(ctx context.Context, next map[model.FrontendKey][]El
 
 // Rewrite is SetElements by writing the whole table, which makes it current.
 func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Element) error {
+	onlySettingsChange := t.loaded && !t.drifted && t.failure == nil && !t.written.Equal(t.wanted)
 	diff := t.diff(next)
 	kept := maps.Clone(t.holders)
 	for _, e := range diff.remove {
@@ -115,18 +116,17 @@ func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Elemen
 	t.unsure = nil
 	t.drifted = false
 	t.written = t.wanted
-	t.rewritten = t.activated
+	t.restored = t.restored || t.activated && !onlySettingsChange
 	t.activated = t.activated || !t.written.Staging
 	t.commit(next, diff)
 	return nil
 }
 
-// TakeRewritten reports whether active rules have been written again since it last said so.
-// The usual cause is that somebody had removed them, or some of their elements.
-func (t *Table) TakeRewritten() bool {
-	rewritten := t.rewritten
-	t.rewritten = false
-	return rewritten
+// TakeRestored reports whether active rules that were missing, or may have been, are back since it last said so.
+func (t *Table) TakeRestored() bool {
+	restored := t.restored
+	t.restored = false
+	return restored
 }
 
 func (t *Table) noteFailure(err error, diff elementDiff) {
