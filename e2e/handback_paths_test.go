@@ -68,10 +68,10 @@ func TestLongPinsAreShownAndEndWithTheirConnections(tt *testing.T) {
 	t.shows(scrape(other.Host, "/metrics"), "fairlead_hand_back_on 1", "!fairlead_hand_back_pinned_total 0")
 	t.shows(fairlead(other, "status"), "Hand-back is on")
 
-	// The owner's firewall is reloaded. The other node's next check restores the pins.
+	// The owner's firewall is reloaded. The other node's next check of the pins in use restores them.
 	t.shell(owner.Host, "nft delete table inet fairlead")
-	t.shows(fairlead(owner, "explain", name), "home node1")
 	t.keeps(held)
+	t.shows(fairlead(owner, "explain", name), "home node1")
 
 	t.Must(held.Close())
 	for _, node := range []*lab.Node{owner, other} {
