@@ -54,6 +54,9 @@ type Monitor struct {
 
 	// emptySince is the Since of the drain whose last count was zero after it had settled.
 	emptySince time.Time
+	// nextCount and request are as of the last count.
+	nextCount time.Time
+	request   string
 }
 
 // Run counts until ctx ends. It may be called again after that.
@@ -63,30 +66,35 @@ func (m *Monitor) Run(ctx context.Context) error {
 	reports := newReporter(m.Events, m.Log)
 	defer reports.wait()
 	for {
-		pause := m.step(ctx, reports)
+		m.step(ctx, reports)
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pause):
+		case <-time.After(minPause):
 		}
 	}
 }
 
-func (m *Monitor) step(ctx context.Context, reports *reporter) (pause time.Duration) {
+// step counts if that is due, or if somebody has just asked: "fairlead drain" does not wait long for its first answer.
+func (m *Monitor) step(ctx context.Context, reports *reporter) {
 	start := time.Now()
 	drain, err := m.Agent.Drain(ctx)
 	if err != nil || drain == nil {
-		return minPause // the loop's own status says why it does not answer
+		return // the loop's own status says why it does not answer
+	}
+	if start.Before(m.nextCount) && drain.Request == m.request {
+		return
 	}
 	count := m.confirmedCount(ctx, drain)
 	took := time.Since(start)
-	pause = max(minPause, pauseFactor*took)
+	pause := max(minPause, pauseFactor*took)
+	m.nextCount = time.Now().Add(pause)
+	m.request = drain.Request
 
 	current, err := m.Agent.SetDrainCount(ctx, drain, count, pause+2*took+countSlack)
 	if err == nil && current {
 		reports.offer(ctx, drain, count)
 	}
-	return pause
 }
 
 // confirmedCount believes only the second zero in a row: a dump can miss entries while the table changes.

@@ -194,6 +194,16 @@ func TestCountingTakesATenthOfTheTimeAndNoneWithoutADrain(t *testing.T) {
 	})
 }
 
+func TestNewRequestEndsThePauseAfterASlowCount(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.countTime = 5 * time.Second
+		w.pass(10 * time.Second)
+		w.drain.Request = "token"
+		w.pass(7 * time.Second)
+		expect.Equal(t, "token", w.lastReport().Request)
+	})
+}
+
 func TestEventsAreFewButZeroAndANewRequestAreSaidAtOnce(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		for range 600 {
