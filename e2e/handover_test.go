@@ -361,6 +361,31 @@ func TestLongHandoverToAWrongASNumberIsUndone(tt *testing.T) {
 	}
 }
 
+// The old agent goes on with a peer's last good settings, which a new one cannot know.
+func TestHandoverWithAPeerThatHasBecomeUnusableIsRefused(tt *testing.T) {
+	f := beginFabric(tt)
+	node := dc.Nodes[0]
+	f.birdSessions(fmt.Sprintf("password %q;", password), "", "")
+	f.secret("tor", password)
+	f.peer("tor", on(node)+toBIRD+", passwordSecret: {name: tor}")
+	lb := f.balance(newLoadBalancer(local), f.VIP(), f.Pod(node).Ready())
+	f.routed(lb.vip, node)
+	changes := f.countChanges(lb.vip)
+
+	reported := f.loggedAgain(running[node].Agent, "keeps its last good settings")
+	f.secret("tor", "")
+	reported()
+	resumed := f.loggedAgain(running[node].Agent, tookBack)
+	next := f.startBeside(node, fabricFlags...)
+	f.logged(next, "it would end the session with router 10.0.1.1; BGPPeer tor")
+	resumed()
+	f.terminate(next)
+	f.shows(fairlead(node, "status"), "is in sync")
+	if changes.Load() > 0 {
+		f.Errorf("%d routes changed", changes.Load())
+	}
+}
+
 func TestLongHandoverIsUndoneWhenTheNewAgentDies(tt *testing.T) {
 	t := begin(tt)
 	node := dc.Nodes[0]

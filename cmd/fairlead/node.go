@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -124,10 +125,12 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 			_, err := loop.Summary(ctx)
 			return err
 		},
-		Programmed: worker.Programmed,
-		Ready:      probes.Ready,
-		Sessions:   speaker,
-		Listeners:  web.listeners,
+		CheckPeers:  func(ctx context.Context) error { return cmp.Or(loop.CheckPeers(ctx), cluster.CheckCurrent()) },
+		Programmed:  worker.Programmed,
+		Ready:       probes.Ready,
+		ExcuseStart: probes.ExcuseStart,
+		Sessions:    speaker,
+		Listeners:   web.listeners,
 	}, nil
 }
 

@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -63,6 +66,19 @@ func (a *Agent) resolvePeers() {
 	a.planner.SetRouters(p.resolved.Routers)
 	a.decider.SetPeers(p.resolved.Peers)
 	a.problems.Set(problemSource{kind: fromPeers}, p.resolved.Problems)
+}
+
+// CheckPeers returns the first fault that may keep a peer from having a session, or nil.
+func (a *Agent) CheckPeers(ctx context.Context) error {
+	fault, err := query(ctx, a, func() error {
+		for _, problem := range a.peers.resolved.Problems {
+			if problem.Reason == model.InvalidPeer {
+				return fmt.Errorf("%s: %s", problem.Object, problem.Message)
+			}
+		}
+		return nil
+	})
+	return errors.Join(err, fault)
 }
 
 func (a *Agent) moment() peering.Moment {

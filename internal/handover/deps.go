@@ -36,10 +36,14 @@ type Agent struct {
 
 	// CatchUp returns once all that the agent knows has been planned and told to Sessions, or says what it waits for.
 	CatchUp func(context.Context) error
+	// CheckPeers says why it may lack a peer that it is meant to have.
+	CheckPeers func(context.Context) error
 	// Programmed gives the first two fields of a [Standing].
 	Programmed func() (rules, all bool)
-	// Ready is the answer of the readiness probe.
+	// Ready reports whether it serves, and has had a session if it has peers.
 	Ready func() bool
+	// ExcuseStart has the readiness probe pass until it is ready, but no longer than that.
+	ExcuseStart func(until time.Time)
 
 	Sessions  Sessions
 	Listeners *httpserve.Listeners

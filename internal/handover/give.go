@@ -114,6 +114,7 @@ func (t *term) handOver(ctx context.Context, r request) (gone bool) {
 	if time.Now().Before(t.recoveringUntil) {
 		standing = standing.orBetter(t.recovering)
 	}
+	t.recovering = standing
 	t.stopWriting()
 	sessionsPassed, err := t.answer(ctx, r.conn, standing)
 	if err == nil {
@@ -129,9 +130,7 @@ func (t *term) handOver(ctx context.Context, r request) (gone bool) {
 	}
 	r.close()
 	t.Log.Warn("The other agent has not taken over; taking the lock back", zap.Error(err))
-	// Until it has rewritten the kernel and dialled again, it would set the next one too low a bar.
-	t.recovering = standing
-	t.recoveringUntil = time.Now().Add(t.Limits.FirstPass)
+	t.startRecovering()
 	t.startWriting()
 	if sessionsPassed {
 		pause(t.alive, closingTime)

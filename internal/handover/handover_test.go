@@ -47,10 +47,11 @@ func TestRollbackPassesEverythingBack(t *testing.T) {
 
 func TestAgentThatCannotServeLeavesTheNodeAndTriesNoMore(t *testing.T) {
 	for why, with := range map[string]flaws{
-		"cannot program some frontends": {failingFrontend: true},
-		"has the AS number 65000":       {wrongRouterASN: true},
-		"no BGP session came up":        {noSession: true},
-		"has port 1":                    {portTaken: true},
+		"cannot program some frontends":    {failingFrontend: true},
+		"has the AS number 65000":          {wrongRouterASN: true},
+		"no BGP session came up":           {noSession: true},
+		"192.0.2.1; its Secret is missing": {noPeer: true, invalidPeer: true},
+		"has port 1":                       {portTaken: true},
 	} {
 		t.Run(why, func(t *testing.T) {
 			n, old := servedNode(t)
@@ -137,12 +138,32 @@ func TestAgentNeedDoNoBetterThanTheOldOne(t *testing.T) {
 	n.isServedBy(n.start("new", flaws{failingFrontend: true}))
 }
 
-func TestReserveTakesThePlaceOfAnAgentThatDies(t *testing.T) {
+func TestPeerThatIsRemovedOrWasNeverUsableStopsNoUpgrade(t *testing.T) {
+	n, _ := servedNode(t)
+	n.isServedBy(n.start("second", flaws{invalidPeer: true}))
+	n.isServedBy(n.start("third", flaws{noPeer: true}))
+}
+
+func TestAgentWithTheNodesFirstPeerMustBeReady(t *testing.T) {
+	n := newNode(t)
+	old := n.start("old", flaws{noPeer: true})
+	n.isServedBy(old)
+	n.start("bad", flaws{noSession: true}).logged("Leaving the node")
+	n.isServedBy(old)
+}
+
+func TestReserveTakesThePlaceOfAnAgentThatDiesAndItsPodStaysReady(t *testing.T) {
 	n, old := servedNode(t)
 	next := n.start("new", flaws{})
 	n.isServedBy(next)
+	expect.Equal(t, false, old.excused.Load() || next.excused.Load())
 	next.die()
 	n.isServedBy(old)
+	expect.Equal(t, true, old.excused.Load())
+
+	// The kubelet restarts the other before this one has its session back.
+	old.up.Store(false)
+	n.start("new", flaws{noSession: true}).logged("Leaving the node")
 }
 
 func TestReserveLeavesTheNodeToAThirdAgent(t *testing.T) {

@@ -27,6 +27,10 @@ type Process struct {
 
 	// owed is the standing that it was last unable to match.
 	owed Standing
+	// recovering is how it stood when it last gave up the lock. Once it has that back, and until it has rewritten the
+	// kernel and dialled again, it would set the next agent too low a bar. So this counts until recoveringUntil.
+	recovering      Standing
+	recoveringUntil time.Time
 }
 
 // Run returns when ctx has ended and the node has been passed on, if any agent is there to take it.
@@ -57,9 +61,12 @@ func (p *Process) Run(ctx context.Context) error {
 			return err
 		}
 		p.waitInReserve(ctx, successor)
+		p.startRecovering()
 	}
 	return nil
 }
+
+func (p *Process) startRecovering() { p.recoveringUntil = time.Now().Add(p.Limits.FirstPass) }
 
 // waitInReserve returns when this process has the lock, or the successor, if there is one, invites it.
 func (p *Process) waitInReserve(ctx context.Context, successor *conn) {

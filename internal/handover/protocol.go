@@ -63,6 +63,8 @@ type Standing struct {
 	Rules bool `json:"rules"`
 	// AllFrontends says that this left none unserved.
 	AllFrontends bool `json:"allFrontends"`
+	// Ready says that its Pod is.
+	Ready bool `json:"ready,omitempty"`
 	// Routers has the AS number of each with which a session is up.
 	Routers map[netip.Addr]uint32 `json:"routers"`
 }
@@ -72,5 +74,10 @@ func (s Standing) orBetter(other Standing) Standing {
 	routers := map[netip.Addr]uint32{}
 	maps.Copy(routers, other.Routers)
 	maps.Copy(routers, s.Routers)
-	return Standing{Rules: s.Rules || other.Rules, AllFrontends: s.AllFrontends || other.AllFrontends, Routers: routers}
+	return Standing{
+		Rules:        s.Rules || other.Rules,
+		AllFrontends: s.AllFrontends || other.AllFrontends,
+		Ready:        s.Ready || other.Ready,
+		Routers:      routers,
+	}
 }

@@ -131,6 +131,8 @@ func (l *dirLock) Release() {
 // flaws are what is wrong with a process's agent.
 type flaws struct {
 	noView, noRules, failingFrontend, noSession, wrongRouterASN, portTaken bool
+	// noPeer is no flaw by itself: it may have been removed.
+	noPeer, invalidPeer bool
 }
 
 // process is a Process whose agent is a fake. It is also that agent's speaker.
@@ -145,6 +147,7 @@ type process struct {
 	exited   chan error
 
 	writing, up atomic.Bool
+	excused     atomic.Bool
 	terms       atomic.Int32
 	dials       atomic.Int32 // sessions that it opened, rather than was passed
 }
@@ -220,9 +223,16 @@ func (p *process) newAgent() (*Agent, error) {
 			rules = p.writing.Load() && !p.noRules
 			return rules, rules && !p.failingFrontend
 		},
-		Ready:     p.up.Load,
-		Sessions:  p,
-		Listeners: listeners,
+		CheckPeers: func(context.Context) error {
+			if p.invalidPeer {
+				return errors.New("its Secret is missing")
+			}
+			return nil
+		},
+		Ready:       p.up.Load,
+		ExcuseStart: func(until time.Time) { p.excused.Store(time.Now().Before(until)) },
+		Sessions:    p,
+		Listeners:   listeners,
 	}, nil
 }
 
@@ -239,6 +249,9 @@ func (p *process) write(ctx context.Context) error {
 }
 
 func (p *process) Status() []model.SessionStatus {
+	if p.noPeer {
+		return nil
+	}
 	status := model.SessionStatus{Up: p.up.Load()}
 	status.Address = netip.MustParseAddrPort("192.0.2.1:179")
 	status.ASN = routerASN

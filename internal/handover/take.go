@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -35,12 +37,15 @@ func (t *term) takeOver(grant message, portsInUse []uint16) error {
 	if err := t.checkRouters(grant.Standing); err != nil {
 		return err
 	}
+	if err := t.checkMissingRouters(grant.Standing); err != nil {
+		return err
+	}
 
 	// From here a signal must wait, since the sessions would end with this process.
 	if err := t.takeSessions(); err != nil {
 		return err
 	}
-	if len(grant.Standing.Routers) > 0 {
+	if grant.Standing.Ready || len(grant.Standing.Routers) > 0 {
 		if err := t.awaitReady(); err != nil {
 			return err
 		}
@@ -98,6 +103,24 @@ func (t *term) checkRouters(previous Standing) error {
 		contradiction = unable("router %s has the AS number %d, and its settings say %d", router, asn, session.ASN)
 	}
 	return contradiction
+}
+
+// checkMissingRouters tells a peer that was removed from one that has become unusable. The previous agent goes on
+// with the last good settings of that one, and this agent has none.
+func (t *term) checkMissingRouters(previous Standing) error {
+	missing := maps.Clone(previous.Routers)
+	for _, session := range t.agent.Sessions.Status() {
+		delete(missing, session.Address.Addr())
+	}
+	if len(missing) == 0 || t.predecessor.isClosed() {
+		return nil
+	}
+	fault := t.agent.CheckPeers(t.wanted)
+	if fault == nil || t.wanted.Err() != nil {
+		return t.wanted.Err()
+	}
+	first := slices.MinFunc(slices.Collect(maps.Keys(missing)), netip.Addr.Compare)
+	return unable("it would end the session with router %s; %v", first, fault)
 }
 
 // ask does not fail if the predecessor has gone.

@@ -27,10 +27,6 @@ type term struct {
 	// predecessor is the agent that has given us the lock, and afterwards waits in reserve. It may be nil.
 	predecessor    *conn
 	predecessorPod string
-
-	// recovering is how this agent stood before a handover that failed. It counts until recoveringUntil.
-	recovering      Standing
-	recoveringUntil time.Time
 }
 
 // runTerm returns the connection to the agent that has the node now, if there is one.
@@ -39,6 +35,10 @@ func (p *Process) runTerm(ctx context.Context, alone bool) (successor *conn, err
 	agent, err := p.NewAgent()
 	if err != nil {
 		return nil, err
+	}
+	if p.recovering.Ready {
+		// Or the DaemonSet's controller would delete this Pod, and leave the node to the agent that has just failed.
+		agent.ExcuseStart(p.recoveringUntil)
 	}
 	t := &term{Process: p, agent: agent, requests: make(chan request)}
 	t.alive, t.fail = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -139,12 +139,12 @@ func (t *term) startServing() {
 // well as the one that it gave way to. Until then its Pod must not count as started, or the rollout would go on.
 func (t *term) hasMadeGood() bool {
 	owed, own := t.owed, t.standing()
-	return (own.Rules || !owed.Rules) && (own.AllFrontends || !owed.AllFrontends) &&
+	return (own.Rules || !owed.Rules) && (own.AllFrontends || !owed.AllFrontends) && (own.Ready || !owed.Ready) &&
 		(len(own.Routers) > 0 || len(owed.Routers) == 0)
 }
 
 func (t *term) standing() Standing {
-	standing := Standing{Routers: map[netip.Addr]uint32{}}
+	standing := Standing{Ready: t.agent.Ready(), Routers: map[netip.Addr]uint32{}}
 	standing.Rules, standing.AllFrontends = t.agent.Programmed()
 	for _, session := range t.agent.Sessions.Status() {
 		if session.Up {

@@ -23,6 +23,8 @@ type Agent struct {
 	set    time.Time // zero until the loop starts
 	// excusedUntil is how long being stuck fails none of the kubelet's probes.
 	excusedUntil time.Time
+	// startExcusedUntil is how long /readyz passes before the agent is first ready.
+	startExcusedUntil time.Time
 }
 
 // NewAgent returns an Agent that is alive and not ready.
@@ -37,6 +39,9 @@ func (a *Agent) Set(health model.AgentHealth) {
 	defer a.mu.Unlock()
 	a.health = health
 	a.set = a.now()
+	if health.Ready {
+		a.startExcusedUntil = time.Time{}
+	}
 }
 
 // Ready reports whether the loop last said that it is ready.
@@ -60,6 +65,19 @@ func (a *Agent) LimitExcuse(until time.Time) {
 	if a.excusedUntil.After(until) {
 		a.excusedUntil = until
 	}
+}
+
+// ExcuseStart is for an agent that was ready, and starts again since the one that it gave the node to has gone.
+func (a *Agent) ExcuseStart(until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.startExcusedUntil = until
+}
+
+func (a *Agent) isStartExcused() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.now().Before(a.startExcusedUntil)
 }
 
 func (a *Agent) isExcused() bool {
@@ -101,8 +119,9 @@ func (a *Agent) Handler() http.Handler {
 	})
 	// A drained node must not hold up a rollout of the DaemonSet, so readiness has a path of its own.
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
+		excused := a.isStartExcused() // first, since becoming ready ends it
 		health, report := a.report()
-		report.Healthy = report.Healthy && health.Ready
+		report.Healthy = report.Healthy && (health.Ready || excused)
 		respond(w, report.Healthy, report)
 	})
 	mux.HandleFunc("/livez", func(w http.ResponseWriter, _ *http.Request) {

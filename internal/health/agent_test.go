@@ -143,19 +143,36 @@ func TestExcuseIsForTheKubeletAlone(t *testing.T) {
 	var c clock
 	agent := NewAgent(c.now, time.Hour)
 	agent.Set(model.AgentHealth{Stuck: true, Ready: true, Eligible: true, Serving: model.PerFamily[bool]{true, true}})
-	statuses := func() (found []int) {
-		for _, path := range []string{"/livez", "/readyz", "/healthz"} {
-			recorder := httptest.NewRecorder()
-			agent.Handler().ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, path, nil))
-			found = append(found, recorder.Code)
-		}
-		return found
-	}
 	agent.LimitExcuse(c.now().Add(time.Minute))
-	expect.Equal(t, []int{503, 503, 503}, statuses())
+	expect.Equal(t, []int{503, 503, 503}, statusesOf(agent))
 	agent.Excuse(c.now().Add(10 * time.Minute))
 	agent.LimitExcuse(c.now().Add(time.Minute))
-	expect.Equal(t, []int{200, 200, 503}, statuses())
+	expect.Equal(t, []int{200, 200, 503}, statusesOf(agent))
 	c.advance(time.Minute)
-	expect.Equal(t, []int{503, 503, 503}, statuses())
+	expect.Equal(t, []int{503, 503, 503}, statusesOf(agent))
+}
+
+func TestExcusedStartEndsAtItsTimeOrOnceTheAgentIsReady(t *testing.T) {
+	var c clock
+	agent := NewAgent(c.now, time.Hour)
+	agent.ExcuseStart(c.now().Add(time.Minute))
+	expect.Equal(t, []int{200, 200, 503}, statusesOf(agent))
+	expect.Equal(t, false, agent.Ready())
+	c.advance(time.Minute)
+	expect.Equal(t, []int{200, 503, 503}, statusesOf(agent))
+
+	agent.ExcuseStart(c.now().Add(time.Minute))
+	agent.Set(model.AgentHealth{Ready: true})
+	agent.Set(model.AgentHealth{})
+	expect.Equal(t, []int{200, 503, 503}, statusesOf(agent))
+}
+
+// statusesOf returns those of /livez, /readyz and /healthz.
+func statusesOf(agent *Agent) (found []int) {
+	for _, path := range []string{"/livez", "/readyz", "/healthz"} {
+		recorder := httptest.NewRecorder()
+		agent.Handler().ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, path, nil))
+		found = append(found, recorder.Code)
+	}
+	return found
 }

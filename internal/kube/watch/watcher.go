@@ -56,6 +56,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 // Synced is closed once the view holds a complete list of every kind.
 func (w *Watcher) Synced() <-chan struct{} { return w.reflectors.synced }
 
+// CheckCurrent says why the view is not complete and current, or returns nil. BGPPeers that may not be read count.
+func (w *Watcher) CheckCurrent() error { return w.reflectors.checkCurrent(api.BGPPeers) }
+
 // Changed signals that there is something to take. A burst gives one signal.
 func (w *Watcher) Changed() <-chan struct{} { return w.view.Changed() }
 
