@@ -395,8 +395,16 @@ func TestLongHandoverIsUndoneWhenTheNewAgentDies(tt *testing.T) {
 	cleanup, err := node.Start(lab.Binary(), "cleanup")
 	t.refuses(cleanup, err, "another Fairlead agent")
 	t.Must(next.Kill())
+	// The Pod stays Ready from the first answer on, long before the agent has synced.
+	var first lab.Response
+	t.Eventually(func() (err error) {
+		first, err = dc.Balancer.Get(node.AddrPort(lab.IPv4, lab.HealthzPort), "/readyz")
+		return err
+	})
+	if first.Status != http.StatusOK {
+		t.Errorf("/readyz said %d", first.Status)
+	}
 	t.logged(running[node].Agent, "The agent in charge has gone")
-	t.awaitAgents()
 	t.announced(lb, node)
 }
 

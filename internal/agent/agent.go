@@ -100,7 +100,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-			a.Log.Info("Stopping; the kernel goes on forwarding")
+			a.Log.Info("No longer following the cluster; the kernel goes on forwarding")
 			return nil
 		case <-more:
 		case <-a.Cluster.Changed():

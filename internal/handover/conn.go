@@ -47,6 +47,8 @@ type conn struct {
 	// items is closed only when the connection is, since that is the sign that the other side has stopped writing.
 	items  chan item
 	closed chan struct{}
+	// invited says that an invitation has been received.
+	invited bool
 }
 
 // newConn reads the socket until it is closed.
@@ -177,6 +179,15 @@ func (c *conn) await(ctx context.Context, wanted kind) (message, error) {
 			return next.message, fmt.Errorf("it gave up: %s", next.Reason)
 		}
 	}
+}
+
+// awaitInvitation reports whether one has come, now or earlier. It gives up when the other side does, or goes.
+func (c *conn) awaitInvitation(ctx context.Context) bool {
+	if !c.invited {
+		_, err := c.await(ctx, invite)
+		c.invited = err == nil
+	}
+	return c.invited
 }
 
 // request gives take each item of the answer that has a descriptor, and returns the message that ends it.

@@ -120,7 +120,7 @@ func (t *term) handOver(ctx context.Context, r request) (gone bool) {
 	if err == nil {
 		t.Lock.Release()
 		t.Log.Info("Handed the node over; waiting in reserve")
-		pause(t.alive, t.Limits.Linger)
+		t.linger(r.conn)
 		return true
 	}
 
@@ -137,6 +137,15 @@ func (t *term) handOver(ctx context.Context, r request) (gone bool) {
 		t.agent.Sessions.Resume(t.alive, bgp.Handover{})
 	}
 	return false
+}
+
+// linger answers the HTTP connections that are open, unless the successor fails and the node needs this process.
+func (t *term) linger(successor *conn) {
+	ctx, cancel := context.WithTimeout(t.alive, t.Limits.Linger)
+	defer cancel()
+	if successor.awaitInvitation(ctx) {
+		<-ctx.Done() // it serves meanwhile
+	}
 }
 
 // answer gives the successor all that it asks for, in the protocol's order.

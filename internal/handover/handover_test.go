@@ -95,7 +95,7 @@ func TestAgentThatGaveUpServesAsALastResortAndHasNotStarted(t *testing.T) {
 		return name == bad.name
 	})
 	time.Sleep(4 * pollInterval) // that it does not start shows only with time
-	expect.Says(t, bad.progress.answer(), "no BGP session")
+	expect.Says(t, bad.progress.answer(), "the previous agent has gone")
 
 	bad.up.Store(true)
 	n.eventually("it has started", func() bool { return bad.progress.answer() == startedAnswer })
@@ -164,6 +164,16 @@ func TestReserveTakesThePlaceOfAnAgentThatDiesAndItsPodStaysReady(t *testing.T) 
 	// The kubelet restarts the other before this one has its session back.
 	old.up.Store(false)
 	n.start("new", flaws{noSession: true}).logged("Leaving the node")
+}
+
+func TestOldAgentLingersNoLongerThanItsSuccessorLives(t *testing.T) {
+	n := newNode(t)
+	old := n.start("old", flaws{lingers: true})
+	n.isServedBy(old)
+	next := n.start("new", flaws{})
+	n.isServedBy(next)
+	next.die()
+	n.isServedBy(old)
 }
 
 func TestReserveLeavesTheNodeToAThirdAgent(t *testing.T) {

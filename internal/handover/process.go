@@ -54,9 +54,10 @@ func (p *Process) Run(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 		case gaveUp:
-			p.Log.Error("Leaving the node to the previous agent", zap.String("reason", failure.reason),
-				zap.String("remedy", "correct the settings or roll back; to try again, delete this Pod"))
-			p.Progress.wait("the node is left to the previous agent, since " + failure.reason)
+			const remedy = "roll back, or correct the fault and then delete this Pod"
+			p.Log.Error("Leaving the node to the previous agent",
+				zap.String("reason", failure.reason), zap.String("remedy", remedy))
+			p.Progress.wait("the node is left to the previous agent, since " + failure.reason + "; " + remedy)
 		case err != nil:
 			return err
 		}
@@ -74,15 +75,15 @@ func (p *Process) waitInReserve(ctx context.Context, successor *conn) {
 		return
 	}
 	debug.FreeOSMemory()
-	if successor != nil {
-		if _, err := successor.await(ctx, invite); err == nil {
-			p.Log.Info("The agent in charge is about to exit; taking the node back")
-			return
-		}
+	if successor != nil && successor.awaitInvitation(ctx) {
+		p.Log.Info("The agent in charge is about to exit; taking the node back")
+		return
 	}
 	// A third agent may have the node by now, and must keep it.
 	if poll(ctx, func() bool { return p.Lock.Take() == nil }) {
 		p.Log.Warn("The agent in charge has gone; taking its place")
+		p.Progress.wait("the previous agent has gone, and this one does not serve as well yet; " +
+			"run \"fairlead status\"")
 	}
 }
 

@@ -130,7 +130,7 @@ func (l *dirLock) Release() {
 
 // flaws are what is wrong with a process's agent.
 type flaws struct {
-	noView, noRules, failingFrontend, noSession, wrongRouterASN, portTaken bool
+	noView, noRules, failingFrontend, noSession, wrongRouterASN, portTaken, lingers bool
 	// noPeer is no flaw by itself: it may have been removed.
 	noPeer, invalidPeer bool
 }
@@ -161,6 +161,9 @@ func (n *node) start(name string, with flaws) *process {
 	limits.Retries = 200 * time.Millisecond
 	if with.noSession {
 		limits.Sessions = 200 * time.Millisecond
+	}
+	if with.lingers {
+		limits.Linger = 2 * patience
 	}
 	subject := &Process{
 		Pod:      name,
