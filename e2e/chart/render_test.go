@@ -118,6 +118,22 @@ func TestAgentsSurgeUnlessSomeMayBeUnavailable(t *testing.T) {
 	}
 }
 
+// The controller keeps one timer for a DaemonSet, and during a surge sets it again only when a Pod becomes Ready.
+func TestSurgeWaitsByTheProbeAndNotByTheControllersTimer(t *testing.T) {
+	for text, want := range map[string]string{
+		"agent: {}":                    "0 s, 4 successes",
+		"agent: {minReadySeconds: 16}": "0 s, 5 successes",
+		"agent: {minReadySeconds: 0}":  "0 s, 1 successes",
+		"agent: {maxUnavailable: 1}":   "15 s, 0 successes",
+	} {
+		spec := decode[appsv1.DaemonSet](t, render(t, apiServer, values(t, text)), "DaemonSet/fairlead").Spec
+		probe := spec.Template.Spec.Containers[0].ReadinessProbe
+		if got := fmt.Sprintf("%d s, %d successes", spec.MinReadySeconds, probe.SuccessThreshold); got != want {
+			t.Errorf("%s gives %s, want %s", text, got, want)
+		}
+	}
+}
+
 func TestKubeProxysFileIsMountedAndRestartsTheAgents(t *testing.T) {
 	const text = "kind: KubeProxyConfiguration\n# {{ .not }} a template\nmode: ipvs\n"
 	stored := render(t, apiServer, "--set-file=kubeProxyConfig.text="+file(t, text))

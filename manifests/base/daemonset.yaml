@@ -13,8 +13,8 @@ spec:
   updateStrategy:
     # The new agent starts beside the old one, and takes over its ports and its sessions.
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  # How long a new agent must be Ready before the old one is deleted, and the next node's turn comes.
-  minReadySeconds: 15
+  # The readiness probe waits instead. In a surge the controller can miss the end of this time, and stall the rollout.
+  minReadySeconds: 0
   template:
     metadata:
       labels:
@@ -87,6 +87,8 @@ spec:
             httpGet: {path: /readyz, port: 10256}
             periodSeconds: 5
             timeoutSeconds: 5
+            # The old agent stays in reserve for this many periods, less one.
+            successThreshold: 4
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: state, mountPath: /run/fairlead}

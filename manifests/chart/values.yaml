@@ -126,7 +126,7 @@ agent:
   maxSurge: 1
   ## If not 0, a rollout stops the old agent first, on this many nodes at a time, and maxSurge is ignored.
   maxUnavailable: 0
-  ## How long a new agent must be Ready before the old one is deleted, and the next node's turn comes.
+  ## How long a new agent must pass its readiness probe before the old one is deleted, and the next node's turn comes.
   minReadySeconds: 15
   nodeSelector:
     kubernetes.io/os: linux

@@ -4,6 +4,7 @@
   {{- /* The agent reads the file once, so a change must restart it. */ -}}
   {{- $_ := set $annotations "checksum/kube-proxy-config" (sha256sum .) -}}
 {{- end -}}
+{{- $probeWaits := and (not $agent.maxUnavailable) (include "fairlead.healthzAddress" .) -}}
 {{- $keySecret := (.Values.handBack).keySecret -}}
 {{- $unnumbered := $agent.unnumberedBGP -}}
 {{- range .Values.bgp.peers -}}
@@ -30,8 +31,13 @@ spec:
     # The new agent starts beside the old one, and takes over its ports and its sessions.
     rollingUpdate: {maxUnavailable: 0, maxSurge: {{ toJson ($agent.maxSurge | default 1) -}} }
     {{- end }}
-  # How long a new agent must be Ready before the old one is deleted, and the next node's turn comes.
+  {{- if $probeWaits }}
+  # The readiness probe waits instead. In a surge the controller can miss the end of this time, and stall the rollout.
+  minReadySeconds: 0
+  {{- else }}
+  # How long a new agent must be Ready before the next node's turn comes.
   minReadySeconds: {{ int $agent.minReadySeconds }}
+  {{- end }}
   template:
     metadata:
       labels:
@@ -126,6 +132,10 @@ spec:
             httpGet: {path: /readyz, {{ include "fairlead.probeTarget" . -}} }
             periodSeconds: 5
             timeoutSeconds: 5
+            {{- if $probeWaits }}
+            # The old agent stays in reserve for this many periods, less one.
+            successThreshold: {{ add 1 (div (add (int $agent.minReadySeconds) 4) 5) }}
+            {{- end }}
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
