@@ -33,6 +33,16 @@ func (a *Agent) Drain(ctx context.Context) (*model.Drain, error) {
 	return query(ctx, a, a.currentDrain)
 }
 
+// DrainRequest returns the drain's token alone, and so goes through no frontend.
+func (a *Agent) DrainRequest(ctx context.Context) (string, error) {
+	return query(ctx, a, func() string {
+		if a.drain.since.IsZero() {
+			return ""
+		}
+		return a.planner.Self().DrainRequest
+	})
+}
+
 func (a *Agent) currentDrain() *model.Drain {
 	if a.drain.since.IsZero() {
 		return nil

@@ -28,6 +28,7 @@ const (
 type Agent interface {
 	// Drain returns nil while the node is not drained.
 	Drain(context.Context) (*model.Drain, error)
+	DrainRequest(context.Context) (string, error)
 	SetDrainCount(ctx context.Context, of *model.Drain, count model.DrainCount, holds time.Duration) (bool, error)
 }
 
@@ -66,7 +67,9 @@ func (m *Monitor) Run(ctx context.Context) error {
 	reports := newReporter(m.Events, m.Log)
 	defer reports.wait()
 	for {
-		m.step(ctx, reports)
+		if m.isDue(ctx) {
+			m.step(ctx, reports)
+		}
 		select {
 		case <-ctx.Done():
 			return nil
@@ -75,15 +78,20 @@ func (m *Monitor) Run(ctx context.Context) error {
 	}
 }
 
-// step counts if that is due, or if somebody has just asked: "fairlead drain" does not wait long for its first answer.
+// isDue ends a pause if somebody has just asked: "fairlead drain" does not wait long for its first answer.
+func (m *Monitor) isDue(ctx context.Context) bool {
+	if !time.Now().Before(m.nextCount) {
+		return true
+	}
+	request, err := m.Agent.DrainRequest(ctx)
+	return err == nil && request != m.request
+}
+
 func (m *Monitor) step(ctx context.Context, reports *reporter) {
 	start := time.Now()
 	drain, err := m.Agent.Drain(ctx)
 	if err != nil || drain == nil {
 		return // the loop's own status says why it does not answer
-	}
-	if start.Before(m.nextCount) && drain.Request == m.request {
-		return
 	}
 	count := m.confirmedCount(ctx, drain)
 	took := time.Since(start)

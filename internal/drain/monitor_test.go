@@ -95,6 +95,15 @@ func (w *world) Drain(context.Context) (*model.Drain, error) {
 	return new(*w.drain), nil
 }
 
+func (w *world) DrainRequest(context.Context) (string, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.drain == nil {
+		return "", nil
+	}
+	return w.drain.Request, nil
+}
+
 func (w *world) SetDrainCount(
 	_ context.Context, of *model.Drain, count model.DrainCount, holds time.Duration,
 ) (bool, error) {
