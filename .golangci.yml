@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/mdlayher, desc: only drivers talk to the outside}
             - {pkg: github.com/moby, desc: only drivers talk to the outside}
         decisions:
-          files: ["**/internal/{announce,ipam,peering,plan}/*.go", "!$test"]
+          files: ["**/internal/{announce,ipam,peering,plan,policy,segment}/*.go", "!$test"]
           list-mode: strict # they are pure, so not even os or net
           allow: [cmp, container/heap, encoding/binary, errors, fmt, hash/fnv, iter, maps, math, net/netip, slices,
             strconv, strings, time, go4.org/netipx, k8s.io/apimachinery/pkg/labels,
@@ -67,7 +67,7 @@ linters:
             - &linux github.com/fairlead-lb/fairlead/internal/linux/
           deny: [*layers]
         other-drivers:
-          files: ["**/internal/{bfd,bgp,health,httpserve,members}/*.go", "!$test"]
+          files: ["**/internal/{bfd,bgp,health,httpserve,l2,members}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -87,7 +87,7 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/peering$
           deny: *no-drivers
         kernel-loops:
-          files: ["**/internal/{dataplane,takeover}/*.go", "!$test"]
+          files: ["**/internal/{dataplane,external,takeover}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -113,6 +113,24 @@ linters:
             - *status
             - *linux
             - github.com/fairlead-lb/fairlead/internal/members$
+          deny: [*layers]
+        layer2:
+          files: ["**/internal/layer2/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - github.com/fairlead-lb/fairlead/internal/l2$
+            - github.com/fairlead-lb/fairlead/internal/members$
+            - github.com/fairlead-lb/fairlead/internal/segment$
+          deny: [*layers]
+        import:
+          files: ["**/internal/metallb/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - github.com/fairlead-lb/fairlead/internal/api$
+            - github.com/fairlead-lb/fairlead/internal/kube/
           deny: [*layers]
         allocator:
           files: ["**/internal/allocator/*.go", "!$test"]

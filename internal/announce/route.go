@@ -82,10 +82,14 @@ func (d *Decider) routeOwner(address plan.Address) (route Route, routable bool) 
 		if !d.options.Plan.Advertises(user.Service, user.Kind) {
 			continue
 		}
-		if user.Service.AdvertiseRequests[user.Kind] != model.AdvertiseDeclined {
+		switch user.Service.AdvertiseRequests[user.Kind] {
+		case model.AdvertiseDeclined:
+			route.Reason = model.OptedOut
+		case model.AdvertiseBarredByClass:
+			route.Reason = model.ClassNotAdvertised
+		default:
 			return Route{Service: user.Service}, true
 		}
-		route.Reason = model.OptedOut
 	}
 	return route, false
 }

@@ -26,6 +26,7 @@ type BGPPeer struct {
 // BGPPeerSpec says where the router is, and what it is sent.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.address) ? 1 : 0) + (has(self.interface) ? 1 : 0) + (has(self.defaultGateway) ? 1 : 0) == 1",message="give exactly one of address, interface and defaultGateway"
+// +kubebuilder:validation:XValidation:rule="has(self.asn) != has(self.dynamicASN)",message="give exactly one of asn and dynamicASN"
 // +kubebuilder:validation:XValidation:rule="!has(self.bfd) || !has(self.multihop) || self.multihop == 1",message="BFD works over one hop only; remove bfd or multihop, and set ttlSecurity if the router wants a TTL of 255"
 type BGPPeerSpec struct {
 	// The nodes that peer with the router. Without it, all do.
@@ -53,7 +54,16 @@ type BGPPeerSpec struct {
 	// The router's AS number. The node's own makes the session iBGP.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=4294967295
-	ASN int64 `json:"asn"`
+	ASN int64 `json:"asn,omitempty"`
+
+	// In place of asn: take a router of any AS but the node's own (External), or of the node's own (Internal).
+	// +kubebuilder:validation:Enum=External;Internal
+	DynamicASN string `json:"dynamicASN,omitempty"`
+
+	// The VRF device through which the router is reached.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=15
+	VRF string `json:"vrf,omitempty"`
 
 	// The nodes' AS number. It wins over --cluster-asn, and a Node's fairlead.io/asn wins over it.
 	// +kubebuilder:validation:Minimum=1

@@ -15,6 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "fairlead.io", Version: "v1alpha1"
 
 // The resources of the group.
 const (
-	BGPPeers     = "bgppeers"
-	AddressPools = "addresspools"
+	BGPPeers       = "bgppeers"
+	AddressPools   = "addresspools"
+	Advertisements = "advertisements"
 )

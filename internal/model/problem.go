@@ -21,6 +21,8 @@ const (
 	SessionFailed        EventReason = "SessionFailed"
 	AnnotationIgnored    EventReason = "AnnotationIgnored"
 	AgentMisconfigured   EventReason = "AgentMisconfigured"
+	Layer2Failed         EventReason = "Layer2Failed"
+	OtherProxyUnhealthy  EventReason = "OtherProxyUnhealthy"
 	HandBackFailed       EventReason = "HandBackFailed"
 
 	InvalidPool        EventReason = "InvalidPool"

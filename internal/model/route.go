@@ -12,6 +12,7 @@ const (
 	NotServed
 	KindNotAdvertised
 	OptedOut
+	ClassNotAdvertised
 	NodeDeleting
 	NodeShuttingDown
 	NodeDrained
@@ -19,6 +20,7 @@ const (
 	NodeExcluded
 	NodeNotReady
 	NoNodeAddress
+	ProxyUnhealthy
 	ForwardingOff
 	NoEndpoints
 	NoLocalEndpoints
@@ -39,6 +41,8 @@ var routeReasons = [...]struct{ code, text string }{
 	NotServed:              {"not-served", "this node serves nothing at the address"},
 	KindNotAdvertised:      {"kind-not-advertised", "the flags do not advertise this kind of address"},
 	OptedOut:               {"opted-out", "the Service's annotation turns its route off"},
+	ClassNotAdvertised:     {"class-not-advertised", "--advertise-classes leaves out the Service's loadBalancerClass"},
+	ProxyUnhealthy:         {"proxy-unhealthy", "the node's other proxy fails its health check"},
 	NodeDeleting:           {"node-deleting", "the node is being deleted"},
 	NodeShuttingDown:       {"node-shutting-down", "the node is shutting down"},
 	NodeDrained:            {"node-drained", "the node is drained"},

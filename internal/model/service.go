@@ -35,6 +35,8 @@ const (
 	AdvertiseUnstated AdvertiseRequest = iota
 	AdvertiseDeclined
 	AdvertiseRequested
+	// AdvertiseBarredByClass is the operator's word on the Service's loadBalancerClass, whatever the Service asks.
+	AdvertiseBarredByClass
 )
 
 // Service is what a proxy needs of a Service object. It is never modified once made.

@@ -119,6 +119,13 @@ spec:
                 - IPv4
                 - IPv6
                 type: string
+              dynamicASN:
+                description: 'In place of asn: take a router of any AS but the node''s
+                  own (External), or of the node''s own (Internal).'
+                enum:
+                - External
+                - Internal
+                type: string
               families:
                 description: The families to send. By default, those in which the
                   node has a next hop.
@@ -239,17 +246,22 @@ spec:
                 description: Send with a TTL of 255, and take only packets from a
                   neighbour, or from within multihop (RFC 5082).
                 type: boolean
+              vrf:
+                description: The VRF device through which the router is reached.
+                maxLength: 15
+                minLength: 1
+                type: string
               weighted:
                 description: Give each Local VIP a link bandwidth in proportion to
                   the node's Ready endpoints.
                 type: boolean
-            required:
-            - asn
             type: object
             x-kubernetes-validations:
             - message: give exactly one of address, interface and defaultGateway
               rule: '(has(self.address) ? 1 : 0) + (has(self.interface) ? 1 : 0) +
                 (has(self.defaultGateway) ? 1 : 0) == 1'
+            - message: give exactly one of asn and dynamicASN
+              rule: has(self.asn) != has(self.dynamicASN)
             - message: BFD works over one hop only; remove bfd or multihop, and set
                 ttlSecurity if the router wants a TTL of 255
               rule: '!has(self.bfd) || !has(self.multihop) || self.multihop == 1'

@@ -4,6 +4,7 @@ resources:
   - namespace.yaml
   - bgppeers.yaml
   - addresspools.yaml
+  - advertisements.yaml
   - rbac.yaml
   - agent-key.yaml
   - daemonset.yaml

@@ -10,13 +10,13 @@ metadata:
   name: fairlead
 rules:
   - apiGroups: [""]
-    resources: [services, nodes]
+    resources: [services, nodes, namespaces]
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
   - apiGroups: [fairlead.io]
-    resources: [bgppeers]
+    resources: [bgppeers, addresspools, advertisements]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
