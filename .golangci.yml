@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/mdlayher, desc: only drivers talk to the outside}
             - {pkg: github.com/moby, desc: only drivers talk to the outside}
         decisions:
-          files: ["**/internal/{announce,ipam,peering,plan,policy,segment}/*.go", "!$test"]
+          files: ["**/internal/{announce,election,ipam,peering,plan,policy}/*.go", "!$test"]
           list-mode: strict # they are pure, so not even os or net
           allow: [cmp, container/heap, encoding/binary, errors, fmt, hash/fnv, iter, maps, math, net/netip, slices,
             strconv, strings, time, go4.org/netipx, k8s.io/apimachinery/pkg/labels,
@@ -114,15 +114,15 @@ linters:
             - *linux
             - github.com/fairlead-lb/fairlead/internal/members$
           deny: [*layers]
-        layer2:
-          files: ["**/internal/layer2/*.go", "!$test"]
+        responder:
+          files: ["**/internal/responder/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
             - *status
             - github.com/fairlead-lb/fairlead/internal/l2$
             - github.com/fairlead-lb/fairlead/internal/members$
-            - github.com/fairlead-lb/fairlead/internal/segment$
+            - github.com/fairlead-lb/fairlead/internal/election$
           deny: [*layers]
         import:
           files: ["**/internal/metallb/*.go", "!$test"]

@@ -3,7 +3,6 @@ package announce
 import (
 	"cmp"
 	"fmt"
-	"hash/fnv"
 	"math"
 	"net/netip"
 	"slices"
@@ -54,20 +53,11 @@ func (d *Decider) rankAt(vip netip.Addr, users []plan.VIPUser) Rank {
 func inRendezvousOrder(vip netip.Addr, nodes []string) []string {
 	scores := make(map[string]uint64, len(nodes))
 	for _, node := range nodes {
-		scores[node] = score(vip, node)
+		scores[node] = model.RendezvousScore(vip, node)
 	}
 	ordered := slices.Clone(nodes)
 	slices.SortStableFunc(ordered, func(a, b string) int { return cmp.Compare(scores[b], scores[a]) })
 	return ordered
-}
-
-// score can never change, since agents of different versions must agree on it.
-func score(vip netip.Addr, node string) uint64 {
-	hash := fnv.New64a()
-	hash.Write(append(vip.AsSlice(), node...))
-	// FNV leaves the high bits alike for names that differ only at the end, so it takes in its own sum.
-	hash.Write(hash.Sum(nil))
-	return hash.Sum64()
 }
 
 // applyTo adds to what the Service's annotations ask. The AS path decides over eBGP, and carries across racks.
