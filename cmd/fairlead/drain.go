@@ -12,7 +12,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/drain"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/drainapi"
-	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 )
 
@@ -71,10 +70,10 @@ func (f drainFlags) run(cmd *cobra.Command, node string) error {
 }
 
 // newDrainMonitor returns the agent's side of the command.
-func (n nodeParts) newDrainMonitor(loop drain.Agent) *drain.Monitor {
+func (n nodeParts) newDrainMonitor(loop drain.Agent, connections drain.Connections) *drain.Monitor {
 	return &drain.Monitor{
 		Agent:       loop,
-		Connections: &conntrack.Counter{},
+		Connections: connections,
 		PrefixesOn:  netinfo.PrefixesOn,
 		Events:      drainapi.API{Client: n.api},
 		Log:         n.log,

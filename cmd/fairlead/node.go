@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,8 +12,9 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/agent"
+	"github.com/fairlead-lb/fairlead/internal/bgp"
 	"github.com/fairlead-lb/fairlead/internal/config"
-	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/drain"
 	"github.com/fairlead-lb/fairlead/internal/handover"
 	"github.com/fairlead-lb/fairlead/internal/health"
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
@@ -20,12 +22,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
 	"github.com/fairlead-lb/fairlead/internal/kube/watch"
 	"github.com/fairlead-lb/fairlead/internal/kube/write"
-	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
-	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
-	"github.com/fairlead-lb/fairlead/internal/takeover"
 )
 
 // nodeParts is what has been opened and checked before an agent is put together.
@@ -36,119 +35,132 @@ type nodeParts struct {
 	api  *client.Client
 }
 
-// newAgent puts together the control loop, the dataplane's worker, and all that they read from and write to.
-// Only a signal ends ctx.
+// commonParts are those that an agent has whoever forwards its packets.
+type commonParts struct {
+	nodeParts
+	cluster  *watch.Watcher
+	network  *netinfo.Watcher
+	events   *write.Recorder
+	probes   *health.Agent
+	shutdown *shutdownNotice
+	speaker  *bgp.Speaker
+	web      servers
+}
+
+// forwarding is the control loop, with the parts that depend on who forwards the packets.
+type forwarding struct {
+	loop        *agent.Agent
+	reporter    *agent.Reporter
+	metrics     http.Handler
+	connections drain.Connections
+	checks      startChecks
+	programmed  func() (rules, all bool)
+
+	always    []runner
+	withLock  runner
+	withPorts []runner
+	close     func()
+}
+
+// startChecks come before an agent's first write. [handover.Agent] says when each is made.
+type startChecks interface {
+	checkAlone(context.Context) error
+	checkBeside(context.Context) (portsInUse []uint16, _ error)
+}
+
+// newAgent puts together the control loop, and all that it reads from and writes to. Only a signal ends ctx.
 func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
-	cfg, log := n.cfg, n.log
-	cluster := watch.NewWatcher(n.api, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log)
-	events := write.NewRecorder(n.api, cfg.Plan.NodeName, log)
-	network := netinfo.NewWatcher(log)
-	probes := health.NewAgent(time.Now, cfg.StuckAfter)
-	shutdown := &shutdownNotice{probes: probes, log: log}
-	speaker := n.newSpeaker(ctx, shutdown)
-	web := servers{listeners: &httpserve.Listeners{}, log: log}
-	ports := health.NewPorts(probes, web.listeners)
-	timings := metrics.NewTimings()
-
-	sweeper := conntrack.NewSweeper(log)
-	kernel := kernelOf(n.host)
-	kernel.Flows = sweeper
-	worker := dataplane.NewWorker(kernel, dataplane.Options{
-		Scheduler:      cfg.Plan.Scheduler,
-		GracefulPeriod: cfg.GracefulPeriod,
-		Log:            log,
-		Now:            time.Now,
-	})
-	worker.Pause(time.Time{})
-	remover := takeover.NewRemover(&takeover.ProxyState{}, worker, log)
-
-	handBack, shared := n.newHandBack(cluster)
-	options := agentOptions(cfg)
-	options.Rules.HandBack = handBack.NeedsRules()
-	loop := agent.New(options, agent.Deps{
-		Cluster:     shared,
-		Network:     network,
-		Forwarder:   worker,
-		Announcer:   speaker,
-		Sessions:    speaker,
-		HealthPorts: ports,
-		Probes:      shutdown,
-		Events:      events,
-		Timings:     timings,
-		Log:         log,
-		Now:         time.Now,
-	})
-	settings := &host.Watcher{Ledger: n.host.Ledger, Agent: loop, Log: log}
-	inspector := &lazyInspector{timeout: callTimeout(cfg)}
-	reporter := &agent.Reporter{
-		Agent:     loop,
-		Inspector: inspector,
-		HandBack:  handBack,
-		Version:   currentVersion(),
-		Leftovers: remover.Left,
-	}
-	state := &metrics.Agent{Summary: loop.Summary, Sessions: speaker.Status, ViewAge: cluster.Age}
-	exported, closeCounters, err := n.metricsHandler(loop, timings, state, &metrics.HandBack{Status: handBack.Status})
+	c := n.newCommonParts(ctx)
+	f, err := c.newProxy()
 	if err != nil {
 		return nil, err
 	}
-
-	// These run from the start, also beside another agent. They write nothing on the node.
-	always := []runner{cluster.Run, network.Run, events.Run, loop.Run, speaker.Run}
-	start := &startup{nodeParts: n, listeners: web.listeners}
-	writer := &kernelWriter{start: start, worker: worker, remover: remover, probes: probes, others: []runner{
-		sweeper.Run, settings.Run,
-		func(ctx context.Context) error { return handBack.Run(ctx, loop.SetHandBackProblems) },
-	}}
-	// These answer for the node, and so run once its ports are this process's.
-	withPorts := []runner{
-		web.healthz(cfg.Healthz, probes.Handler()),
-		web.probes(cfg.Probes, probes.Handler()),
-		web.profiling(profilingAddress(cfg)),
-		web.metrics(cfg.Metrics, exported),
-		serveAdmin(admin.Handler(reporter)),
-		ports.Run,
-		n.newDrainMonitor(loop).Run,
-	}
-
+	always := c.always(f)
+	withPorts := c.withPorts(f)
 	return &handover.Agent{
-		CheckAlone:  start.checkAlone,
-		CheckBeside: start.checkBeside,
+		CheckAlone:  f.checks.checkAlone,
+		CheckBeside: f.checks.checkBeside,
 		Run:         func(ctx context.Context) error { return runAll(ctx, always) },
-		Write:       writer.run,
+		Write:       f.withLock,
 		Serve:       func(ctx context.Context) error { return runAll(ctx, withPorts) },
-		Close: func() {
-			inspector.close()
-			closeCounters()
-		},
+		Close:       f.close,
 		CatchUp: func(ctx context.Context) error {
-			_, err := loop.Summary(ctx)
+			_, err := f.loop.Summary(ctx)
 			return err
 		},
-		CheckPeers:  func(ctx context.Context) error { return cmp.Or(loop.CheckPeers(ctx), cluster.CheckCurrent()) },
-		Programmed:  worker.Programmed,
-		Ready:       probes.Ready,
-		ExcuseStart: probes.ExcuseStart,
-		Sessions:    speaker,
-		Listeners:   web.listeners,
+		CheckPeers: func(ctx context.Context) error {
+			return cmp.Or(f.loop.CheckPeers(ctx), c.cluster.CheckCurrent())
+		},
+		Programmed:  f.programmed,
+		Ready:       c.probes.Ready,
+		ExcuseStart: c.probes.ExcuseStart,
+		Sessions:    c.speaker,
+		Listeners:   c.web.listeners,
 	}, nil
 }
 
-func (n nodeParts) metricsHandler(
-	loop *agent.Agent, collectors ...prometheus.Collector,
-) (_ http.Handler, closeCounters func(), _ error) {
-	closeCounters = func() {}
-	if n.cfg.ServiceMetrics {
-		counters, err := ipvs.Open(callTimeout(n.cfg))
-		if err != nil {
-			return nil, nil, err
-		}
-		closeCounters = counters.Close
-		collectors = append(collectors, &metrics.Traffic{Owners: loop.Owners, Read: counters.Traffic})
+func (n nodeParts) newCommonParts(ctx context.Context) *commonParts {
+	cfg, log := n.cfg, n.log
+	probes := health.NewAgent(time.Now, cfg.StuckAfter)
+	shutdown := &shutdownNotice{probes: probes, log: log}
+	return &commonParts{
+		nodeParts: n,
+		cluster:   watch.NewWatcher(n.api, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log),
+		network:   netinfo.NewWatcher(log),
+		events:    write.NewRecorder(n.api, cfg.Plan.NodeName, log),
+		probes:    probes,
+		shutdown:  shutdown,
+		speaker:   n.newSpeaker(ctx, shutdown),
+		web:       servers{listeners: &httpserve.Listeners{}, log: log},
 	}
-	handler := metrics.Handler(currentVersion(), collectors...)
-	handler.HandleFunc("/proxyMode", metrics.ProxyMode)
-	return handler, closeCounters, nil
+}
+
+// always returns the parts that run from the start, also beside another agent. They write nothing on the node.
+func (c *commonParts) always(f forwarding) []runner {
+	return slices.Concat(f.always, []runner{
+		c.cluster.Run,
+		c.network.Run,
+		c.events.Run,
+		f.loop.Run,
+		c.speaker.Run,
+	})
+}
+
+// withPorts returns the parts that answer for the node, and so run once its ports are this process's.
+func (c *commonParts) withPorts(f forwarding) []runner {
+	return slices.Concat(f.withPorts, []runner{
+		c.web.healthz(c.cfg.Healthz, c.probes.Handler()),
+		c.web.probes(c.cfg.Probes, c.probes.Handler()),
+		c.web.profiling(profilingAddress(c.cfg)),
+		c.web.metrics(c.cfg.Metrics, f.metrics),
+		serveAdmin(admin.Handler(f.reporter)),
+		c.newDrainMonitor(f.loop, f.connections).Run,
+	})
+}
+
+// loopDeps returns all of the control loop's but its forwarder, health ports and timings.
+func (c *commonParts) loopDeps() agent.Deps {
+	return agent.Deps{
+		Cluster:   c.cluster,
+		Network:   c.network,
+		Announcer: c.speaker,
+		Sessions:  c.speaker,
+		Probes:    c.shutdown,
+		Events:    c.events,
+		Log:       c.log,
+		Now:       time.Now,
+	}
+}
+
+// newReporter returns one that knows nothing of the kernel.
+func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
+	return &agent.Reporter{Agent: loop, Version: currentVersion()}
+}
+
+// metricsHandler exports the state of the loop and the sessions, and what the collectors add.
+func (c *commonParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Collector) *http.ServeMux {
+	state := &metrics.Agent{Summary: loop.Summary, Sessions: c.speaker.Status, ViewAge: c.cluster.Age}
+	return metrics.Handler(currentVersion(), append(collectors, state)...)
 }
 
 func agentOptions(cfg *config.Config) agent.Options {
