@@ -39,11 +39,28 @@ type AddressPoolSpec struct {
 	// Leave out the IPv4 addresses that end in .0 or .255.
 	AvoidBuggyIPs bool `json:"avoidBuggyIPs,omitempty"`
 
+	// Of the pools that a Service may use, the one with the lowest number is tried first.
+	// Pools without a priority come last, and of equals the oldest is first.
+	// +kubebuilder:validation:Minimum=1
+	Priority int64 `json:"priority,omitempty"`
+
 	// The namespaces whose Services may use the pool. Without it, all may.
-	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
+	NamespaceSelector *SelectorUnion `json:"namespaceSelector,omitempty"`
 
 	// The Services that may use the pool. Without it, all may.
-	ServiceSelector *LabelSelector `json:"serviceSelector,omitempty"`
+	ServiceSelector *SelectorUnion `json:"serviceSelector,omitempty"`
+}
+
+// SelectorUnion is a label selector that may have alternatives. A release that knows none selects less, never more.
+//
+// +structType=atomic
+// +kubebuilder:validation:XValidation:rule="!has(self.or) || has(self.matchLabels) || has(self.matchExpressions)",message="put the first selector beside or; without one, everything is selected"
+type SelectorUnion struct {
+	LabelSelector `json:",inline"`
+
+	// More selectors. What any of them matches is selected too.
+	// +kubebuilder:validation:MaxItems=64
+	Or []LabelSelector `json:"or,omitempty"`
 }
 
 // AddressPoolStatus says how full a pool is. The allocator never reads it.

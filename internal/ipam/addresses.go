@@ -14,7 +14,7 @@ import (
 type addresses struct {
 	uses    map[netip.Addr]*addrUse
 	specs   map[model.NamespacedName]*model.Pool
-	pools   []*pool               // oldest first
+	pools   []*pool               // in the order in which they are tried
 	listed  *netipx.IPSet         // all that the specs list
 	sharers map[string]serviceSet // by sharing key
 	freed   bool                  // something has happened that may let a waiting Service have an address
@@ -158,6 +158,8 @@ func (a *addresses) buildPools(reserved model.Reservations, report Report) {
 		a.pools = append(a.pools, p)
 		report(spec.Object, p.issues)
 	}
+	// Only now, so that a priority never takes an address that two pools list from the older one's selectors.
+	slices.SortFunc(a.pools, func(p, q *pool) int { return p.ComparePriority(q.Pool) })
 	for addr, use := range a.uses {
 		if p := a.poolOf(addr); p != nil && p.offers(addr) && use.taken() {
 			p.families[model.FamilyOf(addr)].used++

@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -78,8 +80,41 @@ type Pool struct {
 	Ranges               []netipx.IPRange
 	AutoAssign           bool
 	AvoidBuggy           bool
-	Namespaces, Services labels.Selector
+	Priority             Optional[int64]
+	Namespaces, Services Selector
 	Issues               []Issue
+}
+
+// Selector is a [labels.Selector] or a [SelectorUnion].
+type Selector interface {
+	Matches(labels.Labels) bool
+	// Empty reports whether it has no condition, and so matches everything.
+	Empty() bool
+	String() string
+}
+
+// SelectorUnion matches what any of its selectors does.
+type SelectorUnion []labels.Selector
+
+// Matches implements [Selector].
+func (u SelectorUnion) Matches(set labels.Labels) bool {
+	return slices.ContainsFunc(u, func(selector labels.Selector) bool { return selector.Matches(set) })
+}
+
+// Empty implements [Selector].
+func (u SelectorUnion) Empty() bool { return slices.ContainsFunc(u, labels.Selector.Empty) }
+
+func (u SelectorUnion) String() string { return fmt.Sprintf("any of %q", []labels.Selector(u)) }
+
+// ComparePriority orders pools as they are tried: the lowest number first, those without one last, and then by age.
+func (p *Pool) ComparePriority(other *Pool) int {
+	switch {
+	case p.Priority.Set == other.Priority.Set:
+		return cmp.Or(cmp.Compare(p.Priority.Value, other.Priority.Value), p.CompareAge(other))
+	case p.Priority.Set:
+		return -1
+	}
+	return +1
 }
 
 // CompareAge orders pools by their [Seniority].

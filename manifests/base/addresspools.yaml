@@ -111,8 +111,59 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                  or:
+                    description: More selectors. What any of them matches is selected
+                      too.
+                    items:
+                      description: LabelSelector is [metav1.LabelSelector], but its
+                        schema refuses an unknown operator.
+                      properties:
+                        matchExpressions:
+                          items:
+                            description: LabelSelectorRequirement is a condition on
+                              one label.
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                description: A label selector operator is the set
+                                  of operators that can be used in a selector requirement.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxItems: 64
+                    type: array
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: put the first selector beside or; without one, everything
+                    is selected
+                  rule: '!has(self.or) || has(self.matchLabels) || has(self.matchExpressions)'
+              priority:
+                description: |-
+                  Of the pools that a Service may use, the one with the lowest number is tried first.
+                  Pools without a priority come last, and of equals the oldest is first.
+                format: int64
+                minimum: 1
+                type: integer
               serviceSelector:
                 description: The Services that may use the pool. Without it, all may.
                 properties:
@@ -145,8 +196,52 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                  or:
+                    description: More selectors. What any of them matches is selected
+                      too.
+                    items:
+                      description: LabelSelector is [metav1.LabelSelector], but its
+                        schema refuses an unknown operator.
+                      properties:
+                        matchExpressions:
+                          items:
+                            description: LabelSelectorRequirement is a condition on
+                              one label.
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                description: A label selector operator is the set
+                                  of operators that can be used in a selector requirement.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxItems: 64
+                    type: array
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: put the first selector beside or; without one, everything
+                    is selected
+                  rule: '!has(self.or) || has(self.matchLabels) || has(self.matchExpressions)'
             required:
             - addresses
             type: object

@@ -22,8 +22,13 @@ func (ForAllocator) Pool(in *api.AddressPool) *model.Pool {
 		Created:    in.CreationTimestamp.UTC(),
 		AutoAssign: ptr.Deref(in.Spec.AutoAssign, true),
 		AvoidBuggy: in.Spec.AvoidBuggyIPs,
-		Namespaces: parseSelector(&found, "spec.namespaceSelector", in.Spec.NamespaceSelector),
-		Services:   parseSelector(&found, "spec.serviceSelector", in.Spec.ServiceSelector),
+		Namespaces: parseUnion(&found, "spec.namespaceSelector", in.Spec.NamespaceSelector),
+		Services:   parseUnion(&found, "spec.serviceSelector", in.Spec.ServiceSelector),
+	}
+	if in.Spec.Priority > 0 {
+		out.Priority = model.Some(in.Spec.Priority)
+	} else if in.Spec.Priority < 0 {
+		found.add("spec.priority", "%d is ignored: give a number from 1, which is tried first", in.Spec.Priority)
 	}
 	for i, text := range in.Spec.Addresses {
 		if r, err := parseRange(text); err == nil {
@@ -34,6 +39,21 @@ func (ForAllocator) Pool(in *api.AddressPool) *model.Pool {
 	}
 	out.Issues = found.list(model.InvalidPool, "")
 	return out
+}
+
+func parseUnion(found *issues, name string, in *api.SelectorUnion) model.Selector {
+	if in == nil {
+		return labels.Everything()
+	}
+	first := parseSelector(found, name, &in.LabelSelector)
+	if len(in.Or) == 0 {
+		return first
+	}
+	union := model.SelectorUnion{first}
+	for i := range in.Or {
+		union = append(union, parseSelector(found, fmt.Sprintf("%s.or[%d]", name, i), &in.Or[i]))
+	}
+	return union
 }
 
 func parseSelector(found *issues, name string, in *api.LabelSelector) labels.Selector {
