@@ -24,7 +24,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/kube/write"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/members"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
+	"github.com/fairlead-lb/fairlead/internal/responder"
 )
 
 // nodeParts is what has been opened and checked before an agent is put together.
@@ -44,6 +46,8 @@ type commonParts struct {
 	probes   *health.Agent
 	shutdown *shutdownNotice
 	speaker  *bgp.Speaker
+	key      *members.KeyFile
+	layer2   *responder.Responder
 	web      servers
 }
 
@@ -103,6 +107,8 @@ func (n nodeParts) newCommonParts(ctx context.Context) *commonParts {
 	cfg, log := n.cfg, n.log
 	probes := health.NewAgent(time.Now, cfg.StuckAfter)
 	shutdown := &shutdownNotice{probes: probes, log: log}
+	leaving := n.askLeaving(ctx, shutdown)
+	key := n.newAgentKey()
 	return &commonParts{
 		nodeParts: n,
 		cluster:   watch.NewWatcher(n.api, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log),
@@ -110,7 +116,9 @@ func (n nodeParts) newCommonParts(ctx context.Context) *commonParts {
 		events:    write.NewRecorder(n.api, cfg.Plan.NodeName, log),
 		probes:    probes,
 		shutdown:  shutdown,
-		speaker:   n.newSpeaker(ctx, shutdown),
+		speaker:   n.newSpeaker(leaving),
+		key:       key,
+		layer2:    n.newResponder(key, leaving),
 		web:       servers{listeners: &httpserve.Listeners{}, log: log},
 	}
 }
@@ -123,6 +131,7 @@ func (c *commonParts) always(f forwarding) []runner {
 		c.events.Run,
 		f.loop.Run,
 		c.speaker.Run,
+		c.key.Run,
 	})
 }
 
@@ -133,6 +142,7 @@ func (c *commonParts) withPorts(f forwarding) []runner {
 		c.web.probes(c.cfg.Probes, c.probes.Handler()),
 		c.web.profiling(profilingAddress(c.cfg)),
 		c.web.metrics(c.cfg.Metrics, f.metrics),
+		c.layer2.Run,
 		serveAdmin(admin.Handler(f.reporter)),
 		c.newDrainMonitor(f.loop, f.connections).Run,
 	})

@@ -22,7 +22,7 @@ func (c *commonParts) newProxy() (forwarding, error) {
 	writer := c.newKernelWriter()
 	ports := health.NewPorts(c.probes, c.web.listeners)
 	timings := metrics.NewTimings()
-	handBack, shared := c.newHandBack(c.cluster)
+	handBack, shared := c.newHandBack(c.cluster, c.key)
 
 	options := agentOptions(c.cfg)
 	options.Rules.HandBack = handBack.NeedsRules()

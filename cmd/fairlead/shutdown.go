@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"sync"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -25,5 +27,14 @@ func (s *shutdownNotice) Set(answer model.AgentHealth) {
 		s.log.Info("The kubelet says that the node is shutting down; draining it")
 	case wasUnderWay && !answer.ShuttingDown:
 		s.log.Info("The kubelet no longer says that the node is shutting down")
+	}
+}
+
+// askLeaving returns what tells, at an agent's end, whether its node goes down too. Only a signal ends ctx.
+func (n nodeParts) askLeaving(ctx context.Context, shutdown *shutdownNotice) func() bool {
+	podStays := sync.OnceValue(func() bool { return n.api.PodStays(context.WithoutCancel(ctx), n.cfg.Pod) })
+	return func() bool {
+		// After a failure of our own, the kubelet starts another agent.
+		return shutdown.underWay.Load() || ctx.Err() != nil && n.cfg.Pod.Name != "" && podStays()
 	}
 }

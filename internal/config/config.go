@@ -37,6 +37,7 @@ type Config struct {
 	Conntrack      model.ConntrackSettings
 
 	HandBack model.HandBackSettings
+	Layer2   model.Layer2Timers
 
 	BGP             model.BGPSettings
 	ReadyWithoutBGP bool

@@ -41,6 +41,7 @@ func defaults() *Config {
 		GracefulPeriod: 30 * time.Second,
 		StuckAfter:     time.Minute,
 		HandBack:       model.HandBackSettings{Enabled: true, Port: 7947},
+		Layer2:         model.Layer2Timers{Timeout: 500 * time.Millisecond, RestartTime: 30 * time.Second},
 		Timeouts:       model.IPVSTimeouts{TCP: 3 * time.Hour}, // past the first keepalive, at two hours
 		Conntrack: model.ConntrackSettings{
 			MaxPerCore:     32768,

@@ -53,6 +53,7 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 	f.registerAgent(set)
 	f.registerProxy(set)
 	f.registerBGP(set)
+	f.registerLayer2(set)
 	f.registerHandBack(set)
 	f.registerKernel(set)
 	return f

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func (f *Flags) registerHandBack(set *pflag.FlagSet) {
 	set.BoolVar(&s.Enabled, "hand-back", true,
 		"send a connection that a router has moved here on to the node that has it; it needs the agents' key")
 	set.StringVar(&s.KeyFile, "agent-key-file", "",
-		"`file` with the key that all agents share: any text of 16 bytes or more; "+
+		"`file` with the key that all agents share, for hand-back and layer 2: any text of 16 bytes or more; "+
 			"it may appear or change at any time (default $AGENT_KEY_FILE)")
 	set.StringVar(&s.KeySecret, "agent-key-secret", "",
 		"`name` of the Secret that is mounted as that file; "+
@@ -57,10 +58,24 @@ func ReadAgentKey(path string) (model.Password, error) {
 	if err != nil {
 		return model.Password{}, err
 	}
+	return parseAgentKey(text, path)
+}
+
+// DecodeAgentKey gives what [ReadAgentKey] will once a Secret's value is mounted.
+func DecodeAgentKey(value []byte, secret model.NamespacedName) (model.Password, error) {
+	source := "the Secret " + secret.String()
+	text, err := decodeText(bytes.NewReader(value), source, maxAgentKeyFileSize)
+	if err != nil {
+		return model.Password{}, err
+	}
+	return parseAgentKey(text, source)
+}
+
+func parseAgentKey(text, source string) (model.Password, error) {
 	text = strings.TrimSpace(text)
 	if text != "" && len(text) < minAgentKeySize {
 		return model.Password{}, fmt.Errorf("%s has a key of fewer than %d bytes; "+
-			"give a longer one, such as the output of \"openssl rand -base64 32\"", path, minAgentKeySize)
+			"give a longer one, such as the output of \"openssl rand -base64 32\"", source, minAgentKeySize)
 	}
 	return model.NewPassword(text), nil
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,15 +17,19 @@ func readText(path string, limit int64) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; name a readable file", err)
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
-	err = errors.Join(err, file.Close())
+	defer func() { _ = file.Close() }() // it was only read
+	return decodeText(file, path, limit)
+}
+
+func decodeText(source io.Reader, name string, limit int64) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), limit+1))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%w; name a readable file", err)
 	case int64(len(data)) > limit:
-		return "", fmt.Errorf("%s is larger than %d KiB; name the right file", path, limit>>10)
+		return "", fmt.Errorf("%s is larger than %d KiB; name the right file", name, limit>>10)
 	case bytes.IndexByte(data, 0) >= 0:
-		return "", fmt.Errorf("%s is not text; save it as UTF-8", path)
+		return "", fmt.Errorf("%s is not text; save it as UTF-8", name)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }

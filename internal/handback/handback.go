@@ -33,11 +33,8 @@ type Options struct {
 	Node      string
 	Settings  model.HandBackSettings
 	Directory *Directory
-	// ReadKey returns the zero value, and no error, while there is no key.
-	ReadKey func() (model.Password, error)
-	// MakeKey, if set, has a key made unless there is one. ReadKey returns it in due course.
-	MakeKey func(context.Context) error
-	Log     *zap.Logger
+	Key       *members.KeyFile
+	Log       *zap.Logger
 }
 
 // Reporter takes all that is wrong, each with its remedy. It may fail, and is then called again.
@@ -49,7 +46,6 @@ type HandBack struct {
 	// unsupported says why the kernel refuses the rules, if it does.
 	unsupported error
 
-	keys     members.Keyring
 	counts   counters
 	problems standingProblems
 	sockets  atomic.Pointer[sockets] // nil unless they are open
@@ -88,12 +84,9 @@ func (h *HandBack) Run(ctx context.Context, report Reporter) error {
 		return nil
 	}
 
-	_, _ = h.readKey() // before the first stray; followKey tells of an error
-	if !h.keys.Usable() {
+	if !h.options.Key.Present.Usable() {
 		h.options.Log.Info("Hand-back waits for the agents' key", zap.String("file", h.options.Settings.KeyFile))
 	}
-	running.Go(func() { h.followKey(ctx) })
-	running.Go(func() { h.provideKey(ctx) })
 	repeat(ctx, reopenInterval, func() {
 		if err := h.serve(ctx); err != nil {
 			h.setFailure(err)
@@ -119,7 +112,7 @@ type sockets struct {
 func (h *HandBack) serve(ctx context.Context) (err error) {
 	const queueRemedy = "%w; stop the program that has that queue, or set --hand-back=false"
 	var open sockets
-	open.channel, err = members.Listen(h.options.Node, h.options.Settings.Port, &h.keys)
+	open.channel, err = members.Listen(h.options.Node, h.options.Settings.Port, &h.options.Key.Present)
 	if err != nil {
 		return fmt.Errorf("%w; free the port, or change --agent-port on every node", err)
 	}

@@ -162,7 +162,7 @@ func (h *HandBack) runFinder(ctx context.Context, open *sockets, strays <-chan n
 		requester:   open.channel,
 		directory:   directory,
 		counts:      &h.counts,
-		hasKey:      h.keys.Usable,
+		hasKey:      h.options.Key.Present.Usable,
 		asks:        rate.NewLimiter(maxAskRate, askBurst),
 	}
 

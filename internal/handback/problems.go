@@ -11,8 +11,6 @@ type problemSource uint8
 
 const (
 	fromSockets problemSource = iota
-	fromKey
-	fromSecret
 	fromOwner
 	fromFinder
 	problemSources
@@ -30,12 +28,6 @@ func (p *standingProblems) set(source problemSource, problems []string) {
 	p.bySource[source] = problems
 }
 
-func (p *standingProblems) of(source problemSource) []string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.bySource[source]
-}
-
 func (p *standingProblems) all() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -46,7 +38,7 @@ func (p *standingProblems) all() []string {
 func (h *HandBack) reportProblems(ctx context.Context, report Reporter) {
 	var reported []string
 	repeat(ctx, time.Second, func() {
-		problems := h.problems.all()
+		problems := slices.Concat(h.problems.all(), h.options.Key.Problems())
 		if !slices.Equal(problems, reported) && report(ctx, problems) == nil {
 			reported = problems
 		}

@@ -1,7 +1,6 @@
 package handback
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -57,8 +56,8 @@ func (h *HandBack) off() string {
 		return h.options.Settings.Off()
 	case failure != nil:
 		return (*failure).Error()
-	case !h.keys.Usable():
-		return cmp.Or(strings.Join(h.problems.of(fromKey), "; "), h.options.Settings.KeyFile+" is missing or empty")
+	case !h.options.Key.Present.Usable():
+		return h.options.Key.Missing()
 	case h.sockets.Load() == nil, !h.options.Directory.isComplete():
 		return "the agent is starting"
 	}

@@ -1,4 +1,5 @@
-// Package members carries requests and replies between the agents, over UDP, encrypted with the key that they share.
+// Package members has the key that the agents share, and encrypts with it all that they say to each other:
+// requests and replies, which it carries over UDP, and the heartbeats of layer 2.
 // A source address proves nothing, since masqueraded pods speak from a node's.
 //
 // A datagram may be lost or repeated, so a request must be harmless to carry out twice. Nothing depends on a clock.
@@ -148,6 +149,7 @@ func (c *Channel) deliver(datagram []byte, from netip.AddrPort) (opened bool) {
 			offer(c.requests, Request{Payload: m.payload, id: m.id, from: from, key: key})
 		case replyKind:
 			offer(c.replies, Reply{ID: m.id, Payload: m.payload})
+		case heartbeatKind: // it counts only on the link that it was sent to
 		}
 		return true
 	}

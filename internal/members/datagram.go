@@ -26,6 +26,7 @@ type kind byte
 const (
 	requestKind kind = iota + 1
 	replyKind
+	heartbeatKind
 )
 
 // ID ties a reply to its request. It is random, so a reply that is recorded and sent again matches no later request.

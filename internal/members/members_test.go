@@ -82,3 +82,14 @@ func FuzzDatagram(f *testing.F) {
 		}
 	})
 }
+
+func TestHeartbeatIsNoOtherMessage(t *testing.T) {
+	keys := keyringOf("old", "new")
+	datagrams := keys.SealHeartbeat([]byte("alive"))
+	payload, opened := keyringOf("old").OpenHeartbeat(datagrams[1])
+	expect.Equal(t, true, opened && string(payload) == "alive")
+	_, opened = keyringOf("another cluster's").OpenHeartbeat(datagrams[0])
+	expect.Equal(t, false, opened)
+	_, opened = keys.OpenHeartbeat(seal(keys.ciphers()[0], message{kind: replyKind}, ""))
+	expect.Equal(t, false, opened)
+}

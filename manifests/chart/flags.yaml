@@ -17,6 +17,8 @@ run:
     - {flag: ignore-exclude-lb, value: advertise.ignoreExcludeLabel}
     - {flag: drain-on-cordon, value: advertise.drainOnCordon}
     - {flag: max-stale-view, value: advertise.maxStaleView}
+    - {flag: layer2-timeout, value: layer2.timeout}
+    - {flag: layer2-restart-time, value: layer2.restartTime}
     - {flag: hand-back, value: handBack.enabled}
     - {flag: agent-port, value: handBack.port}
     - {flag: detect-local-mode, value: proxy.detectLocalMode}

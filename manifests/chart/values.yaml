@@ -61,6 +61,13 @@ advertise:
   ## How long Local VIPs stay announced without the API server. 0 is for ever.
   # maxStaleView: 0
 
+## Answering ARP and NDP, for the VIPs of an Advertisement with layer2.
+layer2:
+  ## The silence after which other nodes take a node's VIPs.
+  # timeout: 500ms
+  ## How long they leave them while its agent restarts.
+  # restartTime: 30s
+
 ## Keep the connections that a router moves to another node.
 handBack:
   # enabled: true

@@ -28,6 +28,7 @@ var byKind = map[string]schema{
 	"port":     integer(1, math.MaxUint16),
 	"count":    integer(0, 1<<28-1),
 	"duration": orText(integer(0, 0), `0|([0-9]+(\.[0-9]+)?[hms])+`),
+	"time":     text(`([0-9]+(\.[0-9]+)?(ms|s|m))+`),
 	"URL":      text(urlPattern),
 	"address":  text(addressPattern),
 	"range":    text(`[0-9]{1,5}-[0-9]{1,5}`),

@@ -14,11 +14,12 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// FillSecret gives a Secret a random value under a key, unless it has one. Of several that try at once, one wins.
+// FillSecret gives a Secret a random value under a key, unless it has one, and returns the value.
+// Of several that try at once, one wins. The others get no value and no error, as when the API server is away.
 //
 // The manifests make the Secret, empty, so that applying them again keeps the value. The right to create
 // Secrets would let an agent mint a token for any ServiceAccount of the namespace.
-func FillSecret(ctx context.Context, c *client.Client, name model.NamespacedName, key string) error {
+func FillSecret(ctx context.Context, c *client.Client, name model.NamespacedName, key string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	var secret corev1.Secret
@@ -30,11 +31,14 @@ func FillSecret(ctx context.Context, c *client.Client, name model.NamespacedName
 		secret.Data[key] = []byte(rand.Text())
 		err = c.Core.Put().Namespace(name.Namespace).Resource("secrets").Name(name.Name).Body(&secret).Do(ctx).Error()
 	}
+	if err == nil {
+		return secret.Data[key], nil
+	}
 
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered || apierrors.IsConflict(err) {
-		return nil // the client logs that the server is away, and the caller tries again
+		return nil, nil // the client logs that the server is away, and the caller tries again
 	}
-	return fmt.Errorf("the Secret %s cannot be given the agents' key: %w; "+
+	return nil, fmt.Errorf("the Secret %s cannot be given the agents' key: %w; "+
 		"apply the manifests whole, or write a key of your own into it as %q", name, err, key)
 }

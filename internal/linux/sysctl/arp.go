@@ -17,6 +17,14 @@ const (
 // ARPKeepsToLink reports whether a link with that arp_ignore answers for its own addresses alone.
 func ARPKeepsToLink(value int) bool { return value == ARPOwnAddresses || value == ARPOwnInSameSubnet }
 
+// AnswersARPForOtherLinks reports whether a link answers ARP for the addresses of the host's other links.
+func (t Tree) AnswersARPForOtherLinks(link string) bool {
+	all, _ := t.Get(ARPIgnore.Of(AllLinks)) // what cannot be read counts as the default
+	own, _ := t.Get(ARPIgnore.Of(link))
+	value := max(all, own)
+	return !ARPKeepsToLink(value) && value != ARPNothing
+}
+
 // arpIgnore keeps the node from answering for a VIP, which is a local route and no address. It takes nothing else
 // away, so a pod on an unnumbered veth still finds its node. Any value that hides the VIPs is left as it is.
 func arpIgnore() Setting {

@@ -1,0 +1,18 @@
+package main
+
+import (
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+	"github.com/fairlead-lb/fairlead/internal/members"
+	"github.com/fairlead-lb/fairlead/internal/responder"
+)
+
+func (n nodeParts) newResponder(key *members.KeyFile, leaving func() bool) *responder.Responder {
+	return responder.New(responder.Options{
+		Node:             n.cfg.Plan.NodeName,
+		Timers:           n.cfg.Layer2,
+		Key:              key,
+		KernelAnswersARP: sysctl.Find().AnswersARPForOtherLinks,
+		Leaving:          leaving,
+		Log:              n.log.Named("layer2"),
+	})
+}
