@@ -41,7 +41,7 @@ linters:
           allow: [cmp, container/heap, encoding/binary, errors, fmt, hash/fnv, iter, maps, math, net/netip, slices,
             strconv, strings, time, go4.org/netipx, k8s.io/apimachinery/pkg/labels,
             *model, &status github.com/fairlead-lb/fairlead/internal/status$,
-            &plan github.com/fairlead-lb/fairlead/internal/plan$]
+            &plan github.com/fairlead-lb/fairlead/internal/plan$, &policy github.com/fairlead-lb/fairlead/internal/policy$]
         kube:
           files: ["**/internal/kube/*/*.go", "!$test"]
           list-mode: lax
@@ -52,7 +52,7 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/kube/parse$
           deny: [*layers]
         linux:
-          files: ["**/internal/linux/{conntrack,firewall,ipvs,localroute,netinfo,nfqueue,nft,sockets,sysctl}/*.go", "!$test"]
+          files: ["**/internal/linux/{conntrack,firewall,ipvs,localroute,netinfo,nfqueue,nft,policyroute,sockets,sysctl}/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -138,6 +138,7 @@ linters:
           allow:
             - *model
             - *problem
+            - *policy
             - github.com/fairlead-lb/fairlead/internal/ipam$
           deny: [*layers]
         drain:

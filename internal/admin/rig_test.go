@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-lb/fairlead/internal/agent"
+	"github.com/fairlead-lb/fairlead/internal/bgp"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
@@ -99,7 +100,7 @@ func (s scene) start(t *testing.T) rig {
 		Cluster:     synced{View: s.view(t, parse.Parser(cfg.Parser)), age: s.viewAge},
 		Network:     network,
 		Forwarder:   r.worker,
-		Announcer:   nobody{},
+		Announcer:   bgp.NewSpeaker(bgp.Options{}), // it is never run
 		Sessions:    fixedSessions{status: s.peers()},
 		HealthPorts: nobody{},
 		Probes:      health.NewAgent(time.Now, time.Minute),
@@ -228,10 +229,8 @@ func (fixedSessions) Problems() []model.Problem                 { return nil }
 
 type nobody struct{}
 
-func (nobody) Advertise(netip.Addr, model.Attributes) {}
-func (nobody) Withdraw(netip.Addr, model.RouteReason) {}
-func (nobody) Set(uint16, *model.HealthAnswer)        {}
-func (nobody) Unbound() map[uint16]error              { return nil }
-func (nobody) Raise(model.Problem)                    {}
-func (nobody) ObservePass(time.Duration)              {}
-func (nobody) ObserveProgrammed(model.Trigger)        {}
+func (nobody) Set(uint16, *model.HealthAnswer) {}
+func (nobody) Unbound() map[uint16]error       { return nil }
+func (nobody) Raise(model.Problem)             {}
+func (nobody) ObservePass(time.Duration)       {}
+func (nobody) ObserveProgrammed(model.Trigger) {}
