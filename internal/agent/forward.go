@@ -123,6 +123,9 @@ func (a *Agent) observeTriggers() {
 }
 
 func (a *Agent) warnOfUnknownPods() {
+	if a.options.Plan.SpeakerOnly {
+		return
+	}
 	rules := a.submitted.Rules
 	for _, family := range model.Families {
 		if a.planner.Primary()[family].IsValid() && rules.PodLink == "" && len(rules.PodCIDRs.Of(family)) == 0 {

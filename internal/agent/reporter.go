@@ -25,12 +25,17 @@ type Inspector interface {
 // Reporter answers status, routes and explain. It takes only copies from the
 // loop: the wording, and all reading of the kernel, is on its caller's goroutine.
 type Reporter struct {
-	Agent     *Agent
+	Agent   *Agent
+	Version string
+
+	// An agent that is the node's proxy has these.
 	Inspector Inspector
 	HandBack  HandBackReporter // may be nil
-	Version   string
 	// Leftovers names what a previous proxy still has on the node.
 	Leftovers func() string
+
+	// A speaker-only agent has this instead.
+	OtherProxy func() status.OtherProxy
 }
 
 // Status says how the node stands.
@@ -40,11 +45,13 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 		Node:              r.Agent.options.Plan.NodeName,
 		Version:           r.Version,
 		APIViewAgeSeconds: int(age.Seconds()),
-		Leftovers:         r.Leftovers(),
 		Peers:             convert(r.Agent.Sessions.Status(), describeSession),
 		Failing:           []status.Failure{},
 		HandBack:          r.describeHandBack(),
 		Problems:          []status.Problem{},
+	}
+	if r.Leftovers != nil {
+		s.Leftovers = r.Leftovers()
 	}
 	summary, err := r.Agent.Summary(ctx)
 	if err != nil {

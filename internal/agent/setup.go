@@ -8,7 +8,12 @@ import (
 
 // reportSetupProblems tells of settings that do not fit this node, and make nothing fail that would show it.
 func (a *Agent) reportSetupProblems() {
-	issues := slices.Concat(a.checkAPIServerAddress(), a.checkNodePortRanges())
+	var issues []model.Issue
+	if a.options.Plan.SpeakerOnly {
+		issues = a.checkOtherProxy()
+	} else {
+		issues = slices.Concat(a.checkAPIServerAddress(), a.checkNodePortRanges())
+	}
 	a.problems.Set(problemSource{kind: fromSetup}, a.peers.input.Node.Object().Problems(issues...))
 }
 

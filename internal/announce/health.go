@@ -34,6 +34,9 @@ func (d *Decider) HealthAnswer(number uint16) *model.HealthAnswer {
 func (d *Decider) HealthPortCount() int { return len(d.ports) }
 
 func (d *Decider) updateHealthPort(number uint16) HealthDecision {
+	if d.options.Plan.SpeakerOnly {
+		return HealthDecision{Port: number}
+	}
 	planned, problems := d.planner.HealthPort(number)
 	decision := HealthDecision{Port: number, Problems: problems}
 	if planned == nil {

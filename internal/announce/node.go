@@ -30,6 +30,7 @@ type conditions struct {
 	withheld        model.Optional[model.RouteReason] // by the Node object
 	drained         model.Optional[model.RouteReason] // which fails the health checks too
 	awaitingReady   bool
+	proxyUnhealthy  bool
 	hasAddress      model.PerFamily[bool]
 	forwards        model.PerFamily[bool]
 	adopted         bool
@@ -72,6 +73,9 @@ func (d *Decider) SetSessions(sessions []model.SessionStatus) {
 	d.node.hadSession = d.node.hadSession || up
 }
 
+// AssumeOtherProxy records the result of a check for a Decider that has no forwarder.
+func (d *Decider) AssumeOtherProxy(err error) { d.node.forwarder.OtherProxyFailed = err != nil }
+
 // HasBeenReady reports whether this node has been seen Ready.
 func (d *Decider) HasBeenReady() bool { return d.node.hasBeenReady }
 
@@ -82,6 +86,7 @@ func (d *Decider) currentConditions() conditions {
 		drained:  d.drainedBy(d.node.self),
 		// A new node has no pod network yet. Later, NotReady may be the control plane's fault, and hit all nodes.
 		awaitingReady:   forwarder.ColdStart && !d.node.hasBeenReady,
+		proxyUnhealthy:  forwarder.OtherProxyFailed,
 		adopted:         forwarder.Adopted,
 		kernelInUse:     forwarder.Adopted && forwarder.RulesLoaded,
 		forwarderSilent: d.node.forwarderSilent,
@@ -129,6 +134,8 @@ func (c conditions) familyObstacle(family model.Family) (model.RouteReason, bool
 		return model.NodeNotReady, true
 	case !c.hasAddress[family]:
 		return model.NoNodeAddress, true
+	case c.proxyUnhealthy:
+		return model.ProxyUnhealthy, true
 	case !c.forwards[family]:
 		return model.ForwardingOff, true
 	}
@@ -142,6 +149,8 @@ func (d *Decider) Withholding() (model.RouteReason, bool) {
 		return d.conditions.withheld.Value, true
 	case d.conditions.awaitingReady:
 		return model.NodeNotReady, true
+	case d.conditions.proxyUnhealthy:
+		return model.ProxyUnhealthy, true
 	}
 	return 0, false
 }
@@ -176,9 +185,10 @@ func (d *Decider) AgentHealth() model.AgentHealth {
 		ShuttingDown: d.node.shuttingDown,
 		Updated:      forwarder.At,
 	}
+	// This answer stands for every Service at once, so one that was lost fails it.
+	servesAll := programmed && !forwarder.Repairing && !d.conditions.proxyUnhealthy
 	for _, family := range model.Families {
-		// This answer stands for every Service at once, so one that was lost fails it.
-		health.Serving[family] = programmed && !forwarder.Repairing && d.conditions.forwards[family]
+		health.Serving[family] = servesAll && d.conditions.forwards[family]
 	}
 	return health
 }

@@ -27,6 +27,9 @@ type Config struct {
 	Parser model.ParserSettings
 	Plan   model.PlanSettings
 
+	// OtherProxy counts only with Plan.SpeakerOnly.
+	OtherProxy model.OtherProxySettings
+
 	Rules model.RuleSettings
 	// PodsFromNode takes the pod CIDRs of Rules from the Node object.
 	PodsFromNode   bool

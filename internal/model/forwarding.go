@@ -92,6 +92,10 @@ type ForwarderStatus struct {
 	RulesErr    error // why they cannot be written
 	// Staging says that a previous proxy's rules still take the new connections.
 	Staging bool
+	// OtherProxyErr says why the proxy that forwards for a speaker-only agent did not pass its last health check.
+	OtherProxyErr error
+	// OtherProxyFailed says that it no longer counts as serving for that.
+	OtherProxyFailed bool
 	// ForwardingErr says which sysctl keeps the node from forwarding a family.
 	ForwardingErr PerFamily[error]
 

@@ -8,6 +8,8 @@ type ParserSettings struct {
 	NodeName string
 	// LegacyAnnotations honours the annotations that predate the Service's fields.
 	LegacyAnnotations bool
+	// SpeakerOnly leaves out the Services that kube-proxy does.
+	SpeakerOnly bool
 	// IgnoreKubeRouterNode makes no issue of kube-router's annotations on the Node.
 	IgnoreKubeRouterNode bool
 	NodePorts            PortRange

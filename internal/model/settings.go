@@ -37,11 +37,26 @@ type BGPSettings struct {
 	YieldTo   YieldTo
 }
 
+// OtherProxySettings say how a speaker-only agent checks the proxy that forwards for it.
+type OtherProxySettings struct {
+	Healthz netip.AddrPort // not valid if it has none
+	// Timeout is how long it may give no answer.
+	Timeout time.Duration
+}
+
+// The default ports of a speaker-only agent, which leaves kube-proxy's alone. They follow [DefaultAgentPort].
+const (
+	SpeakerHealthzPort = 7948
+	SpeakerMetricsPort = 7949
+)
+
 // PlanSettings are the operator's choices of what a node serves and advertises.
 type PlanSettings struct {
 	NodeName  string
 	Scheduler Scheduler
 	NoIPv6    bool // the kernel has it turned off
+	// SpeakerOnly says that another proxy forwards the packets, and has the health ports.
+	SpeakerOnly bool
 	// PodRanges are the cluster's pod addresses, if known. No external IP may lie in them.
 	PodRanges Prefixes
 
