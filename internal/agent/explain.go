@@ -51,6 +51,7 @@ func (r *Reporter) Explain(ctx context.Context, target string) (status.Explanati
 		Node:  r.Agent.options.Plan.NodeName,
 		Stale: describeStaleView(r.Agent.Cluster.Age()),
 	}
+	explanation.OtherProxy = r.describeOtherProxy()
 	names, err := r.resolve(ctx, strings.TrimSpace(target))
 	if err != nil {
 		return explanation, err
@@ -117,7 +118,7 @@ func (r *Reporter) describeService(report *serviceReport) status.Service {
 	for _, claim := range report.Claims {
 		var kernel status.KernelFrontend
 		// After one failure the rest would each wait for the same deadline.
-		if claim.Served() && service.KernelError == "" {
+		if claim.Served() && service.KernelError == "" && r.Inspector != nil {
 			var err error
 			kernel, err = r.Inspector.Inspect(claim.Frontend)
 			if err != nil {
@@ -131,6 +132,9 @@ func (r *Reporter) describeService(report *serviceReport) status.Service {
 		for _, clusterIP := range report.Service.ClusterIPs {
 			service.HealthPorts = append(service.HealthPorts, describeHealthPort(report, model.FamilyOf(clusterIP)))
 		}
+	}
+	if r.OtherProxy != nil {
+		omitOwnForwarding(&service)
 	}
 	return service
 }

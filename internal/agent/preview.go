@@ -35,6 +35,8 @@ type PreviewDeps struct {
 	Kernel        DryRun
 	OtherSpeakers OtherSpeakers
 	Log           *zap.Logger
+	// OtherProxyErr is the result of a speaker-only agent's health check.
+	OtherProxyErr error
 }
 
 type noEvents struct{}
@@ -45,6 +47,7 @@ func (noEvents) Raise(model.Problem) {}
 func Preview(ctx context.Context, options Options, deps PreviewDeps) (status.Preview, error) {
 	reads := Deps{Cluster: deps.Cluster, Network: deps.Network, Events: noEvents{}, Log: deps.Log, Now: time.Now}
 	a := newAgent(options, reads, true)
+	a.decider.AssumeOtherProxy(deps.OtherProxyErr)
 	if !a.awaitInputs(ctx) {
 		return status.Preview{}, *a.unready.Load()
 	}

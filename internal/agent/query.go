@@ -104,6 +104,8 @@ func (a *Agent) summary() status.Summary {
 func (a *Agent) outOfSync() string {
 	oldest := a.decider.OldestChange()
 	switch {
+	case a.forwarder.OtherProxyErr != nil:
+		return a.forwarder.OtherProxyErr.Error()
 	case a.stuck:
 		return "the kernel has not kept up for longer than --stuck-after"
 	case a.forwarder.Staging && len(a.failing) > 0:

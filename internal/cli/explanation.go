@@ -33,6 +33,8 @@ func (e Explanation) Print(p *report.Page) {
 		report.Table(p, "HEALTH PORT,FAMILY,ANSWER,LOCAL ENDPOINTS,REASON", s.HealthPorts, healthPortRow)
 		printProblems(p, s.Problems)
 		switch {
+		case e.OtherProxy != nil:
+			p.Paragraph("This is what the other proxy should do; its rules were not read, and %s.", e.OtherProxy)
 		case s.KernelError != "":
 			p.Paragraph("The kernel could not be read: %s.", s.KernelError)
 		case differs:
@@ -53,7 +55,10 @@ func healthPortRow(h status.HealthPort) []string {
 
 func printFrontend(p *report.Page, f status.Frontend) {
 	const indent = "  "
-	settings := fmt.Sprintf("%s, policy %s, scheduler %s", f.Kind, f.Policy, f.Scheduler)
+	settings := fmt.Sprintf("%s, policy %s", f.Kind, f.Policy)
+	if f.Scheduler != "" {
+		settings += fmt.Sprintf(", scheduler %s", f.Scheduler)
+	}
 	if f.AffinitySeconds > 0 {
 		settings += fmt.Sprintf(", affinity %ds", f.AffinitySeconds)
 	}

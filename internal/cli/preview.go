@@ -10,7 +10,11 @@ type Preview status.Preview
 
 // Print implements [report.Report].
 func (v Preview) Print(p *report.Page) {
-	p.Line("A dry run: nothing was changed. Virtual servers that would stay as they are: %d.", v.Unchanged)
+	if v.OtherProxy != nil {
+		p.Line("A dry run: nothing was changed. The agent would be speaker-only, and %s.", v.OtherProxy)
+	} else {
+		p.Line("A dry run: nothing was changed. Virtual servers that would stay as they are: %d.", v.Unchanged)
+	}
 	report.Table(p, "VIRTUAL SERVER,SERVICE,WHAT,NOW,WITH FAIRLEAD,REASON", v.Changes, func(c status.Change) []string {
 		return []string{c.Frontend, c.Service, c.What, c.Kernel, c.Plan, c.Reason}
 	})

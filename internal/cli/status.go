@@ -27,6 +27,9 @@ func (s Status) Print(p *report.Page) {
 	if s.Drain != nil {
 		p.Line("It %s.", s.Drain)
 	}
+	if s.OtherProxy != nil {
+		p.Line("Its agent is speaker-only, and %s.", s.OtherProxy)
+	}
 	printHandBack(p, s.HandBack)
 	if s.Leftovers != "" {
 		p.Line("Still here from the previous proxy: %s.", s.Leftovers)

@@ -43,6 +43,8 @@ type Agent struct {
 	Summary  func(context.Context) (status.Summary, error)
 	Sessions func() []model.SessionStatus
 	ViewAge  func() time.Duration
+	// SpeakerOnly leaves the metrics with kube-proxy's names to the other proxy.
+	SpeakerOnly bool
 
 	lastSync atomic.Int64
 }
@@ -63,6 +65,12 @@ func (a *Agent) Collect(out chan<- prometheus.Metric) {
 	inSync.emit(out, bit(err == nil && summary.OutOfSync == ""))
 	if err == nil {
 		emitSummary(out, summary)
+	}
+	if a.SpeakerOnly {
+		return
+	}
+	if err == nil {
+		emitNoLocal(out, summary)
 	}
 	// A quiet cluster causes no pass, which must not look like a proxy that has stalled.
 	if summary.RulesLoaded {
@@ -92,6 +100,9 @@ func emitSummary(out chan<- prometheus.Metric, s status.Summary) {
 	for drift, count := range s.RepairsByDrift {
 		repairs.emit(out, float64(count), model.Drift(drift).String())
 	}
+}
+
+func emitNoLocal(out chan<- prometheus.Metric, s status.Summary) {
 	for _, family := range model.Families {
 		noLocal.emit(out, float64(s.NoLocalInternal[family]), family.String(), "internal")
 		noLocal.emit(out, float64(s.NoLocalExternal[family]), family.String(), "external")

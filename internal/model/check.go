@@ -8,6 +8,8 @@ type CheckSettings struct {
 	Timeout       time.Duration
 	HealthzPort   uint16
 	DrainOnCordon bool
+	// SpeakerOnly says that another proxy answers.
+	SpeakerOnly bool
 }
 
 // ServiceSnapshot is one Service with its slices, and every Node.

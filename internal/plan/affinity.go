@@ -10,7 +10,7 @@ const maxHashedEndpoints = 1000
 // A NodePort and a plain ClusterIP lead a client to one node, and there Kubernetes expects a new choice after
 // the timeout, which a hash would not make.
 func (h *host) wantsSharedHash(service *model.Service, kind model.FrontendKind) bool {
-	if service.Affinity == 0 || service.Policy(kind) != model.PolicyCluster {
+	if h.settings.SpeakerOnly || service.Affinity == 0 || service.Policy(kind) != model.PolicyCluster {
 		return false
 	}
 	if service.Scheduler != "" && service.Scheduler != model.MaglevHash {

@@ -12,6 +12,8 @@ type Explanation struct {
 	// Stale says why the agent's view of the cluster may be out of date, if it may.
 	Stale    string    `json:"stale,omitempty"`
 	Services []Service `json:"services"`
+	// OtherProxy is nil unless the agent is speaker-only. Then nothing here was read from the kernel.
+	OtherProxy *OtherProxy `json:"otherProxy,omitempty"`
 }
 
 // Service is one of them.

@@ -8,6 +8,8 @@ type Preview struct {
 	Leftovers string    `json:"leftovers,omitempty"`
 	Routes    []Route   `json:"routes"`
 	Problems  []Problem `json:"problems"`
+	// OtherProxy is nil unless the agent would be speaker-only.
+	OtherProxy *OtherProxy `json:"otherProxy,omitempty"`
 }
 
 // Change is one way in which a virtual server would change.

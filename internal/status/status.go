@@ -26,6 +26,8 @@ type Status struct {
 	Failing           []Failure `json:"failing"`
 	Problems          []Problem `json:"problems"`
 	HandBack          *HandBack `json:"handBack,omitempty"`
+	// OtherProxy is nil unless the agent is speaker-only.
+	OtherProxy *OtherProxy `json:"otherProxy,omitempty"`
 }
 
 // Counts are the sizes of what a node serves.

@@ -29,7 +29,7 @@ type serviceParser struct {
 
 // Service parses a Service. It returns nil for one that is not a proxy's to serve.
 func (p Parser) Service(in *corev1.Service) *model.Service {
-	if !proxied(in) {
+	if !proxied(in) || p.SpeakerOnly && in.Labels[labelProxyName] == routerProxyName {
 		return nil
 	}
 	s := serviceParser{Parser: p, in: in, out: &model.Service{
