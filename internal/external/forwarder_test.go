@@ -153,10 +153,11 @@ func TestExcusedSilenceCountsWhenTheExcuseEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			timetest.Test(t, func(t *testing.T) {
 				r := newRig(t, checked, &marker{}, nil)
+				r.reports(true, false)
 				r.ExcuseSilence(time.Now().Add(2 * time.Minute))
 				r.answers(errNoAnswer)
 				r.pass(time.Minute)
-				r.reports(true, false)
+				r.reports(false, false)
 				end(r)
 				r.reports(false, true)
 			})
