@@ -174,6 +174,10 @@ func (a *Agent) readInputs() (complete bool) {
 	for name, state := range changes.Services {
 		a.planner.SetService(name, state)
 	}
+	if changes.Policy != nil {
+		a.decider.SetPolicy(*changes.Policy)
+	}
+	a.decider.SetNamespaces(changes.Namespaces)
 	a.noteTriggers(changes.Triggers)
 	a.peers.setCluster(a.planner.Self(), changes.Peering)
 	if a.hasNetwork {

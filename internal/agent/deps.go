@@ -63,8 +63,10 @@ type Forwarder interface {
 
 // Announcer tells the network which VIPs this node serves.
 type Announcer interface {
-	Advertise(netip.Addr, model.Attributes)
-	Withdraw(netip.Addr, model.RouteReason)
+	Advertise(netip.Prefix, model.Offer)
+	// Withdraw takes a route back ahead of all that waits, and Supersede behind it.
+	Withdraw(netip.Prefix, model.RouteReason)
+	Supersede(netip.Prefix)
 }
 
 // Sessions keeps the BGP sessions. Each starts with all the routes announced so far.

@@ -16,27 +16,34 @@ func (a *Agent) publish(decisions announce.Decisions) {
 	for _, decision := range decisions.HealthPorts {
 		a.HealthPorts.Set(decision.Port, decision.Answer)
 	}
+	for _, decision := range decisions.Prefixes {
+		a.publishPrefix(decision)
+	}
+
 	var withdrawn, advertised []announce.RouteDecision
 	for _, decision := range decisions.Routes {
-		if decision.WasAdvertised && !decision.Reason.Advertised() {
-			a.Announcer.Withdraw(decision.VIP, decision.Reason)
+		switch {
+		case decision.WasAdvertised && !decision.Reason.Advertised():
 			withdrawn = append(withdrawn, decision)
-		}
-	}
-	for _, decision := range decisions.Routes {
-		if !decision.Reason.Advertised() {
-			continue
-		}
-		a.Announcer.Advertise(decision.VIP, decision.Attributes)
-		if !decision.WasAdvertised {
+		case !decision.WasAdvertised && decision.Reason.Advertised():
 			advertised = append(advertised, decision)
 		}
 	}
-
 	a.logStuck(health.Stuck)
 	a.logRoutes(withdrawn, "Withdrawing a VIP", "Withdrawing many VIPs")
 	a.logRoutes(advertised, "Advertising a VIP", "Advertising many VIPs")
 	a.reportDecisionProblems(decisions)
+}
+
+func (a *Agent) publishPrefix(decision announce.PrefixDecision) {
+	switch decision.Change {
+	case announce.Withdrawn:
+		a.Announcer.Withdraw(decision.Prefix, decision.Reason)
+	case announce.Superseded:
+		a.Announcer.Supersede(decision.Prefix)
+	default:
+		a.Announcer.Advertise(decision.Prefix, decision.Offer)
+	}
 }
 
 func (a *Agent) logRoutes(decisions []announce.RouteDecision, one, many string) {

@@ -72,7 +72,8 @@ type rig struct {
 
 // outside is what the agent has told others.
 type outside struct {
-	routes map[netip.Addr]bool
+	routes map[netip.Addr]bool // the host routes
+	offers map[netip.Prefix]model.Offer
 	checks map[uint16]*model.HealthAnswer
 	probes model.AgentHealth
 	events []model.Problem
@@ -83,6 +84,8 @@ type outside struct {
 	sessions    []model.SessionStatus
 	// told, if set, hears of each route before it changes.
 	told func(vip netip.Addr, advertised bool)
+	// offered, if set, is called after each change to offers.
+	offered func()
 }
 
 func newRig(t tester, w *world, flags ...string) *rig {
@@ -117,6 +120,7 @@ func (r *rig) tryStart() error {
 func (r *rig) replaceAgent() {
 	r.view = watch.NewView()
 	r.routes = map[netip.Addr]bool{}
+	r.offers = map[netip.Prefix]model.Offer{}
 	r.checks = map[uint16]*model.HealthAnswer{}
 	r.firstRoutes = nil
 	now := func() time.Time { return r.now }
@@ -314,13 +318,30 @@ func (o *outside) Status() []model.SessionStatus           { return o.sessions }
 func (*outside) Problems() []model.Problem                 { return nil }
 func (*outside) Unbound() map[uint16]error                 { return nil }
 
-func (o *outside) ObservePass(time.Duration)                    { o.passesDone++ }
-func (o *outside) ObserveProgrammed(t model.Trigger)            { o.programmed = append(o.programmed, t) }
-func (o *outside) Raise(problem model.Problem)                  { o.events = append(o.events, problem) }
-func (o *outside) Advertise(vip netip.Addr, _ model.Attributes) { o.setRoute(vip, true) }
-func (o *outside) Withdraw(vip netip.Addr, _ model.RouteReason) { o.setRoute(vip, false) }
+func (o *outside) ObservePass(time.Duration)         { o.passesDone++ }
+func (o *outside) ObserveProgrammed(t model.Trigger) { o.programmed = append(o.programmed, t) }
+func (o *outside) Raise(problem model.Problem)       { o.events = append(o.events, problem) }
 
-func (o *outside) setRoute(vip netip.Addr, advertised bool) {
+func (o *outside) Advertise(prefix netip.Prefix, offer model.Offer) {
+	o.offers[prefix] = offer
+	o.setRoute(prefix, true)
+}
+
+func (o *outside) Withdraw(prefix netip.Prefix, _ model.RouteReason) { o.Supersede(prefix) }
+
+func (o *outside) Supersede(prefix netip.Prefix) {
+	delete(o.offers, prefix)
+	o.setRoute(prefix, false)
+}
+
+func (o *outside) setRoute(prefix netip.Prefix, advertised bool) {
+	if o.offered != nil {
+		o.offered()
+	}
+	if !prefix.IsSingleIP() {
+		return
+	}
+	vip := prefix.Addr()
 	if o.told != nil && advertised != o.routes[vip] {
 		o.told(vip, advertised)
 	}

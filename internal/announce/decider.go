@@ -9,12 +9,15 @@
 package announce
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/policy"
 )
 
 // Options are the operator's choices.
@@ -37,6 +40,10 @@ type Decider struct {
 	planner   *plan.Planner
 	frontends frontendTable
 	node      nodeFacts
+
+	policy     policy.NodePolicy
+	labelled   *model.Node // whose labels the policy has
+	aggregates aggregateTable
 
 	// conditions are those that the present decisions were made under.
 	conditions conditions
@@ -64,6 +71,8 @@ type Decider struct {
 type Decisions struct {
 	Routes      []RouteDecision
 	HealthPorts []HealthDecision
+	// Prefixes are what follows for BGP, in the order in which routers are to hear it.
+	Prefixes []PrefixDecision
 }
 
 // New returns a Decider that announces nothing.
@@ -73,6 +82,7 @@ func New(options Options, planner *plan.Planner) *Decider {
 		planner:       planner,
 		frontends:     newFrontendTable(),
 		node:          nodeFacts{mayAdvertise: plan.Set[string]{}},
+		aggregates:    newAggregateTable(),
 		routes:        map[netip.Addr]Route{},
 		routeCounts:   map[model.RouteReason]int{},
 		routable:      map[netip.Addr]*routableVIP{},
@@ -120,6 +130,9 @@ func (d *Decider) SetForwarderStatus(status model.ForwarderStatus) {
 	if status.Adopted && !d.node.forwarder.Adopted {
 		d.resuming = status.Predecessor != model.NoPredecessor && d.node.gracefulRestart
 	}
+	if status.Started != d.node.forwarder.Started {
+		d.aggregates.markAllDirty()
+	}
 	d.node.forwarder = status
 	if status.At.After(d.node.heard) {
 		d.node.heard = status.At
@@ -136,6 +149,7 @@ func (d *Decider) Reported(key model.FrontendKey, report model.Report, now time.
 // SetReportsUnread records whether some of the forwarder's reports have yet to be passed to Reported.
 func (d *Decider) SetReportsUnread(unread bool) {
 	if d.reportsUnread && !unread {
+		d.aggregates.markAllDirty()
 		maps.Copy(d.dirtyAddrs, d.deferredAddrs)
 		maps.Copy(d.dirtyPorts, d.deferredPorts)
 		d.deferredAddrs = plan.Set[netip.Addr]{}
@@ -165,11 +179,10 @@ func (d *Decider) markDependentsDirty(key model.FrontendKey) {
 
 // Decide brings the decisions up to date.
 func (d *Decider) Decide() Decisions {
+	d.noteNodeLabels()
 	if current := d.currentConditions(); current != d.conditions {
 		d.conditions = current
-		for addr := range d.routable {
-			d.dirtyAddrs.Add(addr)
-		}
+		d.markRoutableDirty()
 		for port := range d.ports {
 			d.dirtyPorts.Add(port)
 		}
@@ -183,6 +196,7 @@ func (d *Decider) Decide() Decisions {
 			d.deferredAddrs.Add(addr)
 		}
 	}
+	d.decidePrefixes(&decisions)
 	for port := range d.dirtyPorts {
 		decisions.HealthPorts = append(decisions.HealthPorts, d.updateHealthPort(port))
 		if d.reportsUnread {
@@ -194,6 +208,23 @@ func (d *Decider) Decide() Decisions {
 	d.dirtyPorts = plan.Set[uint16]{}
 	d.resuming = false
 	return decisions
+}
+
+// decidePrefixes turns the decisions on VIPs into BGP routes.
+func (d *Decider) decidePrefixes(decisions *Decisions) {
+	var reached plan.Set[netip.Addr]
+	decisions.Prefixes, reached = d.decideAggregates()
+	for addr := range reached {
+		if !d.dirtyAddrs.Has(addr) {
+			decisions.Routes = append(decisions.Routes, d.updateRoute(addr))
+		}
+	}
+	for _, decision := range decisions.Routes {
+		if host, matters := d.decideHostRoute(decision); matters {
+			decisions.Prefixes = append(decisions.Prefixes, host)
+		}
+	}
+	slices.SortFunc(decisions.Prefixes, func(a, b PrefixDecision) int { return cmp.Compare(a.Change, b.Change) })
 }
 
 // RestsOn reports whether a route or a 200 rests on a frontend, or waits for it.

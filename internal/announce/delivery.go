@@ -1,7 +1,9 @@
 package announce
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/status"
@@ -13,35 +15,75 @@ func (r Route) Describe(vip netip.Addr, sessions []model.SessionStatus) status.R
 	if r.Service != nil {
 		route.Service = r.Service.Name.String()
 	}
+	if r.announcement != nil {
+		for _, advertisement := range r.announcement.Advertisements {
+			route.Advertisements = append(route.Advertisements, advertisement.Name.Name)
+		}
+	}
 	if !r.Reason.Advertised() {
 		return route
 	}
-	carried := false
-	for _, session := range sessions {
-		if !session.Carries(vip) {
-			continue
-		}
-		carried = true
-		if session.Up {
-			route.Peers = append(route.Peers, session.Address.Addr())
-		}
+
+	delivery := r.delivery
+	if delivery == nil {
+		delivery = &Delivery{Offers: []PrefixOffer{{Prefix: model.HostPrefix(vip)}}}
 	}
-	switch {
-	case len(route.Peers) > 0:
-		route.Advertised = true
-	case carried:
-		route.Code = "sessions-down"
-		route.Reason += ", but no BGP session that would carry it is up"
-	case len(sessions) > 0:
-		route.Code = "not-carried"
-		route.Reason += ", but every peer's families or prefixes leave it out"
-	default:
-		route.Code = "no-peers"
-		route.Reason += ", but the node has no BGP peer"
+	carried := delivery.addPeers(&route, sessions)
+	route.Advertised = len(route.Peers) > 0
+	if !route.Advertised {
+		var why string
+		route.Code, why = r.explainUndelivered(delivery, carried, len(sessions) > 0)
+		route.Reason += ", but " + why
+		return route
 	}
-	if route.Advertised && r.Rank.Position > 0 {
+	if len(delivery.Withheld) > 0 {
+		route.Reason += "; " + delivery.explainWithheld()
+	}
+	if r.Rank.Position > 0 {
 		route.Rank = r.Rank.Position
 		route.Reason += "; " + r.Rank.String()
 	}
 	return route
+}
+
+// addPeers names the routers that have a route, and the aggregates among those. It reports whether any would have one.
+func (d *Delivery) addPeers(route *status.Route, sessions []model.SessionStatus) (carried bool) {
+	for _, session := range sessions {
+		for _, offer := range d.Offers {
+			if !session.Carries(offer.Prefix, offer.Offer) {
+				continue
+			}
+			carried = true
+			if !session.Up {
+				continue
+			}
+			if !slices.Contains(route.Peers, session.Address.Addr()) {
+				route.Peers = append(route.Peers, session.Address.Addr())
+			}
+			if !offer.Prefix.IsSingleIP() && !slices.Contains(route.Aggregates, offer.Prefix) {
+				route.Aggregates = append(route.Aggregates, offer.Prefix)
+			}
+		}
+	}
+	return carried
+}
+
+func (r Route) explainUndelivered(delivery *Delivery, carried, hasPeers bool) (code, why string) {
+	switch {
+	case r.announcement != nil && len(r.announcement.BGP) == 0:
+		return "layer2-only", "its Advertisements give it no BGP route"
+	case carried:
+		return "sessions-down", "no BGP session that would carry it is up"
+	case !hasPeers:
+		return "no-peers", "the node has no BGP peer"
+	case len(delivery.Offers) == 0:
+		return "aggregate-withheld", delivery.explainWithheld()
+	case r.announcement != nil:
+		return "not-carried", "none of the node's peers is both meant by its Advertisements and takes it"
+	}
+	return "not-carried", "every peer's families or prefixes leave it out"
+}
+
+func (d *Delivery) explainWithheld() string {
+	return fmt.Sprintf("the aggregate %s is withheld until the node serves or refuses every address in it", d.Withheld[0])
 }

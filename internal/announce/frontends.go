@@ -24,6 +24,8 @@ type frontendEntry struct {
 	opened  model.Generation // since which it has been wanted to accept connections, or 0
 	changed time.Time        // when wanted was made
 	state   model.FrontendState
+	// hindrance is why it is unserved, unless it has yet to be written for the first time.
+	hindrance hindrance
 }
 
 func newFrontendTable() frontendTable {
@@ -60,6 +62,14 @@ func (t *frontendTable) report(key model.FrontendKey, report model.Report, now t
 	entry, known := t.entries[key]
 	if !known || report.Generation < entry.created {
 		return
+	}
+	switch {
+	case report.State != model.Unserved:
+		entry.hindrance = unhindered
+	case report.Err != nil:
+		entry.hindrance = failed
+	case entry.state.Served():
+		entry.hindrance = lost
 	}
 	entry.state = report.State
 	switch {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
+	"github.com/fairlead-lb/fairlead/internal/policy"
 )
 
 // Route is why an address is advertised or withheld. The zero value is that of one that no Service names.
@@ -14,6 +15,11 @@ type Route struct {
 	Reason  model.RouteReason
 	Service *model.Service // the one that Reason is about, if any
 	Rank    Rank
+	// Layer2 is where the Advertisements have this node answer for the VIP, whether or not it can serve it.
+	Layer2 model.Layer2Links
+
+	announcement *policy.Announcement // nil unless an Advertisement selects it
+	delivery     *Delivery            // only in a copy, and only of a VIP that is selected and served
 }
 
 // RouteDecision is a new decision on an address.
@@ -33,13 +39,29 @@ type routableVIP struct {
 	hasEndpoints bool
 	// wantedAt is the generation since which it has waited for the kernel alone, or 0.
 	wantedAt model.Generation
+
+	announcement   *policy.Announcement
+	needsHostRoute bool // beside any aggregate
+	membership
 }
 
 // Route returns the present decision on an address.
-func (d *Decider) Route(addr netip.Addr) Route { return d.routes[addr] }
+func (d *Decider) Route(addr netip.Addr) Route {
+	route := d.routes[addr]
+	if route.announcement != nil && route.Reason.Advertised() {
+		route.delivery = d.deliveryOf(addr)
+	}
+	return route
+}
 
 // Routes returns the present decision on each address that a Service names.
-func (d *Decider) Routes() map[netip.Addr]Route { return maps.Clone(d.routes) }
+func (d *Decider) Routes() map[netip.Addr]Route {
+	routes := make(map[netip.Addr]Route, len(d.routes))
+	for addr := range d.routes {
+		routes[addr] = d.Route(addr)
+	}
+	return routes
+}
 
 // RouteCounts counts those by their reasons.
 func (d *Decider) RouteCounts() map[model.RouteReason]int { return maps.Clone(d.routeCounts) }
@@ -50,8 +72,12 @@ func (d *Decider) updateRoute(addr netip.Addr) RouteDecision {
 	address := d.planner.Address(addr)
 	route, routable := d.routeOwner(address)
 	decision.Route = route
+	if vip := d.routable[addr]; vip != nil {
+		d.aggregates.count(addr, vip.membership, -1)
+	}
 	if routable {
 		d.decideVIP(&decision, address.Users)
+		d.aggregates.count(addr, d.routable[addr].membership, +1)
 	} else {
 		delete(d.routable, addr)
 	}
@@ -101,6 +127,8 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 	need := d.requirementOf(decision, users)
 	vip := &routableVIP{followsOtherNodes: len(users) > 1 || slices.ContainsFunc(users, plan.VIPUser.SingleNode)}
 	d.routable[decision.VIP] = vip
+	vip.announcement = d.announcementOf(decision.VIP, users)
+	vip.needsHostRoute = needsHostRoute(decision.Service, users)
 
 	// A user with no endpoint is down wherever the route leads, so it has no veto.
 	users = slices.DeleteFunc(users, func(u plan.VIPUser) bool { return u.Readiness.Anywhere == model.NotServing })
@@ -108,6 +136,9 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 
 	obstacle, obstructed := d.conditions.familyObstacle(family)
 	switch {
+	case vip.announcement != nil && vip.announcement.Withheld.Set:
+		decision.Reason = vip.announcement.Withheld.Value
+		vip.hasEndpoints = false
 	case d.conditions.withheld.Set:
 		decision.Reason = d.conditions.withheld.Value
 	case obstructed:
@@ -124,6 +155,14 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 		if decision.Reason == model.NotApplied && !lacking {
 			vip.wantedAt = need.wantedAt
 		}
+	}
+
+	vip.served = decision.Reason.Advertised()
+	vip.hindrance = d.hindranceOf(decision.Reason, users)
+	if vip.announcement != nil {
+		vip.shares = vip.announcement.Shares(decision.VIP)
+		decision.announcement = vip.announcement
+		decision.Layer2 = vip.announcement.Layer2
 	}
 }
 

@@ -16,7 +16,9 @@ import (
 
 const manyRoutes = 5000
 
-func nthVIP(n int) netip.Addr { return netip.AddrFrom4([4]byte{198, 18, byte(n >> 8), byte(n)}) }
+func nthVIP(n int) netip.Prefix {
+	return model.HostPrefix(netip.AddrFrom4([4]byte{198, 18, byte(n >> 8), byte(n)}))
+}
 
 // newTestSession returns a session whose goroutine is the test's.
 func newTestSession(log *zap.Logger) (*Speaker, *session) {
@@ -41,26 +43,26 @@ func newTestSession(log *zap.Logger) (*Speaker, *session) {
 
 func advertiseMany(speaker *Speaker) {
 	for n := range manyRoutes {
-		speaker.Advertise(nthVIP(n), model.Attributes{})
+		speaker.Advertise(nthVIP(n), model.Offer{})
 	}
 }
 
 type routeChange struct {
-	vip       netip.Addr
+	vip       netip.Prefix
 	withdrawn bool
 }
 
 // fakeSink records what a router would hear.
 type fakeSink struct {
-	routes  map[netip.Addr]bool
+	routes  map[netip.Prefix]bool
 	changes []routeChange
 	// onAdvertise, if set, runs as if while GoBGP is busy with that route.
-	onAdvertise func(netip.Addr)
+	onAdvertise func(netip.Prefix)
 }
 
-func newFakeSink() *fakeSink { return &fakeSink{routes: map[netip.Addr]bool{}} }
+func newFakeSink() *fakeSink { return &fakeSink{routes: map[netip.Prefix]bool{}} }
 
-func (f *fakeSink) advertise(_ context.Context, vip netip.Addr, _ announcement) error {
+func (f *fakeSink) advertise(_ context.Context, vip netip.Prefix, _ announcement) error {
 	f.routes[vip] = true
 	f.changes = append(f.changes, routeChange{vip: vip})
 	if f.onAdvertise != nil {
@@ -69,7 +71,7 @@ func (f *fakeSink) advertise(_ context.Context, vip netip.Addr, _ announcement) 
 	return nil
 }
 
-func (f *fakeSink) withdraw(_ context.Context, vip netip.Addr) error {
+func (f *fakeSink) withdraw(_ context.Context, vip netip.Prefix) error {
 	if f.routes[vip] {
 		delete(f.routes, vip)
 		f.changes = append(f.changes, routeChange{vip: vip, withdrawn: true})
@@ -92,7 +94,7 @@ func TestWithdrawalGoesAheadOfAllThatWaits(t *testing.T) {
 		"advertisements": func(speaker *Speaker, _ *session) { advertiseMany(speaker) },
 		"a new session's first routes": func(speaker *Speaker, s *session) {
 			advertiseMany(speaker)
-			s.advertisements = vipQueue{}
+			s.advertisements = prefixQueue{}
 			s.queueFullTable(s.peer)
 		},
 		"routes that were withdrawn and have come back": func(speaker *Speaker, _ *session) {
@@ -107,7 +109,7 @@ func TestWithdrawalGoesAheadOfAllThatWaits(t *testing.T) {
 			speaker, s := newTestSession(zap.NewNop())
 			queue(speaker, s)
 			sink := newFakeSink()
-			sink.onAdvertise = func(vip netip.Addr) {
+			sink.onAdvertise = func(vip netip.Prefix) {
 				sink.onAdvertise = nil
 				speaker.Withdraw(vip, model.NotApplied)
 			}
@@ -146,7 +148,7 @@ func TestRouteWithdrawnWhileItWaitsIsNeverSent(t *testing.T) {
 	advertiseMany(speaker)
 	s.queueFullTable(s.peer)
 	sink := newFakeSink()
-	sink.onAdvertise = func(netip.Addr) { speaker.Withdraw(nthVIP(1), model.NoEndpoints) }
+	sink.onAdvertise = func(netip.Prefix) { speaker.Withdraw(nthVIP(1), model.NoEndpoints) }
 	if slices.Contains(sink.exportAll(t, s), routeChange{vip: nthVIP(1)}) {
 		t.Error("it was advertised")
 	}
@@ -178,7 +180,7 @@ func TestRouterIsDialledOnlyOnceAllRoutesAreLoaded(t *testing.T) {
 	speaker, s := newTestSession(zap.NewNop())
 	s.peer.Address = netip.MustParseAddrPort(router.Addr().String())
 	advertiseMany(speaker)
-	s.advertisements = vipQueue{} // they were set before the session began
+	s.advertisements = prefixQueue{} // they were set before the session began
 	t.Cleanup(func() { s.stopServer(errGracefulRestart) })
 
 	for s.connector == nil {

@@ -35,8 +35,8 @@ func startLoadedServer(t testing.TB) *server {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.stop)
-	for _, vip := range []netip.Addr{vip4, vip6} {
-		if err := server.advertise(t.Context(), vip, announcementFor(peer, vip, model.Attributes{})); err != nil {
+	for _, vip := range []netip.Prefix{vip4, vip6} {
+		if err := server.advertise(t.Context(), vip, announcementFor(peer, vip, model.Offer{})); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -2,7 +2,6 @@ package bgp
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -195,7 +194,9 @@ func (s *session) pass(ctx context.Context, patience time.Duration) *PassedSessi
 	s.connector = nil
 	s.observer.Store(newObserver(s.server.session, s.log, s.wake))
 	if connector.passed != nil {
-		connector.passed.VIPs = slices.Collect(maps.Keys(s.server.sent))
+		for prefix := range s.server.sent {
+			connector.passed.addRoute(prefix)
+		}
 	}
 	return connector.passed
 }

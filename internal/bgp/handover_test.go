@@ -63,9 +63,9 @@ func TestSessionGoesOnInTheNextSpeaker(t *testing.T) {
 	since := first.status().Since
 
 	second := first.successor()
-	added := netip.MustParseAddr("203.0.113.2")
-	second.speaker.Advertise(added, model.Attributes{})
-	second.speaker.Advertise(vip6, model.Attributes{})
+	added := netip.MustParsePrefix("203.0.113.2/32")
+	second.speaker.Advertise(added, model.Offer{})
+	second.speaker.Advertise(vip6, model.Offer{})
 	first.passTo(second)
 	first.stop()
 	second.hears(conn, "203.0.113.2/32 via 127.0.0.1", route6, "203.0.113.1/32 withdrawn")
@@ -73,12 +73,12 @@ func TestSessionGoesOnInTheNextSpeaker(t *testing.T) {
 	expect.Equal(t, true, second.status().Since.Equal(since))
 
 	// Nothing else was withdrawn, or it would come first.
-	second.speaker.Advertise(vip4, model.Attributes{})
+	second.speaker.Advertise(vip4, model.Offer{})
 	second.hears(conn, route4)
 
 	third := second.successor()
-	third.speaker.Advertise(vip4, model.Attributes{})
-	third.speaker.Advertise(added, model.Attributes{})
+	third.speaker.Advertise(vip4, model.Offer{})
+	third.speaker.Advertise(added, model.Offer{})
 	second.passTo(third)
 	third.hears(conn, route4, "203.0.113.2/32 via 127.0.0.1", "2001:db8:f::1/128 withdrawn")
 	third.speaker.Withdraw(added, model.NoEndpoints)
@@ -89,10 +89,10 @@ func TestManyRoutesThatTheNextSpeakerLacksAreWithdrawn(t *testing.T) {
 	first := newRig(t, "127.0.0.1")
 	advertised := []string{route4, route6, endOfRIB4, endOfRIB6}
 	withdrawn := []string{"203.0.113.1/32 withdrawn", "2001:db8:f::1/128 withdrawn"}
-	vip := vip6
+	vip := vip6.Addr()
 	for range 3 * maxVIPsPerWithdrawal {
 		vip = vip.Next()
-		first.speaker.Advertise(vip, model.Attributes{})
+		first.speaker.Advertise(model.HostPrefix(vip), model.Offer{})
 		advertised = append(advertised, fmt.Sprint(vip, "/128 via 2001:db8::11"))
 		withdrawn = append(withdrawn, fmt.Sprint(vip, "/128 withdrawn"))
 	}
@@ -110,8 +110,8 @@ func TestHalfReadMessageIsFinishedByTheNextSpeaker(t *testing.T) {
 	first.hears(conn, route6)
 
 	second := first.successor()
-	second.speaker.Advertise(vip4, model.Attributes{})
-	second.speaker.Advertise(vip6, model.Attributes{})
+	second.speaker.Advertise(vip4, model.Offer{})
+	second.speaker.Advertise(vip6, model.Offer{})
 	first.passTo(second)
 	second.hears(conn, route4, route6)
 	second.must(conn.Send(refresh[10:]))

@@ -22,7 +22,7 @@ type outbound struct {
 func (o *outbound) begin() error {
 	if o.resumed != nil {
 		o.endOfRIBSent = model.PerFamily[bool]{true, true}
-		o.stale = newStaleRoutes(o.resumed.VIPs)
+		o.stale = newStaleRoutes(o.resumed)
 		return nil
 	}
 	open, err := ourOpen(o.session, o.flags)

@@ -22,8 +22,17 @@ type PassedSession struct {
 	Since    time.Time      `json:"since"`
 	// Unread is the start of a message of the router's.
 	Unread []byte `json:"unread"`
-	// VIPs are all that the router may have a route to.
-	VIPs []netip.Addr `json:"vips"`
+	// VIPs and Aggregates are all that the router may have a route to.
+	VIPs       []netip.Addr   `json:"vips"`
+	Aggregates []netip.Prefix `json:"aggregates,omitempty"`
+}
+
+func (p *PassedSession) addRoute(prefix netip.Prefix) {
+	if prefix.IsSingleIP() {
+		p.VIPs = append(p.VIPs, prefix.Addr())
+	} else {
+		p.Aggregates = append(p.Aggregates, prefix)
+	}
 }
 
 // passedSettings are those that an OPEN or a socket has fixed.

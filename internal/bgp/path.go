@@ -34,14 +34,10 @@ func (a announcement) equal(other announcement) bool {
 }
 
 // announcementFor adds the peer's own attributes to a route, and takes away those that mean nothing to it.
-func announcementFor(p model.Peer, vip netip.Addr, route model.Attributes) announcement {
-	a := announcement{nextHop: p.NextHops[model.FamilyOf(vip)], Attributes: route}
-	a.Communities = slices.Clip(p.Communities)
-	for _, c := range route.Communities {
-		if !slices.Contains(a.Communities, c) {
-			a.Communities = append(a.Communities, c)
-		}
-	}
+func announcementFor(p model.Peer, prefix netip.Prefix, offer model.Offer) announcement {
+	a := announcement{nextHop: p.NextHops[model.FamilyOf(prefix.Addr())]}
+	a.Attributes, _ = offer.AttributesFor(p.Audience, prefix) // the allocator reports the conflicts
+	a.Communities = model.UniteCommunities(p.Communities, a.Communities)
 	if !p.Weighted {
 		a.Weight = 0
 	}
@@ -53,11 +49,11 @@ func announcementFor(p model.Peer, vip netip.Addr, route model.Attributes) annou
 	return a
 }
 
-// path returns the host route to a VIP.
-func (a announcement) path(vip netip.Addr, localASN uint32) (*api.Path, error) {
+// path returns the route to a prefix.
+func (a announcement) path(to netip.Prefix, localASN uint32) (*api.Path, error) {
 	attributes := append(a.optionalAttributes(localASN), packet.NewPathAttributeOrigin(packet.BGP_ORIGIN_ATTR_TYPE_IGP))
-	prefix := hostPrefix(vip)
-	if vip.Is4() {
+	prefix := nlri(to)
+	if to.Addr().Is4() {
 		attributes = append(attributes, packet.NewPathAttributeNextHop(a.nextHop.String()))
 	} else {
 		reach := packet.NewPathAttributeMpReachNLRI(a.nextHop.String(), []packet.AddrPrefixInterface{prefix})
@@ -69,20 +65,20 @@ func (a announcement) path(vip netip.Addr, localASN uint32) (*api.Path, error) {
 	return apiutil.NewPath(prefix, false, attributes, time.Now())
 }
 
-// withdrawalPath names the host route to a VIP. Attributes, or a prefix as protobuf, would only cost GoBGP time.
-func withdrawalPath(vip netip.Addr) (*api.Path, error) {
-	prefix, err := hostPrefix(vip).Serialize()
+// withdrawalPath names the route to a prefix. Attributes, or a prefix as protobuf, would only cost GoBGP time.
+func withdrawalPath(to netip.Prefix) (*api.Path, error) {
+	prefix, err := nlri(to).Serialize()
 	if err != nil {
 		return nil, err
 	}
-	return &api.Path{Family: unicast(model.FamilyOf(vip)), NlriBinary: prefix, IsWithdraw: true}, nil
+	return &api.Path{Family: unicast(model.FamilyOf(to.Addr())), NlriBinary: prefix, IsWithdraw: true}, nil
 }
 
-func hostPrefix(vip netip.Addr) packet.AddrPrefixInterface {
-	if vip.Is4() {
-		return packet.NewIPAddrPrefix(32, vip.String())
+func nlri(prefix netip.Prefix) packet.AddrPrefixInterface {
+	if prefix.Addr().Is4() {
+		return packet.NewIPAddrPrefix(uint8(prefix.Bits()), prefix.Addr().String())
 	}
-	return packet.NewIPv6AddrPrefix(128, vip.String())
+	return packet.NewIPv6AddrPrefix(uint8(prefix.Bits()), prefix.Addr().String())
 }
 
 func (a announcement) optionalAttributes(localASN uint32) []packet.PathAttributeInterface {

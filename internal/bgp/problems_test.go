@@ -157,7 +157,7 @@ func TestNoMethodWaitsForTheLog(t *testing.T) {
 				speaker.SetPredecessor(model.EarlierAgent)
 				speaker.SetPeers(nil)
 				speaker.SetUnnumberedLinks(nil)
-				speaker.Advertise(nthVIP(0), model.Attributes{})
+				speaker.Advertise(nthVIP(0), model.Offer{})
 				speaker.Withdraw(nthVIP(0), model.NoEndpoints)
 				speaker.Status()
 				speaker.Problems()

@@ -2,32 +2,32 @@ package bgp
 
 import "net/netip"
 
-// vipQueue is a queue that holds each VIP once. The zero value is empty.
-type vipQueue struct {
-	order  []netip.Addr
-	queued map[netip.Addr]bool
+// prefixQueue is a queue that holds each prefix once. The zero value is empty.
+type prefixQueue struct {
+	order  []netip.Prefix
+	queued map[netip.Prefix]bool
 }
 
-func (q *vipQueue) push(vip netip.Addr) {
-	if q.queued[vip] {
+func (q *prefixQueue) push(prefix netip.Prefix) {
+	if q.queued[prefix] {
 		return
 	}
 	if q.queued == nil {
-		q.queued = map[netip.Addr]bool{}
+		q.queued = map[netip.Prefix]bool{}
 	}
-	q.queued[vip] = true
-	q.order = append(q.order, vip)
+	q.queued[prefix] = true
+	q.order = append(q.order, prefix)
 }
 
-func (q *vipQueue) pop() (netip.Addr, bool) {
+func (q *prefixQueue) pop() (netip.Prefix, bool) {
 	if len(q.order) == 0 {
-		return netip.Addr{}, false
+		return netip.Prefix{}, false
 	}
-	vip := q.order[0]
+	prefix := q.order[0]
 	q.order = q.order[1:]
-	delete(q.queued, vip)
+	delete(q.queued, prefix)
 	if len(q.order) == 0 {
-		*q = vipQueue{} // a map never shrinks
+		*q = prefixQueue{} // a map never shrinks
 	}
-	return vip, true
+	return prefix, true
 }

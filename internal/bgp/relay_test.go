@@ -199,7 +199,7 @@ func TestRestartSendsNothingInAFamilyThatWasNotNegotiated(t *testing.T) {
 	open := fullOpen()
 	open.Families = []mockrouter.AFI{mockrouter.IPv4}
 	conn, _ := r.establish(open, route4, endOfRIB4)
-	if status := r.status(); !status.Carries(vip4) || status.Carries(vip6) {
+	if status := r.status(); !status.Carries(vip4, model.Offer{}) || status.Carries(vip6, model.Offer{}) {
 		t.Errorf("the status is %+v", status)
 	}
 	expectProblem(t, r.speaker, model.SessionFailed, "has not negotiated IPv6")
@@ -226,7 +226,7 @@ func TestFamilyThatAnotherRouterMayTakeIsNoProblem(t *testing.T) {
 func TestIPv4RoutesHaveIPv6NextHopsOnlyIfNegotiated(t *testing.T) {
 	r := newRig(t, "::1")
 	conn, _ := r.establish(fullOpen(), route6, endOfRIB4, endOfRIB6)
-	if r.status().Carries(vip4) {
+	if r.status().Carries(vip4, model.Offer{}) {
 		t.Error("the IPv4 VIP counts as sent")
 	}
 	expectProblem(t, r.speaker, model.SessionFailed, "RFC 8950")

@@ -25,8 +25,8 @@ const (
 )
 
 var (
-	vip4 = netip.MustParseAddr("203.0.113.1")
-	vip6 = netip.MustParseAddr("2001:db8:f::1")
+	vip4 = netip.MustParsePrefix("203.0.113.1/32")
+	vip6 = netip.MustParsePrefix("2001:db8:f::1/128")
 
 	endOfRIB4 = mockrouter.EndOfRIB(mockrouter.IPv4)
 	endOfRIB6 = mockrouter.EndOfRIB(mockrouter.IPv6)
@@ -78,8 +78,8 @@ func newRig(t *testing.T, loopback string) *rig {
 	t.Cleanup(func() { _ = r.listener.Close() })
 	r.peer = dualStackPeer(netip.MustParseAddrPort(r.listener.Addr().String()))
 	r.speaker = NewSpeaker(Options{Node: "node1", Log: zap.NewNop(), Leaving: func() bool { return r.leaving }})
-	r.speaker.Advertise(vip4, model.Attributes{})
-	r.speaker.Advertise(vip6, model.Attributes{})
+	r.speaker.Advertise(vip4, model.Offer{})
+	r.speaker.Advertise(vip6, model.Offer{})
 	return r
 }
 

@@ -41,11 +41,11 @@ func takeEngine() engine {
 type server struct {
 	engine
 	session model.Session
-	sent    map[netip.Addr]announcement
+	sent    map[netip.Prefix]announcement
 }
 
 func startServer(ctx context.Context, session model.Session, log *zap.Logger) (*server, error) {
-	s := &server{engine: takeEngine(), session: session, sent: map[netip.Addr]announcement{}}
+	s := &server{engine: takeEngine(), session: session, sent: map[netip.Prefix]announcement{}}
 	s.logger.session.Store(log)
 	err := s.StartBgp(ctx, &api.StartBgpRequest{Global: &api.Global{
 		Asn:        session.LocalASN,
@@ -166,41 +166,41 @@ func peerConfig(session model.Session) *api.Peer {
 	return peer
 }
 
-func (s *server) advertise(ctx context.Context, vip netip.Addr, a announcement) error {
-	if old, sent := s.sent[vip]; sent && old.equal(a) {
+func (s *server) advertise(ctx context.Context, prefix netip.Prefix, a announcement) error {
+	if old, sent := s.sent[prefix]; sent && old.equal(a) {
 		return nil
 	}
-	path, err := a.path(vip, s.session.LocalASN)
+	path, err := a.path(prefix, s.session.LocalASN)
 	if err == nil {
 		_, err = s.AddPath(ctx, &api.AddPathRequest{Path: path})
 	}
 	if err != nil {
-		return fmt.Errorf("advertise %s: %w", vip, err)
+		return fmt.Errorf("advertise %s: %w", prefix, err)
 	}
-	s.sent[vip] = a
+	s.sent[prefix] = a
 	return nil
 }
 
-func (s *server) withdraw(ctx context.Context, vip netip.Addr) error {
-	if _, sent := s.sent[vip]; !sent {
+func (s *server) withdraw(ctx context.Context, prefix netip.Prefix) error {
+	if _, sent := s.sent[prefix]; !sent {
 		return nil
 	}
-	path, err := withdrawalPath(vip)
+	path, err := withdrawalPath(prefix)
 	if err == nil {
 		err = s.DeletePath(ctx, &api.DeletePathRequest{Path: path})
 	}
 	if err != nil {
-		return fmt.Errorf("withdraw %s: %w", vip, err)
+		return fmt.Errorf("withdraw %s: %w", prefix, err)
 	}
-	delete(s.sent, vip)
+	delete(s.sent, prefix)
 	return nil
 }
 
 // leave queues the withdrawal of every route, and a Cease behind them.
 // So when the session is down, they have been sent.
 func (s *server) leave(ctx context.Context) error {
-	for vip := range s.sent {
-		if err := s.withdraw(ctx, vip); err != nil {
+	for prefix := range s.sent {
+		if err := s.withdraw(ctx, prefix); err != nil {
 			return err
 		}
 	}

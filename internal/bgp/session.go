@@ -57,16 +57,16 @@ type session struct {
 
 	// Guarded by the speaker's lock.
 	peer               model.Peer
-	serviceWithdrawals vipQueue
-	nodeWithdrawals    vipQueue
-	advertisements     vipQueue
+	serviceWithdrawals prefixQueue
+	nodeWithdrawals    prefixQueue
+	advertisements     prefixQueue
 
 	// These belong to the session's goroutine.
 	server    *server        // nil after a failure
 	connector *connector     // nil until the server has all of the routes
 	inherited *PassedSession // waits for the connector
 	exported  model.Export   // what the server's routes, or those in fullTable, are made with
-	fullTable []netip.Addr   // the VIPs that a new server, or a new Export, has yet to be applied to
+	fullTable []netip.Prefix // the routes that a new server, or a new Export, has yet to be applied to
 }
 
 // newSession needs the speaker's lock.

@@ -1,4 +1,4 @@
-// Package bgp advertises host routes to routers. It is the only importer of GoBGP.
+// Package bgp advertises host routes and aggregates to routers. It is the only importer of GoBGP.
 //
 // It only dials out, and accepts no route. Each peer has a GoBGP server and a
 // goroutine of its own, so a slow router holds up neither another nor the caller.
@@ -22,8 +22,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// maxVIPsPerLock is how many routes are listed before others may have the lock.
-const maxVIPsPerLock = 512
+// maxRoutesPerLock is how many routes are listed before others may have the lock.
+const maxRoutesPerLock = 512
 
 // Options are what a Speaker needs of the process around it.
 type Options struct {
@@ -54,7 +54,7 @@ type Speaker struct {
 	// mu also guards the parts of the sessions that are marked so. It is never held across I/O.
 	mu          sync.Mutex
 	peers       []model.Peer
-	routes      map[netip.Addr]model.Attributes
+	routes      map[netip.Prefix]model.Offer
 	routeCounts model.PerFamily[int]
 	sessions    map[netip.Addr]*session
 	predecessor model.Predecessor
@@ -69,7 +69,7 @@ func NewSpeaker(options Options) *Speaker {
 		listSockets:  sockets.WithPort,
 		record:       sessionRecord{path: options.RecordFile, log: options.Log},
 		work:         make(chan func(context.Context)),
-		routes:       map[netip.Addr]model.Attributes{},
+		routes:       map[netip.Prefix]model.Offer{},
 		sessions:     map[netip.Addr]*session{},
 	}
 }
@@ -93,40 +93,50 @@ func (s *Speaker) SetPeers(peers []model.Peer) {
 // SetUnnumberedLinks sets the links on which to send router advertisements. It opens no session.
 func (s *Speaker) SetUnnumberedLinks(links []model.UnnumberedLink) { s.advertiser.setLinks(links) }
 
-// Advertise sends a VIP to every peer that carries it, or changes its attributes.
-func (s *Speaker) Advertise(vip netip.Addr, attributes model.Attributes) {
+// Advertise sends a route to every peer that carries it, and takes it from the others.
+func (s *Speaker) Advertise(prefix netip.Prefix, offer model.Offer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	old, known := s.routes[vip]
-	if known && old.Equal(attributes) {
+	old, known := s.routes[prefix]
+	if known && old.Equal(offer) {
 		return
 	}
 	if !known {
-		s.routeCounts[model.FamilyOf(vip)]++
+		s.routeCounts[model.FamilyOf(prefix.Addr())]++
 	}
-	s.routes[vip] = attributes
+	s.routes[prefix] = offer
 	for _, session := range s.sessions {
-		session.advertisements.push(vip)
+		session.advertisements.push(prefix)
 		signal(session.wake)
 	}
 }
 
-// Withdraw takes a VIP back. It goes ahead of any advertisement that waits,
+// Withdraw takes a route back. It goes ahead of any advertisement that waits,
 // and one for a Service's own reason goes ahead of the many that a node's fault causes.
-func (s *Speaker) Withdraw(vip netip.Addr, reason model.RouteReason) {
+func (s *Speaker) Withdraw(prefix netip.Prefix, reason model.RouteReason) {
+	s.remove(prefix, func(session *session) *prefixQueue {
+		if reason.OfNode() {
+			return &session.nodeWithdrawals
+		}
+		return &session.serviceWithdrawals
+	})
+}
+
+// Supersede takes a route back behind the advertisements that wait, since they may be what takes its place.
+func (s *Speaker) Supersede(prefix netip.Prefix) {
+	s.remove(prefix, func(session *session) *prefixQueue { return &session.advertisements })
+}
+
+func (s *Speaker) remove(prefix netip.Prefix, queueOf func(*session) *prefixQueue) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, ok := s.routes[vip]; !ok {
+	if _, ok := s.routes[prefix]; !ok {
 		return
 	}
-	delete(s.routes, vip)
-	s.routeCounts[model.FamilyOf(vip)]--
+	delete(s.routes, prefix)
+	s.routeCounts[model.FamilyOf(prefix.Addr())]--
 	for _, session := range s.sessions {
-		if reason.OfNode() {
-			session.nodeWithdrawals.push(vip)
-		} else {
-			session.serviceWithdrawals.push(vip)
-		}
+		queueOf(session).push(prefix)
 		signal(session.wake)
 	}
 }
@@ -242,25 +252,25 @@ func (s *Speaker) sortedSessions() []*session {
 	return sessions
 }
 
-func (s *Speaker) route(vip netip.Addr) (attributes model.Attributes, advertised bool) {
+func (s *Speaker) route(prefix netip.Prefix) (offer model.Offer, advertised bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	attributes, advertised = s.routes[vip]
-	return attributes, advertised
+	offer, advertised = s.routes[prefix]
+	return offer, advertised
 }
 
-// listVIPs gives up the lock as it goes, so that a withdrawal does not wait for the whole list.
-// It may miss a VIP that is advertised meanwhile, but that one is in every session's queue.
-func (s *Speaker) listVIPs() []netip.Addr {
-	var chunks [][]netip.Addr
-	var chunk []netip.Addr
+// listPrefixes gives up the lock as it goes, so that a withdrawal does not wait for the whole list.
+// It may miss a route that is advertised meanwhile, but that one is in every session's queue.
+func (s *Speaker) listPrefixes() []netip.Prefix {
+	var chunks [][]netip.Prefix
+	var chunk []netip.Prefix
 	s.mu.Lock()
-	for vip := range s.routes {
-		chunk = append(chunk, vip)
-		if len(chunk) == maxVIPsPerLock {
+	for prefix := range s.routes {
+		chunk = append(chunk, prefix)
+		if len(chunk) == maxRoutesPerLock {
 			s.mu.Unlock()
 			chunks = append(chunks, chunk)
-			chunk = make([]netip.Addr, 0, maxVIPsPerLock)
+			chunk = make([]netip.Prefix, 0, maxRoutesPerLock)
 			runtime.Gosched()
 			s.mu.Lock()
 		}

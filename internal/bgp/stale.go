@@ -3,6 +3,7 @@ package bgp
 import (
 	"encoding/binary"
 	"maps"
+	"net"
 	"net/netip"
 	"slices"
 
@@ -16,12 +17,15 @@ const maxVIPsPerWithdrawal = 200
 
 // staleRoutes are those that an earlier agent sent on this connection, and that we have not sent again.
 // GoBGP does not know that the router has them, so the relay withdraws what is left when GoBGP's table ends.
-type staleRoutes map[netip.Addr]bool
+type staleRoutes map[netip.Prefix]bool
 
-func newStaleRoutes(vips []netip.Addr) staleRoutes {
-	stale := make(staleRoutes, len(vips))
-	for _, vip := range vips {
-		stale[vip] = true
+func newStaleRoutes(passed *PassedSession) staleRoutes {
+	stale := make(staleRoutes, len(passed.VIPs)+len(passed.Aggregates))
+	for _, vip := range passed.VIPs {
+		stale[model.HostPrefix(vip)] = true
+	}
+	for _, aggregate := range passed.Aggregates {
+		stale[aggregate] = true
 	}
 	return stale
 }
@@ -33,37 +37,44 @@ func (s staleRoutes) refresh(update message) {
 	}
 	_, afterWithdrawals, _ := cutValue(update.body(), 2)
 	_, prefixes, _ := cutValue(afterWithdrawals, 2)
-	s.remove(prefixes)
+	s.remove(model.IPv4, prefixes)
 
 	const afiAndSAFISize, reservedSize = 3, 1
 	reach := pathAttribute(update, packet.BGP_ATTR_TYPE_MP_REACH_NLRI)
 	if len(reach) > afiAndSAFISize {
 		_, afterNextHop, _ := cutValue(reach[afiAndSAFISize:], 1)
-		s.remove(afterNextHop[min(reservedSize, len(afterNextHop)):])
+		family, _ := unicastFamily(binary.BigEndian.Uint16(reach), reach[2])
+		s.remove(family, afterNextHop[min(reservedSize, len(afterNextHop)):])
 	}
 }
 
-// remove takes a list of host routes, each a length in bits and an address.
-func (s staleRoutes) remove(prefixes []byte) {
+// remove takes a list of routes, each a length in bits and the bytes of the address that it covers.
+func (s staleRoutes) remove(family model.Family, prefixes []byte) {
 	for len(prefixes) > 0 {
-		end := min(1+int(prefixes[0])/8, len(prefixes))
-		vip, _ := netip.AddrFromSlice(prefixes[1:end])
-		delete(s, vip)
+		bits := int(prefixes[0])
+		end := min(1+bytesFor(bits), len(prefixes))
+		whole := make([]byte, model.PerFamily[int]{net.IPv4len, net.IPv6len}[family])
+		copy(whole, prefixes[1:end])
+		addr, _ := netip.AddrFromSlice(whole)
+		delete(s, netip.PrefixFrom(addr, bits))
 		prefixes = prefixes[end:]
 	}
 }
 
+func bytesFor(bits int) int { return (bits + 7) / 8 }
+
 // withdrawals returns the UPDATEs that withdraw all that is left of a family, and forgets those routes.
 func (s staleRoutes) withdrawals(family model.Family) []message {
-	vips := slices.DeleteFunc(slices.Collect(maps.Keys(s)), func(vip netip.Addr) bool {
-		return model.FamilyOf(vip) != family
+	left := slices.DeleteFunc(slices.Collect(maps.Keys(s)), func(prefix netip.Prefix) bool {
+		return model.FamilyOf(prefix.Addr()) != family
 	})
 	var updates []message
-	for chunk := range slices.Chunk(vips, maxVIPsPerWithdrawal) {
+	for chunk := range slices.Chunk(left, maxVIPsPerWithdrawal) {
 		var prefixes []byte
-		for _, vip := range chunk {
-			prefixes = append(append(prefixes, byte(vip.BitLen())), vip.AsSlice()...)
-			delete(s, vip)
+		for _, prefix := range chunk {
+			prefixes = append(prefixes, byte(prefix.Bits()))
+			prefixes = append(prefixes, prefix.Addr().AsSlice()[:bytesFor(prefix.Bits())]...)
+			delete(s, prefix)
 		}
 		updates = append(updates, newWithdrawal(family, prefixes))
 	}

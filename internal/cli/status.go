@@ -90,10 +90,23 @@ func (r Routes) Print(p *report.Page) {
 }
 
 func printRoutes(p *report.Page, routes []status.Route) {
-	report.Table(p, "VIP,SERVICE,ROUTE,PEERS,REASON", routes, func(r status.Route) []string {
-		if !r.Advertised {
-			return []string{r.VIP.String(), r.Service, "withheld", "", r.Reason + " (" + r.Code + ")"}
-		}
-		return []string{r.VIP.String(), r.Service, "advertised", strings.Join(report.Texts(r.Peers), ","), r.Reason}
+	selected := slices.ContainsFunc(routes, func(r status.Route) bool { return len(r.Advertisements) > 0 })
+	if !selected {
+		report.Table(p, "VIP,SERVICE,ROUTE,PEERS,REASON", routes, routeRow)
+		return
+	}
+	report.Table(p, "VIP,SERVICE,ADVERTISEMENTS,ROUTE,PEERS,REASON", routes, func(r status.Route) []string {
+		return slices.Insert(routeRow(r), 2, strings.Join(r.Advertisements, ","))
 	})
+}
+
+func routeRow(r status.Route) []string {
+	if !r.Advertised {
+		return []string{r.VIP.String(), r.Service, "withheld", "", r.Reason + " (" + r.Code + ")"}
+	}
+	state := "advertised"
+	if len(r.Aggregates) > 0 {
+		state += " in " + strings.Join(report.Texts(r.Aggregates), ",")
+	}
+	return []string{r.VIP.String(), r.Service, state, strings.Join(report.Texts(r.Peers), ","), r.Reason}
 }

@@ -12,6 +12,9 @@ type ClusterChanges struct {
 	APIServer []netip.AddrPort // where the agent has reached the API server
 	Peering   *Peering         // nil if nothing of it has changed
 	Triggers  []Trigger
+
+	Policy     *Policy            // nil if nothing of it has changed
+	Namespaces map[string]*Labels // nil for one that has gone
 }
 
 // Trigger is when something happened to a pod or a Service that has since changed a slice.

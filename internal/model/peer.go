@@ -48,21 +48,21 @@ type Export struct {
 	NextHops    PerFamily[netip.Addr]
 	Communities []Community
 	Weighted    bool
-	Prefixes    Prefixes // with none, every VIP is sent
+	Audience
 }
 
 // Equal reports whether both give the router the same routes.
 func (e Export) Equal(other Export) bool {
-	return e.NextHops == other.NextHops && e.Weighted == other.Weighted &&
+	return e.NextHops == other.NextHops && e.Weighted == other.Weighted && e.PeerName == other.PeerName &&
 		slices.Equal(e.Communities, other.Communities) && slices.Equal(e.Prefixes, other.Prefixes)
 }
 
 // Offers reports whether the peer is sent routes of a family, if it takes them.
 func (p Peer) Offers(family Family) bool { return p.Families[family] && p.NextHops[family].IsValid() }
 
-// Carries reports whether the peer is sent the route to a VIP, if it takes its family.
-func (p Peer) Carries(vip netip.Addr) bool {
-	return p.Offers(FamilyOf(vip)) && (len(p.Prefixes) == 0 || p.Prefixes.Contains(vip))
+// Carries reports whether the peer is sent a route, if it takes its family.
+func (p Peer) Carries(prefix netip.Prefix, offer Offer) bool {
+	return p.Offers(FamilyOf(prefix.Addr())) && offer.Reaches(p.Audience, prefix)
 }
 
 // SessionStatus is how one session stands.
@@ -76,9 +76,9 @@ type SessionStatus struct {
 	Declined PerFamily[bool]
 }
 
-// Carries reports whether the router hears of a VIP whenever the session is up, as far as is known.
-func (s SessionStatus) Carries(vip netip.Addr) bool {
-	return s.Peer.Carries(vip) && !s.Declined[FamilyOf(vip)]
+// Carries reports whether the router hears of a route whenever the session is up, as far as is known.
+func (s SessionStatus) Carries(prefix netip.Prefix, offer Offer) bool {
+	return s.Peer.Carries(prefix, offer) && !s.Declined[FamilyOf(prefix.Addr())]
 }
 
 // YieldTo is what of another BGP speaker on the node keeps a router from being dialled.

@@ -49,6 +49,11 @@ type PeerSpec struct {
 	Issues []Issue
 }
 
+// Audience returns what decides which routes the peer gets.
+func (s *PeerSpec) Audience() Audience {
+	return Audience{PeerName: s.Origin.Name.Name, Prefixes: s.Prefixes}
+}
+
 // SecretKey names a value of a Secret.
 type SecretKey struct{ Name, Key string }
 

@@ -11,6 +11,8 @@ const (
 	InvalidEndpointSlice EventReason = "InvalidEndpointSlice"
 	InvalidNode          EventReason = "InvalidNode"
 	InvalidPeer          EventReason = "InvalidPeer"
+	InvalidAdvertisement EventReason = "InvalidAdvertisement"
+	NotAnnounced         EventReason = "NotAnnounced"
 	HostMisconfigured    EventReason = "HostMisconfigured"
 	AddressRefused       EventReason = "AddressRefused"
 	PortConflict         EventReason = "PortConflict"
@@ -54,6 +56,8 @@ const (
 	NodeObject    ObjectKind = "Node"
 	PeerObject    ObjectKind = "BGPPeer"
 	PoolObject    ObjectKind = "AddressPool"
+
+	AdvertisementObject ObjectKind = "Advertisement"
 )
 
 // Object identifies an API object.

@@ -13,6 +13,9 @@ const (
 	KindNotAdvertised
 	OptedOut
 	ClassNotAdvertised
+	AdvertisementInvalid
+	AdvertisementUndecided
+	NodeNotSelected
 	NodeDeleting
 	NodeShuttingDown
 	NodeDrained
@@ -36,12 +39,17 @@ const (
 )
 
 var routeReasons = [...]struct{ code, text string }{
-	NoService:              {"no-service", "no Service has the address"},
-	NodeAddress:            {"node-address", "the address is a node's own"},
-	NotServed:              {"not-served", "this node serves nothing at the address"},
-	KindNotAdvertised:      {"kind-not-advertised", "the flags do not advertise this kind of address"},
-	OptedOut:               {"opted-out", "the Service's annotation turns its route off"},
-	ClassNotAdvertised:     {"class-not-advertised", "--advertise-classes leaves out the Service's loadBalancerClass"},
+	NoService:            {"no-service", "no Service has the address"},
+	NodeAddress:          {"node-address", "the address is a node's own"},
+	NotServed:            {"not-served", "this node serves nothing at the address"},
+	KindNotAdvertised:    {"kind-not-advertised", "the flags do not advertise this kind of address"},
+	OptedOut:             {"opted-out", "the Service's annotation turns its route off"},
+	ClassNotAdvertised:   {"class-not-advertised", "--advertise-classes leaves out the Service's loadBalancerClass"},
+	AdvertisementInvalid: {"advertisement-invalid", "an Advertisement that selects it is invalid; see its conditions"},
+	AdvertisementUndecided: {
+		"advertisement-undecided", "an Advertisement may select it by a pool or a namespace that is missing or unread",
+	},
+	NodeNotSelected:        {"node-not-selected", "the nodeSelectors of its Advertisements leave the node out"},
 	ProxyUnhealthy:         {"proxy-unhealthy", "the node's other proxy fails its health check"},
 	NodeDeleting:           {"node-deleting", "the node is being deleted"},
 	NodeShuttingDown:       {"node-shutting-down", "the node is shutting down"},

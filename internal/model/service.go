@@ -44,6 +44,8 @@ type Service struct {
 	Name    NamespacedName
 	UID     string
 	Created time.Time
+	// Labels are kept only if it has an address that an Advertisement can select.
+	Labels Labels
 
 	ClusterIPs      []netip.Addr // at most one of each family
 	LoadBalancerIPs []netip.Addr // without those whose ipMode is Proxy

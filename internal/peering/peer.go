@@ -46,7 +46,7 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 				NextHops:    nextHops,
 				Communities: spec.Communities,
 				Weighted:    spec.Weighted,
-				Prefixes:    spec.Prefixes,
+				Audience:    spec.Audience(),
 			},
 			BFD:         spec.BFD,
 			SourceNamed: slices.Contains(in.Node.SourceAddrs, source),

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 
@@ -62,6 +63,22 @@ func (p *Planner) Address(addr netip.Addr) Address {
 	})
 	address.Users = filter(users, func(user VIPUser) bool { return user.Kind == users[0].Kind })
 	return address
+}
+
+// AddrsIn yields the addresses that the Services of some namespaces name.
+func (p *Planner) AddrsIn(namespaces Set[string]) iter.Seq[netip.Addr] {
+	return func(yield func(netip.Addr) bool) {
+		for name, service := range p.services {
+			if !namespaces.Has(name.Namespace) {
+				continue
+			}
+			for _, addr := range service.Addrs() {
+				if !yield(addr) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (p *Planner) userAt(addr netip.Addr, service *plannedService) VIPUser {

@@ -89,4 +89,8 @@ type Route struct {
 	Reason     string       `json:"reason"`
 	// Rank is the node's place under single-node affinity: 1 if routers prefer it, and more for a standby.
 	Rank int `json:"rank,omitempty"`
+	// Advertisements are those that apply on this node or, if none does, those that keep the VIP back.
+	Advertisements []string `json:"advertisements,omitempty"`
+	// Aggregates are those that hold the VIP, and that some of the Peers have.
+	Aggregates []netip.Prefix `json:"aggregates,omitempty"`
 }

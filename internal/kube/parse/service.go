@@ -45,6 +45,9 @@ func (p Parser) Service(in *corev1.Service) *model.Service {
 	s.sources()
 	s.affinity()
 	s.annotations()
+	if len(s.out.LoadBalancerIPs)+len(s.out.ExternalIPs) > 0 {
+		s.out.Labels = model.PackLabels(in.Labels)
+	}
 	s.out.Issues = s.list(model.InvalidService, "")
 	return s.out
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,7 +20,12 @@ const (
 	slowPoll = 15 * time.Second
 	// slowPollAfter outlasts an installation. A kind that is still absent by then may never come, and every node asks.
 	slowPollAfter = 2 * time.Minute
+	// maxNeedsWait is how long a kind that has just become readable waits for those that it needs.
+	maxNeedsWait = 5 * time.Second
 )
+
+// errMayExist marks a kind that is installed and forbidden.
+var errMayExist = errors.New("the kind is installed, so it may have objects")
 
 // optionalKind watches a kind that Fairlead can do without: its CRD, or the right to read it, may come later or never.
 // While it cannot be read, the view of it stays as it was.
@@ -30,18 +36,49 @@ type optionalKind struct {
 	markListed func()
 	status     *kindStatus
 
+	// onList, if set, is called after each real list.
+	onList func()
+	// isInstalled, if set, keeps a kind that exists and is forbidden from counting as empty.
+	isInstalled func(context.Context) (bool, error)
+	// needs are the kinds without which its objects would be misread. Their rights come together with its own.
+	needs []*optionalKind
+
+	askNow    signal
+	hasListed chan struct{} // closed at the first real list
+
 	listed      bool      // it holds up the view no longer
 	reported    bool      // the present failure is in the log
 	absentSince time.Time // zero unless it is missing or forbidden
 }
 
 func addOptional[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into Collection[T]) {
-	k := &optionalKind{reflectors: r, source: from, markListed: r.expectList()}
-	k.status = r.newKindStatus(from.resource, nil)
+	newOptionalKind(r, from, kind, parse, into)
+}
+
+// newOptionalKind is addOptional for a caller that has more to set before the reflectors start.
+func newOptionalKind[O metav1.Object, T any](
+	r *reflectors, from source, kind O, parse func(O) *T, into Collection[T],
+) *optionalKind {
+	k := &optionalKind{
+		reflectors: r,
+		source:     from,
+		markListed: r.expectList(),
+		status:     r.newKindStatus(from.resource, nil),
+		askNow:     newSignal(),
+		hasListed:  make(chan struct{}),
+	}
+	closeHasListed := sync.OnceFunc(func() { close(k.hasListed) })
 	listWatch := freshListWatch(from.listWatch, func(context.Context, error) {})
-	store := newStore(into, parse, newWatchState(), func() { k.noteList(nil) }) // its age is not part of the view's
+	store := newStore(into, parse, newWatchState(), func() { // its age is not part of the view's
+		if k.onList != nil {
+			k.onList()
+		}
+		closeHasListed()
+		k.noteList(nil)
+	})
 	k.reflector = cache.NewReflectorWithOptions(listWatch, kind, store, cache.ReflectorOptions{Name: from.resource})
 	r.loops = append(r.loops, k.run)
+	return k
 }
 
 func (k *optionalKind) run(ctx context.Context) {
@@ -56,6 +93,7 @@ func (k *optionalKind) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case <-k.askNow:
 		case <-time.After(wait.Jitter(k.pollInterval(), 2)):
 		}
 	}
@@ -64,7 +102,10 @@ func (k *optionalKind) run(ctx context.Context) {
 // listAndWatch asks for one object first. A reflector would make two requests, and retry some failures in silence.
 func (k *optionalKind) listAndWatch(ctx context.Context) error {
 	if _, err := k.listWatch.ListWithContext(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-		return err
+		return k.checkForbidden(ctx, err)
+	}
+	if !k.absentSince.IsZero() {
+		k.awaitNeeds(ctx)
 	}
 	k.absentSince = time.Time{}
 	err := k.reflector.ListAndWatchWithContext(ctx)
@@ -72,6 +113,35 @@ func (k *optionalKind) listAndWatch(ctx context.Context) error {
 		k.reported = false
 	}
 	return err
+}
+
+func (k *optionalKind) checkForbidden(ctx context.Context, failure error) error {
+	if k.isInstalled == nil || !apierrors.IsForbidden(failure) {
+		return failure
+	}
+	installed, err := k.isInstalled(ctx)
+	switch {
+	case err != nil:
+		return err
+	case installed:
+		return fmt.Errorf("%w: %w", errMayExist, failure)
+	}
+	return failure
+}
+
+// awaitNeeds spares the other kinds the rest of their pause, in which this one's objects would keep VIPs back.
+func (k *optionalKind) awaitNeeds(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxNeedsWait)
+	defer cancel()
+	for _, needed := range k.needs {
+		needed.askNow.send()
+	}
+	for _, needed := range k.needs {
+		select {
+		case <-needed.hasListed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (k *optionalKind) pollInterval() time.Duration {
@@ -93,14 +163,17 @@ func (k *optionalKind) noteFailure(err error) {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered && k.listed {
 		return // the client has logged that the server is away
 	}
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+	remedy := "see the API server's log"
+	if errors.Is(err, errMayExist) {
+		remedy = "apply the ClusterRole from the manifests"
+	} else if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		k.noteAbsence(err)
 	}
 	switch {
 	case !k.listed:
 		k.status.setFailure(err)
 		k.client.WarnUnavailable(fmt.Errorf("%s: %w", k.resource, err),
-			"nothing starts until this kind has been listed; see the API server's log")
+			"nothing starts until this kind has been listed; "+remedy)
 		return
 	case k.reported:
 		return

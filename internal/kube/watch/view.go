@@ -25,9 +25,15 @@ type View struct {
 	secrets  Collection[model.Secret]
 	slicesOf map[model.NamespacedName][]*model.Slice // by Service
 
+	advertisements Collection[model.Advertisement]
+	pools          Collection[model.PoolAddresses]
+	poolsUnknown   bool
+	namespaces     *trackedCollection[model.Labels]
+
 	dirtyServices dirtySet
 	dirtyNodes    dirtySet
 	dirtyPeering  bool
+	dirtyPolicy   bool
 	triggers      []model.Trigger
 }
 
@@ -45,6 +51,9 @@ func NewView() *View {
 	v.nodes = newCollection(&v.mu, v.markNode)
 	v.peers = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.PeerSpec) { v.markPeering() })
 	v.secrets = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.Secret) { v.markPeering() })
+	v.advertisements = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.Advertisement) { v.markPolicy() })
+	v.pools = newCollection(&v.mu, func(_ model.NamespacedName, _, _ *model.PoolAddresses) { v.markPolicy() })
+	v.namespaces = newTrackedCollection[model.Labels](&v.mu, v.changed)
 	return v
 }
 
@@ -62,6 +71,25 @@ func (v *View) Peers() Collection[model.PeerSpec] { return v.peers }
 
 // Secrets returns the part of the view that holds the Secrets of Fairlead's namespace.
 func (v *View) Secrets() Collection[model.Secret] { return v.secrets }
+
+// Advertisements returns the part of the view that holds Advertisements.
+func (v *View) Advertisements() Collection[model.Advertisement] { return v.advertisements }
+
+// Pools returns the part of the view that holds AddressPools.
+func (v *View) Pools() Collection[model.PoolAddresses] { return v.pools }
+
+// Namespaces returns the part of the view that holds the labels of Namespaces.
+func (v *View) Namespaces() Collection[model.Labels] { return v.namespaces.Collection }
+
+// SetPoolsUnknown records whether the pools have yet to be listed, so that to have none says nothing.
+func (v *View) SetPoolsUnknown(unknown bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if unknown != v.poolsUnknown {
+		v.poolsUnknown = unknown
+		v.markPolicy()
+	}
+}
 
 // Changed signals that there is something to take. A burst gives one signal.
 func (v *View) Changed() <-chan struct{} { return v.changed }
@@ -87,8 +115,17 @@ func (v *View) Take() model.ClusterChanges {
 	if v.dirtyPeering {
 		changes.Peering = v.peering()
 	}
+	if v.dirtyPolicy {
+		changes.Policy = &model.Policy{
+			Advertisements: slices.Collect(maps.Values(v.advertisements.objects)),
+			Pools:          slices.Collect(maps.Values(v.pools.objects)),
+			PoolsUnknown:   v.poolsUnknown,
+		}
+	}
+	changes.Namespaces = byName(v.namespaces.take())
 	v.dirtyServices = dirtySet{}
 	v.dirtyNodes = dirtySet{}
+	v.dirtyPolicy = false
 	v.dirtyPeering = false
 	v.triggers = nil
 	return changes
@@ -156,4 +193,21 @@ func (v *View) markNode(name model.NamespacedName, old, current *model.Node) {
 func (v *View) markPeering() {
 	v.dirtyPeering = true
 	v.changed.send()
+}
+
+func (v *View) markPolicy() {
+	v.dirtyPolicy = true
+	v.changed.send()
+}
+
+// byName is for a kind that has no namespace.
+func byName[T any](objects map[model.NamespacedName]*T) map[string]*T {
+	if len(objects) == 0 {
+		return nil
+	}
+	named := make(map[string]*T, len(objects))
+	for name, object := range objects {
+		named[name.Name] = object
+	}
+	return named
 }

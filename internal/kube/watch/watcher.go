@@ -37,7 +37,26 @@ func NewWatcher(c *client.Client, parser parse.Parser, namespace string, log *za
 	addOptional(r, customSource(c, api.BGPPeers), &unstructured.Unstructured{},
 		parser.UnstructuredPeer, view.Peers())
 	addOptional(r, builtInSource(c.Core, "secrets", namespace, ""), &corev1.Secret{}, parser.Secret, view.Secrets())
+	watchPolicy(r, view)
 	return &Watcher{view: view, client: c, reflectors: r}
+}
+
+// watchPolicy follows the Advertisements, and what they select by. Older manifests allow none of these.
+func watchPolicy(r *reflectors, view *View) {
+	c := r.client
+	view.SetPoolsUnknown(true)
+	pools := newOptionalKind(r, customSource(c, api.AddressPools), &unstructured.Unstructured{},
+		parse.PoolAddresses, view.Pools())
+	pools.onList = func() { view.SetPoolsUnknown(false) }
+	namespaces := newOptionalKind(r, builtInSource(c.Core, "namespaces", "", ""), &corev1.Namespace{},
+		parse.NamespaceLabels, view.Namespaces())
+
+	advertisements := newOptionalKind(r, customSource(c, api.Advertisements), &unstructured.Unstructured{},
+		parse.UnstructuredAdvertisement, view.Advertisements())
+	advertisements.needs = []*optionalKind{pools, namespaces}
+	advertisements.isInstalled = func(ctx context.Context) (bool, error) {
+		return isInstalled(ctx, c, api.Advertisements)
+	}
 }
 
 // Run watches until ctx ends. While the API server is away, the view stays as it was.
