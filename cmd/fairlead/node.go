@@ -155,6 +155,7 @@ func (c *commonParts) loopDeps() agent.Deps {
 		Network:   c.network,
 		Announcer: c.speaker,
 		Sessions:  c.speaker,
+		Responder: c.layer2,
 		Probes:    c.shutdown,
 		Events:    c.events,
 		Log:       c.log,
@@ -170,7 +171,7 @@ func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
 // metricsHandler exports the state of the loop and the sessions, and what the collectors add.
 func (c *commonParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Collector) *http.ServeMux {
 	state := &metrics.Agent{Summary: loop.Summary, Sessions: c.speaker.Status, ViewAge: c.cluster.Age}
-	return metrics.Handler(currentVersion(), append(collectors, state)...)
+	return metrics.Handler(currentVersion(), append(collectors, state, &metrics.Layer2{Links: loop.Layer2Links})...)
 }
 
 func agentOptions(cfg *config.Config) agent.Options {

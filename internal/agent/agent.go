@@ -54,6 +54,8 @@ type Agent struct {
 	unbound    map[uint16]error
 	triggers   map[model.NamespacedName][]model.Trigger
 	stuck      bool
+
+	servedAtLayer2Only plan.Set[netip.Addr]
 }
 
 // New returns an Agent, which does nothing until it is run.
@@ -79,6 +81,8 @@ func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
 		peers:    peers{resolver: peering.NewResolver(options.BGP)},
 		failing:  map[model.FrontendKey]error{},
 		triggers: map[model.NamespacedName][]model.Trigger{},
+
+		servedAtLayer2Only: plan.Set[netip.Addr]{},
 	}
 	a.unready.Store(&ErrAwaitingCluster)
 	return a
@@ -223,6 +227,7 @@ func (a *Agent) Tick() {
 	a.planner.ExpireRetiring(now, a.options.GracefulPeriod)
 	a.problems.Set(problemSource{kind: fromSessions}, a.Sessions.Problems())
 	a.reportUnboundPorts()
+	a.reportLayer2Problems()
 	a.reportForwarderProblems()
 	a.reportSetupProblems()
 	a.problems.Remind(now)

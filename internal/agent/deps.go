@@ -31,6 +31,7 @@ type Deps struct {
 	Forwarder   Forwarder
 	Announcer   Announcer
 	Sessions    Sessions
+	Responder   Responder // may be nil
 	HealthPorts HealthPorts
 	Probes      Probes
 	Events      problem.Recorder

@@ -111,7 +111,7 @@ func (r *Reporter) describeService(report *serviceReport) status.Service {
 		Name:        report.Service.Name.String(),
 		Frontends:   []status.Frontend{},
 		Unmatched:   convert(report.Unmatched, describeUnmatched),
-		Routes:      describeRoutes(report.routes, r.Agent.Sessions.Status()),
+		Routes:      r.describeRoutes(report.routes),
 		HealthPorts: []status.HealthPort{},
 		Problems:    describeProblems(report.problems),
 	}

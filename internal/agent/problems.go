@@ -34,6 +34,7 @@ const (
 	fromForwarder
 	fromSetup
 	fromHandBack
+	fromLayer2
 )
 
 func (a *Agent) reportPlanProblems(delta plan.Delta) {

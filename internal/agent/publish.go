@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"slices"
+
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/announce"
@@ -19,6 +21,7 @@ func (a *Agent) publish(decisions announce.Decisions) {
 	for _, decision := range decisions.Prefixes {
 		a.publishPrefix(decision)
 	}
+	a.publishLayer2(decisions.Routes)
 
 	var withdrawn, advertised []announce.RouteDecision
 	for _, decision := range decisions.Routes {
@@ -47,6 +50,8 @@ func (a *Agent) publishPrefix(decision announce.PrefixDecision) {
 }
 
 func (a *Agent) logRoutes(decisions []announce.RouteDecision, one, many string) {
+	// The responder logs what it answers for.
+	decisions = slices.DeleteFunc(decisions, announce.RouteDecision.Layer2Only)
 	if len(a.peers.resolved.Peers) == 0 {
 		return
 	}

@@ -83,6 +83,9 @@ func (a *Agent) summary() status.Summary {
 			s.RoutesWithheld += count
 		}
 	}
+	standbys := a.countStandbys()
+	s.RoutesAdvertised -= standbys
+	s.RoutesWithheld += standbys
 	for _, count := range s.RepairsByDrift {
 		s.Repairs += count
 	}

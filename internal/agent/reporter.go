@@ -47,6 +47,7 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 		APIViewAgeSeconds: int(age.Seconds()),
 		Peers:             convert(r.Agent.Sessions.Status(), describeSession),
 		Failing:           []status.Failure{},
+		Layer2:            r.Agent.Layer2Links(),
 		HandBack:          r.describeHandBack(),
 		Problems:          []status.Problem{},
 	}
@@ -96,7 +97,7 @@ func describeSession(s model.SessionStatus) status.Peer {
 // Routes says which VIPs are advertised, and why.
 func (r *Reporter) Routes(ctx context.Context) (status.Routes, error) {
 	routes, err := query(ctx, r.Agent, r.Agent.decider.Routes)
-	return status.Routes{Routes: describeRoutes(routes, r.Agent.Sessions.Status())}, err
+	return status.Routes{Routes: r.describeRoutes(routes)}, err
 }
 
 func describeRoutes(routes map[netip.Addr]announce.Route, sessions []model.SessionStatus) []status.Route {

@@ -31,6 +31,7 @@ func (s Status) Print(p *report.Page) {
 		p.Line("Its agent is speaker-only, and %s.", s.OtherProxy)
 	}
 	printHandBack(p, s.HandBack)
+	printLayer2(p, s.Layer2)
 	if s.Leftovers != "" {
 		p.Line("Still here from the previous proxy: %s.", s.Leftovers)
 	}
@@ -38,6 +39,7 @@ func (s Status) Print(p *report.Page) {
 		const titles = "SERVICES,FAILING,FRONTENDS,HEALTH PORTS,ADVERTISED,WITHHELD,REPAIRS,WAITING"
 		report.Table(p, titles, []status.Counts{*s.Counts}, countsRow)
 		switch {
+		case len(s.Peers) == 0 && len(s.Layer2) > 0: // it may need none
 		case len(s.Peers) == 0:
 			p.Paragraph("This node has no BGP peer.")
 		case !slices.ContainsFunc(s.Peers, status.Peer.Established):

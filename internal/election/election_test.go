@@ -141,9 +141,24 @@ func TestTwoAgentsOfOneNodeMoveNothing(t *testing.T) {
 	l.nodes = append(l.nodes, successor)
 	l.start(successor)
 	l.expectNoMove(2 * time.Second)
+	expect.Equal(t, old.agent.self.Incarnation, l.nodes[1].agent.peers[old.Member].edition.incarnation)
+	expect.Equal(t, 2*old.agent.Counts().Owned, len(l.announced))
 	l.stop(old)
 	l.expectNoMove(2 * time.Second)
 	l.expectOwners(l.nodes[1:]...)
+}
+
+func TestNothingIsTakenWhileAMembersPagesAreMissing(t *testing.T) {
+	l := newLink(t, 1, 1000)
+	owner := l.nodes[0].agent
+	newcomer := New(Self{Member: Member{Node: "node2"}, Timers: defaultTimers})
+	newcomer.SetVIPs(l.nodes[0].served)
+	for range 20 {
+		l.now = l.now.Add(interval(defaultTimers))
+		newcomer.Heard(owner.heartbeat(0, 0), l.now)
+		expect.Equal(t, 0, len(newcomer.Step(l.now).Taken))
+	}
+	expect.Equal(t, asking, newcomer.ownFlags())
 }
 
 func TestLeavingFreesTheVIPsAtOnce(t *testing.T) {
@@ -156,7 +171,7 @@ func TestLeavingFreesTheVIPsAtOnce(t *testing.T) {
 
 func TestPartitionHealsWhicheverSideTheNeighbourWasOn(t *testing.T) {
 	// The loser may hear the winner, and let go, before the winner has heard it at all.
-	for name, oneWayFor := range map[string]time.Duration{"at once": 0, "one way first": 300 * time.Millisecond} {
+	for name, farSpeaksFirst := range map[string]bool{"the far side is heard first": true, "the near side": false} {
 		t.Run(name, func(t *testing.T) {
 			l := newLink(t, 4, 40)
 			l.twoMayAnswer = true
@@ -165,8 +180,8 @@ func TestPartitionHealsWhicheverSideTheNeighbourWasOn(t *testing.T) {
 			l.run(5 * time.Second)
 			l.expectOwners(l.nodes[2:]...)
 
-			l.passes = func(from, to *node) bool { return far(from) || !far(to) }
-			l.run(oneWayFor)
+			l.passes = func(from, to *node) bool { return far(from) == far(to) || far(from) == farSpeaksFirst }
+			l.run(3 * time.Second)
 			l.passes = func(_, _ *node) bool { return true }
 			l.run(300 * time.Millisecond)
 			l.expectOwners(l.nodes...)
@@ -181,8 +196,14 @@ func TestNodeThatHearsNothingDoesNotKeepTheVIPs(t *testing.T) {
 	l := newLink(t, 3, 30)
 	l.twoMayAnswer = true
 	l.passes = func(_, to *node) bool { return to != l.nodes[0] }
-	l.run(4 * time.Second)
-	l.expectOwners(l.nodes[1:]...)
+	l.run(1200 * time.Millisecond)
+	// The others undo its last announcement at once.
+	for range 30 {
+		l.run(100*time.Millisecond + tick)
+		if len(l.announced) == 0 || l.now.Sub(l.announced[len(l.announced)-1]) > tick {
+			l.expectOwners(l.nodes[1:]...)
+		}
+	}
 
 	l.passes = func(_, _ *node) bool { return true }
 	l.run(time.Second)

@@ -26,6 +26,8 @@ type Status struct {
 	Failing           []Failure `json:"failing"`
 	Problems          []Problem `json:"problems"`
 	HandBack          *HandBack `json:"handBack,omitempty"`
+	// Layer2 has the links that carry VIPs.
+	Layer2 []Layer2Link `json:"layer2,omitempty"`
 	// OtherProxy is nil unless the agent is speaker-only.
 	OtherProxy *OtherProxy `json:"otherProxy,omitempty"`
 }
@@ -93,4 +95,6 @@ type Route struct {
 	Advertisements []string `json:"advertisements,omitempty"`
 	// Aggregates are those that hold the VIP, and that some of the Peers have.
 	Aggregates []netip.Prefix `json:"aggregates,omitempty"`
+	// Layer2 has the node's links that carry the VIP.
+	Layer2 []Layer2Owner `json:"layer2,omitempty"`
 }
