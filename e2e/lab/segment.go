@@ -81,6 +81,27 @@ func (s *Segment) Remove() error {
 	return errors.Join(errs...)
 }
 
+// SetPlugged takes a node's port out of the switch, or puts it back. The node's link keeps its carrier.
+func (s *Segment) SetPlugged(node *Node, plugged bool) error {
+	return s.Switch.setPlugged(node.Name, SwitchBridge, plugged)
+}
+
+// SetPlugged does the same to the node's port in its rack.
+func (g *Gateway) SetPlugged(node *Node, plugged bool) error {
+	return g.setPlugged(node.Name, rackBridge, plugged)
+}
+
+func (h *Host) setPlugged(portName, bridge string, plugged bool) error {
+	port, err := h.Netlink.LinkByName(portName)
+	if err != nil {
+		return err
+	}
+	if plugged {
+		return h.plug(port, bridge)
+	}
+	return h.Netlink.LinkSetNoMaster(port)
+}
+
 // Prefixes returns a host's addresses on the segment, with the lengths of its subnets.
 func (s *Segment) Prefixes(host *Host) []netip.Prefix {
 	return segmentSubnet.assign(segmentSubnet.host(hostNumber(host.Addrs)))
@@ -102,18 +123,18 @@ func (s *Segment) CachedNode(addr netip.Addr) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.NodeWithMAC(mac)
+	return s.NodeWithMAC(mac.String())
 }
 
 // NodeWithMAC returns the name of the node that has a link with this address.
-func (s *Segment) NodeWithMAC(mac net.HardwareAddr) (string, error) {
+func (s *Segment) NodeWithMAC(mac string) (string, error) {
 	for _, node := range s.nodes {
 		links, err := node.Netlink.LinkList()
 		if err != nil {
 			return "", err
 		}
 		for _, link := range links {
-			if link.Attrs().HardwareAddr.String() == mac.String() {
+			if link.Attrs().HardwareAddr.String() == mac {
 				return node.Name, nil
 			}
 		}
