@@ -137,11 +137,14 @@ fuzz: ## Fuzz the BGP edge with a mock router, and then the messages between age
 	go test -run '^$$' -fuzz FuzzPacket -fuzztime $(FUZZTIME) ./internal/handback
 	go test -run '^$$' -fuzz FuzzDatagram -fuzztime $(FUZZTIME) ./internal/members
 	go test -run '^$$' -fuzz FuzzReadMessage -fuzztime $(FUZZTIME) ./internal/handover
+	go test -run '^$$' -fuzz FuzzHeartbeat -fuzztime $(FUZZTIME) ./internal/election
+	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./internal/l2
 
-bench: ## Measure Fairlead beside kube-proxy, and the allocator
+bench: ## Measure Fairlead beside kube-proxy and MetalLB, and the allocator
 	@go run ./e2e/bench
 	@go run ./e2e/bench -withdrawals
 	@go run ./e2e/bench -hand-back
+	@go run ./e2e/bench -layer2 -repeats 5
 	@go run ./e2e/bench -native
 	go test -run '^$$' -bench . ./internal/agent ./internal/ipam
 	go test -run '^$$' -bench SourceRanges -benchtime 5x -timeout 60m ./e2e/kernel

@@ -1,7 +1,7 @@
 // Bench measures Fairlead beside the real kube-proxy, one after the other in
 // one lab, and prints Markdown. With -withdrawals it measures how soon a busy
-// agent withdraws a VIP, and with -hand-back what moved connections feel. With
-// -native it measures what needs no IPVS, on the machine's own kernel. Run it from the top of the repository.
+// agent withdraws a VIP, with -hand-back what moved connections feel, and with -layer2 a dead node's failover.
+// With -native it measures what needs no IPVS, on the machine's own kernel. Run it from the top of the repository.
 package main
 
 import (
@@ -24,12 +24,15 @@ var (
 	withdrawals = flag.Bool("withdrawals", false,
 		"measure only withdrawals: idle, during a bulk write, a repair and an audit, and after a restart")
 	sizes         = sizeList{2000, 20_000}
-	repeats       = flag.Int("repeats", 3, "with -withdrawals or -hand-back, the runs at each size")
+	repeats       = flag.Int("repeats", 3, "with -withdrawals, -hand-back or -layer2, the runs at each size")
 	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
 	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
 
 	handBack = flag.Bool("hand-back", false, "measure only hand-back: moved connections, and its cost to the others")
 	crowd    = flag.Int("connections", 10_000, "with -hand-back, the most connections that are moved at once")
+
+	layer2     = flag.Bool("layer2", false, "measure only the failover of layer 2 VIPs, beside MetalLB's speaker")
+	layer2VIPs = flag.Int("vips", 1000, "with -layer2, the most addresses on the segment; half are IPv6")
 )
 
 const (
@@ -73,6 +76,9 @@ func main() {
 	if *native {
 		options = append(options, lab.WithoutIPVS())
 	}
+	if *layer2 {
+		options = append(options, withMetalLBIfItBuilds)
+	}
 	os.Exit(lab.Main(func(l *lab.Lab) int {
 		if err := measure(l); err != nil {
 			fmt.Fprintln(os.Stderr, "bench:", err)
@@ -91,6 +97,8 @@ func measure(l *lab.Lab) error {
 		return b.measureNatively()
 	case *handBack:
 		return b.measureHandBack()
+	case *layer2:
+		return b.measureLayer2()
 	case *withdrawals:
 		return b.measureWithdrawals()
 	default:
