@@ -149,7 +149,7 @@ func TestLongLayer2FailsOverWithoutTheAPIServer(tt *testing.T) {
 	lb := s.ownedByFirst()
 	s.alter(dc.Router.Host, "nft 'table ip away { chain cut { type filter hook forward priority 0; "+
 		"tcp dport 6443 reject with tcp reset; }; }'", "nft delete table ip away")
-	s.shows(fairlead(dc.Nodes[1], "status"), "API server")
+	s.shows(failing(fairlead(dc.Nodes[1], "status")), "the API server has been out of reach")
 	s.answeredBy(lb, dc.Nodes[0])
 	s.unplug(dc.Nodes[0])
 	s.movedTo(lb, dc.Nodes[1])

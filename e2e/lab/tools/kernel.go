@@ -14,6 +14,8 @@ import (
 const (
 	kernelVariable  = "FAIRLEAD_LAB_KERNEL"
 	preferredSeries = "6.12"
+	// kernelRevision changes with usefulModule, so that no cache lacks a module.
+	kernelRevision = "r2"
 )
 
 // Kernel is the directory of a distribution's kernel, unpacked in the cache.
@@ -49,7 +51,7 @@ func (k Kernel) ModuleFiles(names ...string) ([]string, error) {
 
 // Kernel returns the kernel that FAIRLEAD_LAB_KERNEL selects. FetchKernel fills it.
 func (c Cache) Kernel() Kernel {
-	return Kernel(c.Path("kernel-" + cmp.Or(os.Getenv(kernelVariable), "default")))
+	return Kernel(c.Path("kernel-" + cmp.Or(os.Getenv(kernelVariable), "default") + "-" + kernelRevision))
 }
 
 // FetchKernel unpacks the selected kernel into the cache, and installs what its initrd needs.
@@ -173,7 +175,7 @@ func usefulModule(path string) bool {
 	switch top, _, _ := strings.Cut(path, "/"); top {
 	case "drivers":
 		return strings.Contains(path, "virtio") ||
-			filepath.Dir(path) == "drivers/net" ||
+			slices.Contains([]string{"drivers/net", "drivers/net/bonding"}, filepath.Dir(path)) ||
 			strings.Contains(path, "vxlan")
 	case "fs":
 		return slices.Contains([]string{"fs/9p", "fs/netfs", "fs/fscache", "fs/overlayfs"}, filepath.Dir(path))
