@@ -26,6 +26,8 @@ func newCheck() *cobra.Command {
 	}
 	cfg := config.NewCheck(cmd.Flags())
 	return reporting(cmd, func(args []string) (report.Report, bool, error) {
+		cfg.Probe.SpeakerOnly = !cfg.Proxy
+		cfg.Parser.SpeakerOnly = !cfg.Proxy
 		snapshot, err := takeSnapshot(cmd.Context(), cfg, args[0])
 		if err != nil {
 			return nil, false, err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -18,17 +19,51 @@ func newCleanup() *cobra.Command {
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			logging.New(logging.Options{Format: logging.Console})
-			if err := cleanup(); err != nil {
+			outcome, err := cleanup(cmd.Context())
+			if err != nil {
 				return err
 			}
-			return say(cmd, "Nothing of Fairlead is left on this node.")
+			return say(cmd, outcome)
 		},
 	}
 }
 
 // cleanup leaves the modules and the sysctls, which others may have come to rely on.
-func cleanup() error {
-	machine, err := host.Open(time.Minute)
+func cleanup(ctx context.Context) (outcome string, _ error) {
+	if err := host.CheckPrivileges(); err != nil {
+		return "", err
+	}
+	var lock host.Lock
+	defer lock.Release()
+	err := lock.Take()
+	// Such an agent writes none of this, and stopping it would cost the node its routes.
+	if errors.Is(err, host.ErrLocked) && speakerOnlyAgentRuns(ctx) {
+		return "Nothing of Fairlead's proxy is left on this node. Its speaker-only agent still runs.", clearProxy()
+	}
+	if err != nil {
+		return "", err
+	}
+	if err := clearProxy(); err != nil {
+		return "", err
+	}
+	return "Nothing of Fairlead is left on this node.", host.RemoveFiles()
+}
+
+func speakerOnlyAgentRuns(ctx context.Context) bool {
+	agent, err := localAgent.Status(ctx)
+	return err == nil && agent.OtherProxy != nil
+}
+
+// clearProxy removes what Fairlead's proxy has in the kernel.
+func clearProxy() error {
+	machine, err := host.OpenToRead(time.Minute)
+	if errors.Is(err, host.ErrNoIPVS) {
+		// Then no proxy has run here, unless IPVS was unloaded since.
+		leftovers, lookErr := host.AdviseOnOwnProxy()
+		if len(leftovers) == 0 {
+			return lookErr
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -37,8 +72,6 @@ func cleanup() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(machine.Rules.Delete(), machine.Routes.DeleteLink(), flows.Delete()); err != nil {
-		return err
-	}
-	return machine.RemoveFiles()
+	return errors.Join(
+		machine.Rules.Delete(), machine.Routes.DeleteLink(), flows.Delete(), machine.Ledger.WritePending())
 }

@@ -24,7 +24,7 @@ type drainFlags struct {
 func newDrain() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "drain NODE",
-		Short:             "Have a node withdraw its routes and fail its health checks",
+		Short:             "Have a node withdraw its routes and, where Fairlead is its proxy, fail its health checks",
 		Args:              oneArg,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}

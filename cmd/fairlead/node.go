@@ -33,7 +33,7 @@ import (
 type nodeParts struct {
 	cfg  *config.Config
 	log  *zap.Logger
-	host *host.Host
+	host *host.Host // nil for a speaker-only agent
 	api  *client.Client
 }
 
@@ -70,12 +70,13 @@ type forwarding struct {
 type startChecks interface {
 	checkAlone(context.Context) error
 	checkBeside(context.Context) (portsInUse []uint16, _ error)
+	checkTurn(context.Context) error
 }
 
 // newAgent puts together the control loop, and all that it reads from and writes to. Only a signal ends ctx.
 func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 	c := n.newCommonParts(ctx)
-	f, err := c.newProxy()
+	f, err := c.newForwarding()
 	if err != nil {
 		return nil, err
 	}
@@ -84,10 +85,14 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 	return &handover.Agent{
 		CheckAlone:  f.checks.checkAlone,
 		CheckBeside: f.checks.checkBeside,
-		Run:         func(ctx context.Context) error { return runAll(ctx, always) },
-		Write:       f.withLock,
-		Serve:       func(ctx context.Context) error { return runAll(ctx, withPorts) },
-		Close:       f.close,
+		CheckTurn:   f.checks.checkTurn,
+		Run: func(ctx context.Context) error {
+			c.logStart()
+			return runAll(ctx, always)
+		},
+		Write: f.withLock,
+		Serve: func(ctx context.Context) error { return runAll(ctx, withPorts) },
+		Close: f.close,
 		CatchUp: func(ctx context.Context) error {
 			_, err := f.loop.Summary(ctx)
 			return err
@@ -121,6 +126,18 @@ func (n nodeParts) newCommonParts(ctx context.Context) *commonParts {
 		layer2:    n.newResponder(key, leaving),
 		web:       servers{listeners: &httpserve.Listeners{}, log: log},
 	}
+}
+
+func (c *commonParts) newForwarding() (forwarding, error) {
+	if c.cfg.Plan.SpeakerOnly {
+		return c.newSpeakerOnly(), nil
+	}
+	return c.newProxy()
+}
+
+func (c *commonParts) logStart() {
+	c.log.Info("Starting", zap.String("version", currentVersion()), zap.String("node", c.cfg.Plan.NodeName),
+		zap.Bool("proxy", !c.cfg.Plan.SpeakerOnly))
 }
 
 // always returns the parts that run from the start, also beside another agent. They write nothing on the node.
@@ -170,7 +187,12 @@ func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
 
 // metricsHandler exports the state of the loop and the sessions, and what the collectors add.
 func (c *commonParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Collector) *http.ServeMux {
-	state := &metrics.Agent{Summary: loop.Summary, Sessions: c.speaker.Status, ViewAge: c.cluster.Age}
+	state := &metrics.Agent{
+		Summary:     loop.Summary,
+		Sessions:    c.speaker.Status,
+		ViewAge:     c.cluster.Age,
+		SpeakerOnly: c.cfg.Plan.SpeakerOnly,
+	}
 	return metrics.Handler(currentVersion(), append(collectors, state, &metrics.Layer2{Links: loop.Layer2Links})...)
 }
 

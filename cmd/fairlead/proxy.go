@@ -76,7 +76,7 @@ func (c *commonParts) newKernelWriter() *kernelWriter {
 	})
 	worker.Pause(time.Time{})
 	return &kernelWriter{
-		start:   &startup{nodeParts: c.nodeParts, listeners: c.web.listeners},
+		start:   &startup{nodeParts: c.nodeParts, ownPorts: c.ownPorts()},
 		worker:  worker,
 		remover: takeover.NewRemover(&takeover.ProxyState{}, worker, c.log),
 		probes:  c.probes,

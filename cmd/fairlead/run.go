@@ -65,11 +65,11 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50) // the heap is nearly all long-lived, and every node pays for its slack
 	}
-	machine, err := host.OpenToRead(callTimeout(cfg))
+	machine, closeHost, err := openHost(cfg)
 	if err != nil {
 		return err
 	}
-	defer machine.Close()
+	defer closeHost()
 	apiClient, err := connect(cfg.API, log)
 	if err != nil {
 		return err
@@ -94,6 +94,18 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 		Log:      log,
 	}
 	return process.Run(ctx)
+}
+
+// openHost returns none for a speaker-only agent: even to look for IPVS would load its module.
+func openHost(cfg *config.Config) (_ *host.Host, closeHost func(), _ error) {
+	if cfg.Plan.SpeakerOnly {
+		return nil, func() {}, host.CheckPrivileges()
+	}
+	machine, err := host.OpenToRead(callTimeout(cfg))
+	if err != nil {
+		return nil, nil, err
+	}
+	return machine, machine.Close, nil
 }
 
 // callTimeout bounds one call to the kernel, so that a few in a row do not count as being stuck.

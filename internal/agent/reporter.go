@@ -45,6 +45,7 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 		Node:              r.Agent.options.Plan.NodeName,
 		Version:           r.Version,
 		APIViewAgeSeconds: int(age.Seconds()),
+		OtherProxy:        r.describeOtherProxy(),
 		Peers:             convert(r.Agent.Sessions.Status(), describeSession),
 		Failing:           []status.Failure{},
 		Layer2:            r.Agent.Layer2Links(),

@@ -14,6 +14,7 @@ import (
 // Check is everything that the operator chose for fairlead check.
 type Check struct {
 	Kubeconfig, Context string
+	Proxy               bool
 	Parser              model.ParserSettings
 	Probe               model.CheckSettings
 }
@@ -31,6 +32,8 @@ func NewCheck(set *pflag.FlagSet) *Check {
 	set.Var(one(&c.Probe.Timeout, "duration", "3s", parseTimeout), "timeout", "how long a node has to answer")
 	set.Var(one(&c.Probe.HealthzPort, "port", strconv.Itoa(model.DefaultHealthzPort), parsePort), "healthz-port",
 		"what to probe for a Service that has no health port")
+	set.BoolVar(&c.Proxy, "proxy", true,
+		"the agents have this flag; with false, expect the answers of a proxy that knows of no drain")
 	set.BoolVar(&c.Probe.DrainOnCordon, "drain-on-cordon", false, "the agents have this flag")
 	set.BoolVar(&c.Parser.LegacyAnnotations, "legacy-annotations", false, "the agents have this flag")
 	return c

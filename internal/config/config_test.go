@@ -49,6 +49,8 @@ func defaults() *Config {
 			TCPEstablished: 24 * time.Hour,
 			TCPCloseWait:   time.Hour,
 		},
+		OtherProxy: model.OtherProxySettings{Healthz: addrPort("127.0.0.1:10256"), Timeout: 10 * time.Second},
+
 		Healthz: addrPort("0.0.0.0:10256"),
 		Metrics: addrPort("127.0.0.1:10249"),
 		Log:     logging.Options{Level: "info", Format: "json"},

@@ -35,6 +35,7 @@ type Flags struct {
 	fromFile  map[string]bool // the flags that took their values from it
 	linkAddrs func() ([]netip.Prefix, error)
 
+	proxy                bool
 	hostname             string
 	detect               detectMode
 	clusterCIDRs         model.Prefixes
@@ -51,6 +52,7 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 		return pflag.NormalizedName(dashed(name))
 	})
 	f.registerAgent(set)
+	f.registerSpeakerOnly(set)
 	f.registerProxy(set)
 	f.registerBGP(set)
 	f.registerLayer2(set)

@@ -17,29 +17,32 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 // listeners fits the addresses in kube-proxy's file to this node. All nodes share the file,
 // and it was written for a proxy that has no probes. A flag is obeyed as it stands.
 func (f *Flags) listeners(c *Config) error {
-	if !f.fromFile["healthz-bind-address"] {
-		c.checkProbesReachHealthz()
+	if c.Plan.SpeakerOnly {
+		return nil // the file's addresses are still kube-proxy's
 	}
-	if !f.fromFile["healthz-bind-address"] && !f.fromFile["metrics-bind-address"] {
+	if !f.fromFile[healthzFlag] {
+		c.checkProbesReachHealthz(probed.Port())
+	}
+	if !f.fromFile[healthzFlag] && !f.fromFile[metricsFlag] {
 		return nil
 	}
 	links, err := f.linkAddrs()
 	if err != nil {
 		return err
 	}
-	if f.fromFile["healthz-bind-address"] {
+	if f.fromFile[healthzFlag] {
 		c.fitHealthz(links)
 	}
-	if f.fromFile["metrics-bind-address"] {
+	if f.fromFile[metricsFlag] {
 		c.Metrics = c.onThisNode("metricsBindAddress", c.Metrics, links, loopback)
 	}
 	return nil
 }
 
-func (c *Config) checkProbesReachHealthz() {
-	if c.inPod() && (c.Healthz.Port() != probed.Port() || c.Healthz.Addr().IsLoopback()) {
+func (c *Config) checkProbesReachHealthz(port uint16) {
+	if c.inPod() && (c.Healthz.Port() != port || c.Healthz.Addr().IsLoopback()) {
 		c.notef("--healthz-bind-address leaves out port %d of the Pod's address, so the DaemonSet's probes fail "+
-			"and the kubelet restarts the agent; drop the flag, unless you have changed the probes", probed.Port())
+			"and the kubelet restarts the agent; drop the flag, unless you have changed the probes", port)
 	}
 }
 
@@ -60,21 +63,27 @@ func (c *Config) fitHealthz(links []netip.Prefix) {
 	}
 }
 
-// onThisNode replaces another node's address with this node's in the same subnet, or else with the fallback.
+// onThisNode is nearestOn, with a note of any change.
 func (c *Config) onThisNode(field string, at netip.AddrPort, links []netip.Prefix, fallback netip.Addr) netip.AddrPort {
+	own := nearestOn(links, at, fallback)
+	if own != at {
+		c.notef("%s is %s, which this node does not have, so %s is served", field, at, own)
+	}
+	return own
+}
+
+// nearestOn replaces another node's address with this node's in the same subnet, or else with the fallback.
+func nearestOn(links []netip.Prefix, at netip.AddrPort, fallback netip.Addr) netip.AddrPort {
 	addr := at.Addr().Unmap().WithZone("")
 	if addr.IsUnspecified() || addr.IsLoopback() || hasAddr(links, addr) {
 		return at
 	}
-	own := netip.AddrPortFrom(fallback, at.Port())
 	for _, link := range links {
 		if link.Contains(addr) && link.Addr().IsGlobalUnicast() {
-			own = netip.AddrPortFrom(link.Addr(), at.Port())
-			break
+			return netip.AddrPortFrom(link.Addr(), at.Port())
 		}
 	}
-	c.notef("%s is %s, which this node does not have, so %s is served", field, at, own)
-	return own
+	return netip.AddrPortFrom(fallback, at.Port())
 }
 
 func hasAddr(links []netip.Prefix, addr netip.Addr) bool {

@@ -21,7 +21,7 @@ func (f *Flags) Config() (*Config, error) {
 	}
 	c := f.config
 	steps := []func(*Config) error{
-		f.nodeName, f.apiServer, f.listeners, reserveAgentPorts, f.pods, f.nodePorts,
+		f.nodeName, f.apiServer, f.speakerOnly, f.listeners, reserveAgentPorts, f.pods, f.nodePorts,
 		f.peers.check, f.peers.specs, f.handBack, checkTimeouts,
 	}
 	for _, step := range steps {

@@ -27,6 +27,8 @@ type Agent struct {
 	// ports. The second is for one that did not, and returns those of its ports that are in use.
 	CheckAlone  func(context.Context) error
 	CheckBeside func(context.Context) ([]uint16, error)
+	// CheckTurn says what an agent that stands by must wait for, before it takes or asks for the lock.
+	CheckTurn func(context.Context) error
 
 	// Run runs the parts that need no lock, Write those that do, and Serve those that listen. Each does so until
 	// its context ends, and has stopped them when it returns. Write may be run again.

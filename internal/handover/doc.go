@@ -10,6 +10,9 @@
 // Until then the old agent answers every probe, and if the connection closes it takes the lock back and goes on.
 // So there is one rule for both: a process closes the connection only after it has stopped writing.
 //
+// One agent may forward nothing, and leave that to another proxy. An agent that is to replace that proxy stands by
+// until it has stopped. Having the lock asked for is then what tells the old agent to keep its routes.
+//
 // The old process then waits in reserve until it is told to end. It takes charge again if the lock falls free,
 // or if the agent in charge is about to exit and invites it.
 package handover

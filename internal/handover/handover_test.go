@@ -35,6 +35,26 @@ func TestUpgradePassesEverythingOn(t *testing.T) {
 	}
 }
 
+func TestAgentThatWaitsForItsTurnTakesNothingMeanwhile(t *testing.T) {
+	n, old := servedNode(t)
+	n.proxyRuns.Store(true)
+	next := n.start("new", flaws{awaitsProxy: true})
+	next.logged("Waiting to take over")
+	n.eventually("it says why", func() bool { return strings.Contains(next.progress.answer(), "kube-proxy is still") })
+	n.isServedBy(old)
+
+	// Not even a lock that falls free.
+	old.die()
+	time.Sleep(2 * turnInterval)
+	expect.Equal(t, false, next.writing.Load())
+	restarted := n.start("old", flaws{})
+	n.isServedBy(restarted)
+
+	n.proxyRuns.Store(false)
+	n.isServedBy(next)
+	expect.Equal(t, 0, next.dials.Load())
+}
+
 func TestRollbackPassesEverythingBack(t *testing.T) {
 	n, old := servedNode(t)
 	defer n.probe()()

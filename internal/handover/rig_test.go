@@ -38,6 +38,8 @@ type node struct {
 	dir     string
 	address string
 	writers atomic.Int32
+	// proxyRuns says that another proxy does.
+	proxyRuns atomic.Bool
 }
 
 func newNode(t *testing.T) *node {
@@ -133,6 +135,7 @@ type flaws struct {
 	noView, noRules, failingFrontend, noSession, wrongRouterASN, portTaken, lingers bool
 	// noPeer is no flaw by itself: it may have been removed.
 	noPeer, invalidPeer bool
+	awaitsProxy         bool
 }
 
 // process is a Process whose agent is a fake. It is also that agent's speaker.
@@ -195,6 +198,12 @@ func (p *process) newAgent() (*Agent, error) {
 				return []uint16{1}, nil
 			}
 			return []uint16{netip.MustParseAddrPort(p.address).Port()}, nil
+		},
+		CheckTurn: func(context.Context) error {
+			if p.awaitsProxy && p.proxyRuns.Load() {
+				return errors.New("kube-proxy is still running")
+			}
+			return nil
 		},
 		Run: func(ctx context.Context) error {
 			defer p.up.Store(false)

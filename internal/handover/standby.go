@@ -10,10 +10,16 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 )
 
+// turnInterval is short beside the time for which a speaker-only agent outlasts its proxy.
+const turnInterval = 500 * time.Millisecond
+
 // standBy returns once this agent is in charge, or with the connection to one that has told it to stay in reserve.
 func (t *term) standBy(portsInUse []uint16) (inCharge *conn, err error) {
 	var silentSince time.Time
 	for waited := false; t.wanted.Err() == nil; waited = true {
+		if !t.awaitTurn() {
+			break
+		}
 		err := t.Lock.Take()
 		if !errors.Is(err, host.ErrLocked) {
 			if err == nil {
@@ -65,6 +71,22 @@ func (t *term) standBy(portsInUse []uint16) (inCharge *conn, err error) {
 		}
 	}
 	return nil, t.wanted.Err()
+}
+
+// awaitTurn reports whether it came before a signal. It may take as long as an operator does.
+func (t *term) awaitTurn() bool {
+	for said := ""; t.wanted.Err() == nil; pause(t.wanted, turnInterval) {
+		obstacle := t.agent.CheckTurn(t.wanted)
+		if obstacle == nil {
+			return t.wanted.Err() == nil
+		}
+		if obstacle.Error() != said {
+			said = obstacle.Error()
+			t.Log.Info("Waiting to take over", zap.String("reason", said))
+			t.Progress.wait("the agent is waiting to take over: " + said)
+		}
+	}
+	return false
 }
 
 func (t *term) inheritLock(i item) {

@@ -21,6 +21,9 @@ run:
     - {flag: layer2-restart-time, value: layer2.restartTime}
     - {flag: hand-back, value: handBack.enabled}
     - {flag: agent-port, value: handBack.port}
+    - {flag: proxy, value: proxy.enabled}
+    - {flag: other-proxy-healthz, value: otherProxy.healthz}
+    - {flag: other-proxy-timeout, value: otherProxy.timeout}
     - {flag: detect-local-mode, value: proxy.detectLocalMode}
     - {flag: pod-bridge-interface, value: proxy.podBridgeInterface}
     - {flag: pod-interface-name-prefix, value: proxy.podInterfaceNamePrefix}

@@ -36,6 +36,11 @@ bgp:
 ##   public: {addresses: [203.0.113.0/24]}
 pools: {}
 
+## Advertisements, from name to spec. Each has either bgp or layer2, as in
+##   public: {pools: [public], bgp: {peers: [tor], communities: ["65000:7"]}}
+##   home: {pools: [home], layer2: {}}
+advertisements: {}
+
 ## Give the agent the rights that it needs while it replaces another proxy. Turn it off once every node has moved.
 takeover: false
 
@@ -63,6 +68,8 @@ advertise:
 
 ## Answering ARP and NDP, for the VIPs of an Advertisement with layer2.
 layer2:
+  ## Add NET_RAW, for such an Advertisement that you apply yourself. One in advertisements adds it by itself.
+  enabled: false
   ## The silence after which other nodes take a node's VIPs.
   # timeout: 500ms
   ## How long they leave them while its agent restarts.
@@ -76,7 +83,16 @@ handBack:
   ## A Secret of your own that has the agents' key under "key". Empty has the agents make one.
   keySecret: ""
 
+## With proxy.enabled=false, the proxy that serves what Fairlead announces.
+otherProxy:
+  ## Empty if it has none, as Cilium by default.
+  # healthz: 127.0.0.1:10256
+  ## How long that may give no answer before the routes go.
+  # timeout: 10s
+
 proxy:
+  ## With false, Fairlead only allocates and announces, beside kube-proxy or Cilium. It then needs no apiServer.
+  # enabled: true
   ## How pods are told from other clients: ClusterCIDR, NodeCIDR, BridgeInterface or InterfaceNamePrefix.
   # detectLocalMode: ClusterCIDR
   ## For the last two modes. Examples:
@@ -116,9 +132,9 @@ log:
   # format: json
 
 agent:
-  ## The probes follow it. Empty turns it and the probes off.
+  ## The probes follow it. Empty turns it and the probes off. With proxy.enabled=false, the default port is 7948.
   # healthzBindAddress: 0.0.0.0:10256
-  ## With monitoring.podMonitor, the default is 0.0.0.0:10249.
+  ## With monitoring.podMonitor, the default is 0.0.0.0:10249. With proxy.enabled=false, the port is 7949.
   # metricsBindAddress: 127.0.0.1:10249
   # serviceMetrics: false
   ## How long a change may wait for the kernel before its route goes.

@@ -1,4 +1,4 @@
-# The schema of the values that set no flag. The program adds those that do, and the specs of peers and pools.
+# The schema of the values that set no flag. The program adds those that do, and the specs of the custom resources.
 # An object that lists properties takes no others.
 $schema: http://json-schema.org/draft-07/schema#
 type: object
@@ -30,6 +30,11 @@ properties:
           maxLength: 253
           pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
   pools: *named
+  advertisements: *named
+  layer2:
+    type: object
+    properties:
+      enabled: {type: boolean}
   handBack:
     type: object
     properties:

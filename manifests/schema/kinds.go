@@ -41,6 +41,7 @@ var byKind = map[string]schema{
 // byName has the flags whose word says too little.
 var byName = map[string]schema{
 	"stuck-after":                 text(positiveDurationPattern),
+	"other-proxy-timeout":         text(positiveDurationPattern),
 	"leader-elect-lease-duration": text(positiveDurationPattern),
 	"log-level":                   oneOf("debug", "info", "warn", "error"),
 	"log-format":                  oneOf("json", "console"),

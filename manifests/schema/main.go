@@ -59,7 +59,12 @@ func valuesSchema(chart string, commands []command) (*schema, error) {
 			return nil, err
 		}
 	}
-	for path, crd := range map[string]string{"bgp.peers": "bgppeers.yaml", "pools": "addresspools.yaml"} {
+	specs := map[string]string{
+		"bgp.peers":      "bgppeers.yaml",
+		"pools":          "addresspools.yaml",
+		"advertisements": "advertisements.yaml",
+	}
+	for path, crd := range specs {
 		spec, err := readSpec(filepath.Join(chart, "crds", crd))
 		if err != nil {
 			return nil, err

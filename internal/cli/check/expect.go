@@ -16,6 +16,9 @@ import (
 
 // expect decides as the node's agent would, if its kernel had the whole plan.
 func (o Options) expect(s model.ServiceState, host model.AddressedNode, family model.Family) (Answer, string) {
+	if o.SpeakerOnly {
+		host.Node = undrained(*host.Node)
+	}
 	settings := model.PlanSettings{NodeName: host.Name, DrainOnCordon: o.DrainOnCordon}
 	planner := plan.New(settings)
 	planner.SetNode(host.Name, host.Node)
@@ -45,6 +48,14 @@ func (o Options) expect(s model.ServiceState, host model.AddressedNode, family m
 			" keeps load balancers and, by default, routes away"
 	}
 	return answer, ""
+}
+
+// undrained is a Node as another proxy sees it. A speaker-only agent's drain fails no health check.
+func undrained(node model.Node) *model.Node {
+	node.Drained = false
+	node.Cordoned = false
+	node.ShuttingDown = false
+	return &node
 }
 
 // linkAddrs guesses a node's addresses. One that is probed in a family has an address in it, listed or not.

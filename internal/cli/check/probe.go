@@ -81,6 +81,8 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host model.Add
 	switch answeredFor := model.NamespacedName(got.Service); {
 	case s.Service.HealthPort != 0 && answeredFor != s.Service.Name:
 		node.Reason = "the answer is not this Service's; see what holds the port"
+	case !o.SpeakerOnly && host.Drained && got.Status == http.StatusOK:
+		node.Reason = "the node is drained; if its agent has --proxy=false, pass that here too"
 	case got.Status != node.Expected.Status || got.LocalEndpoints != node.Expected.LocalEndpoints:
 		node.Reason = "unless the endpoints have just changed, run fairlead explain on the node"
 	default:
@@ -148,6 +150,9 @@ func (o Options) explain(err error) error {
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
+	}
+	if o.SpeakerOnly {
+		return fmt.Errorf("%w; check that the node's other proxy runs, and serves this port", err)
 	}
 	return fmt.Errorf("%w; check that the node's agent runs", err)
 }

@@ -42,6 +42,10 @@ func Examine(ctx context.Context, opts Options) Findings {
 	}
 	all = append(all, checkOtherSpeaker(opts))
 	all = append(all, checkHandBack(opts.Agent)...)
+	return conclude(all)
+}
+
+func conclude(all []Finding) Findings {
 	unfit := slices.ContainsFunc(all, func(f Finding) bool { return f.Level == Fail })
 	return Findings{Fit: !unfit, Findings: all}
 }

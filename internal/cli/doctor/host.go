@@ -22,13 +22,16 @@ func checkHost(tree sysctl.Tree, agentRuns bool) []Finding {
 	if !host.HasIPv6() {
 		found = append(found, passed("ipv6", "no link has it, so the node serves IPv4 alone"))
 	}
+	return append(found, checkStateDir(agentRuns)...)
+}
+
+func checkStateDir(agentRuns bool) []Finding {
 	// With no agent, it may be yet to be made, or not mounted here.
 	_, err := os.Stat(host.StateDir)
-	if agentRuns || err == nil && host.CheckPrivileges() == nil {
-		state := findingsOf("state", host.AdviseOnStateDir())
-		found = append(found, orPassed(state, "state", host.StateDir+" is writable")...)
+	if !agentRuns && (err != nil || host.CheckPrivileges() != nil) {
+		return nil
 	}
-	return found
+	return orPassed(findingsOf("state", host.AdviseOnStateDir()), "state", host.StateDir+" is writable")
 }
 
 func checkFirewall() []Finding {

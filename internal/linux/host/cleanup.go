@@ -6,16 +6,14 @@ import (
 )
 
 // RemoveFiles removes what an agent leaves under [StateDir], once its virtual servers have gone.
-func (n *Host) RemoveFiles() error {
-	if err := n.Ledger.WritePending(); err != nil {
-		return err
-	}
+func RemoveFiles() error {
 	// The ledger stays if it holds files that are not ours. A killed agent leaves its sockets.
-	for _, path := range []string{string(n.Ledger.files), Socket, HandoverSocket} {
+	ledger := string(newLedger(StateDir).files)
+	for _, path := range []string{ledger, Socket, HandoverSocket, SessionRecord, string(WasReadyMarker)} {
 		err := removeIfThere(path)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
-	return Marker(SessionRecord).Set(false)
+	return nil
 }

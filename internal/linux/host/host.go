@@ -4,6 +4,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,30 +23,19 @@ const (
 	HandoverSocket = StateDir + "/handover.sock"
 )
 
-// Host is the sole right to write Fairlead's state in this kernel, and the means to.
+// ErrNoIPVS is what [OpenToRead] wraps on a kernel that lacks it.
+var ErrNoIPVS = errors.New("this kernel has no IPVS")
+
+// Host is the means to read and write Fairlead's state in this kernel.
 type Host struct {
 	Rules   *nft.Linux
 	Routes  *localroute.Netlink
 	Servers *ipvs.Netlink
 	Ledger  *Ledger
-
-	lock Lock
 }
 
-// Open checks the machine and takes the lock. No call to the kernel may then take longer than timeout.
-func Open(timeout time.Duration) (*Host, error) {
-	n, err := OpenToRead(timeout)
-	if err != nil {
-		return nil, err
-	}
-	if err := n.lock.Take(); err != nil {
-		n.Close()
-		return nil, err
-	}
-	return n, nil
-}
-
-// OpenToRead is Open without the lock, for a caller that writes nothing, or only while it holds a [Lock].
+// OpenToRead checks the machine. No call to the kernel may then take longer than timeout.
+// The caller writes nothing, or only while it holds a [Lock].
 func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	if err := CheckRelease(Release()); err != nil {
 		return nil, err
@@ -62,8 +52,8 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	}()
 	n.Servers, err = ipvs.Open(timeout)
 	if err != nil {
-		return nil, fmt.Errorf("this kernel has no IPVS (%w); "+
-			"run \"fairlead init\" as root to load the module ip_vs, or boot a kernel that has it", err)
+		return nil, fmt.Errorf("%w (%w); "+
+			"run \"fairlead init\" as root to load the module ip_vs, or boot a kernel that has it", ErrNoIPVS, err)
 	}
 	n.Rules, err = nft.Open(timeout)
 	if err != nil {
@@ -77,7 +67,7 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	return n, nil
 }
 
-// Close gives up the sockets and the lock, and leaves the kernel as it is.
+// Close gives up the sockets, and leaves the kernel as it is.
 func (n *Host) Close() {
 	if n.Rules != nil {
 		n.Rules.Close()
@@ -88,5 +78,4 @@ func (n *Host) Close() {
 	if n.Servers != nil {
 		n.Servers.Close()
 	}
-	n.lock.Release()
 }

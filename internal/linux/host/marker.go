@@ -12,6 +12,10 @@ import (
 // ColdStartMarker is there from a cold start until the Node has been Ready, so that a restart in between waits too.
 const ColdStartMarker Marker = StateDir + "/cold-start"
 
+// WasReadyMarker is there once a speaker-only agent has seen the Node Ready.
+// Such an agent leaves nothing in the kernel that would tell a restart from a boot.
+const WasReadyMarker Marker = StateDir + "/node-was-ready"
+
 // Marker is an empty file that says something by being there.
 type Marker string
 
@@ -25,6 +29,12 @@ func (m Marker) Exists() (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Found reports whether the file is certain to be there.
+func (m Marker) Found() bool {
+	_, err := os.Stat(string(m))
+	return err == nil
 }
 
 // Set makes the file, or removes it.

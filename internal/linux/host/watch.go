@@ -75,8 +75,13 @@ func (w *Watcher) look(ctx context.Context) (problems []string, frontends int) {
 	if err := w.Ledger.WritePending(); err != nil {
 		stateDir = stateDirAdvice(err)
 	}
-	for _, advice := range slices.Concat(w.firewall, stateDir) {
+	return sentences(w.firewall, stateDir), frontends
+}
+
+func sentences(lists ...[]Advice) []string {
+	var problems []string
+	for _, advice := range slices.Concat(lists...) {
 		problems = append(problems, advice.Problem+"; "+advice.Remedy)
 	}
-	return problems, frontends
+	return problems
 }

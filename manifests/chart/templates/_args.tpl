@@ -38,7 +38,7 @@ Only an absent or null value is unset: false, 0, "" and [] are passed on.
 {{- define "fairlead.agentArgs" -}}
 {{- $presets := dict -}}
 {{- if .Values.monitoring.podMonitor.enabled -}}
-  {{- $presets = dict "metrics-bind-address" "0.0.0.0:10249" -}}
+  {{- $presets = dict "metrics-bind-address" (printf "0.0.0.0:%s" (include "fairlead.metricsPort" .)) -}}
 {{- end -}}
 [run
 {{- with include "fairlead.configKey" . }}, {{ printf "--config=/etc/fairlead/%s" . | toJson }}{{ end -}}

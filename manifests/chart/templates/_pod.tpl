@@ -30,7 +30,13 @@
 {{/* Where the agent serves its probes, or nothing if it does not. */}}
 {{- define "fairlead.healthzAddress" -}}
 {{- $address := .Values.agent.healthzBindAddress -}}
-{{- kindIs "invalid" $address | ternary "0.0.0.0:10256" $address -}}
+{{- $default := empty (include "fairlead.speakerOnly" .) | ternary "0.0.0.0:10256" "0.0.0.0:7948" -}}
+{{- kindIs "invalid" $address | ternary $default $address -}}
+{{- end -}}
+
+{{- define "fairlead.metricsPort" -}}
+{{- $default := empty (include "fairlead.speakerOnly" .) | ternary ":10249" ":7949" -}}
+{{- include "fairlead.port" (.Values.agent.metricsBindAddress | default $default) -}}
 {{- end -}}
 
 {{/* The two halves of an address such as 127.0.0.1:10256 or [::1]:10256. The host of a wildcard is empty. */}}

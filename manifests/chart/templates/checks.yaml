@@ -1,7 +1,8 @@
 {{- /* What the schema cannot say, or cannot say in a sentence. This file renders nothing. */ -}}
 {{- $values := .Values -}}
+{{- $speakerOnly := include "fairlead.speakerOnly" . -}}
 
-{{- if and $values.requireAPIServer (not $values.apiServer) -}}
+{{- if and $values.requireAPIServer (not $values.apiServer) (not $speakerOnly) -}}
   {{- fail "Set apiServer to the API server's own URL, as in --set apiServer=https://192.0.2.1:6443, because its ClusterIP works only once Fairlead runs. \"kubectl get endpointslice kubernetes --namespace default\" shows its addresses." -}}
 {{- end -}}
 {{- if regexMatch "^(https?://)?kubernetes(\\.default(\\.svc(\\.[^:/]*)?)?)?([:/].*)?$" ($values.apiServer | default "") -}}
@@ -11,6 +12,23 @@
 {{- range $name, $peer := $values.bgp.peers -}}
   {{- if and $peer (ne 1 (len (pick $peer "address" "interface" "defaultGateway"))) -}}
     {{- fail (printf "bgp.peers.%s must say where the router is; set exactly one of address, interface and defaultGateway" $name) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- range $name, $spec := $values.advertisements -}}
+  {{- if and (kindIs "map" $spec) (eq (kindIs "map" $spec.bgp) (kindIs "map" $spec.layer2)) -}}
+    {{- fail (printf "advertisements.%s must say how its VIPs are announced; set exactly one of bgp and layer2, to {} if nothing more" $name) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if $speakerOnly -}}
+  {{- range $name := list "healthzBindAddress" "metricsBindAddress" -}}
+    {{- if regexMatch ":(10256|10249)$" (index $values.agent $name | default "") -}}
+      {{- fail (printf "agent.%s has a port that proxy.enabled=false leaves to the other proxy; remove that value, or give another port" $name) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- if $values.proxy.legacyAnnotations -}}
+    {{- fail "proxy.legacyAnnotations would announce by rules that the other proxy does not follow; remove it, or proxy.enabled=false" -}}
   {{- end -}}
 {{- end -}}
 
@@ -40,7 +58,7 @@
 
 {{- $metrics := $values.agent.metricsBindAddress -}}
 {{- if and $values.monitoring.podMonitor.enabled (kindIs "string" $metrics) (regexMatch "^($|127\\.|\\[::1\\])" (toString $metrics)) -}}
-  {{- fail "monitoring.podMonitor cannot reach agent.metricsBindAddress; remove that value, or set it to 0.0.0.0:10249" -}}
+  {{- fail "monitoring.podMonitor cannot reach agent.metricsBindAddress; remove that value, or give it the address 0.0.0.0" -}}
 {{- end -}}
 
 {{- range $name := list "agent" "allocator" -}}

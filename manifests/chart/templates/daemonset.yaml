@@ -6,12 +6,7 @@
 {{- end -}}
 {{- $probeWaits := and (not $agent.maxUnavailable) (include "fairlead.healthzAddress" .) -}}
 {{- $keySecret := (.Values.handBack).keySecret -}}
-{{- $unnumbered := $agent.unnumberedBGP -}}
-{{- range .Values.bgp.peers -}}
-  {{- if and . .interface -}}
-    {{- $unnumbered = true -}}
-  {{- end -}}
-{{- end -}}
+{{- $isProxy := not (include "fairlead.speakerOnly" .) -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -59,6 +54,7 @@ spec:
       {{- with include "fairlead.podSettings" (dict "pod" $agent "image" .Values.image) }}
       {{- . | nindent 6 }}
       {{- end }}
+      {{- if $isProxy }}
       initContainers:
         - name: init
           image: {{ include "fairlead.image" . }}
@@ -73,6 +69,7 @@ spec:
           {{- end }}
           volumeMounts:
             - {name: modules, mountPath: /lib/modules, readOnly: true}
+      {{- end }}
       containers:
         - name: agent
           image: {{ include "fairlead.image" . }}
@@ -80,7 +77,7 @@ spec:
           args: {{ include "fairlead.agentArgs" . }}
           {{- if $agent.maxUnavailable }}
           ports:
-            - {name: metrics, containerPort: {{ include "fairlead.port" ($agent.metricsBindAddress | default ":10249") -}} }
+            - {name: metrics, containerPort: {{ include "fairlead.metricsPort" . -}} }
           {{- else }}
           # No port is declared: on the host's network, that would keep a second Pod off the node.
           {{- end }}
@@ -108,7 +105,9 @@ spec:
               drop: [ALL]
               {{- if .Values.takeover }}
               add: [NET_ADMIN, NET_RAW] # iptables opens a raw socket
-              {{- else if $unnumbered }}
+              {{- else if include "fairlead.usesLayer2" . }}
+              add: [NET_ADMIN, NET_RAW] # to answer ARP and NDP
+              {{- else if include "fairlead.usesUnnumberedBGP" . }}
               add: [NET_ADMIN, NET_RAW] # a peer is found by its interface
               {{- else }}
               add: [NET_ADMIN]
@@ -143,8 +142,10 @@ spec:
             - {name: xtables-lock, mountPath: /run/xtables.lock}
             {{- end }}
             - {name: state, mountPath: /run/fairlead}
+            {{- if $isProxy }}
             # The container's own /proc/sys is read-only.
             - {name: sysctls, mountPath: /host/proc/sys/net}
+            {{- end }}
             - {name: config, mountPath: /etc/fairlead, readOnly: true}
             - {name: key, mountPath: /etc/fairlead-key, readOnly: true}
       volumes:
@@ -158,7 +159,9 @@ spec:
           secret: {secretName: {{ $keySecret | default "fairlead-agent-key" | toJson }}, optional: true, defaultMode: 256}
         - name: state
           hostPath: {path: /run/fairlead, type: DirectoryOrCreate}
+        {{- if $isProxy }}
         - name: sysctls
           hostPath: {path: /proc/sys/net, type: Directory}
         - name: modules
           hostPath: {path: {{ toJson $agent.modulesPath -}} }
+        {{- end }}

@@ -1,6 +1,6 @@
 {{- /* The files are read as data, because they have Prometheus's and Grafana's own {{ }} in them. */ -}}
 {{- $monitoring := .Values.monitoring }}
-{{- $agentPort := include "fairlead.port" (.Values.agent.metricsBindAddress | default ":10249") }}
+{{- $agentPort := include "fairlead.metricsPort" . }}
 {{- range $path, $settings := dict "files/podmonitor.yaml" $monitoring.podMonitor "files/rules.yaml" $monitoring.rules }}
 {{- if $settings.enabled }}
 {{- $object := $.Files.Get $path | replace ":10249\"" (printf ":%s\"" $agentPort) | fromYaml }}

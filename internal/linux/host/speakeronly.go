@@ -1,0 +1,64 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
+)
+
+// AdviseOnOwnProxy finds what Fairlead's own proxy has left on a node that another now serves.
+// It goes by the local routes, so that it loads no module.
+func AdviseOnOwnProxy() ([]Advice, error) {
+	routes, err := localroute.Open(time.Minute)
+	if err != nil {
+		return nil, err
+	}
+	defer routes.Close()
+	vips, err := routes.List()
+	if err != nil || len(vips) == 0 {
+		return nil, err
+	}
+	return []Advice{{
+		Problem: "Fairlead's own proxy has left its rules here, which refuse and admit as they did when it stopped",
+		Remedy:  `run "fairlead cleanup" once the other proxy has synced`,
+	}}, nil
+}
+
+// AdviseOnProxysARP finds a proxy in IPVS mode that has every node answer ARP for every VIP.
+func AdviseOnProxysARP(tree sysctl.Tree) []Advice {
+	// Advice is a courtesy, so partial lists will do.
+	links, _ := netinfo.ProxyLinks()
+	addrs, _ := netinfo.ProxyAddrs(links)
+	if len(addrs) == 0 || !tree.AnswersARPForOtherLinks(sysctl.AllLinks) {
+		return nil
+	}
+	return []Advice{{
+		Problem: "The other proxy has the VIPs on a link, and every node answers ARP for them, which defeats layer 2",
+		Remedy:  "set ipvs.strictARP in kube-proxy's configuration, unless you announce by BGP alone",
+	}}
+}
+
+// WatchBesideProxy is a [Watcher] for an agent that forwards nothing. It runs until ctx ends.
+func WatchBesideProxy(ctx context.Context, agent Agent) error {
+	var leftovers []Advice
+	// Nothing can leave more while this agent has the lock, and a node may have very many routes to list.
+	mayHaveLeftovers := true
+	for {
+		if mayHaveLeftovers {
+			found, err := AdviseOnOwnProxy()
+			if err == nil {
+				leftovers = found
+				mayHaveLeftovers = len(found) > 0
+			}
+		}
+		_ = agent.SetHostProblems(ctx, sentences(leftovers, AdviseOnStateDir())) // it fails while the agent starts
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(watchInterval):
+		}
+	}
+}
