@@ -41,10 +41,11 @@ cp "$root/manifests/monitoring/fairlead.json" "$chart/files"
 
 go run ./manifests/schema "$root"
 
-# An overlay gives the base its image and its flags.
+# An overlay gives the base its image and its flags. Until then it has the program's defaults, and not the chart's.
 for name in rbac.yaml agent-key.yaml daemonset.yaml allocator.yaml; do
 	"$helm" template fairlead "$chart" --namespace fairlead-system --show-only "templates/$name" \
-		--set requireAPIServer=false,image.repository=fairlead,image.tag=none >"$scratch/$name"
+		--set requireAPIServer=false,image.repository=fairlead,image.tag=none \
+		--set advertise.classes=null,advertise.serviceCommunities=null,advertise.serviceAttributes=null >"$scratch/$name"
 	{
 		generated_from manifests/chart
 		sed -e 1d -e '/^# Source: /d' -e '/^$/d' -e 's/"fairlead:none"/fairlead/' \

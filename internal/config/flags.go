@@ -55,6 +55,7 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 	f.registerSpeakerOnly(set)
 	f.registerProxy(set)
 	f.registerBGP(set)
+	f.registerLimits(set)
 	f.registerLayer2(set)
 	f.registerHandBack(set)
 	f.registerKernel(set)

@@ -13,6 +13,7 @@ type ParserSettings struct {
 	// IgnoreKubeRouterNode makes no issue of kube-router's annotations on the Node.
 	IgnoreKubeRouterNode bool
 	NodePorts            PortRange
+	Limits               ServiceLimits
 }
 
 // AllocatorParserSettings are the operator's choices that decide how the allocator reads API objects.

@@ -13,6 +13,9 @@ run:
     - {flag: advertise-external-ip, value: advertise.externalIPs}
     - {flag: advertise-cluster-ip, value: advertise.clusterIPs}
     - {flag: advertise-on-request, value: advertise.onRequest}
+    - {flag: advertise-classes, value: advertise.classes}
+    - {flag: service-communities, value: advertise.serviceCommunities}
+    - {flag: service-attributes, value: advertise.serviceAttributes}
     - {flag: advertise-terminating, value: advertise.terminating}
     - {flag: ignore-exclude-lb, value: advertise.ignoreExcludeLabel}
     - {flag: drain-on-cordon, value: advertise.drainOnCordon}

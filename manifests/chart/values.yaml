@@ -53,6 +53,13 @@ kubeProxyConfig:
   configMap: kube-proxy
 
 advertise:
+  ## These three are stricter than the program's defaults, which are [all].
+  ## The loadBalancerClasses whose addresses are announced. unset is a Service that names none.
+  classes: [unset, fairlead.io/bgp]
+  ## The communities that a Service's annotation may set, as in "65000:*". These only keep its own route closer.
+  serviceCommunities: [no-export, no-advertise, no-export-subconfed, no-peer]
+  ## The other attributes that it may set: local-preference, med, as-path-prepend.
+  serviceAttributes: [none]
   # loadBalancerIPs: true
   # externalIPs: false
   # clusterIPs: false

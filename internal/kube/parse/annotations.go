@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,30 +103,6 @@ func (s *serviceParser) unknownAnnotations() {
 		s.add("metadata.annotations", "%s is not one of Fairlead's, and is ignored; check its spelling",
 			model.Quote(name))
 	}
-}
-
-func (s *serviceParser) routeAnnotations() {
-	all := s.in.Annotations
-	advertise, stated := annotation(&s.issues, all, parseBool, annotationAdvertise)
-	for _, kind := range model.RoutedKinds {
-		request := s.kubeRouterAdvertise(kind)
-		switch {
-		case stated && !advertise:
-			s.out.AdvertiseRequests[kind] = model.AdvertiseDeclined
-		case !stated, request == model.AdvertiseRequested:
-			s.out.AdvertiseRequests[kind] = request
-		}
-	}
-	route := &s.out.Attributes
-	route.Communities, _ = annotation(&s.issues, all, parseCommunities, annotationCommunities)
-	if preference, ok := annotation(&s.issues, all, upTo[uint32](math.MaxUint32), annotationLocalPreference); ok {
-		route.LocalPreference = model.Some(preference)
-	}
-	if med, ok := annotation(&s.issues, all, upTo[uint32](math.MaxUint32), annotationMED); ok {
-		route.MED = model.Some(med)
-	}
-	route.Prepend, _ = annotation(&s.issues, all, upTo[uint8](maxPrepend), annotationPrepend)
-	s.out.SingleNode, _ = annotation(&s.issues, all, parseAffinity, annotationAffinity)
 }
 
 func parseAffinity(text string) (singleNode bool, err error) {

@@ -13,6 +13,9 @@
   {{- if and $peer (ne 1 (len (pick $peer "address" "interface" "defaultGateway"))) -}}
     {{- fail (printf "bgp.peers.%s must say where the router is; set exactly one of address, interface and defaultGateway" $name) -}}
   {{- end -}}
+  {{- if and $peer (ne 1 (len (pick $peer "asn" "dynamicASN"))) -}}
+    {{- fail (printf "bgp.peers.%s must say which AS the router is in; set exactly one of asn and dynamicASN" $name) -}}
+  {{- end -}}
 {{- end -}}
 
 {{- range $name, $spec := $values.advertisements -}}
