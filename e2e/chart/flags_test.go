@@ -54,7 +54,7 @@ func TestEveryFlagHasAValueOrAReason(t *testing.T) {
 			omitted = append(omitted, row.Flags...)
 		}
 		set.VisitAll(func(flag *pflag.Flag) {
-			showsDefault := flag.DefValue != "" && flag.Name != "refused-ports"
+			showsDefault := flag.DefValue != "" && flag.Name != "refused-ports" && flag.DefValue != "all"
 			switch {
 			case !flag.Changed && !slices.Contains(omitted, flag.Name):
 				t.Errorf("nothing in values.yaml sets %s --%s, and flags.yaml gives no reason", set.Name(), flag.Name)
@@ -66,7 +66,8 @@ func TestEveryFlagHasAValueOrAReason(t *testing.T) {
 }
 
 func TestUnsetValuesPassNoFlag(t *testing.T) {
-	rendered := render(t, apiServer, values(t, "{ipvs: {scheduler: null}, conntrack: null, pools: {old: null}}"))
+	rendered := render(t, apiServer, noLimits,
+		values(t, "{ipvs: {scheduler: null}, conntrack: null, pools: {old: null}, advertisements: {old: null}}"))
 	got := rendered.agent(t).Spec.Containers[0].Args
 	if !slices.Equal(got, []string{"run", "--master=https://192.0.2.1:6443"}) {
 		t.Errorf("the agent has %q", got)
@@ -75,8 +76,8 @@ func TestUnsetValuesPassNoFlag(t *testing.T) {
 	if _, allocator := parseAllocator(t, rendered); allocator.Master != "" {
 		t.Errorf("the allocator has --master=%s", allocator.Master)
 	}
-	if rendered["AddressPool/old"] != nil {
-		t.Error("a pool that is null was rendered")
+	if rendered["AddressPool/old"] != nil || rendered["Advertisement/old"] != nil {
+		t.Error("an object that is null was rendered")
 	}
 }
 
@@ -146,6 +147,13 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		{`bgp: {peers: {tor: {asn: 1}}}`, "bgp.peers.tor must say where the router is"},
 		{`bgp: {peers: {tor: {asn: 1, address: 10.0.1.1, bfd: {intervall: 1s}}}}`, "intervall"},
 		{`pools: {Public: {addresses: [203.0.113.0/24]}}`, "Public"},
+		{`advertisements: {home: {pools: [a]}}`, "advertisements.home must say how"},
+		{`advertisements: {home: {bgp: {}, layer2: {}}}`, "advertisements.home must say how"},
+		{`advertisements: {home: {layer2: {interface: eth0}}}`, "interface"},
+		{`advertise: {serviceCommunities: ["65000"]}`, "serviceCommunities"},
+		{`advertise: {serviceAttributes: [origin]}`, "serviceAttributes"},
+		{`{proxy: {enabled: false}, agent: {healthzBindAddress: ":10256"}}`, "agent.healthzBindAddress has a port"},
+		{`proxy: {enabled: false, legacyAnnotations: true}`, "proxy.legacyAnnotations"},
 		{`image: {repository: "r.example/fairlead:v1"}`, "repository"},
 		{`proxy: {detectLocalMode: BridgeInterface}`, "set proxy.podBridgeInterface"},
 		{`proxy: {detectLocalMode: InterfaceNamePrefix}`, "set proxy.podInterfaceNamePrefix"},

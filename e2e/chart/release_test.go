@@ -16,7 +16,7 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
-var crds = []string{"addresspools.fairlead.io", "bgppeers.fairlead.io"}
+var crds = []string{"addresspools.fairlead.io", "bgppeers.fairlead.io", "advertisements.fairlead.io"}
 
 // usersObjects are those that no command of Helm's may delete or replace.
 const usersObjects = `
@@ -27,6 +27,10 @@ const usersObjects = `
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: mine, namespace: fairlead-system}}
 `
+
+// usersAdvertisement is apart from those, since the released CRDs lack its kind.
+const usersAdvertisement = `{apiVersion: fairlead.io/v1alpha1, kind: Advertisement, metadata: {name: mine},
+ spec: {pools: [mine], bgp: {}}}`
 
 // emptyCluster removes, at the test's end, all that a release can leave. No controller would delete a namespace.
 func emptyCluster(t *testing.T) {
@@ -103,7 +107,8 @@ func TestInstallUpgradeRollBackAndUninstall(t *testing.T) {
 	notes := follow(t, "# Installing")
 	wantText(t, notes, "kubectl expose deployment")
 	wantText(t, get(t, "{.items[*].spec}", "bgppeer/tor", "addresspool/public"), `"asn":65000`, "203.0.113.0/24")
-	checkKept := createUsersObjects(t)
+	run(t, "kubectl", "apply", "-f", file(t, usersAdvertisement))
+	checkKept := createUsersObjects(t, "advertisement/mine", "crd/"+crds[2])
 
 	// The control: left to itself, Helm upgrades no CRD.
 	next := nextChart(t)

@@ -18,6 +18,9 @@ import (
 const allMonitoring = "--set=monitoring.podMonitor.enabled=true,monitoring.rules.enabled=true," +
 	"monitoring.dashboard.enabled=true"
 
+// noLimits leaves Services as free as the program's own defaults do.
+const noLimits = "--set=advertise.classes=null,advertise.serviceCommunities=null,advertise.serviceAttributes=null"
+
 func TestRendersTheSameTwice(t *testing.T) {
 	argv := template("--include-crds", allMonitoring, "--set=kubeProxyConfig.text=a",
 		documentedValues(t))
@@ -45,6 +48,19 @@ func TestKustomizeGivesWhatTheChartGives(t *testing.T) {
 			[]string{"--set=takeover=true"},
 		},
 		{
+			"layer2", "resources: [manifests/base]\ncomponents: [manifests/components/layer2]",
+			[]string{"--set=layer2.enabled=true"},
+		},
+		{
+			"speaker-only", "resources: [manifests/base]\ncomponents: [manifests/components/speaker-only]",
+			[]string{"--set=proxy.enabled=false"},
+		},
+		{
+			"speaker-only with layer2",
+			"resources: [manifests/base]\ncomponents: [manifests/components/speaker-only, manifests/components/layer2]",
+			[]string{"--set=proxy.enabled=false,layer2.enabled=true"},
+		},
+		{
 			"monitoring", `resources: [manifests/base, manifests/monitoring]
 patches:
   - target: {kind: DaemonSet}
@@ -58,7 +74,7 @@ patches:
 			const image = "\nimages: [{name: fairlead, newName: ghcr.io/fairlead-lb/fairlead, newTag: v1}]"
 			want := parse(t, run(t, "kubectl", "kustomize", overlay(t, root, c.kustomization+image)))
 			delete(want, "Namespace/"+namespace)
-			got := render(t, append(c.flags, "--include-crds", "--set=requireAPIServer=false,image.tag=v1")...)
+			got := render(t, append(c.flags, noLimits, "--include-crds", "--set=requireAPIServer=false,image.tag=v1")...)
 			for _, name := range crds {
 				key := "CustomResourceDefinition/" + name
 				got[key].Object["metadata"] = want[key].Object["metadata"] // the chart's has Helm's marks
@@ -164,10 +180,15 @@ func wantConfig(t *testing.T, rendered objects, configMap, key string) {
 	}
 }
 
-func TestUnnumberedBGPGetsARawSocket(t *testing.T) {
+func TestOnlyWhatNeedsARawSocketGetsOne(t *testing.T) {
 	for text, want := range map[string]bool{
 		"bgp: {peers: {tor: {asn: 1, address: 10.0.1.1}}}": false,
 		"bgp: {peers: {tor: {asn: 1, interface: eth0}}}":   true,
+		"advertisements: {a: {bgp: {}}, b: null}":          false,
+		"layer2: {timeout: 1s}":                            false,
+		"proxy: {enabled: false}":                          false,
+		"advertisements: {a: {layer2: {}}}":                true,
+		"layer2: {enabled: true}":                          true,
 		"agent: {unnumberedBGP: true}":                     true,
 	} {
 		added := render(t, apiServer, values(t, text)).agent(t).Spec.Containers[0].SecurityContext.Capabilities.Add
