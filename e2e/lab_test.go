@@ -31,9 +31,14 @@ import (
 // dc is the data centre that all tests share.
 var dc *lab.Lab
 
+var native = flag.Bool("native", false, "run on this machine's kernel even without IPVS, which most tests need")
+
 func TestMain(m *testing.M) {
 	options := []lab.Option{lab.WithPackages("ipvsadm", "busybox-static"), lab.KubeProxyPackages()}
 	flag.Parse()
+	if *native {
+		options = append(options, lab.WithoutIPVS())
+	}
 	if selected("TestListenerHoldsBackOnlyASessionThatWasNotOurs") || selected("TestPeerEditLeavesARouteAtAllTimes") {
 		options = append(options, lab.WithRelease())
 	}
