@@ -70,6 +70,7 @@ func TestSchemaMayOnlyGrow(t *testing.T) {
 		addSchema(facts, "$", schema)
 		return err
 	}
+	rule := func(text string) string { return "x-kubernetes-validations: [{rule: '" + text + "'}]" }
 	checkEdits(t, sample, observe, []edit{
 		{"new description", "old", "new", ""},
 		{"new field", "port:", "ttl: {type: integer, minimum: 1}, port:", ""},
@@ -80,6 +81,10 @@ func TestSchemaMayOnlyGrow(t *testing.T) {
 		{"new limit", "description: old", "maximum: 9", "changed: $.asn"},
 		{"new enum", "description: old", "enum: [1]", "changed: $.asn"},
 		{"new rule", "description: old", "x-kubernetes-validations: [{rule: self > 1}]", "changed: $.asn"},
+		{"alternative to a required field", "required: [asn]", rule("has(self.asn) != has(self.any)"), ""},
+		{"old field as the alternative", "required: [asn]", rule("has(self.asn) != has(self.port)"), "changed: $ "},
+		{"rule for a new field", "required:", rule("!has(self.any) || has(self.port)") + ", required:", ""},
+		{"rule for an old field", "required:", rule("!has(self.family) || has(self.port)") + ", required:", "changed: $ "},
 		{"other default", "179", "180", "changed: $.port"},
 	})
 }

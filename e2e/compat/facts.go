@@ -74,7 +74,7 @@ func breaks(released, current Facts) []string {
 		switch {
 		case !present:
 			broken = append(broken, "removed: "+subject)
-		case value != released[subject]:
+		case asReleasedObjectsSee(released, subject, value) != released[subject]:
 			broken = append(broken, fmt.Sprintf("changed: %s was %s, and is %s", subject, released[subject], value))
 		}
 	}
