@@ -73,7 +73,9 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 			Log:     log,
 			OnUsage: func(usage []model.PoolUsage) { pools.Set(true, usage) },
 		})
-		return runAll(term, []runner{watcher.Run, loop.Run})
+		reviewed := watch.NewReviewWatcher(apiClient, scope.Namespace, log)
+		reviewer := allocator.NewReviewer(reviewed, write.NewStatusWriter(apiClient), events, log)
+		return runAll(term, []runner{watcher.Run, loop.Run, reviewed.Run, reviewer.Run})
 	}
 	handler := metrics.Handler(currentVersion(), &pools)
 	handler.Handle("/readyz", readiness)

@@ -13,6 +13,7 @@ const (
 	InvalidPeer          EventReason = "InvalidPeer"
 	InvalidAdvertisement EventReason = "InvalidAdvertisement"
 	NotAnnounced         EventReason = "NotAnnounced"
+	RoutingFailed        EventReason = "RoutingFailed"
 	HostMisconfigured    EventReason = "HostMisconfigured"
 	AddressRefused       EventReason = "AddressRefused"
 	PortConflict         EventReason = "PortConflict"

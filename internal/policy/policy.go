@@ -39,6 +39,14 @@ type VIP struct {
 	Services []*model.Service
 }
 
+// NeedsHostRoute reports whether an aggregate cannot stand for it: that would
+// draw the traffic to nodes with no endpoint, or lack what the annotations ask.
+func (v VIP) NeedsHostRoute() bool {
+	return slices.ContainsFunc(v.Services, func(service *model.Service) bool {
+		return service.Policy(v.Kind) == model.PolicyLocal || !service.Attributes.Equal(model.Attributes{})
+	})
+}
+
 // match is whether an Advertisement selects something. Both of two conditions is the lesser, and either the greater.
 type match uint8
 
