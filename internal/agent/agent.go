@@ -49,6 +49,8 @@ type Agent struct {
 	drain      drain
 	submitted  model.ForwardingNode
 	forwarder  model.ForwarderStatus
+	routing    *model.RoutingStatus
+	refusals   *announce.Refusals
 	unread     map[model.FrontendKey]model.Report // taken from the forwarder, and left for later steps
 	failing    map[model.FrontendKey]error
 	unbound    map[uint16]error
@@ -64,6 +66,9 @@ func New(options Options, deps Deps) *Agent {
 }
 
 func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
+	if deps.RoutingRules == nil {
+		deps.RoutingRules = &noRoutingRules{}
+	}
 	planner := plan.New(options.Plan)
 	a := &Agent{
 		Deps:    deps,
@@ -109,6 +114,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		case <-more:
 		case <-a.Cluster.Changed():
 		case <-a.Forwarder.Reported():
+		case <-a.RoutingRules.Reported():
 		case network := <-a.Network.Updates():
 			a.SetNetwork(network)
 		case <-ticker.C:
@@ -193,6 +199,7 @@ func (a *Agent) readInputs() (complete bool) {
 // Step takes what has come in, plans some of it, and tells everyone. It reports whether there is more to do.
 func (a *Agent) Step() (more bool) {
 	a.readInputs()
+	a.readRouting()
 	moreReports := a.readReports()
 
 	var delta plan.Delta
@@ -205,6 +212,7 @@ func (a *Agent) Step() (more bool) {
 	// A route is withdrawn before the kernel is asked to stop serving it.
 	a.publish(a.decider.Decide())
 	a.submit(delta, generation)
+	a.submitRouting()
 
 	a.publishPeers()
 	a.noteDrain()

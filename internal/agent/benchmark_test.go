@@ -82,3 +82,19 @@ func BenchmarkRestart(b *testing.B) {
 		}
 	})
 }
+
+func BenchmarkAdvertisementEdit(b *testing.B) {
+	w := newWorld()
+	for i := range 20000 {
+		w.addBalanced(i, 1)
+	}
+	r := newRig(b, w).start()
+	preference := uint32(0)
+	b.ReportAllocs()
+	for b.Loop() {
+		preference++
+		edited := &model.Advertisement{BGP: &model.BGPAdvertisement{LocalPreference: model.Some(preference)}}
+		r.view.Advertisements().Set(model.NamespacedName{Name: "all"}, edited)
+		r.settle()
+	}
+}

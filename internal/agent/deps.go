@@ -26,18 +26,19 @@ type Options struct {
 
 // Deps are what an Agent reads from and hands values to. None of their methods blocks.
 type Deps struct {
-	Cluster     Cluster
-	Network     Network
-	Forwarder   Forwarder
-	Announcer   Announcer
-	Sessions    Sessions
-	Responder   Responder // may be nil
-	HealthPorts HealthPorts
-	Probes      Probes
-	Events      problem.Recorder
-	Timings     Timings
-	Log         *zap.Logger
-	Now         func() time.Time
+	Cluster      Cluster
+	Network      Network
+	Forwarder    Forwarder
+	Announcer    Announcer
+	Sessions     Sessions
+	RoutingRules RoutingRules // may be nil
+	Responder    Responder    // may be nil
+	HealthPorts  HealthPorts
+	Probes       Probes
+	Events       problem.Recorder
+	Timings      Timings
+	Log          *zap.Logger
+	Now          func() time.Time
 }
 
 // Cluster is the view of the API server.

@@ -115,5 +115,5 @@ func (a *Agent) publishPeers() {
 	p.published = true
 	a.Sessions.SetPredecessor(a.forwarder.Predecessor)
 	a.Sessions.SetUnnumberedLinks(p.resolved.UnnumberedLinks)
-	a.Sessions.SetPeers(p.resolved.Peers)
+	a.Sessions.SetPeers(a.servablePeers())
 }

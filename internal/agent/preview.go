@@ -59,6 +59,7 @@ func Preview(ctx context.Context, options Options, deps PreviewDeps) (status.Pre
 		a.planner.SetForeign(key, true)
 	}
 	a.decideAll()
+	a.submitRouting() // to nobody, but it finds problems
 	a.reportSetupProblems()
 	sessions := a.previewSessions(deps.OtherSpeakers)
 

@@ -33,6 +33,8 @@ const (
 	fromSessions
 	fromForwarder
 	fromSetup
+	fromRouting
+	fromAggregates
 	fromHandBack
 	fromLayer2
 )

@@ -31,6 +31,10 @@ type world struct {
 	slices   map[model.NamespacedName]*model.Slice
 	nodes    map[model.NamespacedName]*model.Node
 	links    []netip.Addr
+
+	advertisements map[model.NamespacedName]*model.Advertisement
+	pools          map[model.NamespacedName]*model.PoolAddresses
+	namespaces     map[model.NamespacedName]*model.Labels
 }
 
 func newWorld() *world {
@@ -40,6 +44,10 @@ func newWorld() *world {
 		slices:   map[model.NamespacedName]*model.Slice{},
 		nodes:    map[model.NamespacedName]*model.Node{{Name: "node1"}: {Name: "node1", Addrs: links, Ready: true}},
 		links:    links,
+
+		advertisements: map[model.NamespacedName]*model.Advertisement{},
+		pools:          map[model.NamespacedName]*model.PoolAddresses{},
+		namespaces:     map[model.NamespacedName]*model.Labels{},
 	}
 }
 
@@ -56,6 +64,7 @@ type rig struct {
 	t tester
 	*world
 	kernel  *dataplanetest.Kernel
+	routing fakeRouting
 	config  *config.Config
 	now     time.Time
 	viewAge time.Duration
@@ -99,7 +108,9 @@ func newRig(t tester, w *world, flags ...string) *rig {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	return &rig{t: t, world: w, kernel: dataplanetest.NewKernel(), config: cfg, now: time.Unix(0, 0)}
+	r := &rig{t: t, world: w, kernel: dataplanetest.NewKernel(), config: cfg, now: time.Unix(0, 0)}
+	r.routing.status = &model.RoutingStatus{}
+	return r
 }
 
 // start replaces the agent with a new one, and lets it do all that it has to.
@@ -150,17 +161,18 @@ func (r *rig) replaceAgent() {
 		ReadyWithoutBGP: r.config.ReadyWithoutBGP,
 		MaxStaleView:    r.config.MaxStaleView,
 	}, agent.Deps{
-		Cluster:     listed{View: r.view, age: &r.viewAge},
-		Network:     quietNetwork{},
-		Forwarder:   r.forwarder,
-		Announcer:   &r.outside,
-		Sessions:    &r.outside,
-		HealthPorts: &r.outside,
-		Probes:      probes{&r.outside},
-		Events:      &r.outside,
-		Timings:     &r.outside,
-		Log:         zap.NewNop(),
-		Now:         now,
+		Cluster:      listed{View: r.view, age: &r.viewAge},
+		Network:      quietNetwork{},
+		Forwarder:    r.forwarder,
+		Announcer:    &r.outside,
+		Sessions:     &r.outside,
+		RoutingRules: &r.routing,
+		HealthPorts:  &r.outside,
+		Probes:       probes{&r.outside},
+		Events:       &r.outside,
+		Timings:      &r.outside,
+		Log:          zap.NewNop(),
+		Now:          now,
 	})
 	r.show()
 }
@@ -170,6 +182,9 @@ func (r *rig) show() {
 	r.view.Services().Replace(r.services)
 	r.view.Slices().Replace(r.slices)
 	r.view.Nodes().Replace(r.nodes)
+	r.view.Advertisements().Replace(r.advertisements)
+	r.view.Pools().Replace(r.pools)
+	r.view.Namespaces().Replace(r.namespaces)
 	r.agent.SetNetwork(r.network())
 }
 

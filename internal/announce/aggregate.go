@@ -38,6 +38,9 @@ type aggregate struct {
 	members plan.Set[netip.Addr]
 	served  map[*model.Advertisement]int // counts the members that this node serves
 
+	askedBy    model.Object // one of the Advertisements
+	clusterUse string       // what the cluster needs some of its addresses for, if anything
+
 	decided bool
 	offered []*model.Advertisement // nil while it is withheld
 	// replaced says that its members have host routes in its place.
@@ -52,8 +55,8 @@ type aggregateTable struct {
 	hindered map[netip.Prefix][lost + 1]int
 	dirty    plan.Set[netip.Prefix]
 
-	wanted  []netip.Prefix // the keys of byPrefix, sorted; nil if they have changed
-	refused []netip.Prefix // by the kernel
+	refusals *Refusals      // nil if they have changed
+	refused  []netip.Prefix // by the kernel
 }
 
 func newAggregateTable() aggregateTable {
@@ -72,8 +75,9 @@ func (t *aggregateTable) count(vip netip.Addr, m membership, step int) {
 		if a == nil {
 			a = &aggregate{members: plan.Set[netip.Addr]{}, served: map[*model.Advertisement]int{}}
 			t.byPrefix[share.Aggregate] = a
-			t.wanted = nil
+			t.refusals = nil
 		}
+		a.askedBy = share.Advertisement.Object
 		t.dirty.Add(share.Aggregate)
 		a.members.Put(vip, step > 0)
 		if m.served {
@@ -118,24 +122,6 @@ func (t *aggregateTable) markAllDirty() {
 	}
 }
 
-// Aggregates returns the prefixes whose spare addresses the kernel is to refuse, sorted. Those that are withheld are
-// among them, since routers go on sending for a moment, and so that they can return at once.
-func (d *Decider) Aggregates() []netip.Prefix {
-	t := &d.aggregates
-	if t.wanted == nil {
-		t.wanted = slices.SortedFunc(maps.Keys(t.byPrefix), netip.Prefix.Compare)
-	}
-	return t.wanted
-}
-
-// SetRefused records the prefixes for which it does, sorted.
-func (d *Decider) SetRefused(prefixes []netip.Prefix) {
-	if !slices.Equal(prefixes, d.aggregates.refused) {
-		d.aggregates.refused = prefixes
-		d.aggregates.markAllDirty()
-	}
-}
-
 // decideAggregates returns the changes to their routes, and the VIPs that gain or lose a host route by that.
 func (d *Decider) decideAggregates() (changes []PrefixDecision, reached plan.Set[netip.Addr]) {
 	t := &d.aggregates
@@ -147,6 +133,7 @@ func (d *Decider) decideAggregates() (changes []PrefixDecision, reached plan.Set
 			// After an edit, the members keep the host routes that they have until it is advertised.
 			a.replaced = d.node.forwarder.Started
 			a.decided = true
+			d.checkClusterUse(prefix, a)
 		}
 		d.decideAggregate(prefix, a)
 		if a.replaced != before.replaced {
@@ -157,7 +144,7 @@ func (d *Decider) decideAggregates() (changes []PrefixDecision, reached plan.Set
 		}
 		if len(a.members) == 0 {
 			delete(t.byPrefix, prefix)
-			t.wanted = nil
+			t.refusals = nil
 		}
 	}
 	t.dirty = plan.Set[netip.Prefix]{}
@@ -167,7 +154,7 @@ func (d *Decider) decideAggregates() (changes []PrefixDecision, reached plan.Set
 func (d *Decider) decideAggregate(prefix netip.Prefix, a *aggregate) {
 	hindered := d.aggregates.hindered[prefix]
 	_, refused := slices.BinarySearchFunc(d.aggregates.refused, prefix, netip.Prefix.Compare)
-	usable := (refused || d.options.AssumeServed) && hindered[failed] == 0
+	usable := (refused || d.options.AssumeServed) && a.clusterUse == "" && hindered[failed] == 0
 	goingOn := a.offered != nil || d.resuming
 	firstPass := hindered[untried] > 0 && !d.node.forwarder.Started
 

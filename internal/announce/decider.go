@@ -116,6 +116,9 @@ func (d *Decider) Replanned(delta plan.Delta, now time.Time) model.Generation {
 			d.frontends.change(key, f.Verdict, now)
 		}
 	}
+	if delta.ClusterAddrs {
+		d.checkClusterUses()
+	}
 	for addr := range delta.Addrs {
 		d.dirtyAddrs.Add(addr)
 	}
@@ -179,7 +182,7 @@ func (d *Decider) markDependentsDirty(key model.FrontendKey) {
 
 // Decide brings the decisions up to date.
 func (d *Decider) Decide() Decisions {
-	d.noteNodeLabels()
+	d.noteNode()
 	if current := d.currentConditions(); current != d.conditions {
 		d.conditions = current
 		d.markRoutableDirty()

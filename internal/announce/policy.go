@@ -2,7 +2,6 @@ package announce
 
 import (
 	"net/netip"
-	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
@@ -11,13 +10,16 @@ import (
 
 // SetPolicy records the Advertisements and the pools.
 func (d *Decider) SetPolicy(current model.Policy) {
-	wasEmpty := d.policy.IsEmpty()
-	d.policy.Set(current)
-	if wasEmpty && d.policy.IsEmpty() {
+	reach := d.policy.Set(current)
+	if reach.IsEmpty() {
 		return
 	}
 	d.aggregates.setLengths(d.policy.AggregateLengths(), d.routable)
-	d.markRoutableDirty()
+	for addr := range d.routable {
+		if reach.Contains(addr) {
+			d.dirtyAddrs.Add(addr)
+		}
+	}
 }
 
 // SetNamespaces records the labels of some Namespaces, with nil for one that has gone.
@@ -36,13 +38,15 @@ func (d *Decider) SetNamespaces(changes map[string]*model.Labels) {
 	}
 }
 
-// noteNodeLabels keeps the last ones when the Node goes. Its routes go then for another reason.
-func (d *Decider) noteNodeLabels() {
-	if self := d.node.self; self != d.labelled && self != nil {
-		d.labelled = self
-		if d.policy.SetNodeLabels(self.Labels) {
-			d.markRoutableDirty()
-		}
+// noteNode follows what the policy needs of this node. It keeps the last labels when the Node goes.
+func (d *Decider) noteNode() {
+	self := d.node.self
+	if self == d.labelled || self == nil {
+		return
+	}
+	d.labelled = self
+	if d.policy.SetNodeLabels(self.Labels) {
+		d.markRoutableDirty()
 	}
 }
 
@@ -52,20 +56,18 @@ func (d *Decider) markRoutableDirty() {
 	}
 }
 
-// announcementOf returns nil for a VIP that no Advertisement selects.
-func (d *Decider) announcementOf(addr netip.Addr, users []plan.VIPUser) *policy.Announcement {
+// applyPolicy notes how the Advertisements, if any select it, have this node announce a VIP.
+func (d *Decider) applyPolicy(vip *routableVIP, addr netip.Addr, users []plan.VIPUser) {
 	if d.policy.IsEmpty() {
-		return nil
+		return
 	}
-	vip := policy.VIP{Addr: addr, Kind: users[0].Kind}
+	selected := policy.VIP{Addr: addr, Kind: users[0].Kind}
 	for _, user := range users {
-		vip.Services = append(vip.Services, user.Service)
+		selected.Services = append(selected.Services, user.Service)
 	}
-	return d.policy.Announcement(vip)
-}
-
-// needsHostRoute reports whether an aggregate cannot stand for a VIP: it would
-// draw the traffic to nodes with no endpoint, or lack what the annotations ask.
-func needsHostRoute(owner *model.Service, users []plan.VIPUser) bool {
-	return slices.ContainsFunc(users, plan.VIPUser.Local) || !owner.Attributes.Equal(model.Attributes{})
+	vip.announcement = d.policy.Announcement(selected)
+	if vip.announcement != nil {
+		vip.shares = vip.announcement.Shares(addr)
+		vip.needsHostRoute = selected.NeedsHostRoute()
+	}
 }

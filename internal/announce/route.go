@@ -127,8 +127,7 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 	need := d.requirementOf(decision, users)
 	vip := &routableVIP{followsOtherNodes: len(users) > 1 || slices.ContainsFunc(users, plan.VIPUser.SingleNode)}
 	d.routable[decision.VIP] = vip
-	vip.announcement = d.announcementOf(decision.VIP, users)
-	vip.needsHostRoute = needsHostRoute(decision.Service, users)
+	d.applyPolicy(vip, decision.VIP, users)
 
 	// A user with no endpoint is down wherever the route leads, so it has no veto.
 	users = slices.DeleteFunc(users, func(u plan.VIPUser) bool { return u.Readiness.Anywhere == model.NotServing })
@@ -160,7 +159,6 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 	vip.served = decision.Reason.Advertised()
 	vip.hindrance = d.hindranceOf(decision.Reason, users)
 	if vip.announcement != nil {
-		vip.shares = vip.announcement.Shares(decision.VIP)
 		decision.announcement = vip.announcement
 		decision.Layer2 = vip.announcement.Layer2
 	}

@@ -108,7 +108,7 @@ type BGPPeerSpec struct {
 	// Give each Local VIP a link bandwidth in proportion to the node's Ready endpoints.
 	Weighted bool `json:"weighted,omitempty"`
 
-	// Send only the VIPs inside these CIDRs.
+	// Send only the VIPs inside these CIDRs, and those of an Advertisement that names this peer.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=64

@@ -21,6 +21,7 @@ type PassedSession struct {
 
 	Neighbour netip.Addr    `json:"neighbour"`
 	Source    netip.Addr    `json:"source"`
+	VRF       string        `json:"vrf,omitempty"`
 	Interval  time.Duration `json:"interval"`
 	// Ours is the control packet that we would send next, and Theirs the last one received, as on the wire.
 	Ours   []byte `json:"ours"`
@@ -35,13 +36,11 @@ func (p *Port) Pass() []*net.UDPConn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var listeners []*net.UDPConn
-	for which, listener := range p.listeners {
-		if listener != nil {
-			_ = listener.SetReadDeadline(time.Now()) // it fails only on a socket that is closed
-			listeners = append(listeners, listener)
-			p.listeners[which] = nil
-		}
+	for _, listener := range p.listeners {
+		_ = listener.SetReadDeadline(time.Now()) // it fails only on a socket that is closed
+		listeners = append(listeners, listener)
 	}
+	p.listeners = nil
 	return listeners
 }
 
@@ -57,8 +56,9 @@ func (s *Session) passed() PassedSession {
 	m := s.machine
 	return PassedSession{
 		Sender:    s.sender,
-		Neighbour: s.neighbour,
-		Source:    s.source,
+		Neighbour: s.path.Neighbour,
+		Source:    s.path.Source,
+		VRF:       s.path.VRF,
 		Interval:  m.timers.Interval,
 		Ours:      m.packet(false).marshal(),
 		Theirs:    m.remote.marshal(),
@@ -92,16 +92,16 @@ func (p *Port) Resume(handover Handover) map[netip.Addr]*Session {
 			_ = passed.Sender.Close() // a new session takes its place
 			continue
 		}
-		sessions[passed.Neighbour] = p.add(passed.Neighbour, passed.Source, passed.Sender, m)
+		path := Path{Neighbour: passed.Neighbour, Source: passed.Source, VRF: passed.VRF}
+		sessions[passed.Neighbour] = p.add(path, passed.Sender, m)
 	}
 	for _, listener := range handover.Listeners {
-		which := model.FamilyOf(listener.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap())
-		if len(sessions) == 0 || p.listeners[which] != nil {
+		heard, err := scopeOf(listener)
+		if err != nil || !p.hasSessionIn(heard.vrf) || p.listeners[heard] != nil {
 			_ = listener.Close()
 			continue
 		}
-		p.listeners[which] = listener
-		go p.read(families[which], listener)
+		p.addListener(heard, listener)
 	}
 	return sessions
 }
@@ -127,6 +127,6 @@ func resumeMachine(passed PassedSession) (*machine, error) {
 }
 
 // Settings returns what a session that is not running yet was opened with, and its state.
-func (s *Session) Settings() (source netip.Addr, timers model.BFDTimers, state model.BFDState) {
-	return s.source, s.machine.timers, s.machine.state
+func (s *Session) Settings() (path Path, timers model.BFDTimers, state model.BFDState) {
+	return s.path, s.machine.timers, s.machine.state
 }

@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -50,76 +49,105 @@ var families = model.PerFamily[family]{
 	},
 }
 
-// Port is the BFD port, which a node's sessions share. It is open only while
-// there is one. The zero value is ready, and it is safe for concurrent use.
+// Path is the way to a neighbour.
+type Path struct {
+	Neighbour netip.Addr
+	Source    netip.Addr // may be the zero address
+	VRF       string     // empty for none
+}
+
+func (p Path) scope() scope { return scope{model.FamilyOf(p.Neighbour), p.VRF} }
+
+// Port is the BFD port, which a node's sessions share. It is open only in the VRFs
+// that have one. The zero value is ready, and it is safe for concurrent use.
 type Port struct {
 	mu        sync.Mutex
-	listeners model.PerFamily[*net.UDPConn]
+	listeners map[scope]*net.UDPConn
 	sessions  map[netip.Addr]*Session
 }
 
-// Open returns a session with a neighbour, which the caller must run. source may be the zero address.
-func (p *Port) Open(neighbour, source netip.Addr, timers model.BFDTimers) (*Session, error) {
+// Open returns a session with a neighbour, which the caller must run.
+func (p *Port) Open(path Path, timers model.BFDTimers) (*Session, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	which := model.FamilyOf(neighbour)
-	sender, err := openSender(families[which], source)
+	sender, err := path.scope().openSender(path.Source)
 	if err != nil {
 		return nil, fmt.Errorf("open a BFD socket: %w", err)
 	}
-	if err := p.listen(which); err != nil {
+	if err := p.listen(path.scope()); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the BFD port: %w", err), sender.Close())
 	}
-	return p.add(neighbour, source, sender, newMachine(timers, 1+rand.N[uint32](1<<32-1))), nil
+	return p.add(path, sender, newMachine(timers, 1+rand.N[uint32](1<<32-1))), nil
 }
 
 // add needs the lock.
-func (p *Port) add(neighbour, source netip.Addr, sender *net.UDPConn, m *machine) *Session {
+func (p *Port) add(path Path, sender *net.UDPConn, m *machine) *Session {
 	// A packet that cannot be sent is one that the neighbour does not get, which is what BFD is there to notice.
-	send := func(data []byte) { _, _ = sender.WriteToUDPAddrPort(data, netip.AddrPortFrom(neighbour, controlPort)) }
+	to := netip.AddrPortFrom(path.Neighbour, controlPort)
+	send := func(data []byte) { _, _ = sender.WriteToUDPAddrPort(data, to) }
 	var session *Session
 	session = newSession(m, send, func() {
 		_ = sender.Close()
-		p.remove(neighbour, session)
+		p.remove(session)
 	})
-	session.neighbour = neighbour
-	session.source = source
+	session.path = path
 	session.sender = sender
 	if p.sessions == nil {
 		p.sessions = map[netip.Addr]*Session{}
 	}
-	p.sessions[neighbour] = session
+	p.sessions[path.Neighbour] = session
 	return session
 }
 
-func (p *Port) remove(neighbour netip.Addr, session *Session) {
+func (p *Port) remove(session *Session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sessions[neighbour] == session {
-		delete(p.sessions, neighbour)
+	if p.sessions[session.path.Neighbour] == session {
+		delete(p.sessions, session.path.Neighbour)
 	}
-	for which, listener := range p.listeners {
-		if listener != nil && len(p.sessions) == 0 {
+	for heard, listener := range p.listeners {
+		if !p.hasSessionIn(heard.vrf) {
 			_ = listener.Close()
-			p.listeners[which] = nil
+			delete(p.listeners, heard)
 		}
 	}
 }
 
-func (p *Port) listen(which model.Family) error {
-	if p.listeners[which] != nil {
+func (p *Port) hasSessionIn(vrf string) bool {
+	for _, session := range p.sessions {
+		if session.path.VRF == vrf {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Port) listen(heard scope) error {
+	if p.listeners[heard] != nil {
 		return nil
 	}
-	f := families[which]
-	listener, err := f.open(&net.UDPAddr{Port: controlPort}, map[int]int{f.receiveTTL: 1})
+	var others []*net.UDPConn
+	for other, listener := range p.listeners {
+		if other.family == heard.family {
+			others = append(others, listener)
+		}
+	}
+	listener, err := heard.openListener(others)
 	if err == nil {
-		p.listeners[which] = listener
-		go p.read(f, listener) // until it is closed or passed on
+		p.addListener(heard, listener)
 	}
 	return err
 }
 
-func (p *Port) read(f family, listener *net.UDPConn) {
+func (p *Port) addListener(heard scope, listener *net.UDPConn) {
+	if p.listeners == nil {
+		p.listeners = map[scope]*net.UDPConn{}
+	}
+	p.listeners[heard] = listener
+	go p.read(heard, listener) // until it is closed or passed on
+}
+
+func (p *Port) read(heard scope, listener *net.UDPConn) {
 	data := make([]byte, 256)
 	control := make([]byte, 64)
 	for {
@@ -128,7 +156,7 @@ func (p *Port) read(f family, listener *net.UDPConn) {
 			return
 		}
 		if err == nil {
-			p.dispatch(from.Addr(), f.ttlIn(control[:controlSize]), data[:n])
+			p.dispatch(from.Addr(), families[heard.family].ttlIn(control[:controlSize]), data[:n])
 		}
 	}
 }
@@ -156,36 +184,4 @@ func (f family) ttlIn(control []byte) int {
 		}
 	}
 	return 0
-}
-
-// openSender binds a port of the range that RFC 5881 prescribes.
-func openSender(f family, source netip.Addr) (conn *net.UDPConn, err error) {
-	for range 100 {
-		at := netip.AddrPortFrom(source, firstSourcePort+rand.N[uint16](1<<16-firstSourcePort))
-		conn, err = f.open(net.UDPAddrFromAddrPort(at), map[int]int{f.ttl: oneHop, f.class: networkControl})
-		if !errors.Is(err, syscall.EADDRINUSE) {
-			break
-		}
-	}
-	return conn, err
-}
-
-func (f family) open(at *net.UDPAddr, options map[int]int) (*net.UDPConn, error) {
-	conn, err := net.ListenUDP(f.network, at)
-	if err != nil {
-		return nil, err
-	}
-	raw, err := conn.SyscallConn()
-	if err == nil {
-		controlErr := raw.Control(func(fd uintptr) {
-			for option, value := range options {
-				err = errors.Join(err, unix.SetsockoptInt(int(fd), f.level, option, value))
-			}
-		})
-		err = errors.Join(err, controlErr)
-	}
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return conn, nil
 }

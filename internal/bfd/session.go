@@ -5,7 +5,6 @@ package bfd
 import (
 	"context"
 	"net"
-	"net/netip"
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -31,8 +30,8 @@ type Session struct {
 	release  func()
 
 	// These are kept for a handover.
-	neighbour, source netip.Addr
-	sender            *net.UDPConn
+	path   Path
+	sender *net.UDPConn
 }
 
 func newSession(m *machine, send func([]byte), release func()) *Session {

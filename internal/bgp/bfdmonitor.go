@@ -2,7 +2,6 @@ package bgp
 
 import (
 	"context"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -20,7 +19,7 @@ type bfdMonitor struct {
 
 	// These belong to the BGP session's goroutine.
 	session *bfd.Session
-	source  netip.Addr
+	path    bfd.Path
 	timers  model.BFDTimers
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -42,21 +41,22 @@ func newBFDMonitor(port *bfd.Port, log *zap.Logger) *bfdMonitor {
 
 // sync makes the session what the peer asks for.
 func (m *bfdMonitor) sync(ctx context.Context, peer model.Peer) {
-	if !peer.BFD.Enabled() || peer.Source != m.source {
+	path := bfd.Path{Neighbour: peer.Address.Addr(), Source: peer.Source, VRF: peer.VRF}
+	if !peer.BFD.Enabled() || path != m.path {
 		m.stop()
 	}
 	if m.session != nil && peer.BFD != m.timers {
 		m.session.SetTimers(peer.BFD)
 	}
-	m.source = peer.Source
+	m.path = path
 	m.timers = peer.BFD
 	if m.session == nil && peer.BFD.Enabled() {
-		m.start(ctx, peer)
+		m.start(ctx)
 	}
 }
 
-func (m *bfdMonitor) start(ctx context.Context, peer model.Peer) {
-	session, err := m.port.Open(peer.Address.Addr(), peer.Source, peer.BFD)
+func (m *bfdMonitor) start(ctx context.Context) {
+	session, err := m.port.Open(m.path, m.timers)
 	if err != nil {
 		// The first error stands: each names another random port, and would count as a new problem.
 		if m.status().openErr == nil {
@@ -71,7 +71,7 @@ func (m *bfdMonitor) start(ctx context.Context, peer model.Peer) {
 func (m *bfdMonitor) resume(ctx context.Context, session *bfd.Session) {
 	var status bfdStatus
 	m.session = session
-	m.source, m.timers, status.state = session.Settings()
+	m.path, m.timers, status.state = session.Settings()
 	if status.state != model.BFDUp {
 		status.downSince = time.Now()
 	}

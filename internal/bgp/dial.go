@@ -30,29 +30,35 @@ var ttlOptionsOf = model.PerFamily[ttlOptions]{
 func dial(ctx context.Context, session model.Session, opened func(fd int)) (net.Conn, error) {
 	dialer := net.Dialer{
 		Timeout: dialTimeout,
-		Control: func(_, _ string, socket syscall.RawConn) error {
-			var optionErr error
-			err := socket.Control(func(fd uintptr) {
-				opened(int(fd))
-				optionErr = setSocketOptions(int(fd), session)
-			})
-			return errors.Join(err, optionErr)
-		},
+		Control: beforeConnect(func(fd int) error {
+			opened(fd)
+			return setSocketOptions(fd, session)
+		}),
 	}
 	if session.Source.IsValid() {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(session.Source, 0))
 	}
-	// The socket is bound to the link instead: Go remembers a zone's index, which a link that is made anew changes.
-	router := netip.AddrPortFrom(session.Address.Addr().WithZone(""), session.Address.Port())
-	return dialer.DialContext(ctx, "tcp", router.String())
+	return dialer.DialContext(ctx, "tcp", withoutZone(session.Address))
+}
+
+// withoutZone is for a socket that is bound to the link. Go remembers a zone's index, which a new link changes.
+func withoutZone(router netip.AddrPort) string {
+	return netip.AddrPortFrom(router.Addr().WithZone(""), router.Port()).String()
+}
+
+// beforeConnect returns a [net.Dialer]'s Control.
+func beforeConnect(prepare func(fd int) error) func(_, _ string, _ syscall.RawConn) error {
+	return func(_, _ string, socket syscall.RawConn) error {
+		var prepareErr error
+		err := socket.Control(func(fd uintptr) { prepareErr = prepare(int(fd)) })
+		return errors.Join(err, prepareErr)
+	}
 }
 
 func setSocketOptions(fd int, session model.Session) error {
 	router := session.Address.Addr()
-	if router.Zone() != "" {
-		if err := unix.BindToDevice(fd, router.Zone()); err != nil {
-			return fmt.Errorf("bind to the link %s: %w", router.Zone(), err)
-		}
+	if err := bindToDevice(fd, session); err != nil {
+		return err
 	}
 	if session.Password != (model.Password{}) {
 		if err := setPassword(fd, router, session.Password); err != nil {
@@ -61,6 +67,21 @@ func setSocketOptions(fd int, session model.Session) error {
 	}
 	if err := setTTL(fd, session); err != nil {
 		return fmt.Errorf("set the TTL: %w", err)
+	}
+	return nil
+}
+
+// bindToDevice needs no VRF for a link-local router, since its link is in it.
+func bindToDevice(fd int, session model.Session) error {
+	kind, name := "link", session.Address.Addr().Zone()
+	if name == "" {
+		kind, name = "VRF", session.VRF
+	}
+	if name == "" {
+		return nil
+	}
+	if err := unix.BindToDevice(fd, name); err != nil {
+		return fmt.Errorf("bind to the %s %s: %w", kind, name, err)
 	}
 	return nil
 }
@@ -96,7 +117,8 @@ func sourceOf(session model.Session) (netip.Addr, error) {
 	if session.Source.IsValid() {
 		return session.Source, nil
 	}
-	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(session.Address))
+	dialer := net.Dialer{Control: beforeConnect(func(fd int) error { return bindToDevice(fd, session) })}
+	probe, err := dialer.Dial("udp", withoutZone(session.Address))
 	if err != nil {
 		return netip.Addr{}, err
 	}

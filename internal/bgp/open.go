@@ -59,7 +59,9 @@ func parseOpen(m message, session model.Session) (routerOpen, error) {
 		open.families[model.IPv4] = true
 	}
 	switch {
-	case open.asn != session.ASN:
+	case session.ASN == 0 && (open.asn == 0 || open.asn == session.LocalASN):
+		return routerOpen{}, refusal(badPeerAS, nil, "expected an external one, received %d", open.asn)
+	case session.ASN != 0 && open.asn != session.ASN:
 		return routerOpen{}, refusal(badPeerAS, nil, "expected %d, received %d", session.ASN, open.asn)
 	case open.id.IsUnspecified(), session.IsIBGP() && open.id == session.RouterID:
 		return routerOpen{}, refusal(badIdentifier, nil, "the identifier %s is zero or this node's own", open.id)

@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -39,6 +40,7 @@ func (p *PassedSession) addRoute(prefix netip.Prefix) {
 type passedSettings struct {
 	Address     netip.AddrPort        `json:"address"`
 	Source      netip.Addr            `json:"source"`
+	VRF         string                `json:"vrf,omitempty"`
 	ASN         uint32                `json:"asn"`
 	LocalASN    uint32                `json:"localASN"`
 	RouterID    netip.Addr            `json:"routerID"`
@@ -58,6 +60,7 @@ func passSettings(session model.Session, salt string) passedSettings {
 	return passedSettings{
 		Address:        session.Address,
 		Source:         session.Source,
+		VRF:            session.VRF,
 		ASN:            session.ASN,
 		LocalASN:       session.LocalASN,
 		RouterID:       session.RouterID,
@@ -71,8 +74,10 @@ func passSettings(session model.Session, salt string) passedSettings {
 	}
 }
 
-// passedOpen is a routerOpen, less the AS number, which is that of the settings.
+// passedOpen is a routerOpen.
 type passedOpen struct {
+	// ASN is given only if the settings have none.
+	ASN             uint32                `json:"asn,omitempty"`
 	HoldTime        uint16                `json:"holdTime"`
 	ID              netip.Addr            `json:"id"`
 	Families        model.PerFamily[bool] `json:"families"`
@@ -82,7 +87,7 @@ type passedOpen struct {
 }
 
 func newPassedSession(conn *net.TCPConn, session model.Session, state sessionState) *PassedSession {
-	return &PassedSession{
+	passed := &PassedSession{
 		Conn:     conn,
 		Settings: passSettings(session, rand.Text()),
 		Since:    state.since,
@@ -95,11 +100,15 @@ func newPassedSession(conn *net.TCPConn, session model.Session, state sessionSta
 			IPv6NextHops:    state.open.ipv6NextHops,
 		},
 	}
+	if session.ASN == 0 {
+		passed.Open.ASN = state.open.asn
+	}
+	return passed
 }
 
 func (p *PassedSession) routerOpen() routerOpen {
 	return routerOpen{
-		asn:             p.Settings.ASN,
+		asn:             cmp.Or(p.Settings.ASN, p.Open.ASN),
 		holdTime:        p.Open.HoldTime,
 		id:              p.Open.ID,
 		families:        p.Open.Families,
@@ -121,6 +130,7 @@ func (p *PassedSession) endFor(next model.Session) {
 	previous := model.Session{
 		Address:     p.Settings.Address,
 		Source:      p.Settings.Source,
+		VRF:         p.Settings.VRF,
 		RestartTime: p.Settings.RestartTime,
 	}
 	if p.Open.GracefulRestart && restartsGracefully(previous, next) {

@@ -45,7 +45,8 @@ func explainFailedOpen(session model.Session, cause error) (why string, certain 
 	theirs, routerRefused := errors.AsType[*routerNotification](cause)
 	switch {
 	case weRefused && ours.errorCode == badPeerAS:
-		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns", ours.why), true
+		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns, "+
+			"or else dynamicASN", ours.why), true
 	case weRefused && ours.code == packet.BGP_ERROR_OPEN_MESSAGE_ERROR:
 		return fmt.Sprintf("the router's OPEN is not acceptable (%s); correct the router", ours.why), true
 	case routerRefused && theirs.errorCode == badPeerAS:

@@ -187,7 +187,7 @@ func (s *session) connect(ctx context.Context) {
 // the routes in between. It knows a session by its addresses alone, and drops at the next OPEN
 // any family that is no longer offered (RFC 4724, section 4.2).
 func restartsGracefully(previous, next model.Session) bool {
-	if previous.RestartTime == 0 || next.RestartTime == 0 || next.Withheld != "" {
+	if previous.RestartTime == 0 || next.RestartTime == 0 || next.Withheld != "" || previous.VRF != next.VRF {
 		return false
 	}
 	previousSource, previousErr := sourceOf(previous)
@@ -302,6 +302,9 @@ func (s *session) state() sessionState {
 func (s *session) status() model.SessionStatus {
 	state := s.state()
 	peer := s.wantedPeer()
+	if state.up && peer.ASN == 0 {
+		peer.ASN = state.open.asn
+	}
 	return model.SessionStatus{
 		Peer:      peer,
 		Declined:  declinedFamilies(peer, state),

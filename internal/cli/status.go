@@ -48,6 +48,9 @@ func (s Status) Print(p *report.Page) {
 	}
 	report.Table(p, "PEER,AS,STATE,UPTIME,BFD,LAST ERROR", s.Peers, func(peer status.Peer) []string {
 		asn := strconv.FormatUint(uint64(peer.ASN), 10)
+		if peer.ASN == 0 {
+			asn = "external" // until the router says which
+		}
 		uptime := time.Duration(peer.UptimeSeconds) * time.Second
 		return []string{peer.Address.String(), asn, peer.State, uptime.String(), peer.BFD, peer.LastError}
 	})

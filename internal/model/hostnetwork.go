@@ -6,10 +6,17 @@ import (
 	"slices"
 )
 
-// RouterLocator says where to look for routers whose addresses are not given. One field is set.
+// RouterLocator says where to look for routers whose addresses are not given. Link or Gateway is set.
 type RouterLocator struct {
 	Link    string           // the one router on this link
 	Gateway Optional[Family] // the next hops of this family's default route
+	VRF     string           // whose default route that is, if any's
+}
+
+// RouterInVRF is a router that is reached through a VRF.
+type RouterInVRF struct {
+	Addr netip.Addr
+	VRF  string
 }
 
 // NetworkQuery is what the BGP peers need to know of the host. It is never modified once made.
@@ -17,16 +24,18 @@ type NetworkQuery struct {
 	// Locators asks for routers, and for the route to each one that is found.
 	Locators []RouterLocator
 	// Routers asks for the routes to these.
-	Routers []netip.Addr
+	Routers       []netip.Addr
+	RoutersInVRFs []RouterInVRF
 }
 
 // Equal reports whether both ask the same, in the same order.
 func (q NetworkQuery) Equal(other NetworkQuery) bool {
-	return slices.Equal(q.Locators, other.Locators) && slices.Equal(q.Routers, other.Routers)
+	return slices.Equal(q.Locators, other.Locators) && slices.Equal(q.Routers, other.Routers) &&
+		slices.Equal(q.RoutersInVRFs, other.RoutersInVRFs)
 }
 
 // IsEmpty reports whether nothing is asked.
-func (q NetworkQuery) IsEmpty() bool { return len(q.Locators) == 0 && len(q.Routers) == 0 }
+func (q NetworkQuery) IsEmpty() bool { return len(q.Locators)+len(q.Routers)+len(q.RoutersInVRFs) == 0 }
 
 // HostNetwork is the host's addresses, and the answers to a [NetworkQuery]. It is never modified once made.
 type HostNetwork struct {
@@ -36,6 +45,17 @@ type HostNetwork struct {
 	AddrsByLink map[int][]netip.Addr
 	Located     map[RouterLocator]LocatedRouters
 	RouteTo     map[netip.Addr]RouteToRouter
+	RouteInVRF  map[RouterInVRF]RouteToRouter
+}
+
+// Route returns the route to a router, in a VRF or outside all, and whether that has been looked up.
+func (n HostNetwork) Route(router netip.Addr, vrf string) (route RouteToRouter, answered bool) {
+	if vrf == "" {
+		route, answered = n.RouteTo[router]
+	} else {
+		route, answered = n.RouteInVRF[RouterInVRF{router, vrf}]
+	}
+	return route, answered
 }
 
 // LocatedRouters is what a [RouterLocator] finds: at least one router, or why there is none.
@@ -56,7 +76,8 @@ func (n HostNetwork) Equal(other HostNetwork) bool {
 	return slices.Equal(n.Addrs, other.Addrs) &&
 		maps.EqualFunc(n.AddrsByLink, other.AddrsByLink, slices.Equal) &&
 		maps.EqualFunc(n.Located, other.Located, LocatedRouters.equal) &&
-		maps.EqualFunc(n.RouteTo, other.RouteTo, RouteToRouter.equal)
+		maps.EqualFunc(n.RouteTo, other.RouteTo, RouteToRouter.equal) &&
+		maps.EqualFunc(n.RouteInVRF, other.RouteInVRF, RouteToRouter.equal)
 }
 
 func (l LocatedRouters) equal(other LocatedRouters) bool {

@@ -23,7 +23,8 @@ type Peer struct {
 type Session struct {
 	Address  netip.AddrPort // a link-local one has its link as the zone
 	Source   netip.Addr     // left to the kernel if not valid
-	ASN      uint32
+	VRF      string         // empty for none
+	ASN      uint32         // 0 for any but LocalASN
 	LocalASN uint32
 	RouterID netip.Addr
 	Families PerFamily[bool]
@@ -65,7 +66,7 @@ func (p Peer) Carries(prefix netip.Prefix, offer Offer) bool {
 	return p.Offers(FamilyOf(prefix.Addr())) && offer.Reaches(p.Audience, prefix)
 }
 
-// SessionStatus is how one session stands.
+// SessionStatus is how one session stands. While it is up, its ASN is the one that the router gave.
 type SessionStatus struct {
 	Peer
 	Up        bool

@@ -30,9 +30,12 @@ type PeerSpec struct {
 	Address   netip.Addr
 	Interface string
 	Gateway   Optional[Family]
+	// VRF is the device through which it is reached, if any.
+	VRF string
 
 	Port          uint16
 	ASN, LocalASN uint32
+	DynamicASN    DynamicASN // in place of ASN
 	Password      Password
 	Secret        SecretKey // if set, it has the password
 	HoldTime      time.Duration
@@ -48,6 +51,15 @@ type PeerSpec struct {
 	// Issues make the whole peer unusable: a skipped prefix, say, would send the router more than was meant.
 	Issues []Issue
 }
+
+// DynamicASN stands for a router's AS number.
+type DynamicASN string
+
+// The choices.
+const (
+	ExternalASN DynamicASN = "External" // any but the node's own
+	InternalASN DynamicASN = "Internal" // the node's own
+)
 
 // Audience returns what decides which routes the peer gets.
 func (s *PeerSpec) Audience() Audience {

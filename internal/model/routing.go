@@ -21,6 +21,10 @@ func (r Routing) Equal(other Routing) bool {
 // RoutingStatus is what the kernel has, and why it lacks the rest. It is never modified once made.
 type RoutingStatus struct {
 	Routing
-	// Problems each end in their remedy.
 	Problems []string
+}
+
+// Equal reports whether both say the same.
+func (s RoutingStatus) Equal(other RoutingStatus) bool {
+	return s.Routing.Equal(other.Routing) && slices.Equal(s.Problems, other.Problems)
 }

@@ -25,10 +25,10 @@ func nodeProblems(in Input) []model.Problem {
 
 // withheld says why a router must not be dialled, if the source that the operator named cannot be used.
 // No other address may stand in for it, since that one's session may be another speaker's.
-func (r *Resolver) withheld(router, source netip.Addr, in Input) string {
+func (r *Resolver) withheld(spec *model.PeerSpec, router, source netip.Addr, in Input) string {
 	last, known := peerFor(r.lastPeers, router)
 	switch {
-	case !takesNamedSource(router):
+	case !takesNamedSource(spec, router):
 		return ""
 	case in.Node.SourceUnreadable:
 		return "not dialled, as the Node's fairlead.io/source-address cannot be read; correct or remove it"
@@ -41,8 +41,10 @@ func (r *Resolver) withheld(router, source netip.Addr, in Input) string {
 		"add it to one, or correct the annotation", source)
 }
 
-// takesNamedSource is false for a router that can be reached from one address only.
-func takesNamedSource(router netip.Addr) bool { return router.Zone() == "" && !router.IsLoopback() }
+// takesNamedSource is false for a router that can be reached from one address only, or from a VRF's.
+func takesNamedSource(spec *model.PeerSpec, router netip.Addr) bool {
+	return router.Zone() == "" && !router.IsLoopback() && spec.VRF == ""
+}
 
 // addresses returns where the session comes from, and the next hop in each family.
 func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) (
@@ -52,12 +54,13 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	if spec.Interface != "" {
 		return netip.Addr{}, sessionsOwn
 	}
-	route := in.Network.RouteTo[router]
+	route, _ := in.Network.Route(router, spec.VRF)
 	family := model.FamilyOf(router)
 	named := slices.IndexFunc(in.Node.SourceAddrs, func(addr netip.Addr) bool { return model.FamilyOf(addr) == family })
 	last, known := peerFor(r.lastPeers, router)
+	known = known && last.VRF == spec.VRF
 	switch {
-	case named >= 0 && takesNamedSource(router):
+	case named >= 0 && takesNamedSource(spec, router):
 		source = in.Node.SourceAddrs[named]
 	case router.Zone() != "":
 	case known && route.Err != nil:
@@ -74,6 +77,9 @@ func (r *Resolver) addresses(spec *model.PeerSpec, router netip.Addr, in Input) 
 	present := intersect(in.Node.SourceAddrs, in.Network.Addrs)
 	steady := without(route.LinkAddrs, in.FloatingVIPs)
 	bestFirst := slices.Concat(present, intersect(listed, steady), steady, route.LinkAddrs, listed)
+	if spec.VRF != "" {
+		bestFirst = slices.Concat(steady, route.LinkAddrs) // the Node's addresses are outside it
+	}
 	for _, addr := range slices.Backward(bestFirst) {
 		nextHops[model.FamilyOf(addr)] = addr
 	}

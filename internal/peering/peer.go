@@ -23,6 +23,11 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 		return nil, err
 	}
 
+	asn := spec.ASN
+	if spec.DynamicASN == model.InternalASN {
+		asn = localASN
+	}
+
 	var peers []model.Peer
 	for _, router := range routers {
 		source, nextHops := r.addresses(spec, router, in)
@@ -31,7 +36,8 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 			Session: model.Session{
 				Address:     netip.AddrPortFrom(router, spec.Port),
 				Source:      source,
-				ASN:         spec.ASN,
+				VRF:         spec.VRF,
+				ASN:         asn,
 				LocalASN:    localASN,
 				RouterID:    routerID,
 				Families:    r.families(spec, router, nextHops),
@@ -40,7 +46,7 @@ func (r *Resolver) peers(spec *model.PeerSpec, routers []netip.Addr, in Input) (
 				Multihop:    spec.Multihop,
 				TTLSecurity: spec.TTLSecurity,
 				RestartTime: spec.RestartTime,
-				Withheld:    r.withheld(router, source, in),
+				Withheld:    r.withheld(spec, router, source, in),
 			},
 			Export: model.Export{
 				NextHops:    nextHops,

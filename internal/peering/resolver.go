@@ -186,7 +186,7 @@ func (r *Resolver) findRouters(query *model.NetworkQuery, spec *model.PeerSpec, 
 	routers = []netip.Addr{spec.Address}
 	answered = true
 	if !spec.Address.IsValid() {
-		locator := model.RouterLocator{Link: spec.Interface, Gateway: spec.Gateway}
+		locator := model.RouterLocator{Link: spec.Interface, Gateway: spec.Gateway, VRF: spec.VRF}
 		query.Locators = appendNew(query.Locators, locator)
 		routers, answered, err = r.locate(locator, in)
 	}
@@ -195,8 +195,12 @@ func (r *Resolver) findRouters(query *model.NetworkQuery, spec *model.PeerSpec, 
 	}
 	// Located routers are named too, so that their routes are still answered when the default route has gone.
 	for _, router := range routers {
-		query.Routers = appendNew(query.Routers, router)
-		if _, ok := in.Network.RouteTo[router]; !ok {
+		if spec.VRF == "" {
+			query.Routers = appendNew(query.Routers, router)
+		} else {
+			query.RoutersInVRFs = appendNew(query.RoutersInVRFs, model.RouterInVRF{Addr: router, VRF: spec.VRF})
+		}
+		if _, ok := in.Network.Route(router, spec.VRF); !ok {
 			answered = false
 		}
 	}

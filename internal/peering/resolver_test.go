@@ -371,3 +371,27 @@ func TestServiceThatNamesTheUplinksOwnAddressesChangesNoSession(t *testing.T) {
 	expect.Alike(t, own4, peer.Source)
 	expect.Alike(t, own6, peer.NextHops[model.IPv6])
 }
+
+func TestPeerInAVRFUsesNoAddressFromOutsideIt(t *testing.T) {
+	spec := resource("edge", "10.0.3.1", 0)
+	spec.VRF = "red"
+	spec.ASN = 0
+	spec.DynamicASN = model.InternalASN
+	f := newFixture(t, model.BGPSettings{}, spec)
+	f.hostAddrs = []netip.Addr{addr("10.0.1.11"), addr("fd00:1::11"), addr("10.0.3.11")}
+	f.in.Node.Addrs = f.hostAddrs[:2]
+	f.in.Node.SourceAddrs = f.hostAddrs[:1]
+
+	router := model.RouterInVRF{Addr: spec.Address, VRF: "red"}
+	asked := f.resolveOnce()
+	expect.Equal(t, true, asked.Pending)
+	expect.Equal(t, model.NetworkQuery{RoutersInVRFs: []model.RouterInVRF{router}}, asked.Query)
+
+	f.in.Network.RouteInVRF = map[model.RouterInVRF]model.RouteToRouter{
+		router: {Source: addr("10.0.3.11"), LinkAddrs: f.hostAddrs[2:]},
+	}
+	peer := f.resolver.Resolve(f.in).Peers[0]
+	expect.Equal(t, addr("10.0.3.11"), peer.Source)
+	expect.Equal(t, model.PerFamily[bool]{model.IPv4: true}, peer.Families)
+	expect.Equal(t, true, peer.VRF == "red" && peer.IsIBGP())
+}

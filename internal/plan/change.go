@@ -24,6 +24,7 @@ func (p *Planner) SetAPIServer(addrs []netip.AddrPort) { p.setAPIServers(&p.apiU
 
 func (p *Planner) setAPIServers(list *[]netip.AddrPort, addrs []netip.AddrPort) {
 	for _, api := range inOneOf(*list, addrs) {
+		p.delta.ClusterAddrs = true
 		p.markUsersDirty(api.Addr())
 		p.markDirty(p.byNodePort[api.Port()]...)
 	}
@@ -32,13 +33,13 @@ func (p *Planner) setAPIServers(list *[]netip.AddrPort, addrs []netip.AddrPort) 
 
 // SetRouters records the addresses of the BGP peers.
 func (p *Planner) SetRouters(addrs []netip.Addr) {
-	p.markUsersDirty(inOneOf(p.routers, addrs)...)
+	p.noteClusterAddrs(inOneOf(p.routers, addrs))
 	p.routers = addrs
 }
 
 // SetLinkAddrs records the addresses on this node's links, the preferred ones first.
 func (p *Planner) SetLinkAddrs(addrs []netip.Addr) {
-	p.markUsersDirty(inOneOf(p.linkAddrs, addrs)...)
+	p.noteClusterAddrs(inOneOf(p.linkAddrs, addrs))
 	p.linkAddrs = addrs
 	p.floatingVIPs = filter(addrs, p.isVIPElsewhere)
 	p.noteLinkClusterIPs()
@@ -56,10 +57,21 @@ func (p *Planner) SetNode(name string, node *model.Node) {
 	if !slices.Equal(before.Addrs, after.Addrs) || before.InternalIPs != after.InternalIPs {
 		p.countNodeAddrs(before, -1)
 		p.countNodeAddrs(after, +1)
-		p.markUsersDirty(slices.Concat(before.Addrs, after.Addrs)...)
+		p.noteClusterAddrs(slices.Concat(before.Addrs, after.Addrs))
+	}
+	if !slices.Equal(before.PodCIDRs, after.PodCIDRs) {
+		p.delta.ClusterAddrs = true
 	}
 	if name == p.settings.NodeName {
 		p.rederive()
+	}
+}
+
+// noteClusterAddrs takes addresses that the cluster has begun or ceased to need for itself.
+func (p *Planner) noteClusterAddrs(changed []netip.Addr) {
+	p.markUsersDirty(changed...)
+	if len(changed) > 0 {
+		p.delta.ClusterAddrs = true
 	}
 }
 

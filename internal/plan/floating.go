@@ -16,6 +16,7 @@ func (p *Planner) noteFloatingVIPs() {
 	floating := filter(p.linkAddrs, p.isVIPElsewhere)
 	if !slices.Equal(floating, p.floatingVIPs) {
 		p.floatingVIPs = floating
+		p.delta.ClusterAddrs = true
 		p.rederive()
 	}
 }

@@ -47,6 +47,8 @@ type Delta struct {
 	Conflicts   Set[model.FrontendKey]
 	Addrs       Set[netip.Addr]
 	HealthPorts Set[uint16]
+	// ClusterAddrs says that those of the nodes, their pods, the routers or the API server have changed.
+	ClusterAddrs bool
 }
 
 func newDelta() Delta {

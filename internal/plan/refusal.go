@@ -34,6 +34,29 @@ func (h *host) addressRefusal(kind model.FrontendKind, addr netip.Addr) *model.I
 	return nil
 }
 
+// ClusterUseOf says what the cluster needs some address of a prefix for, if anything.
+func (p *Planner) ClusterUseOf(prefix netip.Prefix) (use string, needed bool) {
+	hasNode := slices.ContainsFunc(p.linkAddrs, func(addr netip.Addr) bool {
+		return prefix.Contains(addr) && !p.isFloatingVIP(addr)
+	})
+	hasPods := slices.ContainsFunc(p.settings.PodRanges, prefix.Overlaps)
+	for _, node := range p.nodes {
+		hasNode = hasNode || slices.ContainsFunc(node.Addrs, prefix.Contains)
+		hasPods = hasPods || slices.ContainsFunc(node.PodCIDRs, prefix.Overlaps)
+	}
+	switch {
+	case hasNode:
+		return "a node's address", true
+	case hasPods:
+		return "pods' addresses", true
+	case slices.ContainsFunc(p.routers, prefix.Contains):
+		return "a BGP peer's address", true
+	case slices.ContainsFunc(p.apiServers(), func(api netip.AddrPort) bool { return prefix.Contains(api.Addr()) }):
+		return "the API server's address", true
+	}
+	return "", false
+}
+
 func (h *host) apiServers() []netip.AddrPort { return slices.Concat(h.apiURL, h.apiEndpoints) }
 
 // dropConflicting removes the claims that would take a port from the node, from

@@ -37,10 +37,12 @@ type Share struct {
 	Advertisement *model.Advertisement
 }
 
-// Set replaces the Advertisements and the pools.
-func (p *NodePolicy) Set(from model.Policy) {
+// Set replaces the Advertisements and the pools, and returns what that may have changed.
+func (p *NodePolicy) Set(from model.Policy) Reach {
+	before := p.Policy
 	p.Policy.Set(from)
 	p.shared = nil
+	return reachOf(before, p.Policy)
 }
 
 // SetNodeLabels records the node's labels, and reports whether other Advertisements now select it.

@@ -52,8 +52,12 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 
 		TTLSecurity: spec.TTLSecurity,
 	}
-	if out.ASN == 0 {
-		found.add("spec.asn", "give the router's AS number, from 1 to %d", uint32(math.MaxUint32))
+	out.DynamicASN = field(&found, "spec.dynamicASN", spec.DynamicASN, "", parseDynamicASN)
+	switch dynamic := strings.TrimSpace(spec.DynamicASN) != ""; {
+	case out.ASN == 0 && !dynamic:
+		found.add("spec.asn", "give the router's AS number, from 1 to %d, or else dynamicASN", uint32(math.MaxUint32))
+	case out.ASN != 0 && dynamic:
+		found.add("spec", "give exactly one of asn and dynamicASN")
 	}
 	if spec.NodeSelector != nil {
 		out.Selector = parseSelector(&found, "spec.nodeSelector", spec.NodeSelector)
@@ -68,11 +72,23 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 	return out
 }
 
+func parseDynamicASN(text string) (model.DynamicASN, error) {
+	for _, choice := range []model.DynamicASN{model.ExternalASN, model.InternalASN} {
+		if strings.EqualFold(text, string(choice)) {
+			return choice, nil
+		}
+	}
+	return "", errors.New("give External or Internal")
+}
+
 func parseLocation(found *issues, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	out.Address = field(found, "spec.address", spec.Address, netip.Addr{}, model.ParseRouter)
 	out.Interface = strings.TrimSpace(spec.Interface)
 	if spec.DefaultGateway != "" {
 		out.Gateway = model.Some(field(found, "spec.defaultGateway", spec.DefaultGateway, model.IPv4, parseFamily))
+	}
+	if spec.VRF != "" {
+		out.VRF = linkName(found, "spec.vrf", spec.VRF)
 	}
 	given := 0
 	for _, text := range []string{spec.Address, spec.Interface, spec.DefaultGateway} {

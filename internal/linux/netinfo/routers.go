@@ -1,6 +1,7 @@
 package netinfo
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -15,11 +16,15 @@ import (
 
 var addressFamilies = model.PerFamily[int]{unix.AF_INET, unix.AF_INET6}
 
-// gateways returns the next hops of the best default route.
-func (r *netlinkReader) gateways(family model.Family) ([]netip.Addr, error) {
+// gateways returns the next hops of the best default route, in a VRF or outside all.
+func (r *netlinkReader) gateways(family model.Family, vrf string) ([]netip.Addr, error) {
+	table, err := r.tableOf(vrf)
+	if err != nil {
+		return nil, err
+	}
 	routes, err := completeDump(func() ([]netlink.Route, error) {
 		const byTableAndDestination = netlink.RT_FILTER_TABLE | netlink.RT_FILTER_DST
-		defaultRoute := &netlink.Route{Table: unix.RT_TABLE_MAIN}
+		defaultRoute := &netlink.Route{Table: table}
 		return r.filtering.RouteListFiltered(addressFamilies[family], defaultRoute, byTableAndDestination)
 	})
 	if err != nil {
@@ -40,6 +45,18 @@ func (r *netlinkReader) gateways(family model.Family) ([]netip.Addr, error) {
 		return nil, fmt.Errorf("it has no %s default gateway; add one, or give the router's address", family)
 	}
 	return gateways, nil
+}
+
+func (r *netlinkReader) tableOf(vrf string) (int, error) {
+	if vrf == "" {
+		return unix.RT_TABLE_MAIN, nil
+	}
+	link, _ := r.handle.LinkByName(vrf)
+	device, isVRF := link.(*netlink.Vrf)
+	if !isVRF {
+		return 0, fmt.Errorf("it has no VRF %s; correct spec.vrf, or narrow spec.nodeSelector", vrf)
+	}
+	return int(device.Table), nil
 }
 
 // withZone gives a link-local address the name of its link.
@@ -83,10 +100,11 @@ func isLiveRouter(entry netlink.Neigh) bool {
 }
 
 // routeTo returns the address that the kernel sends to a router from, and the link that it sends on.
-func (r *netlinkReader) routeTo(router netip.Addr) (source netip.Addr, linkIndex int, err error) {
+func (r *netlinkReader) routeTo(router netip.Addr, vrf string) (source netip.Addr, linkIndex int, err error) {
 	var options netlink.RouteGetOptions
-	if router.Zone() != "" {
-		link, err := r.handle.LinkByName(router.Zone())
+	through := cmp.Or(router.Zone(), vrf)
+	if through != "" {
+		link, err := r.handle.LinkByName(through)
 		if err != nil {
 			return netip.Addr{}, 0, fmt.Errorf("no route to %s: %w", router, err)
 		}

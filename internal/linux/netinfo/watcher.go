@@ -23,9 +23,9 @@ const (
 // reader asks the kernel.
 type reader interface {
 	addrs() (addrTable, error)
-	gateways(model.Family) ([]netip.Addr, error)
+	gateways(family model.Family, vrf string) ([]netip.Addr, error)
 	neighbour(link string) (netip.Addr, error)
-	routeTo(router netip.Addr) (source netip.Addr, linkIndex int, err error)
+	routeTo(router netip.Addr, vrf string) (source netip.Addr, linkIndex int, err error)
 	close()
 }
 
@@ -143,29 +143,35 @@ func answer(kernel reader, addrs addrTable, query model.NetworkQuery) model.Host
 		Located:     map[model.RouterLocator]model.LocatedRouters{},
 		RouteTo:     map[netip.Addr]model.RouteToRouter{},
 	}
+	routeTo := func(router netip.Addr, vrf string) model.RouteToRouter {
+		source, linkIndex, err := kernel.routeTo(router, vrf)
+		return model.RouteToRouter{Source: source, LinkAddrs: addrs.lastingByLink[linkIndex], Err: err}
+	}
 	routers := slices.Clone(query.Routers)
 	for _, locator := range query.Locators {
 		located := locate(kernel, locator)
 		network.Located[locator] = located
-		routers = append(routers, located.Addrs...)
+		if locator.VRF == "" {
+			routers = append(routers, located.Addrs...)
+		}
 	}
 	for _, router := range routers {
-		if _, answered := network.RouteTo[router]; answered {
-			continue
+		if _, answered := network.RouteTo[router]; !answered {
+			network.RouteTo[router] = routeTo(router, "")
 		}
-		source, linkIndex, err := kernel.routeTo(router)
-		network.RouteTo[router] = model.RouteToRouter{
-			Source:    source,
-			LinkAddrs: addrs.lastingByLink[linkIndex],
-			Err:       err,
-		}
+	}
+	if len(query.RoutersInVRFs) > 0 {
+		network.RouteInVRF = map[model.RouterInVRF]model.RouteToRouter{}
+	}
+	for _, router := range query.RoutersInVRFs {
+		network.RouteInVRF[router] = routeTo(router.Addr, router.VRF)
 	}
 	return network
 }
 
 func locate(kernel reader, locator model.RouterLocator) model.LocatedRouters {
 	if locator.Gateway.Set {
-		gateways, err := kernel.gateways(locator.Gateway.Value)
+		gateways, err := kernel.gateways(locator.Gateway.Value, locator.VRF)
 		return model.LocatedRouters{Addrs: gateways, Err: err}
 	}
 	neighbour, err := kernel.neighbour(locator.Link)

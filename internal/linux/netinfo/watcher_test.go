@@ -61,7 +61,7 @@ func (k *fakeKernel) addrs() (addrTable, error) {
 	return addrTable{all: k.own, lastingByLink: map[int][]netip.Addr{uplinkIndex: k.own}}, nil
 }
 
-func (k *fakeKernel) gateways(model.Family) ([]netip.Addr, error) {
+func (k *fakeKernel) gateways(model.Family, string) ([]netip.Addr, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if !k.gateway.IsValid() {
@@ -76,7 +76,7 @@ func (k *fakeKernel) neighbour(string) (netip.Addr, error) {
 	return k.linkRouter, nil
 }
 
-func (k *fakeKernel) routeTo(netip.Addr) (source netip.Addr, linkIndex int, err error) {
+func (k *fakeKernel) routeTo(netip.Addr, string) (source netip.Addr, linkIndex int, err error) {
 	var stuck chan struct{}
 	k.with(func() {
 		source = k.source
