@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
+	"github.com/fairlead-lb/fairlead/internal/linux/policyroute"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 )
 
@@ -43,7 +44,7 @@ func cleanup(ctx context.Context) (outcome string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	if err := clearProxy(); err != nil {
+	if err := errors.Join(clearProxy(), policyroute.Clear()); err != nil {
 		return "", err
 	}
 	return "Nothing of Fairlead is left on this node.", host.RemoveFiles()

@@ -24,6 +24,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/kube/write"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
+	"github.com/fairlead-lb/fairlead/internal/linux/policyroute"
 	"github.com/fairlead-lb/fairlead/internal/members"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
 	"github.com/fairlead-lb/fairlead/internal/responder"
@@ -42,6 +43,7 @@ type commonParts struct {
 	nodeParts
 	cluster  *watch.Watcher
 	network  *netinfo.Watcher
+	routing  *policyroute.Keeper
 	events   *write.Recorder
 	probes   *health.Agent
 	shutdown *shutdownNotice
@@ -81,6 +83,7 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 		return nil, err
 	}
 	always := c.always(f)
+	withLock := []runner{f.withLock, c.routing.Write}
 	withPorts := c.withPorts(f)
 	return &handover.Agent{
 		CheckAlone:  f.checks.checkAlone,
@@ -90,7 +93,7 @@ func (n nodeParts) newAgent(ctx context.Context) (*handover.Agent, error) {
 			c.logStart()
 			return runAll(ctx, always)
 		},
-		Write: f.withLock,
+		Write: func(ctx context.Context) error { return runAll(ctx, withLock) },
 		Serve: func(ctx context.Context) error { return runAll(ctx, withPorts) },
 		Close: f.close,
 		CatchUp: func(ctx context.Context) error {
@@ -118,6 +121,7 @@ func (n nodeParts) newCommonParts(ctx context.Context) *commonParts {
 		nodeParts: n,
 		cluster:   watch.NewWatcher(n.api, parse.Parser(cfg.Parser), cfg.Pod.Namespace, log),
 		network:   netinfo.NewWatcher(log),
+		routing:   policyroute.NewKeeper(),
 		events:    write.NewRecorder(n.api, cfg.Plan.NodeName, log),
 		probes:    probes,
 		shutdown:  shutdown,
@@ -145,6 +149,7 @@ func (c *commonParts) always(f forwarding) []runner {
 	return slices.Concat(f.always, []runner{
 		c.cluster.Run,
 		c.network.Run,
+		c.routing.Run,
 		c.events.Run,
 		f.loop.Run,
 		c.speaker.Run,
@@ -168,15 +173,16 @@ func (c *commonParts) withPorts(f forwarding) []runner {
 // loopDeps returns all of the control loop's but its forwarder, health ports and timings.
 func (c *commonParts) loopDeps() agent.Deps {
 	return agent.Deps{
-		Cluster:   c.cluster,
-		Network:   c.network,
-		Announcer: c.speaker,
-		Sessions:  c.speaker,
-		Responder: c.layer2,
-		Probes:    c.shutdown,
-		Events:    c.events,
-		Log:       c.log,
-		Now:       time.Now,
+		Cluster:      c.cluster,
+		Network:      c.network,
+		Announcer:    c.speaker,
+		RoutingRules: c.routing,
+		Sessions:     c.speaker,
+		Responder:    c.layer2,
+		Probes:       c.shutdown,
+		Events:       c.events,
+		Log:          c.log,
+		Now:          time.Now,
 	}
 }
 

@@ -41,7 +41,9 @@ func healthzError(err error) error {
 	return fmt.Errorf("%w; give --healthz-bind-address an address that every node has, such as 0.0.0.0", err)
 }
 
-func speakerHealthzError(err error) error { return fmt.Errorf("%w; change --healthz-bind-address", err) }
+func speakerHealthzError(err error) error {
+	return fmt.Errorf("%w; change --healthz-bind-address", err)
+}
 
 func profilingError(err error) error { return fmt.Errorf("%w; change --profiling-port", err) }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/fairlead-lb/fairlead/internal/cli"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
@@ -89,6 +91,10 @@ func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 			slice: endpoints(terminatingHere, readyElsewhere),
 			flags: "--advertise-terminating",
 		},
+
+		"advertisement-invalid":   {advertisement: &model.Advertisement{Issues: []model.Issue{{}}}},
+		"advertisement-undecided": {advertisement: &model.Advertisement{PoolNames: []string{"gone"}}},
+		"node-not-selected":       {advertisement: &model.Advertisement{Nodes: labels.Nothing()}},
 
 		"no-peers": {sessions: func([]model.SessionStatus) []model.SessionStatus { return nil }},
 		"sessions-down": {sessions: func(all []model.SessionStatus) []model.SessionStatus {

@@ -35,6 +35,7 @@ import (
 type scene struct {
 	flags, service, slice, node string
 	rival                       string // a second Service, which is older
+	advertisement               *model.Advertisement
 	kernel                      func(*dataplanetest.Kernel)
 	sessions                    func([]model.SessionStatus) []model.SessionStatus
 	viewAge                     time.Duration
@@ -176,6 +177,7 @@ func (s scene) view(t *testing.T, parser parse.Parser) *watch.View {
 		service := parser.Service(layered[corev1.Service](t, soundService, layer))
 		view.Services().Set(service.Name, service)
 	}
+	view.Advertisements().Set(model.NamespacedName{}, s.advertisement)
 	return view
 }
 
