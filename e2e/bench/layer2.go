@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,17 +39,17 @@ func withMetalLBIfItBuilds(c *machine.Config) {
 	}
 }
 
-// layer2Bench times a dead node's failover. Fairlead is the proxy in every run, so only who answers differs.
+// layer2Bench times a dead node's failover. kube-proxy's nftables mode forwards in every run, so only who answers
+// differs, and nothing needs IPVS or an emulated guest.
 type layer2Bench struct {
 	*bench
 	segment *lab.Segment
 	capture *lab.Capture
 	pods    []lab.Endpoint
 	vips    []netip.Addr
-	agents  map[*lab.Node]*lab.Agent
+	keyFile string
 
-	// These are set while MetalLB answers.
-	metalLB  *lab.MetalLB
+	metalLB  *lab.MetalLB // nil while Fairlead answers
 	speakers map[*lab.Node]*lab.Process
 }
 
@@ -93,7 +92,7 @@ func (f failovers) print(size int, product string, own failovers) {
 }
 
 func (b *bench) newLayer2Bench() (l *layer2Bench, err error) {
-	l = &layer2Bench{bench: b, agents: map[*lab.Node]*lab.Agent{}}
+	l = &layer2Bench{bench: b, speakers: map[*lab.Node]*lab.Process{}}
 	l.segment, err = b.NewSegment()
 	if err != nil {
 		return nil, err
@@ -111,21 +110,21 @@ func (b *bench) newLayer2Bench() (l *layer2Bench, err error) {
 			return nil, err
 		}
 	}
-	keyFile := filepath.Join(os.TempDir(), "agent.key")
-	if err := os.WriteFile(keyFile, []byte("the key of the benchmark's agents"), 0o600); err != nil {
+	l.keyFile = filepath.Join(os.TempDir(), "agent.key")
+	if err := os.WriteFile(l.keyFile, []byte("the key of the benchmark's agents"), 0o600); err != nil {
 		return nil, err
 	}
 	for _, pod := range b.clients {
 		l.pods = append(l.pods, pod.Ready())
-		l.agents[pod.Node], err = pod.Node.StartAgent("--agent-key-file", keyFile)
+		proxy, err := pod.Node.StartKubeProxy(lab.NFTables)
 		if err != nil {
 			return nil, err
 		}
+		if err := proxy.WaitReady(); err != nil {
+			return nil, err
+		}
 	}
-	for _, agent := range l.agents {
-		err = errors.Join(err, agent.WaitReady())
-	}
-	return l, err
+	return l, nil
 }
 
 // grow adds dual-stack Local Services, with a pod on every node, until there are that many addresses.
@@ -148,12 +147,7 @@ func (l *layer2Bench) grow(size int) error {
 }
 
 func (l *layer2Bench) measureFairlead() (failovers, error) {
-	begun := time.Now()
-	if _, err := l.Cluster.Apply(l.ctx, layer2Advertisement); err != nil {
-		return failovers{}, err
-	}
-	measured, err := l.failOverInRuns("Fairlead", begun)
-	return measured, errors.Join(err, l.Cluster.Delete(l.ctx, layer2Advertisement))
+	return l.failOverInRuns("Fairlead", layer2Advertisement)
 }
 
 func (l *layer2Bench) measureMetalLB() (_ failovers, err error) {
@@ -161,31 +155,27 @@ func (l *layer2Bench) measureMetalLB() (_ failovers, err error) {
 	if err != nil {
 		return failovers{}, err
 	}
-	l.speakers = map[*lab.Node]*lab.Process{}
 	defer func() {
-		for _, speaker := range l.speakers {
-			err = errors.Join(err, speaker.Kill())
-		}
 		err = errors.Join(err, l.metalLB.Remove(l.ctx))
 		l.metalLB = nil
-		l.speakers = nil
 	}()
-	if err := l.startSpeakers(l.Nodes...); err != nil {
-		return failovers{}, err
-	}
-	begun := time.Now()
-	if _, err := l.Cluster.Apply(l.ctx, metalLBLayer2); err != nil {
-		return failovers{}, err
-	}
-	return l.failOverInRuns("MetalLB", begun)
+	return l.failOverInRuns("MetalLB", metalLBLayer2)
 }
 
 func (l *layer2Bench) startSpeakers(nodes ...*lab.Node) (err error) {
 	for _, node := range nodes {
-		l.speakers[node], err = l.metalLB.StartSpeaker(node)
+		if l.metalLB != nil {
+			l.speakers[node], err = l.metalLB.StartSpeaker(node)
+		} else {
+			l.speakers[node], err = node.Start(lab.Binary(), "run", "--proxy=false", "--agent-key-file", l.keyFile,
+				"--kubeconfig", l.Cluster.Kubeconfig, "--hostname-override", node.Name)
+		}
 		if err != nil {
 			return err
 		}
+	}
+	if l.metalLB == nil {
+		return nil
 	}
 	for _, node := range nodes {
 		err = errors.Join(err, l.metalLB.WaitJoined(l.speakers[node], l.Nodes...))
@@ -193,8 +183,21 @@ func (l *layer2Bench) startSpeakers(nodes ...*lab.Node) (err error) {
 	return err
 }
 
-func (l *layer2Bench) failOverInRuns(product string, since time.Time) (failovers, error) {
-	var measured failovers
+// failOverInRuns starts the speakers, gives them their resources, and ends them again.
+func (l *layer2Bench) failOverInRuns(product, resources string) (measured failovers, err error) {
+	defer func() {
+		for _, speaker := range l.speakers {
+			err = errors.Join(err, speaker.Kill())
+		}
+		err = errors.Join(err, l.Cluster.Delete(l.ctx, resources))
+	}()
+	since := time.Now()
+	if err := l.startSpeakers(l.Nodes...); err != nil {
+		return measured, err
+	}
+	if _, err := l.Cluster.Apply(l.ctx, resources); err != nil {
+		return measured, err
+	}
 	for run := range *repeats {
 		progress("%s with %d VIPs: failover %d", product, len(l.vips), run+1)
 		owners, err := l.awaitQuiet(since, l.vips)
@@ -205,8 +208,7 @@ func (l *layer2Bench) failOverInRuns(product string, since time.Time) (failovers
 			return measured, err
 		}
 	}
-	_, err := l.awaitQuiet(since, l.vips)
-	return measured, err
+	return measured, nil
 }
 
 // awaitQuiet waits until the VIPs have been announced and the announcements have ended. It returns their last MACs.
@@ -299,20 +301,13 @@ func (l *layer2Bench) nodeWithMAC(mac string) (*lab.Node, error) {
 	return nil, err
 }
 
-// setAlive stops a node's programs and takes both its links out of their switches, or undoes that.
+// setAlive takes both of a node's links out of their switches and kills its speaker, or undoes that.
 func (l *layer2Bench) setAlive(node *lab.Node, alive bool) error {
-	err := errors.Join(l.segment.SetPlugged(node, alive), l.Router.SetPlugged(node, alive))
-	if alive {
-		err = errors.Join(err, l.agents[node].Signal(syscall.SIGCONT))
-	} else {
-		err = errors.Join(err, l.agents[node].Signal(syscall.SIGSTOP))
-	}
-	switch {
-	case l.metalLB == nil || err != nil:
+	if err := errors.Join(l.segment.SetPlugged(node, alive), l.Router.SetPlugged(node, alive)); err != nil {
 		return err
-	case alive:
-		return l.startSpeakers(node)
-	default:
-		return l.speakers[node].Kill()
 	}
+	if alive {
+		return l.startSpeakers(node)
+	}
+	return l.speakers[node].Kill()
 }

@@ -73,7 +73,7 @@ func main() {
 		os.Exit(2)
 	}
 	options := []lab.Option{lab.WithPackages("ipvsadm"), lab.KubeProxyPackages()}
-	if *native {
+	if *native || *layer2 {
 		options = append(options, lab.WithoutIPVS())
 	}
 	if *layer2 {
