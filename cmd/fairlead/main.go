@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		newRun(), newAllocator(), newInit(), newCleanup(), newStarted(),
-		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newDrain(), newVersion(),
+		newStatus(), newRoutes(), newExplain(), newDoctor(), newCheck(), newDrain(), newImport(), newVersion(),
 	)
 	return root
 }
