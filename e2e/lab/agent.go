@@ -64,6 +64,11 @@ func (n *Node) StartAgentIn(sandbox Sandbox, args ...string) (*Agent, error) {
 	return n.track(n.StartIn(sandbox, Binary(), args...))
 }
 
+// StartSpeakerIn is StartAgentIn without Init, which a speaker-only agent does not need.
+func (n *Node) StartSpeakerIn(sandbox Sandbox, args ...string) (*Agent, error) {
+	return n.track(n.StartIn(sandbox, Binary(), args...))
+}
+
 // track remembers the node's last agents for Dump.
 func (n *Node) track(p *Process, err error) (*Agent, error) {
 	const earlier = 1 // After a restart, the old agent's log matters too.

@@ -22,6 +22,8 @@ type Sandbox struct {
 	Mounts []Mount
 	// Capabilities are the only ones that the process gets, such as unix.CAP_NET_ADMIN.
 	Capabilities []int
+	// NoProxying kills the process with SIGSYS if it opens a socket to IPVS, nftables or conntrack.
+	NoProxying bool
 }
 
 // Mount is a bind mount into a Sandbox.
@@ -40,7 +42,10 @@ func (h *Host) StartIn(sandbox Sandbox, program string, args ...string) (*Proces
 		if err := sandbox.enterRoot(cmd.Path); err != nil {
 			return err
 		}
-		return keepCapabilities(sandbox.Capabilities)
+		if err := keepCapabilities(sandbox.Capabilities); err != nil || !sandbox.NoProxying {
+			return err
+		}
+		return forbidProxying()
 	})
 }
 
