@@ -34,7 +34,7 @@ func TestSpeakerOnlyPodIsProbedAndScrapedWhereItsAgentListens(t *testing.T) {
 	_, agent := parseAgent(t, rendered)
 	pod := rendered.agent(t).Spec
 	if !agent.Plan.SpeakerOnly || len(pod.InitContainers) > 0 {
-		t.Errorf("the Pod has the arguments %q, and %d init containers", pod.Containers[0].Args, len(pod.InitContainers))
+		t.Errorf("the Pod has %q, and %d init containers", pod.Containers[0].Args, len(pod.InitContainers))
 	}
 	if asked := pod.Containers[0].ReadinessProbe.HTTPGet.Port.IntValue(); asked != int(agent.Healthz.Port()) {
 		t.Errorf("the kubelet asks port %d, and the agent listens at %s", asked, agent.Healthz)

@@ -74,7 +74,8 @@ patches:
 			const image = "\nimages: [{name: fairlead, newName: ghcr.io/fairlead-lb/fairlead, newTag: v1}]"
 			want := parse(t, run(t, "kubectl", "kustomize", overlay(t, root, c.kustomization+image)))
 			delete(want, "Namespace/"+namespace)
-			got := render(t, append(c.flags, noLimits, "--include-crds", "--set=requireAPIServer=false,image.tag=v1")...)
+			flags := []string{noLimits, "--include-crds", "--set=requireAPIServer=false,image.tag=v1"}
+			got := render(t, append(flags, c.flags...)...)
 			for _, name := range crds {
 				key := "CustomResourceDefinition/" + name
 				got[key].Object["metadata"] = want[key].Object["metadata"] // the chart's has Helm's marks

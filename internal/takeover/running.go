@@ -34,7 +34,7 @@ func (p *RunningProxy) CheckStopped() error {
 	}
 	if p.healthzPort != 0 && PortInUse(p.healthzPort) {
 		return &model.RemediableError{
-			Problem: fmt.Sprintf("the other proxy is still running on this node, since port %d is in use", p.healthzPort),
+			Problem: fmt.Sprintf("the other proxy is still running, since port %d is in use", p.healthzPort),
 			Remedy:  "stop it first",
 		}
 	}
