@@ -55,6 +55,15 @@ func TestAgentThatWaitsForItsTurnTakesNothingMeanwhile(t *testing.T) {
 	expect.Equal(t, 0, next.dials.Load())
 }
 
+func TestAgentWithNoPlanDoesNotAskForTheOtherProxyToStop(t *testing.T) {
+	n, _ := servedNode(t)
+	n.proxyRuns.Store(true)
+	next := n.start("new", flaws{awaitsProxy: true, noView: true})
+	n.eventually("it says why", func() bool { return next.progress.answer() != (&Progress{}).answer() })
+	expect.Equal(t, "no API server", next.progress.answer())
+	expect.Equal(t, 0, next.logs.FilterMessageSnippet("Waiting to take over").Len())
+}
+
 func TestRollbackPassesEverythingBack(t *testing.T) {
 	n, old := servedNode(t)
 	defer n.probe()()

@@ -80,6 +80,12 @@ func (t *term) awaitTurn() bool {
 		if obstacle == nil {
 			return t.wanted.Err() == nil
 		}
+		// An operator who reads of the obstacle removes it, and this agent must then be able to take over at once.
+		if err := t.agent.CatchUp(t.wanted); err != nil {
+			said = ""
+			t.Progress.wait(err.Error())
+			continue
+		}
 		if obstacle.Error() != said {
 			said = obstacle.Error()
 			t.Log.Info("Waiting to take over", zap.String("reason", said))
