@@ -58,12 +58,8 @@ func speakerOnlyAgentRuns(ctx context.Context) bool {
 // clearProxy removes what Fairlead's proxy has in the kernel.
 func clearProxy() error {
 	machine, err := host.OpenToRead(time.Minute)
-	if errors.Is(err, host.ErrNoIPVS) {
-		// Then no proxy has run here, unless IPVS was unloaded since.
-		leftovers, lookErr := host.AdviseOnOwnProxy()
-		if len(leftovers) == 0 {
-			return lookErr
-		}
+	if errors.Is(err, host.ErrNoIPVS) && !host.ProxiedMarker.Found() {
+		return nil // only a speaker-only agent can have run here
 	}
 	if err != nil {
 		return err
@@ -73,6 +69,8 @@ func clearProxy() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		machine.Rules.Delete(), machine.Routes.DeleteLink(), flows.Delete(), machine.Ledger.WritePending())
+	if err := errors.Join(machine.Rules.Delete(), machine.Routes.DeleteLink(), flows.Delete()); err != nil {
+		return err
+	}
+	return errors.Join(machine.Ledger.WritePending(), host.ProxiedMarker.Set(false))
 }

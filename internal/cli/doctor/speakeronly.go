@@ -49,11 +49,7 @@ func checkNodeForwards(tree sysctl.Tree) []Finding {
 
 func checkOwnProxy() []Finding {
 	const check = "leftovers"
-	advice, err := host.AdviseOnOwnProxy()
-	if err != nil {
-		return []Finding{warning(check, err.Error(), "look for them with ip route show table local proto 214")}
-	}
-	return orPassed(findingsOf(check, advice), check, "nothing of Fairlead's own proxy")
+	return orPassed(findingsOf(check, host.AdviseOnOwnProxy()), check, "nothing of Fairlead's own proxy")
 }
 
 func checkSpeakerPorts(opts Options) []Finding {

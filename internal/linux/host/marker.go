@@ -16,6 +16,10 @@ const ColdStartMarker Marker = StateDir + "/cold-start"
 // Such an agent leaves nothing in the kernel that would tell a restart from a boot.
 const WasReadyMarker Marker = StateDir + "/node-was-ready"
 
+// ProxiedMarker is there from a start as the node's proxy until a cleanup. A speaker-only agent goes by it, since
+// it reads no nftables, and kube-proxy removes all else of Fairlead's when it starts in another mode than IPVS.
+const ProxiedMarker Marker = StateDir + "/proxied"
+
 // Marker is an empty file that says something by being there.
 type Marker string
 

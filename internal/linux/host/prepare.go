@@ -81,7 +81,8 @@ func (n *Host) Prepare(timeouts model.IPVSTimeouts, conntrack model.ConntrackSet
 			zap.String("remedy", "in a Pod mount the host's /proc/sys/net at /host/proc/sys/net, "+
 				"or set these values on the host"))
 	}
-	addrs, _ := netinfo.List() // the watcher reports a failure
+	_ = ProxiedMarker.Set(true) // the advice below names a directory that cannot be written
+	addrs, _ := netinfo.List()  // the watcher reports a failure
 	for _, advice := range slices.Concat(Advise(tree, addrs), AdviseOnARP(tree), AdviseOnStateDir()) {
 		log.Warn(advice.Problem, zap.String("remedy", advice.Remedy))
 	}

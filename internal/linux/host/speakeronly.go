@@ -4,27 +4,19 @@ import (
 	"context"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/linux/netinfo"
 	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 )
 
-// AdviseOnOwnProxy finds what Fairlead's own proxy has left on a node that another now serves.
-// It goes by the local routes, so that it loads no module.
-func AdviseOnOwnProxy() ([]Advice, error) {
-	routes, err := localroute.Open(time.Minute)
-	if err != nil {
-		return nil, err
-	}
-	defer routes.Close()
-	vips, err := routes.List()
-	if err != nil || len(vips) == 0 {
-		return nil, err
+// AdviseOnOwnProxy says so if Fairlead's own proxy has run on a node that another now serves, with no cleanup since.
+func AdviseOnOwnProxy() []Advice {
+	if !ProxiedMarker.Found() {
+		return nil
 	}
 	return []Advice{{
 		Problem: "Fairlead's own proxy has left its rules here, which refuse and admit as they did when it stopped",
 		Remedy:  `run "fairlead cleanup" once the other proxy has synced`,
-	}}, nil
+	}}
 }
 
 // AdviseOnProxysARP finds a proxy in IPVS mode that has every node answer ARP for every VIP.
@@ -43,18 +35,9 @@ func AdviseOnProxysARP(tree sysctl.Tree) []Advice {
 
 // WatchBesideProxy is a [Watcher] for an agent that forwards nothing. It runs until ctx ends.
 func WatchBesideProxy(ctx context.Context, agent Agent) error {
-	var leftovers []Advice
-	// Nothing can leave more while this agent has the lock, and a node may have very many routes to list.
-	mayHaveLeftovers := true
 	for {
-		if mayHaveLeftovers {
-			found, err := AdviseOnOwnProxy()
-			if err == nil {
-				leftovers = found
-				mayHaveLeftovers = len(found) > 0
-			}
-		}
-		_ = agent.SetHostProblems(ctx, sentences(leftovers, AdviseOnStateDir())) // it fails while the agent starts
+		problems := sentences(AdviseOnOwnProxy(), AdviseOnStateDir())
+		_ = agent.SetHostProblems(ctx, problems) // it fails while the agent starts
 		select {
 		case <-ctx.Done():
 			return nil
