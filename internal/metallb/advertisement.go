@@ -33,7 +33,8 @@ func (c *converter) convertAdvertisements() []Resource {
 	}
 	for _, from := range c.l2Advertisements {
 		how := api.AdvertisementSpec{Layer2: from.convertLayer2(from.spec)}
-		all = append(all, advertisement{from.source, "-layer2", c.expand(from.source, from.spec.advertisementScope, how)})
+		converted := advertisement{from.source, "-layer2", c.expand(from.source, from.spec.advertisementScope, how)}
+		all = append(all, converted)
 	}
 	taken := takenNames{}
 	shared := map[string]bool{}

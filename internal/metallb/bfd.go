@@ -82,8 +82,9 @@ func (c *converter) bfdFor(peer resource[peerSpec]) *api.BFD {
 	}
 	profile.used = true
 	if peer.spec.EBGPMultiHop {
-		peer.drop(field, "Fairlead's BFD works over one hop, and spec.ebgpMultiHop is set; if the router is a neighbour, "+
-			"replace multihop with bfd: {interval: %s, multiplier: %d}", profile.bfd.Interval, profile.bfd.Multiplier)
+		peer.drop(field, "Fairlead's BFD works over one hop, and spec.ebgpMultiHop is set; "+
+			"if the router is a neighbour, replace multihop with bfd: {interval: %s, multiplier: %d}",
+			profile.bfd.Interval, profile.bfd.Multiplier)
 		return nil
 	}
 	return &profile.bfd

@@ -67,7 +67,8 @@ func formatCommunity(c model.Community) string {
 func (c *converter) noteUnusedAliases() {
 	for _, name := range slices.Sorted(maps.Keys(c.aliases)) {
 		if named := c.aliases[name]; !named.used {
-			named.drop("spec.communities", "no advertisement in the input uses %s, and Fairlead has no aliases", plain(name))
+			named.drop("spec.communities",
+				"no advertisement in the input uses %s, and Fairlead has no aliases", plain(name))
 		}
 	}
 }

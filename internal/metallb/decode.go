@@ -132,7 +132,8 @@ func (s *source) takeMetadata(metadata metav1.ObjectMeta) {
 	// An annotation may hold a copy of the spec, password and all, as this one does.
 	delete(metadata.Annotations, corev1.LastAppliedConfigAnnotation)
 	if len(metadata.Annotations) > 0 {
-		s.drop("metadata.annotations", "they are not copied: %s", plainList(slices.Sorted(maps.Keys(metadata.Annotations))))
+		names := slices.Sorted(maps.Keys(metadata.Annotations))
+		s.drop("metadata.annotations", "they are not copied: %s", plainList(names))
 	}
 }
 

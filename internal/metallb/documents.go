@@ -43,7 +43,8 @@ var (
 
 // readDocuments reads YAML documents or a stream of JSON values, in UTF-8 or, with a byte order mark, in UTF-16.
 func readDocuments(file string, from io.Reader) ([]document, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	decoded := transform.NewReader(from, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileSize+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w; name a readable file", err)
@@ -113,7 +114,8 @@ func toJSON(start place, text []byte) ([]byte, error) {
 		if match := duplicateKey.FindStringSubmatch(err.Error()); match != nil {
 			start = start.within(match[1])
 		}
-		return nil, fmt.Errorf("%s: a field is given twice; keep one, or put a line with --- between two resources", start)
+		return nil, fmt.Errorf("%s: a field is given twice; "+
+			"keep one, or put a line with --- between two resources", start)
 	}
 	return value, nil
 }

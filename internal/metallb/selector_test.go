@@ -83,7 +83,8 @@ func TestAlternativesMatchWhatTheListDoesAndDisjointOnesOnce(t *testing.T) {
 		}
 		for _, set := range everyLabelSet() {
 			want := min(1, countMatches(t, list, set))
-			if min(1, countMatches(t, written(alternatives), set)) != want || countMatches(t, written(apart), set) != want {
+			got := min(1, countMatches(t, written(alternatives), set))
+			if got != want || countMatches(t, written(apart), set) != want {
 				t.Fatalf("%v became %v and %v, which differ on %v", list, alternatives, apart, set)
 			}
 		}
