@@ -62,19 +62,19 @@ func (g guide) follow(heading string, prefixes ...string) {
 	}
 }
 
-// scheduled returns the Pod that a DaemonSet puts on the node, or nil.
-func (g guide) scheduled(namespace, name string) *corev1.PodSpec {
-	g.Helper()
+// scheduled returns the Pod that a DaemonSet puts on a node, or nil.
+func (t test) scheduled(on *lab.Node, namespace, name string) *corev1.PodSpec {
+	t.Helper()
 	text, err := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/apps/v1/namespaces", namespace, "daemonsets", name).
-		SetHeader("Accept", "application/json").DoRaw(g.Context())
+		SetHeader("Accept", "application/json").DoRaw(t.Context())
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	g.Must(err)
+	t.Must(err)
 	var daemonSet appsv1.DaemonSet
-	g.Must(json.Unmarshal(text, &daemonSet))
-	node, err := dc.Cluster.Core.Nodes().Get(g.Context(), g.node.Name, metav1.GetOptions{})
-	g.Must(err)
+	t.Must(json.Unmarshal(text, &daemonSet))
+	node, err := dc.Cluster.Core.Nodes().Get(t.Context(), on.Name, metav1.GetOptions{})
+	t.Must(err)
 	pod := &daemonSet.Spec.Template.Spec
 	for key, value := range pod.NodeSelector {
 		if node.Labels[key] != value {
@@ -96,8 +96,8 @@ func (g guide) scheduled(namespace, name string) *corev1.PodSpec {
 func (g guide) only(proxy string) corev1.PodSpec {
 	g.Helper()
 	pods := map[string]*corev1.PodSpec{
-		"fairlead":   g.scheduled("fairlead-system", "fairlead"),
-		"kube-proxy": g.scheduled("kube-system", "kube-proxy"),
+		"fairlead":   g.scheduled(g.node, "fairlead-system", "fairlead"),
+		"kube-proxy": g.scheduled(g.node, "kube-system", "kube-proxy"),
 	}
 	for name, pod := range pods {
 		if (pod != nil) != (name == proxy) {

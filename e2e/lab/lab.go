@@ -64,6 +64,14 @@ func WithRelease() Option {
 	}
 }
 
+// WithHelm puts helm on the PATH.
+func WithHelm() Option {
+	return func(c *machine.Config) {
+		rest := c.Fetch
+		c.Fetch = func(cache tools.Cache) error { return errors.Join(rest(cache), cache.Helm()) }
+	}
+}
+
 // Main builds the lab, calls run in it and returns run's exit code, or 1 if the
 // lab cannot start. Call it first thing: the program executes itself again, as
 // package machine describes.

@@ -58,7 +58,8 @@ func metalLBConfig(elem ...string) string {
 	return tools.Cache(os.Getenv(tools.CacheVariable)).MetalLBConfig(elem...)
 }
 
-// InstallMetalLB creates MetalLB's namespace, CRDs and Pods, and starts nothing. It needs WithMetalLB.
+// InstallMetalLB creates MetalLB's namespace, CRDs, workloads and Pods, and starts nothing.
+// It needs WithMetalLB.
 func (l *Lab) InstallMetalLB(ctx context.Context) (*MetalLB, error) {
 	dir, err := os.MkdirTemp(workPath(), "metallb")
 	if err != nil {
@@ -71,7 +72,7 @@ func (l *Lab) InstallMetalLB(ctx context.Context) (*MetalLB, error) {
 	if _, err := l.Cluster.Apply(ctx, metalLBBase); err != nil {
 		return nil, err
 	}
-	err = errors.Join(m.installCRDs(ctx), m.installPod(ctx, "controller", l.Balancer))
+	err = errors.Join(m.installCRDs(ctx), m.installWorkloads(ctx), m.installPod(ctx, "controller", l.Balancer))
 	for _, node := range l.Nodes {
 		err = errors.Join(err, m.installPod(ctx, "speaker", node.Host))
 	}
@@ -108,6 +109,17 @@ func (m *MetalLB) installCRDs(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// installWorkloads creates the DaemonSet and the Deployment of MetalLB's manifest, which nothing acts on here.
+func (m *MetalLB) installWorkloads(ctx context.Context) error {
+	text, err := os.ReadFile(metalLBConfig("manifests", "metallb-native.yaml"))
+	for document := range strings.SplitSeq(string(text), "\n---\n") {
+		if strings.HasPrefix(document, "apiVersion: apps/v1\n") {
+			err = errors.Join(err, m.install(ctx, document))
+		}
+	}
+	return err
 }
 
 // installPod does the kubelet's part. Each program reads its own Pod, and speakers find each other by theirs.
@@ -223,7 +235,7 @@ func (m *MetalLB) start(host *Host, program, mode string, args []string) (*Proce
 	return host.start(cmd, func() error { return nil })
 }
 
-// Remove deletes the webhook, the Pods and the CRDs, and so MetalLB's resources. It stops no process.
+// Remove deletes all that was installed, and with the CRDs MetalLB's resources. It stops no process.
 func (m *MetalLB) Remove(ctx context.Context) error {
 	var errs []error
 	for _, document := range slices.Backward(m.installed) {
