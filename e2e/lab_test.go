@@ -42,6 +42,9 @@ func TestMain(m *testing.M) {
 	if selected("TestListenerHoldsBackOnlyASessionThatWasNotOurs") || selected("TestPeerEditLeavesARouteAtAllTimes") {
 		options = append(options, lab.WithRelease())
 	}
+	if selected("TestLongMetalLBGuide") {
+		options = append(options, lab.WithMetalLB(), lab.WithHelm())
+	}
 	if selected("TestLongMigrationFromTheOthers") {
 		options = append(options, lab.WithKubeRouter())
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
@@ -20,10 +21,21 @@ const referenceHeader = `# Commands and flags
 
 A flag that takes a list takes commas, and can be repeated. Turn a switch off with ` + "`--flag=false`.\n"
 
+func leafCommands(cmd *cobra.Command) []*cobra.Command {
+	if !cmd.HasSubCommands() {
+		return []*cobra.Command{cmd}
+	}
+	var leaves []*cobra.Command
+	for _, child := range cmd.Commands() {
+		leaves = append(leaves, leafCommands(child)...)
+	}
+	return leaves
+}
+
 func reference() string {
 	var text strings.Builder
 	text.WriteString(referenceHeader)
-	for _, cmd := range newRoot().Commands() {
+	for _, cmd := range leafCommands(newRoot()) {
 		fmt.Fprintf(&text, "\n## `%s`\n\n%s.\n", cmd.UseLine(), cmd.Short)
 		if cmd.HasAvailableLocalFlags() {
 			text.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
