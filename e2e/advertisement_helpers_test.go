@@ -17,7 +17,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/api"
 )
 
-// policyFlags differ from fabricFlags, so that no agent is left which started before the CRDs, and asks for them seldom.
+// policyFlags differ from fabricFlags, so that no agent is left that started before the CRDs and seldom asks.
 var policyFlags = []string{"--cluster-asn=64512"}
 
 // beginPolicy is for a test whose agents get their peers from BGPPeers, and follow Advertisements.

@@ -49,7 +49,8 @@ func TestAdvertisementsChoosePeersAndAttributes(tt *testing.T) {
 		t.reaches(dc.Client, lab.TCP, internal.front(family), pod)
 	}
 	t.shows(fairlead(dc.Nodes[0], "routes"),
-		public.Name+" public advertised in 198.18.0.0/24 10.0.1.2 the", internal.Name+" internal advertised 10.0.1.1 the")
+		public.Name+" public advertised in 198.18.0.0/24 10.0.1.2 the",
+		internal.Name+" internal advertised 10.0.1.1 the")
 	t.shows(fairlead(dc.Nodes[0], "status"), "10.0.1.2 65001 established")
 	t.shows(conditionOf("public", "Aggregated"), "True")
 	sessions := t.ups()
@@ -79,7 +80,8 @@ func TestAdvertisementsChoosePeersAndAttributes(tt *testing.T) {
 	t.Log("An invalid one keeps its VIPs back")
 	t.advertisement("internal", `pools: [internal], bgp: {communities: ["70000:1"]}`)
 	t.shows(conditionOf("internal", "Accepted"), "False Invalid", "spec.bgp.communities")
-	if count := t.event(grown, "NotAnnounced", "Advertisement internal selects it, and is invalid"); count > len(added) {
+	count := t.event(grown, "NotAnnounced", "Advertisement internal selects it, and is invalid")
+	if count > len(added) {
 		t.Errorf("%d Events for %d addresses", count, len(added))
 	}
 	for _, router := range []pathTable{core, border} {

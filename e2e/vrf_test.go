@@ -40,7 +40,8 @@ func TestVIPsAreServedThroughAVRF(tt *testing.T) {
 		for _, service := range []balanced{direct, relayed, onHost} {
 			t.routed(service.vip, node)
 			for _, family := range lab.Families {
-				t.Must(vrf.Router.Gateway.WaitRoutes(labtest.Patience, service.vip.Addr(family), vrf.NodeAddrs.Addr(family).String()))
+				nextHop := vrf.NodeAddrs.Addr(family).String()
+				t.Must(vrf.Router.Gateway.WaitRoutes(labtest.Patience, service.vip.Addr(family), nextHop))
 			}
 		}
 	}

@@ -84,7 +84,7 @@ func TestSchemaMayOnlyGrow(t *testing.T) {
 		{"alternative to a required field", "required: [asn]", rule("has(self.asn) != has(self.any)"), ""},
 		{"old field as the alternative", "required: [asn]", rule("has(self.asn) != has(self.port)"), "changed: $ "},
 		{"rule for a new field", "required:", rule("!has(self.any) || has(self.port)") + ", required:", ""},
-		{"rule for an old field", "required:", rule("!has(self.family) || has(self.port)") + ", required:", "changed: $ "},
+		{"rule on an old one", "required:", rule("!has(self.port) || has(self.asn)") + ", required:", "changed: $ "},
 		{"other default", "179", "180", "changed: $.port"},
 	})
 }

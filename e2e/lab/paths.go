@@ -39,7 +39,8 @@ func (r *Router) Paths(prefix netip.Prefix) (map[string]Path, error) {
 				path.LocalPreference, err = strconv.Atoi(value)
 			case "BGP.community", "BGP.large_community":
 				for _, match := range birdCommunity.FindAllStringSubmatch(value, -1) {
-					path.Communities = append(path.Communities, strings.NewReplacer(",", ":", " ", "").Replace(match[1]))
+					community := strings.NewReplacer(",", ":", " ", "").Replace(match[1])
+					path.Communities = append(path.Communities, community)
 				}
 			}
 		}

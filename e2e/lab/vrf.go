@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// VRFName is the node's VRF device, and VRFLink the link in it.
+	// VRFName is the node's VRF device.
 	VRFName  = "red"
-	VRFLink  = "eth2"
+	vrfLink  = "eth2"
 	vrfTable = 1001
 )
 
@@ -42,7 +42,7 @@ func (l *Lab) NewVRF(node *Node) (*VRF, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, err := gateway.cable(node.Name, node.Host, VRFLink)
+	port, err := gateway.cable(node.Name, node.Host, vrfLink)
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +59,14 @@ func (v *VRF) addDevice() error {
 	if err := host.Netlink.LinkAdd(device); err != nil {
 		return err
 	}
-	link, err := host.Netlink.LinkByName(VRFLink)
+	link, err := host.Netlink.LinkByName(vrfLink)
 	if err != nil {
 		return err
 	}
 	err = errors.Join(
 		host.configure(VRFName),
 		host.Netlink.LinkSetMaster(link, device),
-		host.configure(VRFLink, vrfSubnet.assign(v.NodeAddrs)...))
+		host.configure(vrfLink, vrfSubnet.assign(v.NodeAddrs)...))
 	for _, family := range Families {
 		err = errors.Join(err, host.Netlink.RouteAdd(&netlink.Route{
 			Dst:       netipx.PrefixIPNet(everywhere(family)),
@@ -81,7 +81,7 @@ func (v *VRF) addDevice() error {
 // Remove stops the router, and takes the node's VRF away.
 func (v *VRF) Remove() error {
 	errs := []error{v.Router.bird.Signal(unix.SIGTERM), v.Router.bird.Wait(killTimeout)}
-	for _, name := range []string{VRFLink, VRFName} {
+	for _, name := range []string{vrfLink, VRFName} {
 		link, err := v.node.Netlink.LinkByName(name)
 		if err == nil {
 			err = v.node.Netlink.LinkDel(link)

@@ -208,6 +208,16 @@ func TestAggregateNeverCoversANode(t *testing.T) {
 	expect.Equal(t, ".0/24", r.offeredRoutes())
 }
 
+func TestGracefulRestartBeginsWithTheAggregate(t *testing.T) {
+	r := newRig(t, poolWorld(1),
+		"--cluster-asn=1", "--peer-router-ips="+router.String(), "--peer-router-asns=2", "--bgp-graceful-restart")
+	r.advertise("a", aggregating())
+	r.start()
+	r.addToPool(2, model.PolicyCluster) // while no agent runs
+	r.start()
+	expect.Equal(t, []netip.Prefix{poolPrefix}, slices.Collect(maps.Keys(r.firstOffers)))
+}
+
 func TestDrainedNodeWithdrawsTheAggregateAndGoesOnRefusing(t *testing.T) {
 	r := newRig(t, poolWorld(1))
 	r.advertise("a", aggregating())

@@ -88,6 +88,7 @@ type outside struct {
 	events []model.Problem
 	// firstRoutes are those that the sessions began with. It is nil until they do.
 	firstRoutes map[netip.Addr]bool
+	firstOffers map[netip.Prefix]model.Offer
 	programmed  []model.Trigger
 	passesDone  int
 	sessions    []model.SessionStatus
@@ -324,6 +325,7 @@ func (quietNetwork) Ask(model.NetworkQuery)            {}
 func (o *outside) SetPeers([]model.Peer) {
 	if o.firstRoutes == nil {
 		o.firstRoutes = maps.Clone(o.routes)
+		o.firstOffers = maps.Clone(o.offers)
 	}
 }
 

@@ -42,7 +42,8 @@ type Reviewer struct {
 
 // NewReviewer returns a Reviewer, which does nothing until it is run.
 func NewReviewer(cluster ReviewedCluster, writer ConditionWriter, events problem.Recorder, log *zap.Logger) *Reviewer {
-	return &Reviewer{cluster: cluster, writer: writer, log: log, problems: problem.NewTracker[model.Problem](events, log)}
+	problems := problem.NewTracker[model.Problem](events, log)
+	return &Reviewer{cluster: cluster, writer: writer, log: log, problems: problems}
 }
 
 // Run reviews the cluster at most once a second, until ctx ends.

@@ -28,7 +28,8 @@ type reviewedServer struct {
 
 func startReviewer(t *testing.T, failure error) *reviewedServer {
 	s := &reviewedServer{changed: true, failure: failure}
-	s.cluster.Advertisements = []*model.Advertisement{{Generation: 1, BGP: &model.BGPAdvertisement{Peers: []string{"tor"}}}}
+	bgp := &model.BGPAdvertisement{Peers: []string{"tor"}}
+	s.cluster.Advertisements = []*model.Advertisement{{Generation: 1, BGP: bgp}}
 	s.cluster.Nodes = []*model.Labels{new(model.Labels)}
 	s.cluster.Services = []*model.Service{{LoadBalancerIPs: []netip.Addr{netip.MustParseAddr("203.0.113.1")}}}
 	var running sync.WaitGroup

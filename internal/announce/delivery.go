@@ -85,5 +85,6 @@ func (r Route) explainUndelivered(delivery *Delivery, carried, hasPeers bool) (c
 }
 
 func (d *Delivery) explainWithheld() string {
-	return fmt.Sprintf("the aggregate %s is withheld until the node serves or refuses every address in it", d.Withheld[0])
+	return fmt.Sprintf("the aggregate %s is withheld until the node serves or refuses every address in it",
+		d.Withheld[0])
 }

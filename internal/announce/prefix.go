@@ -94,7 +94,8 @@ func (d *Decider) deliveryOf(addr netip.Addr) *Delivery {
 		case offered == nil:
 			delivery.Withheld = append(delivery.Withheld, share.Aggregate)
 		default:
-			delivery.Offers = append(delivery.Offers, PrefixOffer{share.Aggregate, model.Offer{Advertisements: offered}})
+			offer := model.Offer{Advertisements: offered}
+			delivery.Offers = append(delivery.Offers, PrefixOffer{share.Aggregate, offer})
 		}
 		seen = append(seen, share.Aggregate)
 	}

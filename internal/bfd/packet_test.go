@@ -63,7 +63,7 @@ func TestOnlyANeighbourOneHopAwayIsHeard(t *testing.T) {
 	} {
 		session := newSession(newMachine(usual, c.discriminator), nil, nil)
 		port := Port{sessions: map[netip.Addr]*Session{neighbour: session}}
-		port.dispatch(c.from, c.ttl, c.data)
+		port.dispatch("", c.from, c.ttl, c.data)
 		if len(session.received) != c.heard {
 			t.Errorf("%s: %d packets were heard", name, len(session.received))
 		}

@@ -156,12 +156,12 @@ func (p *Port) read(heard scope, listener *net.UDPConn) {
 			return
 		}
 		if err == nil {
-			p.dispatch(from.Addr(), families[heard.family].ttlIn(control[:controlSize]), data[:n])
+			p.dispatch(heard.vrf, from.Addr(), families[heard.family].ttlIn(control[:controlSize]), data[:n])
 		}
 	}
 }
 
-func (p *Port) dispatch(from netip.Addr, ttl int, data []byte) {
+func (p *Port) dispatch(vrf string, from netip.Addr, ttl int, data []byte) {
 	received, err := parse(data)
 	if err != nil || ttl != oneHop {
 		return
@@ -170,7 +170,8 @@ func (p *Port) dispatch(from netip.Addr, ttl int, data []byte) {
 	defer p.mu.Unlock()
 	// Once the neighbour knows our discriminator, that alone picks the session (RFC 5881, 6).
 	for neighbour, session := range p.sessions {
-		if received.yours == session.machine.discriminator || received.yours == 0 && neighbour == from {
+		meant := received.yours == session.machine.discriminator || received.yours == 0 && neighbour == from
+		if meant && session.path.VRF == vrf {
 			session.deliver(received)
 		}
 	}

@@ -68,7 +68,8 @@ func (s scope) open(at netip.AddrPort, options ...socketOption) (*net.UDPConn, e
 		})
 		return errors.Join(append(results, err)...)
 	}}
-	conn, err := config.ListenPacket(context.Background(), families[s.family].network, net.UDPAddrFromAddrPort(at).String())
+	address := net.UDPAddrFromAddrPort(at).String() // which leaves out an address that is not valid
+	conn, err := config.ListenPacket(context.Background(), families[s.family].network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package bgp
 import (
 	"context"
 	"net/netip"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -24,7 +25,7 @@ func (s *session) queueFullTable(peer model.Peer) {
 			unwanted = append(unwanted, prefix)
 		}
 	}
-	s.fullTable = append(unwanted, wanted...)
+	s.fullTable = slices.Concat(unwanted, wanted)
 }
 
 // export hands the sink up to limit of the queued routes, and reports whether none is left. Each

@@ -90,7 +90,8 @@ func TestNextSpeakerWithdrawsOnlyTheAggregatesThatItLacks(t *testing.T) {
 
 	first.passTo(second)
 	second.hears(conn, "198.18.0.0/23 via 127.0.0.1", "2001:db8:a::/61 via 2001:db8::11",
-		"198.19.0.128/25 withdrawn", "2001:db8:b::/64 withdrawn", "203.0.113.1/32 withdrawn", "2001:db8:f::1/128 withdrawn")
+		"198.19.0.128/25 withdrawn", "2001:db8:b::/64 withdrawn",
+		"203.0.113.1/32 withdrawn", "2001:db8:f::1/128 withdrawn")
 	second.speaker.Advertise(vip4, model.Offer{})
 	second.hears(conn, route4)
 }

@@ -157,6 +157,9 @@ func (r *Result) keepInstead(old model.Peer) {
 		if peer.Address.Addr() != old.Address.Addr() {
 			continue
 		}
+		if peer.VRF != old.VRF {
+			peer.NextHops = old.NextHops
+		}
 		peer.Session = old.Session
 		if old.Multihop > 0 {
 			peer.BFD = old.BFD // it works over one hop only

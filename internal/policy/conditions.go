@@ -45,12 +45,14 @@ func (r *review) resolved(rule *rule) model.Condition {
 		add("UnknownPool", "spec.pools: there is no AddressPool %s; create it, or remove the name. %s",
 			quoteSome(rule.missingPools), keptBack)
 	case rule.lacksPool:
-		add("UnknownPool", "spec.poolSelector: no AddressPool matches; label one, or correct the selector. %s", keptBack)
+		add("UnknownPool", "spec.poolSelector: no AddressPool matches; label one, or correct the selector. %s",
+			keptBack)
 	}
 	if rule.BGP != nil {
 		unknown := slices.DeleteFunc(slices.Clone(rule.BGP.Peers), func(name string) bool { return r.hasPeers[name] })
 		if len(unknown) > 0 {
-			add("UnknownPeer", "spec.bgp.peers: there is no BGPPeer %s; create it, or remove the name", quoteSome(unknown))
+			add("UnknownPeer", "spec.bgp.peers: there is no BGPPeer %s; create it, or remove the name",
+				quoteSome(unknown))
 		}
 	}
 	if !r.hasNodes[rule.Advertisement] {

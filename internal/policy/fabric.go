@@ -31,8 +31,8 @@ func newFabric(rules []*rule, cluster model.ReviewedCluster) fabric {
 	if cluster.HasFlagPeers {
 		f.peers = append(f.peers, fabricPeer{PeerSpec: &model.PeerSpec{}})
 	}
-	nodes := slices.SortedFunc(slices.Values(cluster.Nodes), func(a, b *model.Labels) int { return cmp.Compare(*a, *b) })
-	for _, labels := range nodes {
+	byText := func(a, b *model.Labels) int { return cmp.Compare(*a, *b) }
+	for _, labels := range slices.SortedFunc(slices.Values(cluster.Nodes), byText) {
 		f.addNode(rules, *labels)
 	}
 	return f

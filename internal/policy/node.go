@@ -47,7 +47,8 @@ func (p *NodePolicy) Set(from model.Policy) Reach {
 
 // SetNodeLabels records the node's labels, and reports whether other Advertisements now select it.
 func (p *NodePolicy) SetNodeLabels(current labels.Set) (matters bool) {
-	matters = slices.ContainsFunc(p.rules, func(r *rule) bool { return r.SelectsNode(p.labels) != r.SelectsNode(current) })
+	differs := func(r *rule) bool { return r.SelectsNode(p.labels) != r.SelectsNode(current) }
+	matters = slices.ContainsFunc(p.rules, differs)
 	p.labels = current
 	if matters {
 		p.shared = nil

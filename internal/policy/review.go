@@ -66,7 +66,8 @@ func Review(cluster model.ReviewedCluster) Findings {
 	return findings
 }
 
-// vipsOf returns those that some Service wants announced, in order. An external IP has no say beside a load balancer IP.
+// vipsOf returns those that some Service wants announced, in order.
+// An external IP has no say beside a load balancer IP.
 func vipsOf(services []*model.Service) []VIP {
 	byAddr := map[netip.Addr]VIP{}
 	wanted := map[netip.Addr]bool{}

@@ -24,7 +24,8 @@ func TestForbiddenKindCountsAsEmptyOnlyIfItIsNotInstalled(t *testing.T) {
 	for _, installed := range []bool{false, true} {
 		timetest.Test(t, func(t *testing.T) {
 			add := func(
-				r *reflectors, from source, kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
+				r *reflectors, from source,
+				kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
 			) {
 				k := newOptionalKind(r, from, kind, parse, into)
 				k.isInstalled = func(context.Context) (bool, error) { return installed, nil }
@@ -47,7 +48,8 @@ func TestKindThatBecomesReadableWaitsForThoseThatItNeeds(t *testing.T) {
 	for range 10 { // each asks at random times
 		timetest.Test(t, func(t *testing.T) {
 			add := func(
-				r *reflectors, from source, kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
+				r *reflectors, from source,
+				kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
 			) {
 				copied := source{resource: "needed", listWatch: from.listWatch}
 				needed := newOptionalKind(r, copied, kind, parse, NewView().Nodes())

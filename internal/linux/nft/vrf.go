@@ -30,8 +30,9 @@ func (v MarkedVRF) chains() []chain {
 	suffix := chainName(fmt.Sprintf("-%x-%s", v.Mark, v.Name))
 	markConnection := rule{inputLinkIs{name: v.Name}, isOriginal{}, setConnectionMark{v.Mark}}
 	markReply := rule{isReply{}, connectionMarkIs{v.Mark}, setPacketMark{v.Mark}}
+	incoming := []rule{markConnection, markReply}
 	return []chain{
-		{"prerouting" + suffix, &baseChain{filterChain, hookPrerouting, manglePriority}, []rule{markConnection, markReply}},
+		{"prerouting" + suffix, &baseChain{filterChain, hookPrerouting, manglePriority}, incoming},
 		{"output" + suffix, &baseChain{routeChain, hookOutput, manglePriority}, []rule{markReply}},
 	}
 }

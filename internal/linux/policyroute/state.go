@@ -91,7 +91,8 @@ func (h hostFacts) plan(wanted model.Routing) (target state, problems []error) {
 	for _, vrf := range wanted.VRFs {
 		path, err := h.returnPath(vrf)
 		if holder, taken := holders[path.marked.Mark]; taken {
-			err = fmt.Errorf("the tables of the VRFs %s and %s differ by a multiple of 256; give %[2]s another", holder, vrf)
+			err = fmt.Errorf("the tables of the VRFs %s and %s differ by a multiple of 256; give %[2]s another",
+				holder, vrf)
 		}
 		if err != nil {
 			problems = append(problems, err)

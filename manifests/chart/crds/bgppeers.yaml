@@ -237,7 +237,8 @@ spec:
                 minimum: 1
                 type: integer
               prefixes:
-                description: Send only the VIPs inside these CIDRs.
+                description: Send only the VIPs inside these CIDRs, and those of an
+                  Advertisement that names this peer.
                 items:
                   maxLength: 64
                   type: string
