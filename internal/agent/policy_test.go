@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -213,7 +215,9 @@ func TestGracefulRestartBeginsWithTheAggregate(t *testing.T) {
 		"--cluster-asn=1", "--peer-router-ips="+router.String(), "--peer-router-asns=2", "--bgp-graceful-restart")
 	r.advertise("a", aggregating())
 	r.start()
-	r.addToPool(2, model.PolicyCluster) // while no agent runs
+	for n := 2; n < 250; n++ { // while no agent runs, and more than one batch
+		r.addToPool(n, model.PolicyCluster)
+	}
 	r.start()
 	expect.Equal(t, []netip.Prefix{poolPrefix}, slices.Collect(maps.Keys(r.firstOffers)))
 }
@@ -257,5 +261,49 @@ func TestLabelsOfNodeNamespaceAndServiceAreFollowed(t *testing.T) {
 		r.sync()
 		expect.Equal(t, "", r.offeredRoutes())
 		edit(set)
+	}
+}
+
+func TestRoutesByPolicyDoNotDependOnTheirHistory(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	r := newRig(t, poolWorld(0)).start()
+	anyService := func() model.NamespacedName { return r.serviceName(1 + random.IntN(12)) }
+	anyAdvertisement := func() string { return fmt.Sprint("a", random.IntN(3)) }
+	edits := []func(){
+		func() { r.addToPool(1+random.IntN(12), model.TrafficPolicy(random.IntN(3)/2)) },
+		func() { delete(r.services, anyService()) },
+		func() { delete(r.slices, anyService()) },
+		func() { delete(r.advertisements, model.NamespacedName{Name: anyAdvertisement()}) },
+		func() { r.editNode(func(node *model.Node) { node.Drained = random.IntN(4) == 0 }) },
+		func() {
+			bgp := &model.BGPAdvertisement{Aggregate: model.PerFamily[int]{[]int{0, 28, 29, 30}[random.IntN(4)]}}
+			r.advertise(anyAdvertisement(), model.Advertisement{PoolNames: []string{"public"}, BGP: bgp})
+		},
+		func() {
+			grown := netipx.IPRangeFrom(inPool(0), inPool(4+random.IntN(16)))
+			r.pools[model.NamespacedName{Name: "public"}] = &model.PoolAddresses{
+				Name:   "public",
+				Ranges: []netipx.IPRange{grown},
+			}
+		},
+	}
+	withAggregates := 0
+	for step := range 500 {
+		for range 1 + random.IntN(3) {
+			edits[random.IntN(len(edits))]()
+			r.decide()
+		}
+		r.syncAll()
+		fresh := newRig(t, r.world).start()
+		fresh.settle()
+		alike := func(a, b model.Offer) bool { return reflect.DeepEqual(a, b) }
+		if !maps.EqualFunc(r.offers, fresh.offers, alike) {
+			t.Fatalf("step %d offers %s, and a new agent %s", step, r.offeredRoutes(), fresh.offeredRoutes())
+		}
+		expect.Alike(t, fresh.routing.status.Aggregates, r.routing.status.Aggregates)
+		withAggregates += min(1, len(r.routing.status.Aggregates))
+	}
+	if withAggregates < 100 {
+		t.Errorf("only %d steps had an aggregate", withAggregates)
 	}
 }
