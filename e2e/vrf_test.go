@@ -37,7 +37,7 @@ func TestVIPsAreServedThroughAVRF(tt *testing.T) {
 	onHost := t.balance(newLoadBalancer(local), t.VIP(), hostPod.Ready())
 	awaitRoutes := func() {
 		t.Helper()
-		for _, service := range []balanced{direct, relayed, onHost} {
+		for _, service := range []balanced{direct, relayed} {
 			t.routed(service.vip, node)
 			for _, family := range lab.Families {
 				nextHop := vrf.NodeAddrs.Addr(family).String()
@@ -64,14 +64,10 @@ func TestVIPsAreServedThroughAVRF(tt *testing.T) {
 		t.fails(vrf.Client, lab.TCP, direct.vip.AddrPort(family, 9), lab.ErrRefused)
 	}
 
-	t.Log("A pod in the host's network needs the kernel's leave to take connections from a VRF")
-	t.fails(vrf.Client, lab.TCP, onHost.front(lab.IPv4), lab.ErrRefused)
-	const accept = "echo %d | tee /proc/sys/net/ipv4/tcp_l3mdev_accept /proc/sys/net/ipv4/udp_l3mdev_accept"
-	t.alter(node.Host, fmt.Sprintf(accept, 1), fmt.Sprintf(accept, 0))
-	for _, family := range lab.Families {
-		t.reaches(vrf.Client, lab.TCP, onHost.front(family), hostPod)
-		t.reaches(vrf.Client, lab.UDP, onHost.front(family), hostPod)
-	}
+	t.Log("A pod in the node's own network would refuse them, so its VIP stays outside")
+	t.routed(onHost.vip, node)
+	t.hearsNothing(vrf.Router, hostRoutes(onHost.vip))
+	t.shows(fairlead(node, "routes"), onHost.Name+" advertised 10.0.1.1 the node has a Ready endpoint (a pod in")
 
 	t.Log("The next agent takes the sessions over, and repairs the way back")
 	t.upgrade(node)

@@ -26,7 +26,11 @@ func (r Route) Describe(vip netip.Addr, sessions []model.SessionStatus) status.R
 
 	delivery := r.delivery
 	if delivery == nil {
-		delivery = &Delivery{Offers: []PrefixOffer{{Prefix: model.HostPrefix(vip)}}}
+		delivery = &Delivery{Offers: []PrefixOffer{{model.HostPrefix(vip), model.Offer{OnHost: r.onHost}}}}
+	}
+	inVRF := func(session model.SessionStatus) bool { return session.VRF != "" }
+	if r.onHost && slices.ContainsFunc(sessions, inVRF) {
+		route.Reason += " (a pod in the node's own network serves it, so no VRF gets its host route)"
 	}
 	carried := delivery.addPeers(&route, sessions)
 	route.Advertised = len(route.Peers) > 0

@@ -47,7 +47,7 @@ func (d *Decider) decideHostRoute(decision RouteDecision) (PrefixDecision, bool)
 		return host, decision.WasAdvertised
 	}
 	host.Change = Offered
-	host.Offer = model.Offer{Attributes: decision.Attributes, Advertisements: advertisements}
+	host.Offer = model.Offer{Attributes: decision.Attributes, Advertisements: advertisements, OnHost: decision.onHost}
 	return host, true
 }
 
@@ -80,11 +80,12 @@ type PrefixOffer struct {
 	model.Offer
 }
 
-func (d *Decider) deliveryOf(addr netip.Addr) *Delivery {
+func (d *Decider) deliveryOf(addr netip.Addr, onHost bool) *Delivery {
 	vip := d.routable[addr]
 	delivery := &Delivery{}
 	if advertisements, offered := d.hostAdvertisements(vip); offered {
-		delivery.Offers = []PrefixOffer{{model.HostPrefix(addr), model.Offer{Advertisements: advertisements}}}
+		offer := model.Offer{Advertisements: advertisements, OnHost: onHost}
+		delivery.Offers = []PrefixOffer{{model.HostPrefix(addr), offer}}
 	}
 	var seen []netip.Prefix
 	for _, share := range vip.shares {

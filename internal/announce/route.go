@@ -18,6 +18,7 @@ type Route struct {
 	// Layer2 is where the Advertisements have this node answer for the VIP, whether or not it can serve it.
 	Layer2 model.Layer2Links
 
+	onHost       bool                 // see [model.Offer]
 	announcement *policy.Announcement // nil unless an Advertisement selects it
 	delivery     *Delivery            // only in a copy, and only of a VIP that is selected and served
 }
@@ -49,7 +50,7 @@ type routableVIP struct {
 func (d *Decider) Route(addr netip.Addr) Route {
 	route := d.routes[addr]
 	if route.announcement != nil && route.Reason.Advertised() {
-		route.delivery = d.deliveryOf(addr)
+		route.delivery = d.deliveryOf(addr, route.onHost)
 	}
 	return route
 }
@@ -156,6 +157,7 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 		}
 	}
 
+	decision.onHost = slices.ContainsFunc(users, func(u plan.VIPUser) bool { return u.OnHost })
 	vip.served = decision.Reason.Advertised()
 	vip.hindrance = d.hindranceOf(decision.Reason, users)
 	if vip.announcement != nil {

@@ -19,11 +19,14 @@ type Offer struct {
 	// Advertisements say which peers get it, and add to it. They are valid, for BGP, and sorted by age.
 	// With none, every peer gets it whose prefixes allow that.
 	Advertisements []*Advertisement
+	// OnHost keeps it from the peers in VRFs. A backend in the node's own network takes no connection from one.
+	OnHost bool
 }
 
 // Equal reports whether both are surely the same to every peer.
 func (o Offer) Equal(other Offer) bool {
-	return o.Attributes.Equal(other.Attributes) && slices.Equal(o.Advertisements, other.Advertisements)
+	return o.Attributes.Equal(other.Attributes) && slices.Equal(o.Advertisements, other.Advertisements) &&
+		o.OnHost == other.OnHost
 }
 
 // Reaches reports whether a peer is meant to get the route.

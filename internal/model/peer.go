@@ -63,7 +63,8 @@ func (p Peer) Offers(family Family) bool { return p.Families[family] && p.NextHo
 
 // Carries reports whether the peer is sent a route, if it takes its family.
 func (p Peer) Carries(prefix netip.Prefix, offer Offer) bool {
-	return p.Offers(FamilyOf(prefix.Addr())) && offer.Reaches(p.Audience, prefix)
+	servable := p.VRF == "" || !offer.OnHost
+	return servable && p.Offers(FamilyOf(prefix.Addr())) && offer.Reaches(p.Audience, prefix)
 }
 
 // SessionStatus is how one session stands. While it is up, its ASN is the one that the router gave.

@@ -32,6 +32,8 @@ type VIPUser struct {
 	ReadiestNodes []string           // sorted; only when a policy is Local
 	// TerminatingNodes are the others whose endpoints still serve.
 	TerminatingNodes []string
+	// OnHost says that an endpoint which serves is in this node's own network.
+	OnHost bool
 }
 
 // Local reports whether only this node's endpoints serve it.
@@ -89,6 +91,7 @@ func (p *Planner) userAt(addr netip.Addr, service *plannedService) VIPUser {
 		ReadyHere:        endpoints.readyHere,
 		ReadiestNodes:    endpoints.readiestNodes,
 		TerminatingNodes: endpoints.terminatingNodes,
+		OnHost:           endpoints.onHost,
 	}
 	include := func(c *claim) {
 		user.Kind = min(user.Kind, c.Kind)

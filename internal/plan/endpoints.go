@@ -119,6 +119,14 @@ type endpointSummary struct {
 	readiestNodes []string // sorted; only when a policy is Local
 	// terminatingNodes are the others whose endpoints still serve.
 	terminatingNodes []string
+	onHost           bool // one that serves is in this node's own network
+}
+
+func (h *host) hasEndpointOnHost(all []candidate) bool {
+	return slices.ContainsFunc(all, func(c candidate) bool {
+		mayBeHere := c.Node == h.settings.NodeName || c.Node == ""
+		return mayBeHere && c.readiness != model.NotServing && h.onLink(c.Addr)
+	})
 }
 
 func summarize(all []candidate, node string, withNodes bool) endpointSummary {

@@ -148,4 +148,5 @@ func (h *host) planFamily(
 		service.claims = append(service.claims, claims...)
 	}
 	service.endpoints[family] = summarize(seen, h.settings.NodeName, hasLocalPolicy(service.Service))
+	service.endpoints[family].onHost = h.hasEndpointOnHost(seen)
 }
