@@ -25,7 +25,7 @@ func TestFilesAsTheyAreSavedGiveTheSameResult(t *testing.T) {
 		"CRLF":            windows,
 		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
 		"byte order mark": "\ufeff" + clean,
-		"joined files":    "kind: Namespace\n---\n\ufeff" + clean,
+		"joined files":    "kind: Namespace\n\ufeff---\n" + clean,
 		"UTF-16":          powerShell,
 		"empty documents": "---\n---\n# metallb\n--- # next\n" + clean + "...\n---",
 		"JSON":            "\ufeff" + string(asJSON),
