@@ -18,6 +18,7 @@ mount -t sysfs sysfs /root/sys
 mount -t devtmpfs dev /root/dev
 mount -t tmpfs run /root/run
 ln -s /proc/self/fd /root/dev/fd
+ln -s /proc/self/fd/0 /root/dev/stdin
 mkdir -p /root/lib/modules
 mount -o bind "/lower$modules" /root/lib/modules
 # So that tests have a scheduler that cannot be loaded.
