@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,11 +32,15 @@ type speakerPod struct {
 	args    []string
 }
 
+var speakerManifests = sync.OnceValues(func() (string, error) {
+	return dc.Cluster.Kubectl(context.Background(), "kustomize", "../manifests/examples/speaker-only")
+})
+
 // newSpeakerPod does not start it. Each has a name of its own, as the Pods of a DaemonSet do.
 func (t test) newSpeakerPod(node *lab.Node, flags ...string) *speakerPod {
 	t.Helper()
 	t.install()
-	text, err := dc.Cluster.Kubectl(t.Context(), "kustomize", "../manifests/examples/speaker-only")
+	text, err := speakerManifests()
 	t.Must(err)
 	documents := strings.Split(text, "\n---\n")
 	index := slices.IndexFunc(documents, func(d string) bool { return strings.Contains(d, "\nkind: DaemonSet") })
