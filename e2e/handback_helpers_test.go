@@ -45,7 +45,7 @@ func beginSteered(tt *testing.T, flags ...string) test {
 	}
 	t.awaitAgents()
 	for _, node := range dc.Nodes {
-		t.awaitHandBack(node, "that it has the key", func(s status.HandBack) bool { return s.On || len(flags) > 0 })
+		t.awaitHandBack(node, "that it has the key", func(s status.HandBack) bool { return s.On || !s.Wanted })
 	}
 	return t
 }

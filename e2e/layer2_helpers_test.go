@@ -23,7 +23,8 @@ type onSegment struct {
 func beginLayer2(tt *testing.T, flags ...string) onSegment {
 	tt.Helper()
 	newTest(tt).installLayer2CRDs()
-	s := newSegmentTest(beginSteered(tt, flags...))
+	// The flag keeps out an agent from before the CRDs, which may take a while to notice them.
+	s := newSegmentTest(beginSteered(tt, append(flags, "--layer2-timeout=500ms")...))
 	s.advertiseLayer2("subnet", "{}")
 	return s
 }
