@@ -131,7 +131,7 @@ faults: ## Run all the fault tests, at full length
 soak: ## Run churn, traffic, random faults, drains, rolls and upgrades for DURATION, from SEED
 	go test -count=1 -timeout 0 -v -run TestLongSoak ./e2e -soak $(DURATION) -seed $(SEED) -churn-pause $(CHURN_PAUSE)
 
-fuzz: ## Fuzz the BGP edge with a mock router, and then the messages between agents, each for FUZZTIME
+fuzz: ## Fuzz the BGP edge with a mock router, and then the other parsers, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzRouter -fuzztime $(FUZZTIME) -fuzzminimizetime 5x ./internal/bgp
 	go test -run '^$$' -fuzz FuzzMessage -fuzztime $(FUZZTIME) ./internal/handback
 	go test -run '^$$' -fuzz FuzzPacket -fuzztime $(FUZZTIME) ./internal/handback
