@@ -139,6 +139,8 @@ fuzz: ## Fuzz the BGP edge with a mock router, and then the other parsers, each 
 	go test -run '^$$' -fuzz FuzzReadMessage -fuzztime $(FUZZTIME) ./internal/handover
 	go test -run '^$$' -fuzz FuzzHeartbeat -fuzztime $(FUZZTIME) ./internal/election
 	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./internal/l2
+	go test -run '^$$' -fuzz FuzzCommunityPattern -fuzztime $(FUZZTIME) ./internal/model
+	go test -run '^$$' -fuzz FuzzImport -fuzztime $(FUZZTIME) ./internal/metallb
 
 bench: ## Measure Fairlead beside kube-proxy and MetalLB, and the allocator
 	@go run ./e2e/bench

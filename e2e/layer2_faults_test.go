@@ -28,10 +28,12 @@ func TestLongLayer2FaultsAreReported(tt *testing.T) {
 		s.Must(s.Neighbour.SetSysctl("net.ipv4.conf.eth0.arp_notify", "1"))
 		s.Must(s.Neighbour.SetSysctl("net.ipv6.conf.eth0.ndisc_notify", "1"))
 		const change = "ip address %s %s/32 dev eth0; ip address %[1]s %[3]s/128 dev eth0"
-		s.alter(s.Neighbour, fmt.Sprintf(change, "add", lb.vip.V4, lb.vip.V6)+"; ip link set eth0 address 02:00:00:00:00:77",
+		s.alter(s.Neighbour, fmt.Sprintf(change, "add", lb.vip.V4, lb.vip.V6),
 			fmt.Sprintf(change, "delete", lb.vip.V4, lb.vip.V6))
+		const mac = "02:00:00:00:00:77"
+		s.shell(s.Neighbour, "ip link set eth0 address "+mac) // which has it announce its addresses
 		for _, family := range lab.Families {
-			s.event(lb.Service, "Layer2Failed", fmt.Sprintf("%s: the host 02:00:00:00:00:77 on eth1", lb.vip.Addr(family)))
+			s.event(lb.Service, "Layer2Failed", fmt.Sprintf("%s: the host %s on eth1", lb.vip.Addr(family), mac))
 		}
 	})
 	s.run("the agent has no key", func(s onSegment) {

@@ -36,7 +36,8 @@ func (t test) installLayer2CRDs() {
 		_, err := dc.Cluster.Apply(t.Context(), t.read("manifests/base/"+resource+".yaml"))
 		t.Must(err)
 		t.Eventually(func() error {
-			return dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/fairlead.io/v1alpha1", resource).Do(t.Context()).Error()
+			list := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/fairlead.io/v1alpha1", resource)
+			return list.Do(t.Context()).Error()
 		})
 	}
 }
@@ -186,7 +187,8 @@ func (s onSegment) unplug(node *lab.Node) {
 // onlyClaimedBy asserts that no frame since a time has put a VIP at another node.
 func (s onSegment) onlyClaimedBy(vip lab.Addrs, node *lab.Node, since time.Time) {
 	s.Helper()
-	for _, frame := range slices.Concat(s.capture.Frames(lab.Announcement, since), s.capture.Frames(lab.Answer, since)) {
+	claims := slices.Concat(s.capture.Frames(lab.Announcement, since), s.capture.Frames(lab.Answer, since))
+	for _, frame := range claims {
 		if frame.Addr != vip.V4 && frame.Addr != vip.V6 {
 			continue
 		}

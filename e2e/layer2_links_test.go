@@ -95,7 +95,8 @@ func (s onSegment) snoop() {
 	s.Eventually(func() error {
 		asked := time.Now()
 		_, err := s.capture.Solicit(nobodys)
-		if slices.ContainsFunc(atNode.Frames(lab.Question, asked), func(f lab.Frame) bool { return f.Addr == nobodys }) {
+		isForNobody := func(f lab.Frame) bool { return f.Addr == nobodys }
+		if slices.ContainsFunc(atNode.Frames(lab.Question, asked), isForNobody) {
 			return errors.New("the switch still floods solicitations")
 		}
 		return err

@@ -92,6 +92,9 @@ func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 			flags: "--advertise-terminating",
 		},
 
+		"class-not-advertised": {flags: "--advertise-classes=fairlead.io/bgp"},
+		"proxy-unhealthy":      {otherProxyErr: errors.New("it says 503"), awaited: model.ProxyUnhealthy},
+
 		"advertisement-invalid":   {advertisement: &model.Advertisement{Issues: []model.Issue{{}}}},
 		"advertisement-undecided": {advertisement: &model.Advertisement{PoolNames: []string{"gone"}}},
 		"node-not-selected":       {advertisement: &model.Advertisement{Nodes: labels.Nothing()}},

@@ -39,6 +39,7 @@ type scene struct {
 	kernel                      func(*dataplanetest.Kernel)
 	sessions                    func([]model.SessionStatus) []model.SessionStatus
 	viewAge                     time.Duration
+	otherProxyErr               error
 	awaited                     model.RouteReason // one that takes time to come about
 }
 
@@ -100,7 +101,7 @@ func (s scene) start(t *testing.T) rig {
 	loop := agent.New(options, agent.Deps{
 		Cluster:     synced{View: s.view(t, parse.Parser(cfg.Parser)), age: s.viewAge},
 		Network:     network,
-		Forwarder:   r.worker,
+		Forwarder:   besideOtherProxy{r.worker, s.otherProxyErr},
 		Announcer:   bgp.NewSpeaker(bgp.Options{}), // it is never run
 		Sessions:    fixedSessions{status: s.peers()},
 		HealthPorts: nobody{},
@@ -126,6 +127,19 @@ func (s scene) start(t *testing.T) rig {
 		time.Sleep(time.Millisecond)
 	}
 	return r
+}
+
+// besideOtherProxy adds a failed health check of another proxy to the worker's reports, if err is set.
+type besideOtherProxy struct {
+	*dataplane.Worker
+	err error
+}
+
+func (b besideOtherProxy) TakeReports() model.Reports {
+	reports := b.Worker.TakeReports()
+	reports.Status.OtherProxyErr = b.err
+	reports.Status.OtherProxyFailed = b.err != nil
+	return reports
 }
 
 func (s scene) settled(summary status.Summary, err error) bool {

@@ -23,7 +23,8 @@ func (r Route) AddOwners(route *status.Route, owners []model.Layer2Owner) {
 		who = "no link of this node carries it; see \"fairlead status\""
 	}
 
-	answersHere := r.Reason.Advertised() && slices.ContainsFunc(owners, func(o model.Layer2Owner) bool { return o.Here })
+	ownedHere := slices.ContainsFunc(owners, func(owner model.Layer2Owner) bool { return owner.Here })
+	answersHere := ownedHere && r.Reason.Advertised()
 	if answersHere {
 		route.Advertised = true
 		route.Code = r.Reason.Code()

@@ -225,9 +225,10 @@ func (l *link) checkOneOwner() {
 
 // rightOwner returns the node with the highest score among those that can serve a VIP, or nil.
 func rightOwner(vip netip.Addr, among []*node) *node {
+	score := func(n *node) uint64 { return model.RendezvousScore(vip, n.Node) }
 	var best *node
 	for _, n := range among {
-		if n.served[vip] && (best == nil || model.RendezvousScore(vip, n.Node) > model.RendezvousScore(vip, best.Node)) {
+		if n.served[vip] && (best == nil || score(n) > score(best)) {
 			best = n
 		}
 	}

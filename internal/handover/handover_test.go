@@ -248,8 +248,12 @@ func TestAgentThatCannotHandOverIsWaitedFor(t *testing.T) {
 // A later release may send more, and a broken one anything. Neither entitles the old agent to write beside it.
 func TestLockIsTakenBackOnlyWhenTheConnectionCloses(t *testing.T) {
 	n, old := servedNode(t)
-	socket, err := admin.Client(n.socket()).Dial(t.Context())
-	expect.Equal(t, nil, err)
+	var socket net.Conn
+	// An agent opens its ports and this socket side by side.
+	n.eventually("its socket answers", func() bool {
+		socket, _ = admin.Client(n.socket()).Dial(t.Context())
+		return socket != nil
+	})
 	c := newConn(socket)
 	defer c.close()
 	expect.Equal(t, nil, c.send(message{Kind: "from-the-future"}))

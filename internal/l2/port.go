@@ -105,7 +105,8 @@ func listen(link Link, etherType int, filter []bpf.Instruction) (*packet.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return packet.Listen(&net.Interface{Index: link.Index}, packet.Datagram, etherType, &packet.Config{Filter: assembled})
+	config := &packet.Config{Filter: assembled}
+	return packet.Listen(&net.Interface{Index: link.Index}, packet.Datagram, etherType, config)
 }
 
 func (p *Port) joinHeartbeatGroup() error {
