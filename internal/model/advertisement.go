@@ -59,6 +59,8 @@ type PoolAddresses struct {
 	Created time.Time
 	Labels  Labels
 	Ranges  []netipx.IPRange
+	// Incomplete says that some of its addresses cannot be read, and so are not among Ranges.
+	Incomplete bool
 }
 
 // CompareAge orders pools by their [Seniority].

@@ -44,6 +44,9 @@ func (r *review) resolved(rule *rule) model.Condition {
 	case len(rule.missingPools) > 0:
 		add("UnknownPool", "spec.pools: there is no AddressPool %s; create it, or remove the name. %s",
 			quoteSome(rule.missingPools), keptBack)
+	case len(rule.incompletePools) > 0:
+		add("InvalidPool", "The AddressPool %s has addresses that cannot be read; see its status. %s",
+			quoteSome(rule.incompletePools), keptBack)
 	case rule.lacksPool:
 		add("UnknownPool", "spec.poolSelector: no AddressPool matches; label one, or correct the selector. %s",
 			keptBack)

@@ -28,7 +28,9 @@ type rule struct {
 	addresses *netipx.IPSet
 	// missingPools are those that it names and that do not exist.
 	missingPools []string
-	// lacksPool says that one is missing, or that its poolSelector matches none.
+	// incompletePools are those that it selects by, and that have addresses which cannot be read.
+	incompletePools []string
+	// lacksPool says that one is missing or incomplete, or that its poolSelector matches none.
 	lacksPool bool
 }
 
@@ -125,9 +127,13 @@ func newRule(a *model.Advertisement, pools []pool) *rule {
 	matched := false
 	for _, pool := range pools {
 		named := len(a.PoolNames) == 0 || slices.Contains(a.PoolNames, pool.Name)
-		if named && (a.Pools == nil || a.Pools.Matches(pool.Labels)) {
-			builder.AddSet(pool.addresses)
-			matched = true
+		if !named || a.Pools != nil && !a.Pools.Matches(pool.Labels) {
+			continue
+		}
+		builder.AddSet(pool.addresses)
+		matched = true
+		if pool.Incomplete && a.SelectsByPool() {
+			r.incompletePools = append(r.incompletePools, pool.Name)
 		}
 	}
 	r.addresses, _ = builder.IPSet() // the ranges are valid
@@ -136,7 +142,7 @@ func newRule(a *model.Advertisement, pools []pool) *rule {
 			r.missingPools = append(r.missingPools, name)
 		}
 	}
-	r.lacksPool = len(r.missingPools) > 0 || a.SelectsByPool() && !matched
+	r.lacksPool = len(r.missingPools)+len(r.incompletePools) > 0 || a.SelectsByPool() && !matched
 	return r
 }
 
@@ -164,7 +170,7 @@ func (p *Policy) matchPool(r *rule, vip VIP) match {
 	case p.poolsUnknown:
 		return undecided
 	case r.lacksPool && vip.Kind == model.LoadBalancerIP && !p.pooled.Contains(vip.Addr):
-		return undecided // a Service keeps its address when its pool is deleted, and this may be one of those
+		return undecided // a Service keeps its address when its pool is deleted or mistyped, as this one's may be
 	}
 	return matchIf(r.addresses.Contains(vip.Addr))
 }

@@ -141,11 +141,13 @@ func linkName(found *issues, field, text string) string {
 // PoolAddresses keeps what an Advertisement needs of an AddressPool. What is wrong with it, the allocator reports.
 func PoolAddresses(in *unstructured.Unstructured) *model.PoolAddresses {
 	pool := ForAllocator{}.UnstructuredPool(in)
+	listed, _, _ := unstructured.NestedSlice(in.Object, "spec", "addresses") // none, if it has the wrong type
 	return &model.PoolAddresses{
-		Name:    in.GetName(),
-		Created: pool.Created,
-		Labels:  model.PackLabels(in.GetLabels()),
-		Ranges:  pool.Ranges,
+		Name:       in.GetName(),
+		Created:    pool.Created,
+		Labels:     model.PackLabels(in.GetLabels()),
+		Ranges:     pool.Ranges,
+		Incomplete: len(pool.Ranges) < max(1, len(listed)),
 	}
 }
 
