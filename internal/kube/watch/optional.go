@@ -36,6 +36,8 @@ type optionalKind struct {
 	markListed func()
 	status     *kindStatus
 
+	// askAfter, if set, is closed when the first request may be made.
+	askAfter <-chan struct{}
 	// onList, if set, is called after each real list.
 	onList func()
 	// isInstalled, if set, keeps a kind that exists and is forbidden from counting as empty.
@@ -82,6 +84,13 @@ func newOptionalKind[O metav1.Object, T any](
 }
 
 func (k *optionalKind) run(ctx context.Context) {
+	if k.askAfter != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-k.askAfter:
+		}
+	}
 	for {
 		err := k.listAndWatch(ctx)
 		if ctx.Err() != nil {

@@ -89,3 +89,20 @@ func TestDiscoverySaysWhichKindsAreInstalled(t *testing.T) {
 		}
 	}
 }
+
+// A server that has just started forbids everything, discovery too, until it has read the roles.
+func TestServerThatIsStartingDoesNotPassForOneWithoutTheKind(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		add := func(
+			r *reflectors, from source,
+			kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
+		) {
+			addRequired(r, from, kind, parse, NewView().Nodes())
+			newPolicyKind(r, from, kind, parse, into)
+		}
+		s := startFakeServer(t, add, failing(errForbidden))
+		s.change(behaviour{}, nil)
+		<-s.synced
+		expect.Equal(t, 1, len(s.view.Take().Nodes))
+	})
+}

@@ -26,10 +26,15 @@ type reflectors struct {
 
 	unlisted atomic.Int32
 	synced   chan struct{}
+
+	serving     chan struct{} // closed at the first list of any required kind
+	markServing func()
 }
 
 func newReflectors(c *client.Client, log *zap.Logger) *reflectors {
-	return &reflectors{client: c, log: log, synced: make(chan struct{})}
+	r := &reflectors{client: c, log: log, synced: make(chan struct{}), serving: make(chan struct{})}
+	r.markServing = sync.OnceFunc(func() { close(r.serving) })
+	return r
 }
 
 // start leaves nothing to wait for: a reflector does not interrupt its back-off, and holds nothing to release.
@@ -71,6 +76,7 @@ func addRequired[O metav1.Object, T any](r *reflectors, from source, kind O, par
 	markListed := r.expectList()
 	store := newStore(into, parse, state, func() {
 		status.setListed(nil)
+		r.markServing()
 		markListed()
 	})
 	reflector := cache.NewReflectorWithOptions(listWatch, kind, store, cache.ReflectorOptions{

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fairlead-lb/fairlead/internal/api"
@@ -45,18 +46,28 @@ func NewWatcher(c *client.Client, parser parse.Parser, namespace string, log *za
 func watchPolicy(r *reflectors, view *View) {
 	c := r.client
 	view.SetPoolsUnknown(true)
-	pools := newOptionalKind(r, customSource(c, api.AddressPools), &unstructured.Unstructured{},
+	pools := newPolicyKind(r, customSource(c, api.AddressPools), &unstructured.Unstructured{},
 		parse.PoolAddresses, view.Pools())
 	pools.onList = func() { view.SetPoolsUnknown(false) }
-	namespaces := newOptionalKind(r, builtInSource(c.Core, "namespaces", "", ""), &corev1.Namespace{},
+	namespaces := newPolicyKind(r, builtInSource(c.Core, "namespaces", "", ""), &corev1.Namespace{},
 		parse.NamespaceLabels, view.Namespaces())
 
-	advertisements := newOptionalKind(r, customSource(c, api.Advertisements), &unstructured.Unstructured{},
+	advertisements := newPolicyKind(r, customSource(c, api.Advertisements), &unstructured.Unstructured{},
 		parse.UnstructuredAdvertisement, view.Advertisements())
 	advertisements.needs = []*optionalKind{pools, namespaces}
 	advertisements.isInstalled = func(ctx context.Context) (bool, error) {
 		return isInstalled(ctx, c, api.Advertisements)
 	}
+}
+
+// newPolicyKind is not asked for until a required kind has been listed. A server that has just started forbids
+// everything for a moment, and to take that for an absence would send every VIP to every peer.
+func newPolicyKind[O metav1.Object, T any](
+	r *reflectors, from source, kind O, parse func(O) *T, into Collection[T],
+) *optionalKind {
+	k := newOptionalKind(r, from, kind, parse, into)
+	k.askAfter = r.serving
+	return k
 }
 
 // Run watches until ctx ends. While the API server is away, the view stays as it was.
