@@ -18,6 +18,8 @@ import (
 
 var addr = netip.MustParseAddr
 
+var ownInVRF = addr("10.0.3.11")
+
 var errLinkDown = errors.New("the link is down")
 
 // fixture is a node with one uplink. With no address on it, the link is down.
@@ -69,6 +71,10 @@ func (f *fixture) answer() {
 		if len(f.uplink) > 0 {
 			network.RouteTo[router] = model.RouteToRouter{Source: f.uplink[0], LinkAddrs: f.uplink}
 		}
+	}
+	network.RouteInVRF = map[model.RouterInVRF]model.RouteToRouter{}
+	for _, router := range f.query.RoutersInVRFs {
+		network.RouteInVRF[router] = model.RouteToRouter{Source: ownInVRF, LinkAddrs: []netip.Addr{ownInVRF}}
 	}
 	f.in.Network = network
 }

@@ -138,7 +138,7 @@ func successorOf(old model.Peer, wanted []model.Peer) (model.Peer, bool) {
 
 // hasLocalCause reports whether the Node or the host's network, and not an edit, has made last's session into next's.
 func hasLocalCause(last, next model.Peer, relabelled bool) bool {
-	sameRouter := last.Address.Addr() == next.Address.Addr()
+	sameRouter := last.Address.Addr() == next.Address.Addr() && last.VRF == next.VRF
 	switch {
 	case last.Session == next.Session:
 		return false

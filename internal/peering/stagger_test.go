@@ -156,6 +156,19 @@ func TestWhatNeedsNoNewSessionAppliesToOneThatWaits(t *testing.T) {
 	}
 }
 
+func TestMoveToAVRFWaitsForTheTurn(t *testing.T) {
+	s := newStaggered(t, tor(1))
+	before := s.result.Peers[0]
+	s.edit(tor(1, func(spec *model.PeerSpec) { spec.VRF = "red" }))
+	s.expect("10.0.1.1 AS1 waits")
+	expect.Alike(t, before.Session, s.result.Peers[0].Session)
+	expect.Alike(t, before.NextHops, s.result.Peers[0].NextHops)
+
+	s.wait(10 * time.Second)
+	s.expect("10.0.1.1 AS1")
+	expect.Alike(t, ownInVRF, s.result.Peers[0].Source)
+}
+
 func TestBFDWaitsForTheEndOfAMultihopSession(t *testing.T) {
 	s := newStaggered(t, tor(1, func(spec *model.PeerSpec) { spec.Multihop = 2 }))
 	s.edit(tor(1, func(spec *model.PeerSpec) { spec.BFD = model.DefaultBFD }))
