@@ -21,7 +21,8 @@ const (
 	vrfPriority     = 1000
 
 	// A VRF's mark ends in the last byte of its table's number, so that every agent gives it the same.
-	markBase = 0xd00
+	// Cilium gives most other values of the digit before it a meaning, such as 0xd00 for a decrypted packet.
+	markBase = 0x700
 )
 
 // rule is a routing rule of ours: that of the refusal table, or one for the packets with a mark.

@@ -57,3 +57,14 @@ func TestVRFsNeverShareAMark(t *testing.T) {
 	expect.Equal(t, []string{"blue"}, got.inForce().VRFs)
 	expect.Says(t, fmt.Sprint(problems), "there is no VRF absent", "blue and red differ by a multiple of 256")
 }
+
+func TestMarkMeansNothingToCilium(t *testing.T) {
+	const ciliumMask = 0xf00
+	unused := []uint32{0x100, 0x600, 0x700} // in its MARK_MAGIC constants
+	for _, table := range []int{1, 255, 1001} {
+		path, err := hostWith(0, map[string]int{"red": table}).returnPath("red")
+		if err != nil || !slices.Contains(unused, path.marked.Mark&ciliumMask) {
+			t.Errorf("table %d has the mark %#x, %v", table, path.marked.Mark, err)
+		}
+	}
+}
