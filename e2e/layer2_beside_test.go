@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -30,13 +31,13 @@ func TestLongLayer2BesideKubeProxy(tt *testing.T) {
 	s.answeredBy(lb, dc.Nodes[1])
 
 	s.Log("kube-proxy's IPVS mode has the kernel answer too, until strictARP.")
-	const arpIgnore = "net.ipv4.conf.all.arp_ignore"
-	s.Must(node.SetSysctl(arpIgnore, "0"))
-	s.Defer(func() error { return node.SetSysctl(arpIgnore, "3") })
+	const ignore, announce = "net.ipv4.conf.all.arp_ignore", "net.ipv4.conf.all.arp_announce"
+	s.Must(errors.Join(node.SetSysctl(ignore, "0"), node.SetSysctl(announce, "0")))
+	s.Defer(func() error { return errors.Join(node.SetSysctl(ignore, "3"), node.SetSysctl(announce, "2")) })
 	proxy := c.startKubeProxy(lab.IPVS)
 	speaker := s.startBeside(node, append([]string{"--proxy=false"}, args...)...)
-	s.shows(fairlead(node, "status"), "its kernel answers ARP on eth1", "strictARP")
-	s.Must(node.SetSysctl(arpIgnore, "1"))
+	s.shows(fairlead(node, "status"), "its kernel sends ARP on eth1", "strictARP")
+	s.Must(errors.Join(node.SetSysctl(ignore, "1"), node.SetSysctl(announce, "2")))
 	s.shows(fairlead(node, "status"), "answers for 2 of 2 layer 2 VIPs", "!strictARP")
 	s.answeredBy(lb, node)
 

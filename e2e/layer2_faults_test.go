@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
-	"github.com/fairlead-lb/fairlead/internal/election"
+	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
 )
 
 func TestLongLayer2FaultsAreReported(tt *testing.T) {
@@ -92,24 +92,40 @@ func TestLongLayer2FailoverOfAThousandVIPsInEachFamily(tt *testing.T) {
 
 	s.setDrained(dc.Nodes[1], false)
 	s.settle()
-	time.Sleep(5 * time.Second) // for node2 to take its share, and for the announcements to end
+	s.awaitNoAnnouncements()
+	s.shows(fairlead(dc.Nodes[1], "status"), "!answers for 0 of")
 	died := time.Now()
 	s.unplug(dc.Nodes[0])
 	s.allAnnouncedBy(dc.Nodes[1], vips, begun)
 	s.answeredBy(last, dc.Nodes[1])
 
-	time.Sleep(3 * time.Second)
+	s.awaitNoAnnouncements()
 	frames := s.capture.Frames(lab.Announcement, died)
-	s.Logf("%d announcements in %s", len(frames), frames[len(frames)-1].At.Sub(died))
-	if len(frames) > 3*len(vips) {
-		s.Errorf("%d announcements for at most %d VIPs", len(frames), len(vips))
-	}
-	// A slow machine can only make them arrive later than this.
-	for i, frame := range frames {
-		if earliest := time.Duration(i/election.MaxBurst) * election.BurstInterval; frame.At.Sub(died) < earliest {
-			s.Fatalf("announcement %d came after only %s", i, frame.At.Sub(died))
+	repeats := map[netip.Addr]int{}
+	for _, frame := range frames {
+		repeats[frame.Addr]++
+		if repeats[frame.Addr] > 3 {
+			s.Fatalf("%s was announced over three times", frame.Addr)
 		}
 	}
+	// The last round sends 200 a second. A slow machine can only make it longer.
+	took := frames[len(frames)-1].At.Sub(died)
+	s.Logf("%d announcements for %d VIPs in %s", len(frames), len(repeats), took)
+	if took < time.Duration(len(repeats))*time.Second/200 {
+		s.Error("they were not paced")
+	}
+}
+
+func (s onSegment) awaitNoAnnouncements() {
+	s.Helper()
+	s.Must(lab.Eventually(3*labtest.Patience, func() error {
+		since := time.Now()
+		time.Sleep(3 * time.Second) // longer than between two rounds
+		if count := len(s.capture.Frames(lab.Announcement, since)); count > 0 {
+			return fmt.Errorf("%d more announcements have come", count)
+		}
+		return nil
+	}))
 }
 
 // allAnnouncedBy waits until each VIP's last announcement is a node's.

@@ -8,11 +8,11 @@ import (
 
 func (n nodeParts) newResponder(key *members.KeyFile, leaving func() bool) *responder.Responder {
 	return responder.New(responder.Options{
-		Node:             n.cfg.Plan.NodeName,
-		Timers:           n.cfg.Layer2,
-		Key:              key,
-		KernelAnswersARP: sysctl.Find().AnswersARPForOtherLinks,
-		Leaving:          leaving,
-		Log:              n.log.Named("layer2"),
+		Node:           n.cfg.Plan.NodeName,
+		Timers:         n.cfg.Layer2,
+		Key:            key,
+		KernelSendsARP: sysctl.Find().SendsARPForOtherLinks,
+		Leaving:        leaving,
+		Log:            n.log.Named("layer2"),
 	})
 }

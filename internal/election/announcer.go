@@ -11,8 +11,16 @@ const (
 	BurstInterval = 20 * time.Millisecond
 )
 
-// rounds has how long each announcement of a VIP waits after the one before. Any of them may be lost or policed.
-var rounds = [...]time.Duration{0, 400 * time.Millisecond, 1600 * time.Millisecond}
+// rounds are the announcements of a VIP. Any of them may be lost.
+var rounds = [...]struct {
+	after time.Duration // the one before
+	burst int
+}{
+	{after: 0, burst: MaxBurst},
+	{after: 400 * time.Millisecond, burst: MaxBurst},
+	// A policer drops the same VIPs of two rounds that go alike. So the last is slow enough to pass.
+	{after: 1600 * time.Millisecond, burst: 4},
+}
 
 const lastRound = len(rounds) - 1
 
@@ -79,7 +87,8 @@ func (a *announcer) step(now time.Time, actions *Actions) {
 }
 
 func (a *announcer) sendDue(round int, now time.Time, actions *Actions) {
-	for len(a.queues[round]) > 0 && len(actions.Announcements) < MaxBurst {
+	limit := min(MaxBurst, len(actions.Announcements)+rounds[round].burst)
+	for len(a.queues[round]) > 0 && len(actions.Announcements) < limit {
 		next := a.queues[round][0]
 		current := a.tickets[next.vip] == next.ticket
 		if current && now.Before(next.due) {
@@ -93,7 +102,7 @@ func (a *announcer) sendDue(round int, now time.Time, actions *Actions) {
 		if round == lastRound {
 			a.cancel(next.vip)
 		} else {
-			a.enqueue(round+1, next.vip, now.Add(rounds[round+1]))
+			a.enqueue(round+1, next.vip, now.Add(rounds[round+1].after))
 		}
 	}
 }

@@ -11,6 +11,8 @@
 package election
 
 import (
+	"iter"
+	"maps"
 	"net/netip"
 	"time"
 
@@ -27,6 +29,14 @@ const (
 	standby               // it can, and would take it
 	owning                // it answers for it
 )
+
+// entry is all that a member says of a VIP.
+type entry struct {
+	claim claim
+	// keeps says that it knows the VIP's owner to be silent, and that owner's kernel to answer.
+	// So a member that has never heard the owner leaves the VIP alone too.
+	keeps bool
+}
 
 // Member is one node's link to the segment. A node with two links there is two members.
 type Member struct {
@@ -58,7 +68,9 @@ type Election struct {
 	claims map[netip.Addr]claim
 	// settledAt has the VIPs that are settling. The time is zero until the claim has been sent.
 	settledAt map[netip.Addr]time.Time
-	// standIns has the VIPs of silent members for which this one answers, with their owner's address.
+	// kept has the VIPs of which this member says [entry.keeps].
+	kept map[netip.Addr]bool
+	// standIns has the VIPs for which this member answers in their owner's name, with that owner's address.
 	standIns map[netip.Addr]model.MAC
 	peers    map[Member]*peer
 
@@ -89,6 +101,7 @@ func New(self Self) *Election {
 		self:      self,
 		claims:    map[netip.Addr]claim{},
 		settledAt: map[netip.Addr]time.Time{},
+		kept:      map[netip.Addr]bool{},
 		standIns:  map[netip.Addr]model.MAC{},
 		peers:     map[Member]*peer{},
 		undecided: map[netip.Addr]struct{}{},
@@ -133,6 +146,7 @@ func (e *Election) setClaim(vip netip.Addr, next claim) {
 	switch next {
 	case unknown:
 		delete(e.claims, vip)
+		delete(e.kept, vip)
 		delete(e.standIns, vip)
 	case settling:
 		e.settledAt[vip] = time.Time{}
@@ -141,6 +155,9 @@ func (e *Election) setClaim(vip netip.Addr, next claim) {
 	case unable, standby:
 	}
 }
+
+// Undecided reports whether a step is due for something that has just been recorded.
+func (e *Election) Undecided() bool { return len(e.undecided) > 0 }
 
 // Step does what is due.
 func (e *Election) Step(now time.Time) Actions {
@@ -175,7 +192,7 @@ func (e *Election) settle(now time.Time, actions *Actions) {
 func (e *Election) decideAll(actions *Actions) {
 	waiting := e.lacksClaims()
 	if e.waiting && !waiting {
-		e.reconsider(e.claims)
+		e.reconsider(maps.Keys(e.claims))
 	}
 	e.waiting = waiting
 	if len(e.undecided) == 0 {
@@ -188,58 +205,9 @@ func (e *Election) decideAll(actions *Actions) {
 	e.undecided = map[netip.Addr]struct{}{}
 }
 
-func (e *Election) reconsider(claims map[netip.Addr]claim) {
-	for vip := range claims {
+func (e *Election) reconsider(vips iter.Seq[netip.Addr]) {
+	for vip := range vips {
 		e.undecided[vip] = struct{}{}
-	}
-}
-
-// rivals is what the other members say of one VIP.
-type rivals struct {
-	// better is the highest claim among those that outrank this member, and are heard.
-	better      claim
-	owner       *peer // one that is heard, if there are several
-	silentOwner bool
-}
-
-func (e *Election) rivalsFor(vip netip.Addr) rivals {
-	var found rivals
-	for member, p := range e.peers {
-		claimed := p.claims[vip]
-		if claimed == unknown || p.condition == deaf {
-			continue
-		}
-		if claimed == owning && (found.owner == nil || found.silentOwner) {
-			found.owner = p
-			found.silentOwner = p.condition == silent
-		}
-		if p.condition == heard && claimed > found.better && member.outranks(e.self.Member, vip) {
-			found.better = claimed
-		}
-	}
-	return found
-}
-
-func (e *Election) decide(vip netip.Addr, actions *Actions) {
-	own := e.claims[vip]
-	if own == unknown {
-		return
-	}
-	others := e.rivalsFor(vip)
-	switch {
-	case own == owning && others.better >= standby:
-		e.setClaim(vip, standby)
-		actions.Released = append(actions.Released, vip)
-	case own == standby && others.better < settling && others.owner == nil && !e.waiting:
-		e.setClaim(vip, owning)
-		actions.Taken = append(actions.Taken, vip)
-	}
-
-	// A silent owner's kernel still serves, but nobody there answers. The first member that is heard does, in its name.
-	if others.silentOwner && others.better == unknown && e.claims[vip] != owning {
-		e.standIns[vip] = others.owner.MAC
-	} else {
-		delete(e.standIns, vip)
 	}
 }
 
@@ -265,7 +233,7 @@ func (e *Election) Owner(vip netip.Addr) (model.Layer2Owner, bool) {
 	if others.owner == nil {
 		return model.Layer2Owner{}, true
 	}
-	return model.Layer2Owner{Node: others.owner.Node, Silent: others.silentOwner}, true
+	return model.Layer2Owner{Node: others.owner.Node, Silent: others.owner.condition == silent}, true
 }
 
 // Counts says how the link stands. It leaves the link's name out.

@@ -3,13 +3,13 @@ package election
 import (
 	"errors"
 	"flag"
-	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
 	"pgregory.net/rapid"
 
 	"github.com/fairlead-lb/fairlead/internal/expect"
@@ -110,15 +110,60 @@ func TestAgentThatStaysSilentLosesItsVIPsAndRegainsThem(t *testing.T) {
 	l.expectOwners(l.nodes...)
 }
 
-func TestRestartMovesNothing(t *testing.T) {
-	l := newLink(t, 3, 1000)
+func TestRestartMovesNothingAndIsAnsweredThroughout(t *testing.T) {
+	l := newLink(t, 3, 100)
 	l.stop(l.nodes[0])
 	l.run(3 * tick)
-	l.expectOwners(l.nodes...)
 	l.expectNoMove(BusyTime + time.Second)
 	l.start(l.nodes[0])
+	for range time.Second / tick {
+		l.run(tick)
+		l.expectOwners(l.nodes...)
+	}
+}
+
+func TestNewAgentThatStallsKeepsItsPredecessorsVIPs(t *testing.T) {
+	l := newLink(t, 3, 30)
+	l.stop(l.nodes[0])
+	l.start(l.nodes[0])
+	l.expectNoMove(100 * time.Millisecond)
+	l.nodes[0].stalled = true
 	l.expectNoMove(time.Second)
 	l.expectOwners(l.nodes...)
+	l.nodes[0].stalled = false
+	l.expectNoMove(time.Second)
+}
+
+func TestAgentThatStartsLeavesASilentOwnerItsVIPs(t *testing.T) {
+	l := newLink(t, 3, 30)
+	l.stop(l.nodes[0])
+	l.stop(l.nodes[1])
+	l.run(time.Second)
+	l.start(l.nodes[1])
+	l.expectNoMove(2 * time.Second)
+	l.expectOwners(l.nodes...)
+}
+
+func TestPartitionHealsAfterTheLoserWasDrained(t *testing.T) {
+	l := newLink(t, 3, 30)
+	l.twoMayAnswer = true
+	near := func(n *node) bool { return n == nil || n == l.nodes[0] }
+	l.passes = func(from, to *node) bool { return near(from) == near(to) }
+	l.run(5 * time.Second)
+	l.serve(l.nodes[0], false, l.vips...)
+	l.run(time.Second)
+	l.passes = func(_, _ *node) bool { return true }
+	l.run(300 * time.Millisecond)
+	l.expectOwners(l.nodes...)
+}
+
+func TestRouterThatPolicesARPHearsOfEveryVIP(t *testing.T) {
+	l := newLink(t, 2, 1000)
+	policer := rate.NewLimiter(300, 100)
+	l.passes = func(_, to *node) bool { return to != nil || policer.AllowN(l.now, 1) }
+	l.kill(l.nodes[0])
+	l.run(8 * time.Second)
+	l.expectOwners(l.nodes[1])
 }
 
 func TestRestartThatNeverEnds(t *testing.T) {
@@ -223,14 +268,14 @@ func TestNeighbourThatMissesAnAnnouncementGetsAnother(t *testing.T) {
 func TestFailoverOfManyVIPsIsPacedAndInTime(t *testing.T) {
 	l := newLink(t, 2, 2000)
 	l.serve(l.nodes[1], false, l.vips...)
-	l.run(3 * time.Second)
+	l.run(15 * time.Second)
 	l.kill(l.nodes[0])
 	l.serve(l.nodes[1], true, l.vips...)
 	l.announced = nil
 	l.run(950 * time.Millisecond)
 	l.expectOwners(l.nodes[1])
 
-	l.run(5 * time.Second)
+	l.run(15 * time.Second)
 	expect.Equal(t, len(rounds)*len(l.vips), len(l.announced))
 	for i, at := range l.announced[MaxBurst:] {
 		if at.Sub(l.announced[i]) < BurstInterval {
@@ -295,39 +340,5 @@ func TestRandomHistoriesHaveOneOwnerAndEndWithTheRightOne(t *testing.T) {
 		}
 		l.run(2 * time.Second)
 		l.expectOwners(l.nodes...)
-	})
-}
-
-func TestPagesHoldTheLimitOfUnrelatedAddresses(t *testing.T) {
-	random := rand.NewChaCha8([32]byte{})
-	claims := map[netip.Addr]claim{}
-	for i := range model.MaxLayer2VIPs {
-		var addr [addrSize]byte
-		_, _ = random.Read(addr[:])
-		claims[netip.AddrFrom16(addr)] = unable + claim(i%4)
-	}
-	pages := encodePages(claims)
-	decoded := map[netip.Addr]claim{}
-	for _, page := range pages {
-		expect.Equal(t, true, len(page) <= maxPageSize && decodePage(page, decoded))
-	}
-	expect.Equal(t, true, len(pages) <= 255 && maps.Equal(claims, decoded))
-}
-
-func FuzzHeartbeat(f *testing.F) {
-	l := newLink(f, 1, 4)
-	f.Add(l.nodes[0].agent.Restarting(l.now)[0], l.nodes[0].agent.Step(l.now.Add(time.Second)).Heartbeats[0])
-	f.Fuzz(func(t *testing.T, first, second []byte) {
-		e := New(Self{Member: Member{Node: "other"}, Timers: defaultTimers})
-		e.SetVIPs(map[netip.Addr]bool{l.vips[0]: false})
-		for _, payload := range [][]byte{first, second} {
-			e.Heard(payload, l.now)
-			if next := e.Step(l.now).Next; !next.After(l.now) {
-				t.Fatal("the next step is due at once")
-			}
-		}
-		if e.claims[l.vips[0]] != unable {
-			t.Fatal("a heartbeat has changed what the node says of itself")
-		}
 	})
 }

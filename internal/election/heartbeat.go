@@ -12,15 +12,19 @@ import (
 
 // A heartbeat is a header, the node's name after its length, and one page of the member's claims.
 //
-// A page lists addresses in order, each in its 16-byte form. An entry is one byte, with the claim in the high half and
-// in the low half how many leading bytes are as in the entry before, and then the other bytes. So the addresses of
-// a pool take two bytes each.
+// A page lists addresses in order, each in its 16-byte form. An entry starts with one byte: the bit for "keeps",
+// three for the claim, and four for how many leading bytes are as in the entry before. The other bytes follow.
+// So the addresses of a pool take two bytes each.
 const (
 	format = 1
 	// maxPageSize leaves room for the longest name in a frame of 1,232 bytes.
 	// The 255 pages that a header can count hold [model.MaxLayer2VIPs] entries of any size.
 	maxPageSize = 800
 	addrSize    = 16
+
+	keepsBit   = 0x80
+	claimShift = 4
+	sharedMask = 0x0f
 )
 
 type flags uint8
@@ -113,7 +117,7 @@ func decodeHeartbeat(payload []byte) (heartbeat, bool) {
 }
 
 // encodePages returns at least one page.
-func encodePages(claims map[netip.Addr]claim) [][]byte {
+func encodePages(claims map[netip.Addr]claim, kept map[netip.Addr]bool) [][]byte {
 	var pages [][]byte
 	var page []byte
 	var previous [addrSize]byte
@@ -128,25 +132,29 @@ func encodePages(claims map[netip.Addr]claim) [][]byte {
 		for shared < addrSize-1 && addr[shared] == previous[shared] {
 			shared++
 		}
-		page = append(page, uint8(claims[vip])<<4|uint8(shared))
+		first := uint8(claims[vip])<<claimShift | uint8(shared)
+		if kept[vip] {
+			first |= keepsBit
+		}
+		page = append(page, first)
 		page = append(page, addr[shared:]...)
 		previous = addr
 	}
 	return append(pages, page)
 }
 
-// decodePage adds a page's entries to claims, and reports whether they were all well formed.
-func decodePage(page []byte, claims map[netip.Addr]claim) bool {
+// decodePage adds a page's entries to the others, and reports whether they were all well formed.
+func decodePage(page []byte, entries map[netip.Addr]entry) bool {
 	var addr [addrSize]byte
 	for len(page) > 0 {
-		claimed := claim(page[0] >> 4)
-		shared := int(page[0] & 0x0f)
+		said := entry{claim: claim((page[0] &^ keepsBit) >> claimShift), keeps: page[0]&keepsBit != 0}
+		shared := int(page[0] & sharedMask)
 		size := 1 + addrSize - shared
-		if claimed == unknown || claimed > owning || len(page) < size {
+		if said.claim == unknown || said.claim > owning || len(page) < size {
 			return false
 		}
 		copy(addr[shared:], page[1:size])
-		claims[netip.AddrFrom16(addr).Unmap()] = claimed
+		entries[netip.AddrFrom16(addr).Unmap()] = said
 		page = page[size:]
 	}
 	return true
@@ -156,15 +164,15 @@ func decodePage(page []byte, claims map[netip.Addr]claim) bool {
 type assembly struct {
 	edition edition
 	pages   map[uint8]struct{}
-	claims  map[netip.Addr]claim
+	entries map[netip.Addr]entry
 }
 
-// add returns the claims once the last page has come.
-func (a *assembly) add(beat heartbeat) (claims map[netip.Addr]claim, complete bool) {
-	if a.claims == nil || a.edition != beat.edition() {
-		*a = assembly{edition: beat.edition(), pages: map[uint8]struct{}{}, claims: map[netip.Addr]claim{}}
+// add returns the entries once the last page has come.
+func (a *assembly) add(beat heartbeat) (entries map[netip.Addr]entry, complete bool) {
+	if a.entries == nil || a.edition != beat.edition() {
+		*a = assembly{edition: beat.edition(), pages: map[uint8]struct{}{}, entries: map[netip.Addr]entry{}}
 	}
-	if !decodePage(beat.page, a.claims) {
+	if !decodePage(beat.page, a.entries) {
 		*a = assembly{}
 		return nil, false
 	}
@@ -172,7 +180,7 @@ func (a *assembly) add(beat heartbeat) (claims map[netip.Addr]claim, complete bo
 	if len(a.pages) < int(beat.Pages) {
 		return nil, false
 	}
-	claims = a.claims
+	entries = a.entries
 	*a = assembly{}
-	return claims, true
+	return entries, true
 }

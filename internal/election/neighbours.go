@@ -1,6 +1,7 @@
 package election
 
 import (
+	"maps"
 	"net/netip"
 	"time"
 
@@ -28,15 +29,34 @@ func (e *Election) Used(addr netip.Addr, mac model.MAC, now time.Time) {
 	if mac == e.self.MAC {
 		return
 	}
+	var sender *peer
 	for _, p := range e.peers {
+		// By the address alone, since a bond that balances by ARP answers with the MAC address of any of its ports.
+		if p.condition == silent && addr == p.last.probeAddrs()[model.FamilyOf(addr)] {
+			e.probeAnswered(p)
+		}
 		if p.MAC == mac {
-			e.usedByMember(addr, p)
-			return
+			sender = p
 		}
 	}
-	if e.claims[addr] != owning {
-		return
+	switch {
+	case e.claims[addr] != owning:
+	case sender == nil:
+		e.defend(addr, mac, now)
+	case sender.condition == deaf: // any other member gives way by the heartbeats
+		e.announcer.start(addr)
 	}
+}
+
+func (e *Election) probeAnswered(p *peer) {
+	p.unansweredProbes = 0
+	if !p.kernelAnswers {
+		p.kernelAnswers = true
+		e.reconsider(maps.Keys(p.entries))
+	}
+}
+
+func (e *Election) defend(addr netip.Addr, mac model.MAC, now time.Time) {
 	found := e.conflicts[addr]
 	found.mac = mac
 	found.seen = now
@@ -45,16 +65,6 @@ func (e *Election) Used(addr netip.Addr, mac model.MAC, now time.Time) {
 		e.announcer.once(addr)
 	}
 	e.conflicts[addr] = found
-}
-
-// usedByMember leaves a VIP that two members own to their heartbeats, unless the other cannot hear those.
-func (e *Election) usedByMember(addr netip.Addr, p *peer) {
-	switch {
-	case addr == p.last.probeAddrs()[model.FamilyOf(addr)]:
-		p.unansweredProbes = 0
-	case p.condition == deaf && e.claims[addr] == owning:
-		e.announcer.start(addr)
-	}
 }
 
 // Conflicts returns the VIPs that other hosts have lately used while this member owned them.

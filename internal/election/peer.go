@@ -1,6 +1,7 @@
 package election
 
 import (
+	"maps"
 	"net/netip"
 	"time"
 
@@ -40,8 +41,10 @@ type peer struct {
 	// aloneSince is when it began to say that it hears nobody.
 	aloneSince time.Time
 
-	// claims is nil until all the pages of one version have come.
-	claims   map[netip.Addr]claim
+	// entries is nil until all the pages of one edition have come.
+	entries map[netip.Addr]entry
+	// resuming has the VIPs that it owned, and that its next agent has yet to settle.
+	resuming map[netip.Addr]bool
 	edition  edition
 	incoming assembly
 
@@ -49,6 +52,7 @@ type peer struct {
 	silentSince      time.Time
 	lastProbe        time.Time
 	unansweredProbes int
+	kernelAnswers    bool
 }
 
 // Probe asks a silent member's kernel, by ARP and NDP, for addresses of its own.
@@ -123,66 +127,73 @@ func (e *Election) setCondition(p *peer, next condition, now time.Time) {
 		return
 	}
 	if next == deaf {
-		e.announceContested(p.claims)
+		e.announceContested(p)
 	}
 	p.condition = next
 	p.silentSince = now
 	p.lastProbe = time.Time{}
 	p.unansweredProbes = 0
-	e.reconsider(p.claims)
+	p.kernelAnswers = false
+	e.reconsider(maps.Keys(p.entries))
 }
 
 func (e *Election) forget(p *peer) {
 	delete(e.peers, p.Member)
-	e.announceContested(p.claims)
-	e.reconsider(p.claims)
+	e.announceContested(p)
+	e.reconsider(maps.Keys(p.entries))
 }
 
 // announceContested announces this member's VIPs that another has owned too. Neighbours may have its address.
-func (e *Election) announceContested(claims map[netip.Addr]claim) {
-	for vip, claimed := range claims {
-		if claimed == owning && e.claims[vip] == owning {
+func (e *Election) announceContested(p *peer) {
+	for vip, said := range p.entries {
+		if said.claim == owning && e.claims[vip] == owning {
 			e.announcer.start(vip)
 		}
 	}
 }
 
-// readPage takes a member's claims once they are complete.
+// readPage takes a member's entries once they are complete.
 func (e *Election) readPage(p *peer, beat heartbeat) {
-	if p.claims != nil && p.edition == beat.edition() {
+	if p.entries != nil && p.edition == beat.edition() {
 		return
 	}
-	claims, complete := p.incoming.add(beat)
+	entries, complete := p.incoming.add(beat)
 	if !complete {
 		return
 	}
 	// It may have owned anything, and let it go, while it was not heard.
-	missedSome := p.claims == nil || p.edition.next() != beat.edition()
-	for vip, claimed := range claims {
-		if claimed != p.claims[vip] {
+	missedSome := p.entries == nil || p.edition.next() != beat.edition()
+	resuming := map[netip.Addr]bool{}
+	for vip, said := range entries {
+		old := p.entries[vip]
+		if said != old {
 			e.undecided[vip] = struct{}{}
 		}
-		if missedSome && claimed == standby && e.claims[vip] == owning {
+		if said.claim == settling && (old.claim == owning || p.resuming[vip]) {
+			resuming[vip] = true
+		}
+		if missedSome && (said.claim == standby || said.claim == unable) && e.claims[vip] == owning {
 			e.announcer.start(vip)
 		}
 	}
-	for vip, old := range p.claims {
-		if claims[vip] == old {
+	for vip, old := range p.entries {
+		if entries[vip].claim == old.claim {
 			continue
 		}
 		e.undecided[vip] = struct{}{}
-		if old == owning && e.claims[vip] == owning {
+		if old.claim == owning && e.claims[vip] == owning {
 			e.announcer.start(vip)
 		}
 	}
-	p.claims = claims
+	p.entries = entries
+	p.resuming = resuming
 	p.edition = beat.edition()
 }
 
 // lacksClaims reports whether some member that is heard may own any VIP, for all that is known.
 func (e *Election) lacksClaims() bool {
 	for _, p := range e.peers {
-		if p.condition == heard && p.claims == nil {
+		if p.condition == heard && p.entries == nil {
 			return true
 		}
 	}
@@ -192,7 +203,7 @@ func (e *Election) lacksClaims() bool {
 // lacksPages reports whether some member that is heard has later claims than are known.
 func (e *Election) lacksPages() bool {
 	for _, p := range e.peers {
-		if p.condition == heard && (p.claims == nil || p.edition != p.last.edition()) {
+		if p.condition == heard && (p.entries == nil || p.edition != p.last.edition()) {
 			return true
 		}
 	}

@@ -78,7 +78,7 @@ func newLink(t fataler, nodes, vips int) *link {
 		l.serve(n, true, l.vips...)
 		l.start(n)
 	}
-	l.run(4 * time.Second)
+	l.run(3*time.Second + time.Duration(vips)*time.Second/200) // until the last announcement
 	l.announced = nil
 	return l
 }

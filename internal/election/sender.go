@@ -63,7 +63,7 @@ func (e *Election) publish(now time.Time) {
 	s := &e.sender
 	s.changed = false
 	s.version++
-	s.pages = encodePages(e.claims)
+	s.pages = encodePages(e.claims, e.kept)
 	if s.firstSent.IsZero() {
 		s.firstSent = now
 	}

@@ -29,6 +29,8 @@ type Link struct {
 	Up bool
 	// Master is the bond or bridge that it is a port of, if any.
 	Master string
+	// VRF is the one that it is in, if any.
+	VRF string
 	// Addrs are its addresses, with the lengths of their subnets.
 	Addrs []netip.Prefix
 }
@@ -43,14 +45,19 @@ func (l Link) Holds(addr netip.Addr) bool {
 	return false
 }
 
-// Addr returns an address of the link in a family, if it has one.
+// Addr returns an address of the link in a family, if it has one. A link-local one comes first, as it never floats.
 func (l Link) Addr(family model.Family) netip.Addr {
+	var first netip.Addr
 	for _, prefix := range l.Addrs {
-		if model.FamilyOf(prefix.Addr()) == family {
-			return prefix.Addr()
+		switch addr := prefix.Addr(); {
+		case model.FamilyOf(addr) != family:
+		case addr.Is6() && addr.IsLinkLocalUnicast():
+			return addr
+		case !first.IsValid():
+			first = addr
 		}
 	}
-	return netip.Addr{}
+	return first
 }
 
 func listLinks() ([]Link, error) {
@@ -82,8 +89,11 @@ func describeLinks(found []netlink.Link, addrs []netlink.Addr) []Link {
 		}
 	}
 	masters := map[int]string{}
+	vrfs := map[int]string{}
 	for _, link := range found {
-		if link.Type() != "vrf" { // a VRF's links keep their own neighbours
+		if link.Type() == "vrf" {
+			vrfs[link.Attrs().Index] = link.Attrs().Name
+		} else {
 			masters[link.Attrs().Index] = link.Attrs().Name
 		}
 	}
@@ -96,6 +106,7 @@ func describeLinks(found []netlink.Link, addrs []netlink.Addr) []Link {
 			Name:   attrs.Name,
 			Up:     attrs.RawFlags&unix.IFF_RUNNING != 0,
 			Master: masters[attrs.MasterIndex],
+			VRF:    vrfs[attrs.MasterIndex],
 			Addrs:  prefixes[attrs.Index],
 		}
 		hasMAC := copy(link.MAC[:], attrs.HardwareAddr) == len(link.MAC)

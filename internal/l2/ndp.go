@@ -1,11 +1,13 @@
 package l2
 
 import (
+	"bytes"
 	"encoding/binary"
 	"net/netip"
 
 	"github.com/mdlayher/ndp"
 	"golang.org/x/net/bpf"
+	"golang.org/x/net/icmp"
 	"golang.org/x/net/ipv6"
 	"golang.org/x/sys/unix"
 
@@ -20,6 +22,8 @@ const (
 	neighborMessageSize = 24
 )
 
+var solicitedNodeGroups = netip.MustParsePrefix("ff02::1:ff00:0/104")
+
 // onlyNeighborDiscovery drops all IPv6 but solicitations and advertisements, so the node's traffic stays in the kernel.
 var onlyNeighborDiscovery = []bpf.Instruction{
 	bpf.LoadAbsolute{Off: nextHeaderOffset, Size: 1},
@@ -30,27 +34,39 @@ var onlyNeighborDiscovery = []bpf.Instruction{
 	bpf.RetConstant{Val: 0},
 }
 
-// parseNDP reads no option: the frame has the sender's address, and an option that is unknown must be ignored.
+// parseNDP makes the checks of RFC 4861, section 7.1, since a packet socket has the frame before the kernel does.
+// It reads no option: the frame has the sender's address, and an option that is unknown must be ignored.
 func parseNDP(payload []byte, source model.MAC) (Message, bool) {
 	header, err := ipv6.ParseHeader(payload)
-	if err != nil || header.HopLimit != onLinkHopLimit || len(payload) < ipv6.HeaderLen+neighborMessageSize {
+	if err != nil || header.HopLimit != onLinkHopLimit ||
+		header.PayloadLen < neighborMessageSize || header.PayloadLen > len(payload)-ipv6.HeaderLen {
 		return Message{}, false
 	}
-	parsed, err := ndp.ParseMessage(payload[ipv6.HeaderLen:][:neighborMessageSize])
-	if err != nil {
+	body := payload[ipv6.HeaderLen:][:header.PayloadLen]
+	parsed, err := ndp.ParseMessage(body[:neighborMessageSize])
+	if err != nil || !isIntact(body, header) {
 		return Message{}, false
 	}
 	switch message := parsed.(type) {
 	case *ndp.NeighborSolicitation:
 		m := Message{MAC: source, Wanted: message.TargetAddress}
-		if !header.Src.IsUnspecified() {
-			m.Sender = netip.AddrFrom16([16]byte(header.Src))
+		if header.Src.IsUnspecified() {
+			return m, solicitedNodeGroups.Contains(netip.AddrFrom16([16]byte(header.Dst)))
 		}
+		m.Sender = netip.AddrFrom16([16]byte(header.Src))
 		return m, true
 	case *ndp.NeighborAdvertisement:
 		return Message{MAC: source, Sender: message.TargetAddress}, true
 	}
 	return Message{}, false
+}
+
+// isIntact reports whether an ICMPv6 message has the code 0 and the right checksum.
+func isIntact(body []byte, header *ipv6.Header) bool {
+	const headerSize = 4
+	message := icmp.Message{Type: ipv6.ICMPType(body[0]), Body: &icmp.RawBody{Data: body[headerSize:]}}
+	want, err := message.Marshal(icmp.IPv6PseudoHeader(header.Src, header.Dst))
+	return err == nil && bytes.Equal(want, body)
 }
 
 // answerNDP answers duplicate address detection to all nodes, since its sender has no address yet (RFC 4861, 7.2.4).

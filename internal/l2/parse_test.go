@@ -12,12 +12,12 @@ import (
 
 const (
 	arpRequest   = "0001 0800 0604 0001 020000000002 "
-	ipv6Header   = "60000000 0020 3a"
+	ipv6Header   = "60000000 0018 3a"
 	neighbour6   = "fd000020000000000000000000000002 "
 	vip6         = "fd000020000000000000000000001000 "
 	group6       = "ff0200000000000000000001ff001000 "
 	unspecified6 = "00000000000000000000000000000000 "
-	solicitation = "87000000 00000000 " + vip6
+	wantsVIP     = " 00000000 " + vip6
 )
 
 var (
@@ -45,18 +45,23 @@ var frames = map[string]struct {
 	},
 	"short hardware address": {parseARP, "0001 0800 0104 0001 02 ac140002 00 ac141000", Message{}},
 	"solicitation with an option of no length": {
-		parseNDP, ipv6Header + "ff" + neighbour6 + group6 + solicitation + "0100020000000002",
+		parseNDP, "60000000 0020 3a ff" + neighbour6 + group6 + "8700 5d5a" + wantsVIP + "0100020000000002",
 		Message{neighbourMAC, addr("fd00:20::2"), addr("fd00:20::1000")},
 	},
 	"duplicate address detection": {
-		parseNDP, ipv6Header + "ff" + unspecified6 + group6 + solicitation,
+		parseNDP, ipv6Header + "ff" + unspecified6 + group6 + "8700 5d87" + wantsVIP,
 		Message{MAC: neighbourMAC, Wanted: addr("fd00:20::1000")},
 	},
 	"advertisement": {
-		parseNDP, ipv6Header + "ff" + neighbour6 + group6 + "88000000 20000000" + vip6,
+		parseNDP, ipv6Header + "ff" + neighbour6 + group6 + "8800 3f64 20000000" + vip6,
 		Message{MAC: neighbourMAC, Sender: addr("fd00:20::1000")},
 	},
-	"forwarded by a router": {parseNDP, ipv6Header + "fe" + neighbour6 + group6 + solicitation, Message{}},
+	"forwarded":      {parseNDP, ipv6Header + "fe" + neighbour6 + group6 + "8700 6064" + wantsVIP, Message{}},
+	"wrong checksum": {parseNDP, ipv6Header + "ff" + neighbour6 + group6 + "8700 1234" + wantsVIP, Message{}},
+	"from no address, to no group": {
+		parseNDP, ipv6Header + "ff" + unspecified6 + vip6 + "8700 5e6b" + wantsVIP,
+		Message{},
+	},
 }
 
 func decode(t testing.TB, text string) []byte {
@@ -71,8 +76,10 @@ func TestParse(t *testing.T) {
 	for name, frame := range frames {
 		t.Run(name, func(t *testing.T) {
 			got, ok := frame.parse(decode(t, frame.hex), neighbourMAC)
-			expect.Equal(t, frame.want, got)
 			expect.Equal(t, frame.want != Message{}, ok)
+			if ok {
+				expect.Equal(t, frame.want, got)
+			}
 		})
 	}
 }

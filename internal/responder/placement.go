@@ -35,7 +35,7 @@ func (p *placement) addNodeProblem(format string, args ...any) {
 	p.addProblem(netip.Addr{}, format, args...)
 }
 
-func place(vips map[netip.Addr]model.Layer2VIP, links []l2.Link, kernelAnswersARP func(link string) bool) placement {
+func place(vips map[netip.Addr]model.Layer2VIP, links []l2.Link, kernelSendsARP func(link string) bool) placement {
 	placed := placement{byLink: map[int]*linkVIPs{}}
 	byName := map[string]l2.Link{}
 	var withSubnets []l2.Link // most links are pods', and have only a link-local one
@@ -68,7 +68,7 @@ func place(vips map[netip.Addr]model.Layer2VIP, links []l2.Link, kernelAnswersAR
 			placed.add(link, addr, vip.Served)
 		}
 	}
-	placed.warnOfKernel(links, kernelAnswersARP)
+	placed.warnOfKernel(links, kernelSendsARP)
 	return placed
 }
 
@@ -105,6 +105,9 @@ func faultOf(link l2.Link, family model.Family) string {
 	case link.Master != "":
 		return fmt.Sprintf("it answers for no VIP on %s, which is a port of %s; "+
 			"name that in the Advertisement's spec.layer2.interfaces", link.Name, link.Master)
+	case link.VRF != "":
+		return fmt.Sprintf("it answers for no VIP on %s, since replies would not return through the VRF %s; "+
+			"advertise the VIPs there over BGP, or take the link out of the VRF", link.Name, link.VRF)
 	case !link.Ethernet:
 		return fmt.Sprintf("it answers for no VIP on %s, which is no Ethernet link with ARP; "+
 			"name another in the Advertisement's spec.layer2.interfaces", link.Name)
@@ -117,16 +120,16 @@ func faultOf(link l2.Link, family model.Family) string {
 }
 
 // warnOfKernel finds VIPs that another proxy has made addresses of the host, so that every node answers ARP for them.
-func (p *placement) warnOfKernel(links []l2.Link, kernelAnswersARP func(link string) bool) {
+func (p *placement) warnOfKernel(links []l2.Link, kernelSendsARP func(link string) bool) {
 	for _, index := range slices.Sorted(maps.Keys(p.byLink)) {
 		wanted := p.byLink[index]
 		holder := holderOfAny(wanted.served, links)
-		if holder == "" || !kernelAnswersARP(wanted.link.Name) {
+		if holder == "" || !kernelSendsARP(wanted.link.Name) {
 			continue
 		}
 		p.warnedOfKernel = append(p.warnedOfKernel, wanted.link.Name)
-		p.addNodeProblem("its kernel answers ARP on %s for the VIPs that are addresses of %s, whoever owns them; "+
-			"set ipvs.strictARP for kube-proxy, or net.ipv4.conf.all.arp_ignore=1", wanted.link.Name, holder)
+		p.addNodeProblem("its kernel sends ARP on %s for the VIPs that are addresses of %s, whoever owns them; "+
+			"set ipvs.strictARP for kube-proxy, or arp_ignore=1 and arp_announce=2", wanted.link.Name, holder)
 	}
 }
 

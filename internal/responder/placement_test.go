@@ -24,6 +24,7 @@ var links = []l2.Link{
 	{Index: 4, Name: "bond0", Ethernet: true, Up: true, Addrs: prefixes("172.20.0.11/16")},
 	{Index: 5, Name: "eth2", Ethernet: true, Addrs: prefixes("192.168.1.11/24")},
 	{Index: 6, Name: "wg0", Up: true, Addrs: prefixes("10.9.0.1/24")},
+	{Index: 8, Name: "eth3", Ethernet: true, Up: true, VRF: "red", Addrs: prefixes("10.0.3.11/24")},
 	{Index: 7, Name: "kube-ipvs0", Addrs: prefixes("10.0.1.99/32")},
 }
 
@@ -43,6 +44,7 @@ func TestPlacement(t *testing.T) {
 		"in a tunnel's":      {vip: "10.9.0.2", links: bySubnet, problem: "none of its links has a subnet"},
 		"no such link":       {vip: "172.20.9.9", links: named("eth9"), problem: `none of the links ["eth9"]`},
 		"a bond's port":      {vip: "172.20.9.9", links: named("eth1"), problem: "eth1, which is a port of bond0"},
+		"in a VRF":           {vip: "10.0.3.99", links: bySubnet, problem: "through the VRF red"},
 		"a tunnel":           {vip: "10.9.0.2", links: named("wg0"), problem: "no Ethernet link"},
 		"a link that's down": {vip: "192.168.1.2", links: bySubnet, problem: "eth2, which is down"},
 		"without IPv6":       {vip: "fd00:20::1", links: named("bond0"), problem: "has no IPv6 address"},

@@ -29,7 +29,7 @@ func (r *Responder) reconcile() (retry bool) {
 			r.options.Key.Missing())
 		retry = true
 	case links != nil:
-		placed = place(vips, links, r.options.KernelAnswersARP)
+		placed = place(vips, links, r.options.KernelSendsARP)
 	}
 	if linksErr != nil {
 		placed.addNodeProblem("it has lost track of its links, and is trying again: %v", linksErr)

@@ -27,8 +27,8 @@ type Options struct {
 	Node   string
 	Timers model.Layer2Timers
 	Key    *members.KeyFile
-	// KernelAnswersARP reports whether a link answers ARP for the addresses of other links.
-	KernelAnswersARP func(link string) bool
+	// KernelSendsARP reports whether a link answers or asks in the name of other links' addresses.
+	KernelSendsARP func(link string) bool
 	// Leaving is asked at the end: whether the node goes down, so that no agent will follow.
 	Leaving func() bool
 	Log     *zap.Logger

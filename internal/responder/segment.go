@@ -3,9 +3,11 @@ package responder
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"os"
 	"sync"
 	"time"
 
@@ -123,7 +125,7 @@ func (s *segment) run(ctx context.Context) error {
 		case <-s.wake:
 		case <-timer.C:
 		}
-		// After a stall, what has come meanwhile is read before anybody is found silent.
+		// One step does for all that waits.
 		for range len(s.port.Heartbeats()) {
 			s.hear(<-s.port.Heartbeats())
 		}
@@ -144,19 +146,20 @@ func (s *segment) hear(datagram []byte) {
 	s.election.Heard(payload, time.Now())
 }
 
-// receive answers a message if that is this node's to do. It reports whether the sender uses a VIP of this node.
-func (s *segment) receive(message l2.Message) (contested bool) {
+// receive answers a message if that is this node's to do. It reports whether a step is due for it.
+func (s *segment) receive(message l2.Message) (due bool) {
 	s.mu.Lock()
 	if message.Sender.IsValid() {
 		s.election.Used(message.Sender, message.MAC, time.Now())
-		_, contested = s.election.Answer(message.Sender)
+		_, contested := s.election.Answer(message.Sender)
+		due = contested || s.election.Undecided()
 	}
 	mac, answers := s.election.Answer(message.Wanted)
 	s.mu.Unlock()
 	if answers {
 		_ = s.port.Answer(message, mac) // the neighbour asks again, and the heartbeats show a lasting failure
 	}
-	return contested
+	return due
 }
 
 // step does what is due, and returns when the next is.
@@ -170,7 +173,9 @@ func (s *segment) step() time.Time {
 	s.sendHeartbeats(actions.Heartbeats)
 	// The election sends these again.
 	for _, announcement := range actions.Announcements {
-		_ = s.port.Announce(announcement.VIP, announcement.Round)
+		if isQueueStuck(s.port.Announce(announcement.VIP, announcement.Round)) {
+			break
+		}
 	}
 	for _, probe := range actions.Probes {
 		for _, addr := range probe.Addrs {
@@ -197,6 +202,9 @@ func (s *segment) sendHeartbeats(payloads [][]byte) {
 		for _, datagram := range s.keys.SealHeartbeat(payload) {
 			failure = cmp.Or(s.port.SendHeartbeat(datagram), failure)
 		}
+		if isQueueStuck(failure) {
+			break
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -205,6 +213,9 @@ func (s *segment) sendHeartbeats(payloads [][]byte) {
 	}
 	s.sendErr = failure
 }
+
+// isQueueStuck reports whether each further frame would wait as long in vain.
+func isQueueStuck(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 func (s *segment) sayRestarting() { s.sayLast(s.election.Restarting) }
 

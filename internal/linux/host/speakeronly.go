@@ -24,7 +24,7 @@ func AdviseOnProxysARP(tree sysctl.Tree) []Advice {
 	// Advice is a courtesy, so partial lists will do.
 	links, _ := netinfo.ProxyLinks()
 	addrs, _ := netinfo.ProxyAddrs(links)
-	if len(addrs) == 0 || !tree.AnswersARPForOtherLinks(sysctl.AllLinks) {
+	if len(addrs) == 0 || !tree.SendsARPForOtherLinks(sysctl.AllLinks) {
 		return nil
 	}
 	return []Advice{{

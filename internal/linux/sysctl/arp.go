@@ -17,12 +17,18 @@ const (
 // ARPKeepsToLink reports whether a link with that arp_ignore answers for its own addresses alone.
 func ARPKeepsToLink(value int) bool { return value == ARPOwnAddresses || value == ARPOwnInSameSubnet }
 
-// AnswersARPForOtherLinks reports whether a link answers ARP for the addresses of the host's other links.
-func (t Tree) AnswersARPForOtherLinks(link string) bool {
-	all, _ := t.Get(ARPIgnore.Of(AllLinks)) // what cannot be read counts as the default
-	own, _ := t.Get(ARPIgnore.Of(link))
-	value := max(all, own)
-	return !ARPKeepsToLink(value) && value != ARPNothing
+// SendsARPForOtherLinks reports whether a link answers or asks in the name of other links' addresses.
+func (t Tree) SendsARPForOtherLinks(link string) bool {
+	const announceOwnAddress = 2
+	ignore := t.inForce(ARPIgnore, link)
+	return !ARPKeepsToLink(ignore) && ignore != ARPNothing || t.inForce(ARPAnnounce, link) != announceOwnAddress
+}
+
+// inForce returns the larger of a link's value and that of all. One that cannot be read counts as the default.
+func (t Tree) inForce(p LinkParameter, link string) int {
+	all, _ := t.Get(p.Of(AllLinks))
+	own, _ := t.Get(p.Of(link))
+	return max(all, own)
 }
 
 // arpIgnore keeps the node from answering for a VIP, which is a local route and no address. It takes nothing else

@@ -12,6 +12,7 @@ type LinkParameter struct{ protocol, name string }
 // The parameters of links that Fairlead reads.
 var (
 	ARPIgnore   = LinkParameter{"ipv4", "arp_ignore"}
+	ARPAnnounce = LinkParameter{"ipv4", "arp_announce"}
 	ProxyARP    = LinkParameter{"ipv4", "proxy_arp"}
 	DisableIPv6 = LinkParameter{"ipv6", "disable_ipv6"}
 )
