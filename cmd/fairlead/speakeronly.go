@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/external"
 	"github.com/fairlead-lb/fairlead/internal/handover"
@@ -42,7 +43,7 @@ func (c *commonParts) newSpeakerOnly() forwarding {
 		reporter:    reporter,
 		metrics:     c.metricsHandler(loop, &metrics.OtherProxy{Status: other.Status}),
 		connections: &trackedConnections{},
-		checks:      &speakerStartup{ownPorts: c.ownPorts(), other: other},
+		checks:      &speakerStartup{ownPorts: c.ownPorts(), other: other, inCharge: localAgent},
 		programmed:  other.Programmed,
 		always:      []runner{other.Run},
 		withLock:    charge.run,
@@ -75,7 +76,8 @@ func (s *speakerInCharge) pause() {
 // speakerStartup is the checks of an agent that writes nothing to the kernel.
 type speakerStartup struct {
 	ownPorts
-	other *external.Forwarder
+	other    *external.Forwarder
+	inCharge admin.Client
 }
 
 func (s *speakerStartup) checkAlone(context.Context) error { return s.reserve() }
@@ -86,10 +88,13 @@ func (s *speakerStartup) checkBeside(context.Context) (portsInUse []uint16, _ er
 
 // checkTurn keeps a rollout from leaving a node with no proxy, or with no route for want of the right health check.
 func (s *speakerStartup) checkTurn(ctx context.Context) error {
-	inCharge, err := localAgent.Status(ctx)
-	switch failure := s.other.Status().Failure; {
+	inCharge, err := s.inCharge.Status(ctx)
+	failure := s.other.Status().Failure
+	switch {
+	case errors.Is(err, admin.ErrNoAgent):
+		return nil // there is nothing to lose
 	case err != nil:
-		return nil //nolint:nilerr // no agent serves, so there is nothing to lose
+		return fmt.Errorf("the agent in charge may be the node's proxy, and gives no status (%w); see its log", err)
 	case inCharge.OtherProxy == nil:
 		return errors.New("the agent in charge is the node's proxy, and this one has --proxy=false; " +
 			"stop that agent, and start another proxy")

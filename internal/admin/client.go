@@ -16,6 +16,9 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
+// ErrNoAgent says that nothing listens at a socket.
+var ErrNoAgent = errors.New("no agent answers")
+
 // Client asks the agent whose socket is at this path.
 type Client string
 
@@ -71,8 +74,8 @@ func (c Client) Dial(ctx context.Context) (net.Conn, error) {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("only root may ask the agent at %s; use sudo, or kubectl exec", c)
 	case err != nil:
-		return nil, fmt.Errorf("no agent answers at %s; "+
-			"run this on a node whose agent runs, or in that agent's Pod with kubectl exec", c)
+		return nil, fmt.Errorf("%w at %s; "+
+			"run this on a node whose agent runs, or in that agent's Pod with kubectl exec", ErrNoAgent, c)
 	}
 	return conn, nil
 }
