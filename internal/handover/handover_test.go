@@ -55,6 +55,18 @@ func TestAgentThatWaitsForItsTurnTakesNothingMeanwhile(t *testing.T) {
 	expect.Equal(t, 0, next.dials.Load())
 }
 
+func TestTurnIsCheckedAgainJustBeforeTheLockIsAskedFor(t *testing.T) {
+	n, old := servedNode(t)
+	next := n.start("new", flaws{awaitsProxy: true, proxyStartsMeanwhile: true})
+	n.eventually("it waits or takes over", func() bool {
+		return next.logs.FilterMessageSnippet("Waiting to take over").Len() > 0 || next.writing.Load()
+	})
+	expect.Equal(t, 0, old.logs.FilterMessageSnippet("passing it the lock").Len())
+
+	n.proxyRuns.Store(false)
+	n.isServedBy(next)
+}
+
 func TestAgentWithNoPlanDoesNotAskForTheOtherProxyToStop(t *testing.T) {
 	n, _ := servedNode(t)
 	n.proxyRuns.Store(true)

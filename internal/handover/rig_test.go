@@ -136,6 +136,8 @@ type flaws struct {
 	// noPeer is no flaw by itself: it may have been removed.
 	noPeer, invalidPeer bool
 	awaitsProxy         bool
+	// proxyStartsMeanwhile has another proxy start while the agent makes its first plan.
+	proxyStartsMeanwhile bool
 }
 
 // process is a Process whose agent is a fake. It is also that agent's speaker.
@@ -152,6 +154,7 @@ type process struct {
 	writing, up atomic.Bool
 	excused     atomic.Bool
 	terms       atomic.Int32
+	plans       atomic.Int32
 	dials       atomic.Int32 // sessions that it opened, rather than was passed
 }
 
@@ -226,6 +229,9 @@ func (p *process) newAgent() (*Agent, error) {
 		},
 		Close: func() {},
 		CatchUp: func(context.Context) error {
+			if p.proxyStartsMeanwhile && p.plans.Add(1) == 1 {
+				p.proxyRuns.Store(true)
+			}
 			if p.noView {
 				return errors.New("no API server")
 			}

@@ -49,6 +49,11 @@ func (t *term) standBy(portsInUse []uint16) (inCharge *conn, err error) {
 		}
 		silentSince = time.Time{}
 		c := newConn(socket)
+		// The agent in charge may have been starting at the last check, and so have said nothing of itself.
+		if t.agent.CheckTurn(t.wanted) != nil {
+			c.close()
+			continue
+		}
 		grant, err := c.request(t.wanted, message{Kind: askLock, Version: version, Pod: t.Pod}, t.inheritLock)
 		switch {
 		case err != nil:
