@@ -15,6 +15,7 @@ const (
 	healthzFlag      = "healthz-bind-address"
 	metricsFlag      = "metrics-bind-address"
 	otherHealthzFlag = "other-proxy-healthz"
+	otherTimeoutFlag = "other-proxy-timeout"
 )
 
 func (f *Flags) registerSpeakerOnly(set *pflag.FlagSet) {
@@ -29,7 +30,7 @@ func registerOtherProxy(set *pflag.FlagSet, s *model.OtherProxySettings) {
 	healthz := netip.AddrPortFrom(loopback, model.DefaultHealthzPort).String()
 	set.Var(one(&s.Healthz, "address", healthz, bindAddress(model.DefaultHealthzPort)), otherHealthzFlag,
 		"with --proxy=false, where the other proxy serves /healthz; empty if it has none")
-	set.Var(one(&s.Timeout, "duration", "10s", parseTimeout), "other-proxy-timeout",
+	set.Var(one(&s.Timeout, "duration", "10s", parseTimeout), otherTimeoutFlag,
 		"how long that may give no answer, as while the proxy restarts, before the routes go")
 }
 
@@ -41,15 +42,12 @@ func (f *Flags) speakerOnly(c *Config) error {
 	}
 	c.Plan.SpeakerOnly = true
 	c.Parser.SpeakerOnly = true
-	switch {
-	case c.Parser.LegacyAnnotations:
+	if c.Parser.LegacyAnnotations {
 		return errors.New("--legacy-annotations would announce by rules that the other proxy does not follow; " +
 			"drop it, or --proxy=false")
-	case c.OtherProxy.Timeout < time.Second || c.OtherProxy.Timeout >= c.StuckAfter && f.timeoutIsGiven():
-		return fmt.Errorf("--other-proxy-timeout is %s; give 1s or more, and less than --stuck-after (%s)",
-			c.OtherProxy.Timeout, c.StuckAfter)
-	case c.OtherProxy.Timeout >= c.StuckAfter:
-		c.OtherProxy.Timeout = c.StuckAfter / 2
+	}
+	if err := f.otherProxyTimeout(c); err != nil {
+		return err
 	}
 	if c.ServiceMetrics {
 		c.notef("--service-metrics does nothing with --proxy=false, since the counters are those of Fairlead's IPVS")
@@ -60,7 +58,20 @@ func (f *Flags) speakerOnly(c *Config) error {
 	return f.speakerListeners(c)
 }
 
-func (f *Flags) timeoutIsGiven() bool { return f.set.Changed("other-proxy-timeout") }
+// otherProxyTimeout keeps it under --stuck-after. Changes wait while the other proxy is silent,
+// and the kubelet must not restart this agent for that.
+func (f *Flags) otherProxyTimeout(c *Config) error {
+	timeout := c.OtherProxy.Timeout
+	tooLong := timeout >= c.StuckAfter
+	switch {
+	case tooLong && !f.set.Changed(otherTimeoutFlag):
+		c.OtherProxy.Timeout = c.StuckAfter / 2
+	case tooLong, timeout < time.Second:
+		return fmt.Errorf("--%s is %s; give 1s or more, and less than --stuck-after (%s)",
+			otherTimeoutFlag, timeout, c.StuckAfter)
+	}
+	return nil
+}
 
 // otherProxyHealthz takes the address in kube-proxy's file for what it is: kube-proxy's.
 func (f *Flags) otherProxyHealthz(c *Config) error {
