@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -49,6 +50,13 @@ func TestSpeakerOnlyPodIsProbedAndScrapedWhereItsAgentListens(t *testing.T) {
 		}
 	}
 	rendered.allocator(t)
+}
+
+// A takeover that is called off leaves that value behind.
+func TestSpeakerOnlyPodHasNoneOfATakeoversRights(t *testing.T) {
+	plain := render(t, "--set=proxy.enabled=false").agent(t)
+	calledOff := render(t, "--set=proxy.enabled=false,takeover=true").agent(t)
+	expect.Alike(t, plain, calledOff)
 }
 
 func TestClusterWithNoRouterInstallsAndHearsOfNoPeer(t *testing.T) {

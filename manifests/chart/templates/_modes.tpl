@@ -4,6 +4,11 @@
 {{- if eq (toString (.Values.proxy).enabled) "false" }}true{{ end -}}
 {{- end -}}
 
+{{/* A speaker-only agent replaces no proxy, so it gets none of the rights for that. */}}
+{{- define "fairlead.takesOver" -}}
+{{- if and .Values.takeover (not (include "fairlead.speakerOnly" .)) }}true{{ end -}}
+{{- end -}}
+
 {{- define "fairlead.usesLayer2" -}}
 {{- $found := (.Values.layer2).enabled -}}
 {{- range .Values.advertisements -}}

@@ -7,6 +7,7 @@
 {{- $probeWaits := and (not $agent.maxUnavailable) (include "fairlead.healthzAddress" .) -}}
 {{- $keySecret := (.Values.handBack).keySecret -}}
 {{- $isProxy := not (include "fairlead.speakerOnly" .) -}}
+{{- $takesOver := include "fairlead.takesOver" . -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -47,7 +48,7 @@ spec:
     spec:
       serviceAccountName: fairlead
       hostNetwork: true
-      {{- if .Values.takeover }}
+      {{- if $takesOver }}
       hostPID: true # to see whether the other proxy still runs
       {{- end }}
       dnsPolicy: Default # the cluster's DNS is behind a Service
@@ -103,7 +104,7 @@ spec:
             seLinuxOptions: {type: spc_t} # to use the host paths where SELinux enforces
             capabilities:
               drop: [ALL]
-              {{- if .Values.takeover }}
+              {{- if $takesOver }}
               add: [NET_ADMIN, NET_RAW] # iptables opens a raw socket
               {{- else if include "fairlead.usesLayer2" . }}
               add: [NET_ADMIN, NET_RAW] # to answer ARP and NDP
@@ -138,7 +139,7 @@ spec:
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            {{- if .Values.takeover }}
+            {{- if $takesOver }}
             - {name: xtables-lock, mountPath: /run/xtables.lock}
             {{- end }}
             - {name: state, mountPath: /run/fairlead}
@@ -149,7 +150,7 @@ spec:
             - {name: config, mountPath: /etc/fairlead, readOnly: true}
             - {name: key, mountPath: /etc/fairlead-key, readOnly: true}
       volumes:
-        {{- if .Values.takeover }}
+        {{- if $takesOver }}
         - name: xtables-lock
           hostPath: {path: /run/xtables.lock, type: FileOrCreate}
         {{- end }}
