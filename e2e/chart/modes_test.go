@@ -62,7 +62,7 @@ func TestSpeakerOnlyPodHasNoneOfATakeoversRights(t *testing.T) {
 func TestClusterWithNoRouterInstallsAndHearsOfNoPeer(t *testing.T) {
 	emptyCluster(t)
 	notes := follow(t, "## With no router")
-	wantText(t, notes, "UDP port 7947")
+	wantText(t, notes, "EtherType 0x88b5")
 	if strings.Contains(strings.ToLower(notes), "peer") {
 		t.Errorf("the notes speak of a peer:\n%s", notes)
 	}
