@@ -152,7 +152,8 @@ func (c *converter) convertBGP(from resource[bgpAdvertisementSpec]) *api.BGPAdve
 	out.Aggregate = from.convertAggregate(in)
 	if in.ASPathPrepend != 0 {
 		from.drop("spec.asPathPrepend", "the routes' AS path is %d shorter; "+
-			"prepend on the router, or annotate the Services with fairlead.io/as-path-prepend", in.ASPathPrepend)
+			"prepend on the router, or annotate the Services with fairlead.io/as-path-prepend "+
+			"and allow that in the chart's advertise.serviceAttributes", in.ASPathPrepend)
 	}
 	return out
 }

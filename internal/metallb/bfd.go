@@ -44,7 +44,7 @@ func (s *source) convertBFD(in bfdProfileSpec) api.BFD {
 		s.drop(transmitField, oneInterval, receive)
 	}
 	multiplier := ptr.Deref(in.DetectMultiplier, defaultBFDMultiplier)
-	if multiplier == 0 {
+	if multiplier < 2 {
 		s.fail("spec.detectMultiplier", "give a number from 2 to 255")
 	}
 	if in.EchoMode {

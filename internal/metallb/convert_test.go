@@ -155,6 +155,11 @@ func TestNoSlipInTheYAMLPrintsThePassword(t *testing.T) {
 		block + "--- password: hunter2",
 		flow + "password:hunter2}",
 		flow + "password: a,hunter2}",
+		flow + "password: a,hunter2: b}",
+		flow + "pasword:hunter2}",
+		flow + "passwordSecret: {name: tor, password:hunter2}}",
+		block + "password:hunter2:",
+		peer + "password:hunter2:",
 		strings.Replace(block, "{name: tor}", "{name: tor, annotations: {backup: hunter2}}", 1),
 	} {
 		stdout, stderr := printed(t, "", file(text))

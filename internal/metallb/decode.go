@@ -94,17 +94,29 @@ func (s *source) noteUnknown(err error, hasSpec bool) {
 	if field, ok := errors.AsType[kjson.FieldError](err); ok {
 		path = field.FieldPath()
 	}
+	name := plain(path)
+	if s.mayBePassword(path) {
+		name = "a field whose name is not shown, as it may be part of a password"
+	}
 	switch {
 	case strings.HasPrefix(err.Error(), "duplicate"):
-		s.fail(plain(path), "it is given twice; keep one")
-	case s.kind == peerKind && s.hasNoValue(path):
-		// YAML makes such a field of "{password:secret}", and of what follows the comma in "{password: sec,ret}".
-		s.drop("", "an unknown field with no value is ignored; its name is not shown, as it may be part of a password")
+		s.fail(name, "it is given twice; keep one")
 	case !hasSpec && !strings.HasPrefix(path, "metadata."):
-		s.fail(plain(path), "it is unknown, and there is no spec; check the letter case, and indent with plain spaces")
+		s.fail(name, "it is unknown, and there is no spec; check the letter case, and indent with plain spaces")
 	default:
-		s.drop(plain(path), "MetalLB 0.16 has no such field; check its spelling, letter case and indentation")
+		s.drop(name, "MetalLB 0.16 has no such field; check its spelling, letter case and indentation")
 	}
+}
+
+var passwordField = regexp.MustCompile(`(?i)"password"`)
+
+// mayBePassword reports whether an unknown field's name may have been meant as a value.
+// YAML makes a name of "{password:secret}", and of what follows the comma in "{password: sec,ret}".
+func (s *source) mayBePassword(path string) bool {
+	if s.kind != peerKind || strings.EqualFold(strings.TrimPrefix(path, "spec."), "password") {
+		return false
+	}
+	return passwordField.Match(s.json) || !plainText.MatchString(path) || s.hasNoValue(path)
 }
 
 // hasNoValue reports whether a field of the spec is null.

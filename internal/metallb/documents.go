@@ -35,7 +35,7 @@ func (p place) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
 
 var (
 	// mayBeMetalLBs lets a document of another kind be anything, such as a template.
-	mayBeMetalLBs = regexp.MustCompile(`(?i)metallb|address-?pool|bgppeer|advertisement|bfdprofile|community`)
+	mayBeMetalLBs = regexp.MustCompile(`(?i)metallb|address-?pool|bgppeer|advertisement|bfdprofile|community|bgpextras`)
 	// These errors of the YAML library have a line, and only the first repeats nothing of the text.
 	syntaxError  = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
 	duplicateKey = regexp.MustCompile(`line (\d+): key `)

@@ -27,6 +27,10 @@ func (c *converter) passwordSecrets() map[string]*api.SecretKey {
 				"kubectl -n %s get secret %s -o jsonpath='{.data.password}' | base64 -d | "+create,
 				c.namespace, name, name))
 		}
+		if namespace := peer.spec.PasswordSecret.Namespace; namespace != "" && namespace != c.namespace {
+			peer.drop("spec.passwordSecret.namespace", "the Secret is taken to be in %s, where MetalLB looks; "+
+				"if it is in %s, copy it from there", c.namespace, plain(namespace))
+		}
 		taken[name] = true
 		secrets[peer.name] = &api.SecretKey{Name: name}
 	}

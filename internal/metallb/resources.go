@@ -71,7 +71,7 @@ type peerSpec struct {
 
 type secretReference struct {
 	Name string `json:"name"`
-	// Namespace has no effect: MetalLB looks in its own.
+	// Namespace counts only where MetalLB passes the reference on to FRR-K8s.
 	Namespace string `json:"namespace"`
 }
 
