@@ -21,7 +21,14 @@ func TestLongLayer2FaultsAreReported(tt *testing.T) {
 	s.run("no link's subnet holds the VIP", func(s onSegment) {
 		lb := s.balance(newLayer2Service("subnet", cluster), s.VIP(), pod.Ready())
 		s.event(lb.Service, "Layer2Failed", "none of its links has a subnet that holds the address")
-		s.shows(fairlead(node, "routes"), "but no link of this node carries it")
+		s.shows(fairlead(node, "routes"), "but this node can answer for it on no link")
+	})
+	s.run("a wrong link is named, and then none", func(s onSegment) {
+		s.advertiseLayer2("mistyped", "{interfaces: [eht1]}")
+		lb := s.balance(newLayer2Service("mistyped", cluster), vipInOrder(), pod.Ready())
+		s.event(lb.Service, "Layer2Failed", `it has none of the links ["eht1"]`)
+		s.advertiseLayer2("mistyped", "{}") // by server-side apply, as Helm does
+		s.answeredBy(lb, node)
 	})
 	s.run("another host has the address", func(s onSegment) {
 		lb := s.ownedByFirst()
@@ -43,6 +50,7 @@ func TestLongLayer2FaultsAreReported(tt *testing.T) {
 		s.Must(os.Remove(keyFile(node)))
 		s.startAgent(node, args)
 		s.shows(fairlead(node, "status"), "it answers for no layer 2 VIP", "is missing or empty")
+		s.shows(fairlead(node, "doctor"), "layer 2 WARN it answers for no layer 2 VIP")
 		s.answeredBy(lb, dc.Nodes[1])
 		s.setKey(node, agentKey)
 		s.answeredBy(lb, node)

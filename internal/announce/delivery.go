@@ -83,7 +83,7 @@ func (r Route) explainUndelivered(delivery *Delivery, carried, hasPeers bool) (c
 	case len(delivery.Offers) == 0:
 		return "aggregate-withheld", delivery.explainWithheld()
 	case r.announcement != nil:
-		return "not-carried", "none of the node's peers is both meant by its Advertisements and takes it"
+		return "not-carried", "its Advertisements name other peers than the node's, or those do not take it"
 	}
 	return "not-carried", "every peer's families or prefixes leave it out"
 }

@@ -20,7 +20,7 @@ func (r Route) AddOwners(route *status.Route, owners []model.Layer2Owner) {
 	}
 	who := strings.Join(phrases, ", and ")
 	if len(owners) == 0 {
-		who = "no link of this node carries it; see \"fairlead status\""
+		who = "this node can answer for it on no link; see \"fairlead status\""
 	}
 
 	ownedHere := slices.ContainsFunc(owners, func(owner model.Layer2Owner) bool { return owner.Here })

@@ -10,6 +10,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Pools,type=string,JSONPath=".spec.pools"
 // +kubebuilder:printcolumn:name=Peers,type=string,JSONPath=".spec.bgp.peers"
 // +kubebuilder:printcolumn:name=Interfaces,type=string,JSONPath=".spec.layer2.interfaces"
+// +kubebuilder:printcolumn:name=Spec,type=string,JSONPath=".status.conditions[?(@.type=='Accepted')].reason"
+// +kubebuilder:printcolumn:name=Names,type=string,JSONPath=".status.conditions[?(@.type=='Resolved')].reason"
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=".metadata.creationTimestamp"
 //
 //nolint:revive // the comment is the schema's description
@@ -21,6 +23,8 @@ type Advertisement struct {
 	// +optional
 	Status AdvertisementStatus `json:"status,omitzero"`
 }
+
+// The two ways of announcing are atomic. Otherwise server-side apply makes null of one that is changed to {}.
 
 // AdvertisementSpec selects VIPs, and says how they are announced. A VIP must match every selector that is given.
 //
@@ -53,6 +57,8 @@ type AdvertisementSpec struct {
 }
 
 // BGPAdvertisement says which routers get the routes, and what those carry.
+//
+// +structType=atomic
 type BGPAdvertisement struct {
 	// The names of BGPPeers. Without it, every peer gets the routes.
 	// +listType=set
@@ -87,6 +93,8 @@ type Aggregate struct {
 }
 
 // Layer2Advertisement says on which links the VIPs are answered for.
+//
+// +structType=atomic
 type Layer2Advertisement struct {
 	// The links' names. Without it, the links whose subnet holds the VIP.
 	// +listType=set

@@ -25,7 +25,8 @@ func (r *Responder) reconcile() (retry bool) {
 	switch {
 	case len(vips) == 0:
 	case !r.options.Key.Latest.Usable():
-		placed.addNodeProblem("it answers for no layer 2 VIP, since %s; give every agent the agents' key",
+		placed.addNodeProblem("it answers for no layer 2 VIP, since %s; "+
+			"mount the Secret fairlead-agent-key as the manifests do, or give every agent the same --agent-key-file",
 			r.options.Key.Missing())
 		retry = true
 	case links != nil:

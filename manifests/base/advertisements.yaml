@@ -26,6 +26,12 @@ spec:
     - jsonPath: .spec.layer2.interfaces
       name: Interfaces
       type: string
+    - jsonPath: .status.conditions[?(@.type=='Accepted')].reason
+      name: Spec
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Resolved')].reason
+      name: Names
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -101,6 +107,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+                x-kubernetes-map-type: atomic
               layer2:
                 description: Answer ARP and NDP for the VIPs. The agents then need
                   NET_RAW.
@@ -116,6 +123,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+                x-kubernetes-map-type: atomic
               namespaceSelector:
                 description: The namespaces whose Services' VIPs it selects.
                 properties:

@@ -42,6 +42,7 @@ func Examine(ctx context.Context, opts Options) Findings {
 	}
 	all = append(all, checkOtherSpeaker(opts))
 	all = append(all, checkHandBack(opts.Agent)...)
+	all = append(all, checkLayer2(opts.Agent)...)
 	return conclude(all)
 }
 
