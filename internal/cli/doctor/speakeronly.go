@@ -20,6 +20,7 @@ func ExamineForSpeaker(opts Options, proxy status.OtherProxy) Findings {
 		checkStateDir(opts.AgentRuns),
 		checkSpeakerPorts(opts),
 		[]Finding{checkOtherSpeaker(opts)},
+		checkLayer2(opts.Agent),
 	))
 }
 
