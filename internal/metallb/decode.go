@@ -104,8 +104,8 @@ func (s *source) noteUnknown(err error, hasSpec bool) {
 	case !hasSpec && !strings.HasPrefix(path, "metadata."):
 		s.fail(name, "it is unknown, and there is no spec; check the letter case, and indent with plain spaces")
 	default:
-		s.drop(name, "MetalLB 0.16 has no such field, so it is ignored, and the resource may select more than is meant; "+
-			"check its spelling, letter case and indentation")
+		s.drop(name, "MetalLB 0.16 has no such field, so it is ignored, "+
+			"and the resource may select more than is meant; check its spelling, letter case and indentation")
 	}
 }
 
