@@ -21,13 +21,13 @@ import (
 var policyFlags = []string{"--cluster-asn=64512"}
 
 // beginPolicy is for a test whose agents get their peers from BGPPeers, and follow Advertisements.
-func beginPolicy(tt *testing.T) test {
+func beginPolicy(tt *testing.T, flags ...string) test {
 	tt.Helper()
 	t := newTest(tt)
 	t.installPeerCRD()
 	t.installLayer2CRDs()
 	for _, node := range dc.Nodes {
-		t.startAgent(node, policyFlags)
+		t.startAgent(node, slices.Concat(policyFlags, flags))
 	}
 	t.awaitAgents()
 	t.Defer(func() error { return dc.Router.Configure(lab.RouterConfig{}) })

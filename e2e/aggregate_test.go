@@ -60,8 +60,10 @@ func (t test) refusesSpareAddresses() {
 }
 
 func TestAggregateDrawsOnlyWhatTheNodeCanAnswer(tt *testing.T) {
-	t := beginPolicy(tt)
 	first := dc.Nodes[0]
+	// The router hashes anew when the aggregate takes over, which without hand-back resets a connection under way.
+	newTest(tt).setKey(first, agentKey)
+	t := beginPolicy(tt, "--agent-key-file", keyFile(first))
 	t.peer("tor", toBIRD)
 	t.pool("public", publicPool)
 	pod := t.Pod(first)

@@ -221,6 +221,7 @@ func lacking(got, want int) error {
 
 func TestNodeAddressesFollowThePod(tt *testing.T) {
 	t := begin(tt)
+	t.hideSecondRack() // an earlier test may have built it
 	node1, node2, node3 := dc.Nodes[0], dc.Nodes[1], dc.Nodes[2]
 	t.allocator("--node-addresses", "--default-class=fairlead.io/node-addresses")
 	a, b, daemon := t.Pod(node1), t.Pod(node2), t.HostPod(node2)
