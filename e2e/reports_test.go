@@ -159,6 +159,7 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 	t.shows(scrape(node.Host, "/metrics"), "fairlead_drain_connections")
 
 	agent, _ := scrape(node.Host, "/metrics")()
+	agent += t.metricsOfALayer2Speaker(dc.Nodes[1], far)
 	allocator, _ := scrape(dc.Balancer, "/metrics")()
 	name := regexp.MustCompile(`\b(fairlead|kubeproxy)_\w+`)
 	files := []string{"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json", "docs/metrics.md"}
@@ -175,4 +176,22 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 			t.Errorf("docs/metrics.md lacks %s", match[1])
 		}
 	}
+}
+
+// metricsOfALayer2Speaker has the series that an agent exports only with layer 2 VIPs, or beside another proxy.
+func (t test) metricsOfALayer2Speaker(node *lab.Node, pod *lab.Pod) (metrics string) {
+	t.Helper()
+	t.advertiseLayer2("metered", "{interfaces: [eth0]}")
+	t.balance(newLayer2Service("metered", cluster), t.VIP(), pod.Ready())
+	t.stopAgent(node)
+	t.setKey(node, agentKey)
+	t.startBeside(node, "--proxy=false", "--agent-key-file", keyFile(node))
+	at := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), speakerMetricsPort)
+	t.shows(func() (string, error) {
+		response, err := node.Get(at, "/metrics")
+		metrics = response.Body
+		return metrics, err
+	}, `fairlead_layer2_vips{link="eth0"} 2`, `fairlead_layer2_vips_owned{link="eth0"} 0`,
+		"fairlead_other_proxy_healthy 0")
+	return metrics
 }

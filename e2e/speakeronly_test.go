@@ -19,6 +19,9 @@ import (
 func TestSpeakerOnlyFollowsKubeProxyAndTouchesNothing(tt *testing.T) {
 	c := beginAlone(newTest(tt))
 	t, node := c.test, c.node
+	// An earlier test may have put files there that are not Fairlead's.
+	const listState = "mkdir -p /run/fairlead; ls -R /run/fairlead"
+	before := t.shell(node.Host, listState)
 	lb := c.announcedByNode1()
 	pod := t.newSpeakerPod(node)
 	pod.sandbox.NoProxying = true
@@ -79,7 +82,7 @@ func TestSpeakerOnlyFollowsKubeProxyAndTouchesNothing(tt *testing.T) {
 
 	t.terminate(next.Agent)
 	t.shows(fairlead(node, "cleanup"), "Nothing of Fairlead is left")
-	if left := t.shell(node.Host, "ls /run/fairlead"); strings.TrimSpace(left) != "" {
+	if left := t.shell(node.Host, listState); left != before {
 		t.Errorf("cleanup left %s", left)
 	}
 }
