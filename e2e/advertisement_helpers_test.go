@@ -25,7 +25,7 @@ func beginPolicy(tt *testing.T, flags ...string) test {
 	tt.Helper()
 	t := newTest(tt)
 	t.installPeerCRD()
-	t.installLayer2CRDs()
+	t.installCRDs("addresspools", "advertisements")
 	for _, node := range dc.Nodes {
 		t.startAgent(node, slices.Concat(policyFlags, flags))
 	}

@@ -43,15 +43,22 @@ var fabricFlags = []string{"--cluster-asn=64512", "--drain-on-cordon"}
 // installPeerCRD leaves it there for later tests.
 func (t test) installPeerCRD() {
 	t.Helper()
-	_, err := dc.Cluster.Apply(t.Context(),
-		t.read("manifests/base/namespace.yaml")+"---\n"+t.read("manifests/base/bgppeers.yaml"))
+	_, err := dc.Cluster.Apply(t.Context(), t.read("manifests/base/namespace.yaml"))
 	t.Must(err)
-	t.Eventually(func() error {
-		return dc.Cluster.Core.RESTClient().Get().
-			AbsPath("/apis/fairlead.io/v1alpha1/bgppeers").
-			Do(t.Context()).
-			Error()
-	})
+	t.installCRDs("bgppeers")
+}
+
+// installCRDs waits until each resource can be listed, and leaves them there for later tests.
+func (t test) installCRDs(resources ...string) {
+	t.Helper()
+	for _, resource := range resources {
+		_, err := dc.Cluster.Apply(t.Context(), t.read("manifests/base/"+resource+".yaml"))
+		t.Must(err)
+		t.Eventually(func() error {
+			list := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/fairlead.io/v1alpha1", resource)
+			return list.Do(t.Context()).Error()
+		})
+	}
 }
 
 func peerText(name, spec string) string {

@@ -22,24 +22,11 @@ type onSegment struct {
 
 func beginLayer2(tt *testing.T, flags ...string) onSegment {
 	tt.Helper()
-	newTest(tt).installLayer2CRDs()
+	newTest(tt).installCRDs("addresspools", "advertisements")
 	// The flag keeps out an agent from before the CRDs, which may take a while to notice them.
 	s := newSegmentTest(beginSteered(tt, append(flags, "--layer2-timeout=500ms")...))
 	s.advertiseLayer2("subnet", "{}")
 	return s
-}
-
-// installLayer2CRDs leaves them there for later tests.
-func (t test) installLayer2CRDs() {
-	t.Helper()
-	for _, resource := range []string{"addresspools", "advertisements"} {
-		_, err := dc.Cluster.Apply(t.Context(), t.read("manifests/base/"+resource+".yaml"))
-		t.Must(err)
-		t.Eventually(func() error {
-			list := dc.Cluster.Core.RESTClient().Get().AbsPath("/apis/fairlead.io/v1alpha1", resource)
-			return list.Do(t.Context()).Error()
-		})
-	}
 }
 
 func newSegmentTest(t test) onSegment {
@@ -65,8 +52,8 @@ func (s onSegment) run(name string, subtest func(onSegment)) {
 // advertiseLayer2 selects the Services whose label layer2 is name.
 func (t test) advertiseLayer2(name, layer2 string) {
 	t.Helper()
-	t.apply(fmt.Sprintf(`{apiVersion: fairlead.io/v1alpha1, kind: Advertisement, metadata: {name: layer2-%s},
-		spec: {serviceSelector: {matchLabels: {layer2: %[1]s}}, layer2: %s}}`, name, layer2))
+	spec := fmt.Sprintf("serviceSelector: {matchLabels: {layer2: %s}}, layer2: %s", name, layer2)
+	t.advertisement("layer2-"+name, spec)
 }
 
 func newLayer2Service(advertisement string, policy corev1.ServiceExternalTrafficPolicy) *corev1.Service {

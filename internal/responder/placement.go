@@ -14,8 +14,8 @@ import (
 type placement struct {
 	byLink   map[int]*linkVIPs // by the link's index
 	problems []model.Layer2Problem
-	// warnedOfKernel has the links on which the kernel answers too. No event tells when that ends.
-	warnedOfKernel []string
+	// warnedOfKernel says that on some link the kernel answers too. No event tells when that ends.
+	warnedOfKernel bool
 }
 
 // linkVIPs says of each VIP on a link whether this node can serve it.
@@ -127,7 +127,7 @@ func (p *placement) warnOfKernel(links []l2.Link, kernelSendsARP func(link strin
 		if holder == "" || !kernelSendsARP(wanted.link.Name) {
 			continue
 		}
-		p.warnedOfKernel = append(p.warnedOfKernel, wanted.link.Name)
+		p.warnedOfKernel = true
 		p.addNodeProblem("its kernel sends ARP on %s for the VIPs that are addresses of %s, whoever owns them; "+
 			"set ipvs.strictARP for kube-proxy, or arp_ignore=1 and arp_announce=2", wanted.link.Name, holder)
 	}

@@ -49,13 +49,13 @@ func (r *Responder) reconcile() (retry bool) {
 			placed.addProblem(vip, "it cannot %v; see the node's kernel log", err)
 			retry = true
 		}
-		s.set(wanted.served, wanted.link, probeAddrs(wanted.link, links))
+		s.set(wanted.served, probeAddrs(wanted.link, links))
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.problems = placed.problems
-	return retry || len(placed.warnedOfKernel) > 0
+	return retry || placed.warnedOfKernel
 }
 
 // closeUnwanted also closes the segments whose sockets have failed, or whose links are no longer the same.

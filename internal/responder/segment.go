@@ -67,11 +67,11 @@ func newSegment(link l2.Link, port *l2.Port, options Options, ended chan<- struc
 }
 
 // set replaces the VIPs. The first call starts the loop, whose first heartbeat must have them all.
-func (s *segment) set(served map[netip.Addr]bool, link l2.Link, probeAddrs model.PerFamily[netip.Addr]) {
+func (s *segment) set(served map[netip.Addr]bool, probeAddrs model.PerFamily[netip.Addr]) {
 	s.mu.Lock()
 	released := s.election.SetVIPs(served)
 	s.election.SetProbeAddrs(probeAddrs)
-	s.ownIPv6 = link.Addr(model.IPv6)
+	s.ownIPv6 = probeAddrs[model.IPv6]
 	s.mu.Unlock()
 	signal(s.wake)
 	s.logVIPs(released, "No longer answering for a VIP", "No longer answering for many VIPs")
