@@ -24,13 +24,13 @@ linters:
           files: ["!**/internal/bgp/**"]
           deny:
             - {pkg: github.com/osrg/gobgp, desc: GoBGP stays inside internal/bgp}
-        # The layers of docs/architecture.md. Each rule lists what its packages may import of our own.
+        # The layers of docs/development/architecture.md. Each rule lists what its packages may import of our own.
         values:
           files: ["**/internal/{api,logging,model,problem,status}/*.go", "!$test"]
           list-mode: lax
           allow: [&model github.com/fairlead-lb/fairlead/internal/model$]
           deny: &no-drivers
-            - &layers {pkg: github.com/fairlead-lb/fairlead/internal/, desc: see the layers in docs/architecture.md}
+            - &layers {pkg: github.com/fairlead-lb/fairlead/internal/, desc: see the layers in docs/development/architecture.md}
             - {pkg: k8s.io/client-go, desc: only drivers talk to the outside}
             - {pkg: github.com/vishvananda, desc: only drivers talk to the outside}
             - {pkg: github.com/mdlayher, desc: only drivers talk to the outside}

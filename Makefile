@@ -152,7 +152,7 @@ bench: ## Measure Fairlead beside kube-proxy and MetalLB, and the allocator
 	go test -run '^$$' -bench SourceRanges -benchtime 5x -timeout 60m ./e2e/kernel
 	go test -run '^$$' -bench SourceRanges -benchtime 15x ./e2e/kernel -native
 
-docs: ## Generate docs/flags.md
+docs: ## Generate docs/reference/flags.md
 	go test ./cmd/fairlead -run TestFlagReferenceIsCurrent -update
 
 include manifests/manifests.mk

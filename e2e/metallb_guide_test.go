@@ -86,7 +86,7 @@ kind: BFDProfile
 metadata: {name: patient, namespace: metallb-system}
 spec: {receiveInterval: 700, transmitInterval: 700, detectMultiplier: 20, passiveMode: true}`
 
-// metalLBGuide is somebody who types the commands of docs/metallb.md.
+// metalLBGuide is somebody who types the commands of docs/tasks/from-metallb.md.
 type metalLBGuide struct {
 	test
 	rack    *lab.Rack
@@ -215,7 +215,7 @@ func (g *metalLBGuide) fromPool(service *corev1.Service, pool string) balanced {
 
 func (g *metalLBGuide) block(heading, language string, index int) string {
 	g.Helper()
-	return manual.Root("..").Blocks(g.T, "docs/metallb.md", "## "+heading, language)[index]
+	return manual.Root("..").Blocks(g.T, "docs/tasks/from-metallb.md", "## "+heading, language)[index]
 }
 
 func (g *metalLBGuide) follow(heading string, block int) (output string) {

@@ -36,7 +36,7 @@ spec:
       containers: [{name: kube-proxy, image: kube-proxy}]
 `
 
-// guide is somebody who types the commands of docs/migration.md.
+// guide is somebody who types the commands of docs/tasks/from-kube-proxy.md.
 type guide struct {
 	canary
 	dir string
@@ -45,7 +45,7 @@ type guide struct {
 // follow runs the lines under a heading that start with one of the prefixes.
 func (g guide) follow(heading string, prefixes ...string) {
 	g.Helper()
-	blocks := manual.Root("..").Commands(g.T, "docs/migration.md", "## "+heading)
+	blocks := manual.Root("..").Commands(g.T, "docs/tasks/from-kube-proxy.md", "## "+heading)
 	var script string
 	for line := range strings.Lines(strings.Join(blocks, "")) {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) }) {

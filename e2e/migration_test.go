@@ -228,7 +228,7 @@ func (t test) in(node *lab.Node, sandbox lab.Sandbox, args ...string) func() (st
 	}
 }
 
-// TestMigrationFromKubeProxy follows docs/migration.md, and does the kubelet's part itself.
+// TestMigrationFromKubeProxy follows docs/tasks/from-kube-proxy.md, and does the kubelet's part itself.
 func TestMigrationFromKubeProxy(tt *testing.T) {
 	c := beginCanary(tt)
 	t, node := c.test, c.node

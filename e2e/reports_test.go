@@ -162,7 +162,7 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 	agent += t.metricsOfALayer2Speaker(dc.Nodes[1], far)
 	allocator, _ := scrape(dc.Balancer, "/metrics")()
 	name := regexp.MustCompile(`\b(fairlead|kubeproxy)_\w+`)
-	files := []string{"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json", "docs/metrics.md"}
+	files := []string{"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json", "docs/reference/metrics.md"}
 	for _, file := range files {
 		for _, metric := range name.FindAllString(t.read(file), -1) {
 			if !regexp.MustCompile(`(?m)^` + metric + `(_count)?[{ ]`).MatchString(agent + allocator) {
@@ -172,8 +172,8 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 	}
 	typeLine := regexp.MustCompile(`# TYPE ((fairlead|kubeproxy)_\w+)`)
 	for _, match := range typeLine.FindAllStringSubmatch(agent+allocator, -1) {
-		if !strings.Contains(t.read("docs/metrics.md"), "`"+match[1]+"`") {
-			t.Errorf("docs/metrics.md lacks %s", match[1])
+		if !strings.Contains(t.read("docs/reference/metrics.md"), "`"+match[1]+"`") {
+			t.Errorf("docs/reference/metrics.md lacks %s", match[1])
 		}
 	}
 }

@@ -17,7 +17,7 @@ check-manifests: $(CONTROLLER_GEN) $(HELM) check-chart
 	@set -e; fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
 	cp -R manifests docs "$$fresh"; \
 	manifests/generate.sh $(CONTROLLER_GEN) $(HELM) "$$fresh"; \
-	diff -ru manifests "$$fresh/manifests" && diff -u docs/chart.md "$$fresh/docs/chart.md" || \
+	diff -ru manifests "$$fresh/manifests" && diff -u docs/reference/chart.md "$$fresh/docs/reference/chart.md" || \
 		{ echo 'A generated file is out of date; run make manifests.'; exit 1; }
 
 check-chart: $(HELM) ## Run helm lint and helm template on the chart, with each values file

@@ -1,4 +1,4 @@
-# Publishes a release when its tag is pushed. The work is in the Makefile; see docs/releasing.md.
+# Publishes a release when its tag is pushed. The work is in the Makefile; see docs/development/releasing.md.
 name: Release
 
 on:

@@ -54,7 +54,7 @@ func reference() string {
 }
 
 func TestFlagReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/flags.md"
+	const path = "../../docs/reference/flags.md"
 	if *updateReference {
 		if err := os.WriteFile(path, []byte(reference()), 0o644); err != nil {
 			t.Fatal(err)

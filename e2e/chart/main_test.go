@@ -132,7 +132,7 @@ func values(t *testing.T, text string) string {
 
 func documentedValues(t *testing.T) string {
 	t.Helper()
-	return values(t, docs.Blocks(t, "docs/chart.md", "# The Helm chart", "yaml")[0])
+	return values(t, docs.Blocks(t, "docs/reference/chart.md", "# The Helm chart", "yaml")[0])
 }
 
 func wantText(t *testing.T, text string, wants ...string) {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	guide       = "docs/migration.md"
+	guide       = "docs/tasks/from-kube-proxy.md"
 	kubeProxies = "k8s-app=kube-proxy"
 )
 

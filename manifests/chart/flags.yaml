@@ -1,5 +1,5 @@
 # Which value sets each flag. The templates build the arguments from this table, and "make manifests" builds
-# values.schema.json and the table in docs/chart.md from it. Every flag is in one of its command's two lists.
+# values.schema.json and the table in docs/reference/chart.md from it. Every flag is in one of its command's two lists.
 run:
   values:
     - {flag: master, value: apiServer}

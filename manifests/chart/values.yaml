@@ -1,6 +1,6 @@
 ## A line that starts with one # is a setting that is not set. Its flag is then not passed, so kube-proxy's file or
 ## the program's default decides. The line shows that default, or an example where there is none.
-## Reference: https://github.com/fairlead-lb/fairlead/blob/main/docs/chart.md
+## Reference: https://github.com/fairlead-lb/fairlead/blob/main/docs/reference/chart.md
 
 ## Required: the API server's own URL, as every node reaches it. Its ClusterIP works only once Fairlead runs.
 # apiServer: https://192.0.2.1:6443

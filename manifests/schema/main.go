@@ -1,4 +1,4 @@
-// Schema writes the chart's values.schema.json, and the table of values and flags in docs/chart.md.
+// Schema writes the chart's values.schema.json, and the table of values and flags in docs/reference/chart.md.
 // It takes types and descriptions from the program's own flags and from the CRDs, so the chart cannot drift from them.
 //
 // Usage: schema ROOT, where ROOT holds manifests and docs.
@@ -46,7 +46,7 @@ func generate(root string) error {
 	if err := os.WriteFile(filepath.Join(chart, "values.schema.json"), append(text, '\n'), 0o644); err != nil {
 		return err
 	}
-	return writeTables(filepath.Join(root, "docs", "chart.md"), commands)
+	return writeTables(filepath.Join(root, "docs", "reference", "chart.md"), commands)
 }
 
 func valuesSchema(chart string, commands []command) (*schema, error) {

@@ -21,7 +21,7 @@ const (
 	chainAllowFragments chainName = "allow-fragments"
 )
 
-// chains returns the whole ruleset. docs/packet-path.md walks through it.
+// chains returns the whole ruleset. docs/reference/packet-path.md walks through it.
 func (s Settings) chains() []chain {
 	chains := slices.Concat(s.essentialChains(), furtherChains())
 	if s.HandBack {

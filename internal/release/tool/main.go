@@ -1,5 +1,5 @@
 // Command tool builds and pushes Fairlead's image for the Makefile and the Dockerfile.
-// It runs at the root of the checkout. docs/releasing.md describes the make targets.
+// It runs at the root of the checkout. docs/development/releasing.md describes the make targets.
 package main
 
 import (

@@ -1,4 +1,4 @@
-# Fairlead on the nodes that are labelled fairlead.io/proxy=fairlead. See docs/migration.md.
+# Fairlead on the nodes that are labelled fairlead.io/proxy=fairlead. See docs/tasks/from-kube-proxy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
