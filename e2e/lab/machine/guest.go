@@ -40,6 +40,8 @@ type guest struct {
 	console string
 	// status gets one line when the guest is up, and then the exit code.
 	status string
+	// rewrites gets a line for each call of RewriteFile.
+	rewrites string
 }
 
 func runInGuest(cmd *exec.Cmd) (int, error) {
@@ -48,11 +50,12 @@ func runInGuest(cmd *exec.Cmd) (int, error) {
 		return 0, err
 	}
 	g := guest{
-		qemu:    cache.QEMU(),
-		kernel:  cache.Kernel(),
-		initrd:  filepath.Join(Dir(), "initrd"),
-		console: filepath.Join(Dir(), "console.log"),
-		status:  filepath.Join(Dir(), "status"),
+		qemu:     cache.QEMU(),
+		kernel:   cache.Kernel(),
+		initrd:   filepath.Join(Dir(), "initrd"),
+		console:  filepath.Join(Dir(), "console.log"),
+		status:   filepath.Join(Dir(), "status"),
+		rewrites: filepath.Join(Dir(), "rewrites"),
 	}
 	if err := writeInitrd(g.initrd, g.kernel, cmd); err != nil {
 		return 0, fmt.Errorf("making the guest's initrd: %w", err)
@@ -71,6 +74,9 @@ func runInGuest(cmd *exec.Cmd) (int, error) {
 	lines := g.statusLines()
 	if len(lines) < 2 {
 		return 0, fmt.Errorf("the guest crashed:\n%s", tail(g.console))
+	}
+	if err := g.applyRewrites(); err != nil {
+		return 0, fmt.Errorf("rewriting a file for the guest: %w", err)
 	}
 	return strconv.Atoi(lines[1])
 }
@@ -127,7 +133,7 @@ func (g guest) arguments(kvm bool) []string {
 		"-device", "virtio-net-pci,netdev=link,romfile=",
 		"-device", "virtio-serial-pci",
 	}
-	for i, path := range []string{"/dev/fd/3", "/dev/fd/4", g.status} {
+	for i, path := range []string{"/dev/fd/3", "/dev/fd/4", g.status, g.rewrites} {
 		args = append(args,
 			"-chardev", fmt.Sprintf("file,id=port%d,path=%s", i+1, path),
 			"-device", fmt.Sprintf("virtserialport,nr=%d,chardev=port%[1]d", i+1))

@@ -31,7 +31,7 @@ ip address add "$address/24" dev eth0
 
 # The ports appear a moment after their driver has loaded.
 for _ in $(seq 100); do
-	[ -e /root/dev/vport*p3 ] && break
+	[ -e /root/dev/vport*p4 ] && break
 	sleep 0.1
 done
 ulimit -n 65536 # a test holds more connections than the kernel allows by default

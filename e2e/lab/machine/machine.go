@@ -27,6 +27,9 @@ const (
 	stageInside   = "inside"
 )
 
+// inGuest tells whether this process runs in a guest.
+var inGuest bool
+
 // Config says what a machine needs besides nft, ip and modprobe. The zero value is valid.
 type Config struct {
 	// Packages are more Debian packages to install.
@@ -64,6 +67,7 @@ func runStage(config Config, run func() int) (int, error) {
 	case stageIsolated:
 		return runIsolated(config)
 	case stageInside:
+		inGuest = useGuest()
 		err := os.Unsetenv(stageVariable)
 		if err == nil && !config.AnyKernel {
 			err = loadModules()
