@@ -117,6 +117,7 @@ func fetch(cache tools.Cache) error {
 		cache.Daemon("haproxy", "haproxy"),
 		cache.FRR(),
 		cache.FetchNFTs(),
+		cache.Promtool(),
 		cache.Etcd(),
 		cache.Kubernetes(),
 	)
