@@ -248,5 +248,6 @@ type nobody struct{}
 func (nobody) Set(uint16, *model.HealthAnswer) {}
 func (nobody) Unbound() map[uint16]error       { return nil }
 func (nobody) Raise(model.Problem)             {}
+func (nobody) Clear([]model.Problem)           {}
 func (nobody) ObservePass(time.Duration)       {}
 func (nobody) ObserveProgrammed(model.Trigger) {}

@@ -57,6 +57,7 @@ type Agent struct {
 	triggers   map[model.NamespacedName][]model.Trigger
 	stuck      bool
 
+	advertisements     []*model.Advertisement
 	servedAtLayer2Only plan.Set[netip.Addr]
 }
 
@@ -81,7 +82,6 @@ func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
 			ReadyWithoutBGP: options.ReadyWithoutBGP,
 			AssumeServed:    assumeServed,
 		}, planner),
-		problems: problem.NewTracker[problemSource](deps.Events, deps.Log),
 		queries:  make(chan func()),
 		peers:    peers{resolver: peering.NewResolver(options.BGP)},
 		failing:  map[model.FrontendKey]error{},
@@ -89,6 +89,7 @@ func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
 
 		servedAtLayer2Only: plan.Set[netip.Addr]{},
 	}
+	a.problems = problem.NewTracker[problemSource](deps.Events, a.exists, deps.Log)
 	a.unready.Store(&ErrAwaitingCluster)
 	return a
 }
@@ -186,6 +187,7 @@ func (a *Agent) readInputs() (complete bool) {
 	}
 	if changes.Policy != nil {
 		a.decider.SetPolicy(*changes.Policy)
+		a.advertisements = changes.Policy.Advertisements
 	}
 	a.decider.SetNamespaces(changes.Namespaces)
 	a.noteTriggers(changes.Triggers)

@@ -41,7 +41,8 @@ type PreviewDeps struct {
 
 type noEvents struct{}
 
-func (noEvents) Raise(model.Problem) {}
+func (noEvents) Raise(model.Problem)   {}
+func (noEvents) Clear([]model.Problem) {}
 
 // Preview returns what an agent would do if it started now. It takes every session that is dialled to come up.
 func Preview(ctx context.Context, options Options, deps PreviewDeps) (status.Preview, error) {

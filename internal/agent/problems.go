@@ -2,6 +2,7 @@ package agent
 
 import (
 	"net/netip"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -38,6 +39,24 @@ const (
 	fromHandBack
 	fromLayer2
 )
+
+// exists reports whether the agent still follows an object that has had a problem.
+func (a *Agent) exists(object model.Object) bool {
+	switch object.Kind {
+	case model.ServiceObject:
+		service := a.planner.Service(object.Name)
+		return service != nil && service.Object() == object
+	case model.NodeObject:
+		self := a.planner.Self()
+		return self != nil && self.Object() == object
+	case model.PeerObject:
+		return slices.ContainsFunc(a.peers.input.Specs, func(p *model.PeerSpec) bool { return p.Origin == object })
+	case model.AdvertisementObject:
+		return slices.ContainsFunc(a.advertisements, func(ad *model.Advertisement) bool { return ad.Object == object })
+	default:
+		return false
+	}
+}
 
 func (a *Agent) reportPlanProblems(delta plan.Delta) {
 	for name := range delta.Services {

@@ -338,6 +338,7 @@ func (*outside) Unbound() map[uint16]error                 { return nil }
 func (o *outside) ObservePass(time.Duration)         { o.passesDone++ }
 func (o *outside) ObserveProgrammed(t model.Trigger) { o.programmed = append(o.programmed, t) }
 func (o *outside) Raise(problem model.Problem)       { o.events = append(o.events, problem) }
+func (*outside) Clear([]model.Problem)               {}
 
 func (o *outside) Advertise(prefix netip.Prefix, offer model.Offer) {
 	o.offers[prefix] = offer

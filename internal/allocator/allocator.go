@@ -56,10 +56,10 @@ type Allocator struct {
 func New(settings model.AllocatorSettings, deps Deps) *Allocator {
 	a := &Allocator{
 		Deps:         deps,
-		problems:     problem.NewTracker[model.Object](deps.Events, deps.Log),
 		writtenUsage: map[model.NamespacedName]model.PoolUsage{},
 	}
 	a.state = ipam.New(settings, a.report)
+	a.problems = problem.NewTracker[model.Object](deps.Events, a.state.Has, deps.Log)
 	return a
 }
 

@@ -105,6 +105,8 @@ func (s *server) WriteAddresses(_ context.Context, w model.StatusWrite) error {
 
 func (*server) WriteUsage(context.Context, model.PoolUsage) error { return nil }
 
+func (*server) Clear([]model.Problem) {}
+
 func (s *server) Raise(problem model.Problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -35,6 +35,7 @@ type Reviewer struct {
 	log      *zap.Logger
 	problems *problem.Tracker[model.Problem]
 
+	services  []*model.Service
 	unwritten map[model.Object][]model.Condition
 	uncarried map[model.Problem]time.Time // since when
 	failing   bool                        // the log has a write's error
@@ -42,8 +43,13 @@ type Reviewer struct {
 
 // NewReviewer returns a Reviewer, which does nothing until it is run.
 func NewReviewer(cluster ReviewedCluster, writer ConditionWriter, events problem.Recorder, log *zap.Logger) *Reviewer {
-	problems := problem.NewTracker[model.Problem](events, log)
-	return &Reviewer{cluster: cluster, writer: writer, log: log, problems: problems}
+	r := &Reviewer{cluster: cluster, writer: writer, log: log}
+	r.problems = problem.NewTracker[model.Problem](events, r.hasService, log)
+	return r
+}
+
+func (r *Reviewer) hasService(object model.Object) bool {
+	return slices.ContainsFunc(r.services, func(service *model.Service) bool { return service.Object() == object })
 }
 
 // Run reviews the cluster at most once a second, until ctx ends.
@@ -65,6 +71,7 @@ func (r *Reviewer) Run(ctx context.Context) error {
 }
 
 func (r *Reviewer) review(cluster model.ReviewedCluster, now time.Time) {
+	r.services = cluster.Services
 	findings := policy.Review(cluster)
 	r.unwritten = map[model.Object][]model.Condition{}
 	for advertisement, conditions := range findings.Conditions {

@@ -71,6 +71,8 @@ func (s *reviewedServer) WriteConditions(_ context.Context, of model.Object, con
 	return s.failure
 }
 
+func (*reviewedServer) Clear([]model.Problem) {}
+
 func (s *reviewedServer) Raise(p model.Problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

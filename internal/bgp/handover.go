@@ -44,6 +44,7 @@ func (s *Speaker) Refused() bool {
 func (s *Speaker) Pass(ctx context.Context, send func(Handover) error) error {
 	err := context.Canceled
 	s.onRun(ctx, func(ctx context.Context) {
+		s.passedProblems.Store(new(s.Problems()))
 		s.held.Store(true)
 		patience := s.passPatience()
 		var mu sync.Mutex
@@ -103,6 +104,7 @@ func (h Handover) Close() {
 // Resume ends the hold. It goes on with the sessions that fit the peers, ends the rest, and dials what is missing.
 func (s *Speaker) Resume(ctx context.Context, handover Handover) {
 	resumed := s.onRun(ctx, func(ctx context.Context) {
+		s.passedProblems.Store(nil)
 		monitored := s.bfdPort.Resume(handover.BFD)
 		s.inEachSession(func(session *session) {
 			if inherited := monitored[session.router]; inherited != nil {

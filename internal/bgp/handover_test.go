@@ -152,6 +152,16 @@ func TestPassedSettingsTellPasswordsApartAndShowNone(t *testing.T) {
 	expect.Equal(t, false, passed.fits(session))
 }
 
+func TestPassingTheSessionsOnEndsNoProblem(t *testing.T) {
+	r := newRig(t, "127.0.0.1")
+	r.must(r.accept().Send(mockrouter.New(mockrouter.TypeNotification, 2, 2)))
+	r.eventually("there is a problem", func() bool { return len(r.speaker.Problems()) > 0 })
+	r.must(r.speaker.Pass(t.Context(), func(Handover) error { return nil }))
+	expectProblem(t, r.speaker, model.SessionFailed, "AS")
+	r.speaker.Resume(t.Context(), Handover{})
+	expectNoProblem(t, r.speaker)
+}
+
 func TestSpeakerDialsAgainOnlyOnceItIsResumed(t *testing.T) {
 	r := newRig(t, "127.0.0.1")
 	conn := r.establishFully()

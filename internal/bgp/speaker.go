@@ -50,6 +50,8 @@ type Speaker struct {
 	record       sessionRecord
 	work         chan func(context.Context) // for Run's goroutine
 	held         atomic.Bool                // the sessions are another agent's
+	// passedProblems are those that the sessions had when they were passed on, which has not ended them.
+	passedProblems atomic.Pointer[[]model.Problem]
 
 	// mu also guards the parts of the sessions that are marked so. It is never held across I/O.
 	mu          sync.Mutex
@@ -153,6 +155,10 @@ func (s *Speaker) Status() []model.SessionStatus {
 // Problems returns what stands in the way of the sessions now, in a steady order.
 // One goes when its session, or BFD, comes up, or when its peer is changed or removed.
 func (s *Speaker) Problems() []model.Problem {
+	passed := s.passedProblems.Load()
+	if passed != nil {
+		return slices.Clone(*passed)
+	}
 	problems := s.advertiser.problems()
 	for _, session := range s.sortedSessions() {
 		problems = append(problems, session.problems()...)

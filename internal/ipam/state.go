@@ -139,6 +139,16 @@ func (s *State) setService(name model.NamespacedName, service *model.AllocatorSe
 	}
 }
 
+// Has reports whether a Service or a pool is in the view.
+func (s *State) Has(object model.Object) bool {
+	if object.Kind == model.PoolObject {
+		spec := s.specs[object.Name]
+		return spec != nil && spec.Object == object
+	}
+	svc := s.services[object.Name]
+	return svc != nil && svc.Object == object
+}
+
 // wakeSharers has those decided again that may be waiting for a change of this one's ports or key.
 func (s *State) wakeSharers(svc *serviceState) {
 	for sharer := range s.sharers[svc.SharingKey] {

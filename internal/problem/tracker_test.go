@@ -11,7 +11,14 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-type recorder struct{ raised []model.Problem }
+type recorder struct {
+	raised  []model.Problem
+	cleared [][]model.Problem
+}
+
+func (r *recorder) Clear(problems []model.Problem) { r.cleared = append(r.cleared, problems) }
+
+func always(model.Object) bool { return true }
 
 func (r *recorder) Raise(problem model.Problem) { r.raised = append(r.raised, problem) }
 
@@ -45,7 +52,7 @@ func problems(messages ...string) []model.Problem {
 func TestOnlyNewProblemsAreLoggedAndRaised(t *testing.T) {
 	var events recorder
 	core, logs := observer.New(zap.WarnLevel)
-	tracker := NewTracker[string](&events, zap.New(core))
+	tracker := NewTracker[string](&events, always, zap.New(core))
 
 	tracker.Set("web", problems("a", "a"))
 	events.expect(t, "a")
@@ -59,7 +66,7 @@ func TestOnlyNewProblemsAreLoggedAndRaised(t *testing.T) {
 	events.expect(t)
 	expectMessages(t, tracker.All(), "c")
 	tracker.Set("web", problems("a"))
-	events.expect(t, "a")
+	events.expect(t) // its end was never told
 
 	if got := logs.FilterMessage("An object has a problem").Len(); got != 4 {
 		t.Errorf("logged %d problems, want 4", got)
@@ -68,7 +75,7 @@ func TestOnlyNewProblemsAreLoggedAndRaised(t *testing.T) {
 
 func TestRemindersCountFromTheFirstCall(t *testing.T) {
 	var events recorder
-	tracker := NewTracker[string](&events, zap.NewNop())
+	tracker := NewTracker[string](&events, always, zap.NewNop())
 	tracker.Set("web", problems("a"))
 	events.expect(t, "a")
 

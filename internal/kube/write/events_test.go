@@ -1,20 +1,24 @@
 package write
 
 import (
-	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"sync/atomic"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-lb/fairlead/internal/expect"
@@ -32,110 +36,265 @@ var conflict = model.Problem{
 	Issue: model.Issue{Reason: model.PortConflict, Message: "use another port"},
 }
 
-func recorderOn(t *testing.T, node string, apiServer http.HandlerFunc) *Recorder {
-	t.Helper()
-	server := httptest.NewServer(apiServer)
+const conflictCleared = " no longer finds PortConflict, which was: use another port"
+
+func worded(message string) model.Problem {
+	problem := conflict
+	problem.Message = message
+	return problem
+}
+
+// eventServer lets Events be created, and nothing else.
+type eventServer struct {
+	t   *testing.T
+	url string
+	now time.Time
+
+	mu       sync.Mutex
+	events   map[string]*corev1.Event
+	requests int
+	refuse   func(dryRun bool) *apierrors.StatusError
+}
+
+func newEventServer(t *testing.T) *eventServer {
+	s := &eventServer{
+		t:      t,
+		now:    time.Date(2026, time.January, 1, 9, 30, 0, 0, time.UTC),
+		events: map[string]*corev1.Event{},
+		refuse: func(bool) *apierrors.StatusError { return nil },
+	}
+	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	c, err := client.New(&rest.Config{Host: server.URL}, "test", zap.NewNop())
+	s.url = server.URL
+	return s
+}
+
+func (s *eventServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests++
+	expect.Equal(s.t, "POST /api/v1/namespaces/shop/events", r.Method+" "+r.URL.Path)
+	body, _ := io.ReadAll(r.Body) // a short body fails to decode
+	event := &corev1.Event{}
+	scheme := runtime.NewScheme()
+	if _, _, err := protobuf.NewSerializer(scheme, scheme).Decode(body, nil, event); err != nil {
+		s.t.Error(err)
+	}
+	expect.Alike(s.t, nil, validation.IsDNS1123Subdomain(event.Name))
+
+	dryRun := r.URL.Query().Get("dryRun") == metav1.DryRunAll
+	refusal := s.refuse(dryRun)
+	if refusal == nil && s.events[event.Name] != nil {
+		refusal = apierrors.NewAlreadyExists(corev1.Resource("events"), event.Name)
+	}
+	if refusal != nil {
+		status := refusal.Status()
+		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(int(status.Code))
+		_ = json.NewEncoder(w).Encode(status)
+	} else if !dryRun {
+		s.events[event.Name] = event
+	}
+}
+
+// listed returns the Events in the order of "kubectl get events".
+func (s *eventServer) listed() []*corev1.Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var events []*corev1.Event
+	for _, name := range slices.Sorted(maps.Keys(s.events)) {
+		events = append(events, s.events[name])
+	}
+	return events
+}
+
+func (s *eventServer) messages() []string {
+	var messages []string
+	for _, event := range s.listed() {
+		messages = append(messages, event.Message)
+	}
+	return messages
+}
+
+// process writes each notice at once, at the server's time.
+type process struct {
+	*Recorder
+	server *eventServer
+}
+
+func (s *eventServer) start(node string) process {
+	c, err := client.New(&rest.Config{Host: s.url}, "test", zap.NewNop())
 	if err != nil {
-		t.Fatal(err)
+		s.t.Fatal(err)
 	}
-	return NewRecorder(c, node, zap.NewNop())
+	return process{NewRecorder(c, node, zap.NewNop()), s}
 }
 
-// posted raises a problem on a node, and returns the Event that reaches the API server.
-func posted(t *testing.T, node string, problem model.Problem) *corev1.Event {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	events := make(chan *corev1.Event, 1)
-	recorder := recorderOn(t, node, func(_ http.ResponseWriter, r *http.Request) {
-		defer cancel()
-		expect.Equal(t, "POST /api/v1/namespaces/shop/events", r.Method+" "+r.URL.Path)
-		body, _ := io.ReadAll(r.Body) // a short body fails to decode
-		event := &corev1.Event{}
-		scheme := runtime.NewScheme()
-		if _, _, err := protobuf.NewSerializer(scheme, scheme).Decode(body, nil, event); err != nil {
-			t.Error(err)
+func (p process) raise(problem model.Problem) {
+	p.Raise(problem)
+	p.flush()
+}
+
+func (p process) clear(problems ...model.Problem) {
+	p.Clear(problems)
+	p.flush()
+}
+
+func (p process) flush() {
+	for len(p.queue) > 0 {
+		n := <-p.queue
+		n.at = p.server.now
+		if err := p.record(p.server.t.Context(), n); err != nil {
+			p.server.t.Error(err)
 		}
-		events <- event
-	})
-	recorder.Raise(problem)
-	if err := recorder.Run(ctx); err != nil || len(events) == 0 {
-		t.Fatalf("Run returned %v after %d Events", err, len(events))
 	}
-	return <-events
 }
 
-func TestAProblemBecomesAWarningOnItsService(t *testing.T) {
-	got := posted(t, "a", conflict)
-	expect.Equal(t, corev1.ObjectReference{
-		APIVersion: "v1",
-		Kind:       "Service",
-		Namespace:  "shop",
-		Name:       "web",
-		UID:        "uid-1",
-	}, got.InvolvedObject)
-	expect.Equal(t, corev1.EventSource{Component: "fairlead", Host: "a"}, got.Source)
-	want := []string{"Warning", "PortConflict", "use another port"}
-	expect.Equal(t, want, []string{got.Type, got.Reason, got.Message})
+func TestAProblemBecomesAWarningOnItsServiceAndItsEndANormalEvent(t *testing.T) {
+	server := newEventServer(t)
+	a := server.start("a")
+	a.raise(conflict)
+	a.clear(conflict)
+	var got []string
+	for _, event := range server.listed() {
+		expect.Equal(t, corev1.ObjectReference{
+			APIVersion: "v1",
+			Kind:       "Service",
+			Namespace:  "shop",
+			Name:       "web",
+			UID:        "uid-1",
+		}, event.InvolvedObject)
+		expect.Equal(t, corev1.EventSource{Component: "fairlead", Host: "a"}, event.Source)
+		got = append(got, event.Type+" "+event.Reason)
+	}
+	expect.Equal(t, []string{"Warning PortConflict", "Normal ProblemCleared"}, got)
 }
 
-func TestEventNamesDependOnTheProblemAndNotOnTheNode(t *testing.T) {
-	name := posted(t, "a", conflict).Name
-	expect.Equal(t, name, posted(t, "b", conflict).Name)
+func TestNodesTellEachOccurrenceOnceAndInOrder(t *testing.T) {
+	server := newEventServer(t)
+	a := server.start("a")
+	var want []string
+	for range 11 {
+		restarted := server.start("b")
+		restarted.raise(conflict)
+		a.raise(conflict)
+		a.raise(conflict) // a reminder
+		a.clear(conflict)
+		restarted.clear(conflict)
+		want = append(want, conflict.Message, "node a"+conflictCleared)
+	}
+	expect.Equal(t, want, server.messages())
+}
 
-	recreated := conflict
-	otherReason := conflict
-	otherMessage := conflict
+func TestOtherProblemsAreOtherEvents(t *testing.T) {
+	recreated, otherReason, longName := conflict, conflict, conflict
 	recreated.Object.UID = "uid-2"
 	otherReason.Reason = model.AddressRefused
-	otherMessage.Message = "use another address"
-	for _, problem := range []model.Problem{recreated, otherReason, otherMessage} {
-		if posted(t, "a", problem).Name == name {
-			t.Errorf("%+v would be taken for the Event of %+v", problem, conflict)
-		}
+	longName.Object.Name.Name = strings.Repeat("a", 199) + "." + strings.Repeat("b", 53)
+	all := []model.Problem{conflict, recreated, otherReason, longName, worded("use another address")}
+	server := newEventServer(t)
+	for _, problem := range all {
+		server.start("a").raise(problem)
 	}
+	expect.Equal(t, len(all), len(server.listed()))
 }
 
-func TestFinalAnswersAreNotRetried(t *testing.T) {
-	for _, c := range []struct {
-		reason metav1.StatusReason
-		code   int
-		fails  bool
-	}{
-		{metav1.StatusReasonAlreadyExists, http.StatusConflict, false}, // another node was first
-		{metav1.StatusReasonForbidden, http.StatusForbidden, true},
-		{metav1.StatusReasonNotFound, http.StatusNotFound, true},
-		{metav1.StatusReasonInvalid, http.StatusUnprocessableEntity, true},
+func TestEndCoversTheWordingsThatARestartedAgentNeverSaw(t *testing.T) {
+	server := newEventServer(t)
+	server.start("a").raise(worded("first"))
+	a := server.start("a")
+	a.raise(conflict)
+	a.clear(conflict)
+	a.raise(worded("first"))
+	expect.Equal(t, []string{"node a" + conflictCleared, "first"}, server.messages()[2:])
+}
+
+func TestNodeThatStillFindsTheProblemSaysSoAgain(t *testing.T) {
+	server := newEventServer(t)
+	a, b := server.start("a"), server.start("b")
+	a.raise(conflict)
+	b.raise(conflict)
+	a.clear(conflict)
+	b.raise(conflict)
+	b.clear(conflict)
+	want := []string{conflict.Message, "node a" + conflictCleared, conflict.Message, "node b" + conflictCleared}
+	expect.Equal(t, want, server.messages())
+}
+
+func TestEachNodeAndTheAllocatorEndTheirOwnProblems(t *testing.T) {
+	server := newEventServer(t)
+	own := map[string][]model.Problem{
+		"a":   {worded("node a, router r: down"), worded("node a: earlier"), conflict},
+		"a.b": {worded("not served by node a.b; mend it"), conflict},
+		"":    {conflict},
+	}
+	for _, node := range slices.Sorted(maps.Keys(own)) {
+		server.start(node).clear(own[node]...)
+	}
+	expect.Equal(t, []string{
+		"node a no longer finds PortConflict, which was: node a, router r: down",
+		"node a" + conflictCleared,
+		"node a.b no longer finds PortConflict, which was: not served by node a.b; mend it",
+		"the allocator" + conflictCleared,
+	}, slices.Sorted(slices.Values(server.messages())))
+}
+
+func TestNodesAgreeAcrossTheHour(t *testing.T) {
+	server := newEventServer(t)
+	a := server.start("a")
+	a.raise(conflict)
+	a.clear(conflict)
+	a.raise(conflict)
+
+	server.now = server.now.Add(time.Hour)
+	clear(server.events) // they have expired
+	b := server.start("b")
+	b.raise(conflict)
+	a.clear(conflict)
+	b.clear(conflict)
+	a.raise(conflict)
+	b.raise(conflict)
+	expect.Equal(t, []string{conflict.Message, "node a" + conflictCleared, conflict.Message}, server.messages())
+}
+
+func TestRefusalsAreNotRetried(t *testing.T) {
+	events := corev1.Resource("events")
+	for _, refusal := range []*apierrors.StatusError{
+		apierrors.NewForbidden(events, "", io.EOF),
+		apierrors.NewNotFound(events, ""),
+		apierrors.NewInvalid(corev1.SchemeGroupVersion.WithKind("Event").GroupKind(), "", nil),
+		apierrors.NewBadRequest("a webhook does not support dry runs"),
 	} {
-		t.Run(string(c.reason), func(t *testing.T) {
-			var requests atomic.Int32
-			recorder := recorderOn(t, "a", func(w http.ResponseWriter, _ *http.Request) {
-				if requests.Add(1) > 1 {
-					return // success, so that a wrong retry ends soon
-				}
-				w.Header().Set("Content-Type", "application/json")
-				w.WriteHeader(c.code)
-				_ = json.NewEncoder(w).Encode(metav1.Status{
-					TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
-					Status:   metav1.StatusFailure, Reason: c.reason, Code: int32(c.code),
-				})
-			})
-			if err := recorder.create(t.Context(), recorder.event(conflict)); (err != nil) != c.fails {
-				t.Errorf("got %v, want failure: %t", err, c.fails)
-			}
-			expect.Equal(t, 1, requests.Load())
+		t.Run(string(refusal.ErrStatus.Reason), func(t *testing.T) {
+			server := newEventServer(t)
+			server.refuse = func(bool) *apierrors.StatusError { return refusal }
+			err := server.start("a").record(t.Context(), notice{Problem: conflict})
+			expect.Equal(t, refusal.ErrStatus.Reason, apierrors.ReasonForError(err))
+			expect.Equal(t, 2, server.requests)
 		})
 	}
 }
 
+func TestWarningIsWrittenWhereDryRunsAreRefused(t *testing.T) {
+	server := newEventServer(t)
+	server.refuse = func(dryRun bool) *apierrors.StatusError {
+		if dryRun {
+			return apierrors.NewBadRequest("a webhook does not support dry runs")
+		}
+		return nil
+	}
+	server.start("a").raise(conflict)
+	expect.Equal(t, []string{conflict.Message}, server.messages())
+}
+
 // The loop raises problems, and must not wait for an API server that is away.
-func TestRaiseNeverBlocks(t *testing.T) {
+func TestRaiseAndClearNeverBlock(t *testing.T) {
 	timetest.Test(t, func(*testing.T) { // which fails at once on a deadlock
 		recorder := NewRecorder(nil, "a", zap.NewNop())
 		for range cap(recorder.queue) + 1 {
 			recorder.Raise(conflict)
+			recorder.Clear([]model.Problem{conflict})
 		}
 	})
 }
