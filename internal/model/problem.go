@@ -10,6 +10,7 @@ const (
 	InvalidService       EventReason = "InvalidService"
 	InvalidEndpointSlice EventReason = "InvalidEndpointSlice"
 	InvalidNode          EventReason = "InvalidNode"
+	UnknownLabel         EventReason = "UnknownLabel"
 	InvalidPeer          EventReason = "InvalidPeer"
 	InvalidAdvertisement EventReason = "InvalidAdvertisement"
 	NotAnnounced         EventReason = "NotAnnounced"

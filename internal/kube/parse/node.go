@@ -65,7 +65,8 @@ func (p Parser) Node(in *corev1.Node) *model.Node {
 		out.DrainRequest, _ = annotation(&found, in.Annotations, parseToken, AnnotationDrainRequest)
 		out.ASN, _ = annotation(&found, in.Annotations, model.ParseASN, annotationASN)
 		out.SourceAddrs, out.SourceUnreadable = sourceAddrs(&found, in.Annotations[annotationSource])
-		out.Issues = append(found.list(model.InvalidNode, ""), p.kubeRouterNodeIssues(in.Annotations)...)
+		out.Issues = slices.Concat(found.list(model.InvalidNode, ""),
+			unknownNodeKeys(in.Annotations, in.Labels), p.kubeRouterNodeIssues(in.Annotations))
 	}
 	return out
 }
