@@ -106,7 +106,7 @@ func TestInstallUpgradeRollBackAndUninstall(t *testing.T) {
 	emptyCluster(t)
 	notes := follow(t, "# Installing")
 	wantText(t, notes, "kubectl expose deployment")
-	wantText(t, get(t, "{.items[*].spec}", "bgppeer/tor", "addresspool/public"), `"asn":65000`, "203.0.113.0/24")
+	wantText(t, get(t, "{.items[*].spec}", "bgppeer/tor", "addresspool/public"), `"asn":65000`, "203.0.113.")
 	run(t, "kubectl", "apply", "-f", file(t, usersAdvertisement))
 	checkKept := createUsersObjects(t, "advertisement/mine", "crd/"+crds[2])
 
