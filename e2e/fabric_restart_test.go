@@ -29,13 +29,13 @@ func (f fabric) countChanges(vips ...lab.Addrs) *atomic.Int32 {
 func TestLongRestartingEveryAgentLosesNothing(tt *testing.T) {
 	f := beginFabric(tt)
 	f.Must(errors.Join(
-		dc.Router.Configure(lab.RouterConfig{Whole: f.guide("bird")}),
-		f.Router.Configure(f.guide("frr")),
+		dc.Router.Configure(lab.RouterConfig{Whole: f.rackExample("bird")}),
+		f.Router.Configure(f.rackExample("frr")),
 	))
 	for _, node := range dc.Nodes {
 		f.patchNode(node, `{"metadata": {"labels": {"rack": "a"}}}`, `{"metadata": {"labels": {"rack": null}}}`)
 	}
-	f.apply(f.guide("yaml"))
+	f.apply(f.rackExample("yaml"))
 	pod := f.Pod(dc.Nodes[0])
 	everywhere := f.balance(newLoadBalancer(cluster), f.VIP(), pod.Ready())
 	alone := f.balance(newLoadBalancer(local), f.VIP(), pod.Ready())
@@ -59,7 +59,7 @@ func TestLongRestartingEveryAgentLosesNothing(tt *testing.T) {
 		f.Errorf("the routers changed the routes %d times", n)
 	}
 
-	f.apply(strings.ReplaceAll(f.guide("yaml"), "gracefulRestart:", "#"))
+	f.apply(strings.ReplaceAll(f.rackExample("yaml"), "gracefulRestart:", "#"))
 	f.shows(bird("show protocols all"), "Established", "!Restart time: 60")
 	f.routed(alone.vip, pod.Node)
 	control := lab.StartStream(f.Context(), dc.Client.Connects(alone.front(lab.IPv4), lab.Within(silence)))

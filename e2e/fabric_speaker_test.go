@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
+	"github.com/fairlead-lb/fairlead/e2e/lab/manual"
 )
 
 // otherSpeaker is a BIRD on a node that announces a pod's addresses, as Calico's does.
@@ -125,8 +126,11 @@ func TestVIPsGoThroughTheNodesOwnBIRD(tt *testing.T) {
 	s := beginOtherSpeaker(tt)
 	// As under Calico, BIRD also writes the kernel's table.
 	const kernel = "protocol kernel { ipv4 { export where source = RTS_BGP; }; }\n"
-	s.start(withRouter + kernel + s.guide("bird node"))
-	s.apply(s.guide("yaml node"))
+	example := func(language string) string {
+		return manual.Root("..").Blocks(tt, "docs/other-speakers.md", "## Peer with the node's own BIRD", language)[0]
+	}
+	s.start(withRouter + kernel + example("bird"))
+	s.apply(example("yaml"))
 	pod := s.Pod(s.node)
 	lb := s.balance(newLoadBalancer(local), s.VIP(), pod.Ready())
 

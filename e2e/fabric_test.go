@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
+	"github.com/fairlead-lb/fairlead/e2e/lab/manual"
 )
 
 // password is what every session that has one uses, so that it can be looked for.
@@ -143,14 +143,10 @@ func (f fabric) routedByFRR(vip lab.Addrs, hops ...string) {
 	}
 }
 
-// guide returns the block of docs/bgp.md in that language, so that what the guide shows is what runs.
-func (t test) guide(language string) string {
+// rackExample returns a block of the guide to routers, so that what the guide shows is what runs.
+func (t test) rackExample(language string) string {
 	t.Helper()
-	match := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(t.read("docs/bgp.md"))
-	if match == nil {
-		t.Fatalf("the guide has no %s block", language)
-	}
-	return match[1]
+	return manual.Root("..").Blocks(t, "docs/routers.md", "## A rack with two routers", language)[0]
 }
 
 // ups returns how often each of BIRD's sessions has come up.

@@ -192,7 +192,7 @@ func TestLongUpgradeMixesAgentsWithAndWithoutHandBack(tt *testing.T) {
 	t.stopAgent(dc.Nodes[1]) // it has a standing problem
 }
 
-// The caps that docs/hand-back.md states.
+// The caps that docs/development/design-notes.md states.
 const (
 	floodMemoryCap = 32 << 20
 	askRateCap     = 2000

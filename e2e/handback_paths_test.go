@@ -144,7 +144,7 @@ func TestPacketTooBigFindsTheOwner(tt *testing.T) {
 				t.awaitAgents()
 				patience = lab.Within(2 * silence)
 			}
-			guidesRules := manual.Root("..").Commands(tt, "docs/hand-back.md", "## Turning it on")[0]
+			guidesRules := manual.Root("..").Commands(tt, "docs/hand-back.md", "## Firewall rules")[0]
 			t.alter(other.Host, "nft 'table inet filter { chain input { type filter hook input priority 0; }; "+
 				"chain forward { type filter hook forward priority 0; policy drop; }; }'\n"+
 				guidesRules, "nft delete table inet filter")

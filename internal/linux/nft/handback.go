@@ -6,7 +6,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// The rules that give strays to the agent, and that follow its pins. docs/hand-back.md walks through them.
+// The rules that give strays to the agent, and that follow its pins.
+// docs/development/design-notes.md walks through them.
 
 const (
 	chainPinned       chainName = "pinned"
