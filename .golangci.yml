@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/mdlayher, desc: only drivers talk to the outside}
             - {pkg: github.com/moby, desc: only drivers talk to the outside}
         decisions:
-          files: ["**/internal/{announce,election,ipam,peering,plan,policy}/*.go", "!$test"]
+          files: ["**/internal/{announce,diagnose,election,ipam,peering,plan,policy}/*.go", "!$test"]
           list-mode: strict # they are pure, so not even os or net
           allow: [cmp, container/heap, encoding/binary, errors, fmt, hash/fnv, iter, maps, math, net/netip, slices,
             strconv, strings, time, go4.org/netipx, k8s.io/apimachinery/pkg/labels,
@@ -140,10 +140,11 @@ linters:
             - *model
             - *problem
             - *policy
+            - &diagnose github.com/fairlead-lb/fairlead/internal/diagnose$
             - github.com/fairlead-lb/fairlead/internal/ipam$
           deny: [*layers]
         drain:
-          files: ["**/internal/drain/*.go", "!$test"]
+          files: ["**/internal/{drain,publisher}/*.go", "!$test"]
           list-mode: lax
           allow: [*model, *status]
           deny: *no-drivers
@@ -163,6 +164,7 @@ linters:
             - *status
             - *plan
             - *announce
+            - *diagnose
             - *linux
             - github.com/fairlead-lb/fairlead/internal/cli/report$
             - github.com/fairlead-lb/fairlead/internal/takeover$

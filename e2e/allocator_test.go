@@ -102,7 +102,7 @@ func TestPoolServesAServiceThroughBGP(tt *testing.T) {
 	for _, family := range lab.Families {
 		t.seenAs(dc.Client, lab.TCP, first.front(family), dc.Client.Addr(family))
 	}
-	t.shows(poolTable, `1,"0",1,"0","spec.addresses[2]`)
+	t.shows(poolTable, `1,"0",1,"0","False","Invalid","spec.addresses[2]`)
 	second := t.Service(newLoadBalancer(cluster))
 	t.event(second, "PoolExhausted", "add addresses")
 	t.event(t.pool("twin", "addresses: ["+vip.V4.String()+"]"), "PoolOverlap", "AddressPool only")

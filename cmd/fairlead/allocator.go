@@ -58,26 +58,34 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 		return watcher
 	}
 
-	var pools metrics.Pools
+	var counts metrics.Allocator
 	var roles allocator.Roles
 	// A standby reads the cluster only to show that it can, before a rollout replaces the leader with its like.
 	roles.StandBy = func(ctx context.Context) error { return newWatcher().Run(ctx) }
 	roles.Lead = func(term context.Context) error {
-		defer pools.Set(false, nil)
+		defer counts.StandBy()
+		var decisions allocator.Decisions
 		// Each term reads the cluster anew, as another leader has written meanwhile.
 		watcher := newWatcher()
 		loop := allocator.New(settings, allocator.Deps{
-			Cluster: watcher,
-			Writer:  election.CheckLease(write.NewStatusWriter(apiClient)),
-			Events:  events,
-			Log:     log,
-			OnUsage: func(usage []model.PoolUsage) { pools.Set(true, usage) },
+			Cluster:  watcher,
+			Writer:   election.CheckLease(write.NewStatusWriter(apiClient)),
+			Events:   events,
+			Log:      log,
+			Observer: &decisions,
 		})
-		reviewed := watch.NewReviewWatcher(apiClient, scope.Namespace, log)
-		reviewer := allocator.NewReviewer(reviewed, write.NewStatusWriter(apiClient), events, log)
+		reviewed := watch.NewReviewWatcher(apiClient, parse.ForAllocator(cfg.Parser), scope.Namespace, log)
+		reviewer := allocator.NewReviewer(allocator.ReviewerDeps{
+			Cluster:   reviewed,
+			Decisions: &decisions,
+			Writer:    write.NewStatusWriter(apiClient),
+			Events:    events,
+			Log:       log,
+			OnSummary: func(summary model.ClusterSummary) { counts.Set(decisions.Pools(), summary) },
+		})
 		return runAll(term, []runner{watcher.Run, loop.Run, reviewed.Run, reviewer.Run})
 	}
-	handler := metrics.Handler(currentVersion(), &pools)
+	handler := metrics.Handler(currentVersion(), &counts)
 	handler.Handle("/readyz", readiness)
 	return runAll(ctx, []runner{
 		events.Run,

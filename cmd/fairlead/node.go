@@ -27,6 +27,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/policyroute"
 	"github.com/fairlead-lb/fairlead/internal/members"
 	"github.com/fairlead-lb/fairlead/internal/metrics"
+	"github.com/fairlead-lb/fairlead/internal/publisher"
 	"github.com/fairlead-lb/fairlead/internal/responder"
 )
 
@@ -167,6 +168,7 @@ func (c *commonParts) withPorts(f forwarding) []runner {
 		c.layer2.Run,
 		serveAdmin(admin.Handler(f.reporter)),
 		c.newDrainMonitor(f.loop, f.connections).Run,
+		c.newPublisher(f.loop).Run,
 	})
 }
 
@@ -189,6 +191,11 @@ func (c *commonParts) loopDeps() agent.Deps {
 // newReporter returns one that knows nothing of the kernel.
 func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
 	return &agent.Reporter{Agent: loop, Version: currentVersion()}
+}
+
+func (c *commonParts) newPublisher(loop *agent.Agent) *publisher.Publisher {
+	state := &agent.StateReader{Agent: loop, Version: currentVersion()}
+	return publisher.New(state, write.NewReportWriter(c.api), c.log)
 }
 
 // metricsHandler exports the state of the loop and the sessions, and what the collectors add.

@@ -57,8 +57,8 @@ type Agent struct {
 	triggers   map[model.NamespacedName][]model.Trigger
 	stuck      bool
 
-	advertisements     []*model.Advertisement
-	servedAtLayer2Only plan.Set[netip.Addr]
+	advertisements []*model.Advertisement
+	offeredByBGP   plan.Set[netip.Addr]
 }
 
 // New returns an Agent, which does nothing until it is run.
@@ -87,7 +87,7 @@ func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
 		failing:  map[model.FrontendKey]error{},
 		triggers: map[model.NamespacedName][]model.Trigger{},
 
-		servedAtLayer2Only: plan.Set[netip.Addr]{},
+		offeredByBGP: plan.Set[netip.Addr]{},
 	}
 	a.problems = problem.NewTracker[problemSource](deps.Events, a.exists, deps.Log)
 	a.unready.Store(&ErrAwaitingCluster)
@@ -236,6 +236,7 @@ func (a *Agent) Tick() {
 	a.decider.SetSessions(a.Sessions.Status())
 	a.planner.ExpireRetiring(now, a.options.GracefulPeriod)
 	a.problems.Set(problemSource{kind: fromSessions}, a.Sessions.Problems())
+	a.reportNoPeer()
 	a.reportUnboundPorts()
 	a.reportLayer2Problems()
 	a.reportForwarderProblems()

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"net/netip"
-	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/announce"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -25,9 +24,7 @@ func (a *Agent) publishLayer2(decisions []announce.RouteDecision) {
 		return
 	}
 	for _, decision := range decisions {
-		served := decision.Reason.Advertised()
-		a.Responder.Set(decision.VIP, model.Layer2VIP{Links: decision.Layer2, Served: served})
-		a.servedAtLayer2Only.Put(decision.VIP, served && decision.Layer2Only())
+		a.Responder.Set(decision.VIP, model.Layer2VIP{Links: decision.Layer2, Served: decision.Reason.Advertised()})
 	}
 	if a.forwarder.Adopted {
 		a.Responder.Begin()
@@ -50,17 +47,6 @@ func (a *Agent) reportLayer2Problems() {
 		}
 	}
 	a.problems.Set(problemSource{kind: fromLayer2}, problems)
-}
-
-// countStandbys counts the VIPs that this node could serve, and that nothing announces for it.
-func (a *Agent) countStandbys() int {
-	count := 0
-	for vip := range a.servedAtLayer2Only {
-		if !slices.ContainsFunc(a.Responder.Owners(vip), func(owner model.Layer2Owner) bool { return owner.Here }) {
-			count++
-		}
-	}
-	return count
 }
 
 // describeRoutes words the decisions, with who answers for each layer 2 VIP.

@@ -31,6 +31,7 @@ const (
 	fromHealthPort
 	fromUnboundPort
 	fromPeers
+	fromNoPeer
 	fromSessions
 	fromForwarder
 	fromSetup

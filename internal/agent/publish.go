@@ -1,11 +1,12 @@
 package agent
 
 import (
-	"slices"
+	"net/netip"
 
 	"go.uber.org/zap"
 
 	"github.com/fairlead-lb/fairlead/internal/announce"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // maxLoggedRoutes is how many routes may change in one step and each get a line. Thousands would hold the loop.
@@ -23,18 +24,22 @@ func (a *Agent) publish(decisions announce.Decisions) {
 	}
 	a.publishLayer2(decisions.Routes)
 
-	var withdrawn, advertised []announce.RouteDecision
+	var withdrawn, offered []announce.RouteDecision
 	for _, decision := range decisions.Routes {
+		a.offeredByBGP.Put(decision.VIP, decision.Reason.Advertised() && !decision.Layer2Only())
 		switch {
+		case decision.Layer2Only(): // the responder logs what it answers for
 		case decision.WasAdvertised && !decision.Reason.Advertised():
 			withdrawn = append(withdrawn, decision)
 		case !decision.WasAdvertised && decision.Reason.Advertised():
-			advertised = append(advertised, decision)
+			offered = append(offered, decision)
 		}
 	}
 	a.logStuck(health.Stuck)
-	a.logRoutes(withdrawn, "Withdrawing a VIP", "Withdrawing many VIPs")
-	a.logRoutes(advertised, "Advertising a VIP", "Advertising many VIPs")
+	if len(a.peers.resolved.Peers) > 0 {
+		a.logRoutes(describeWithdrawn(withdrawn), "Withdrawing a VIP", "Withdrawing many VIPs")
+		a.logOffered(offered)
+	}
 	a.reportDecisionProblems(decisions)
 }
 
@@ -49,23 +54,52 @@ func (a *Agent) publishPrefix(decision announce.PrefixDecision) {
 	}
 }
 
-func (a *Agent) logRoutes(decisions []announce.RouteDecision, one, many string) {
-	// The responder logs what it answers for.
-	decisions = slices.DeleteFunc(decisions, announce.RouteDecision.Layer2Only)
-	if len(a.peers.resolved.Peers) == 0 {
+// loggedRoute is a change to a route, with its reason.
+type loggedRoute struct {
+	vip    netip.Addr
+	reason string
+}
+
+func describeWithdrawn(decisions []announce.RouteDecision) []loggedRoute {
+	return convert(decisions, func(decision announce.RouteDecision) loggedRoute {
+		return loggedRoute{decision.VIP, decision.Reason.String()}
+	})
+}
+
+// logOffered says "advertising" only of what a session takes now. One that comes up later logs that itself.
+func (a *Agent) logOffered(decisions []announce.RouteDecision) {
+	if len(decisions) == 0 {
 		return
 	}
+	sessions := a.Sessions.Status()
+	var sent, unsent []loggedRoute
+	for _, decision := range decisions {
+		outcome := a.decider.Route(decision.VIP).Outcome(decision.VIP, sessions, nil)
+		switch {
+		case outcome.Advertised():
+			sent = append(sent, loggedRoute{decision.VIP, decision.Reason.String()})
+		case len(sessions) == 0: // they are about to be opened
+			unsent = append(unsent, loggedRoute{decision.VIP, model.CodeSessionsDown.Meaning()})
+		default:
+			unsent = append(unsent, loggedRoute{decision.VIP, outcome.Code.Meaning()})
+		}
+	}
+	a.logRoutes(sent, "Advertising a VIP", "Advertising many VIPs")
+	a.logRoutes(unsent, "Serving a VIP that no router is sent", "Serving many VIPs that no router is sent")
+}
+
+func (a *Agent) logRoutes(routes []loggedRoute, one, many string) {
 	level := zap.InfoLevel
 	switch {
 	case !a.forwarder.Started:
 		level = zap.DebugLevel // a start has every route
-	case len(decisions) > maxLoggedRoutes:
+	case len(routes) > maxLoggedRoutes:
 		level = zap.DebugLevel
-		a.Log.Info(many, zap.Int("count", len(decisions)),
-			zap.Stringer("first", decisions[0].VIP), zap.Stringer("reason", decisions[0].Reason))
+		a.Log.Info(many, zap.Int("count", len(routes)),
+			zap.Stringer("first", routes[0].vip), zap.String("reason", routes[0].reason))
 	}
-	for _, decision := range decisions {
-		a.Log.Log(level, one, zap.Stringer("vip", decision.VIP), zap.Stringer("reason", decision.Reason))
+	for _, route := range routes {
+		a.Log.Log(level, one, zap.Stringer("vip", route.vip), zap.String("reason", route.reason))
 	}
 }
 

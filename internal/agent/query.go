@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/announce"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
@@ -39,7 +41,17 @@ func query[T any](ctx context.Context, a *Agent, read func() T) (T, error) {
 }
 
 // Summary returns how the agent stands.
-func (a *Agent) Summary(ctx context.Context) (status.Summary, error) { return query(ctx, a, a.summary) }
+func (a *Agent) Summary(ctx context.Context) (status.Summary, error) {
+	var offered map[netip.Addr]announce.Route
+	summary, err := query(ctx, a, func() status.Summary {
+		offered = a.decider.OfferedRoutes()
+		return a.summary()
+	})
+	if err == nil {
+		a.countRoutes(&summary, offered)
+	}
+	return summary, err
+}
 
 // Owners returns the Service of each frontend.
 func (a *Agent) Owners(ctx context.Context) (map[model.FrontendKey]model.NamespacedName, error) {
@@ -76,16 +88,6 @@ func (a *Agent) summary() status.Summary {
 	if reason, withholding := a.decider.Withholding(); withholding {
 		s.Withholding = reason.String()
 	}
-	for reason, count := range s.RoutesByReason {
-		if reason.Advertised() {
-			s.RoutesAdvertised += count
-		} else {
-			s.RoutesWithheld += count
-		}
-	}
-	standbys := a.countStandbys()
-	s.RoutesAdvertised -= standbys
-	s.RoutesWithheld += standbys
 	for _, count := range s.RepairsByDrift {
 		s.Repairs += count
 	}

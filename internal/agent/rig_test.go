@@ -86,6 +86,8 @@ type outside struct {
 	checks map[uint16]*model.HealthAnswer
 	probes model.AgentHealth
 	events []model.Problem
+
+	toldOfNoPeer bool
 	// firstRoutes are those that the sessions began with. It is nil until they do.
 	firstRoutes map[netip.Addr]bool
 	firstOffers map[netip.Prefix]model.Offer
@@ -337,8 +339,16 @@ func (*outside) Unbound() map[uint16]error                 { return nil }
 
 func (o *outside) ObservePass(time.Duration)         { o.passesDone++ }
 func (o *outside) ObserveProgrammed(t model.Trigger) { o.programmed = append(o.programmed, t) }
-func (o *outside) Raise(problem model.Problem)       { o.events = append(o.events, problem) }
 func (*outside) Clear([]model.Problem)               {}
+
+// Raise keeps NoPeer apart, since most tests give their agent none.
+func (o *outside) Raise(problem model.Problem) {
+	if problem.Reason == model.NoPeer {
+		o.toldOfNoPeer = true
+		return
+	}
+	o.events = append(o.events, problem)
+}
 
 func (o *outside) Advertise(prefix netip.Prefix, offer model.Offer) {
 	o.offers[prefix] = offer

@@ -33,14 +33,21 @@ type Writer interface {
 	WriteUsage(context.Context, model.PoolUsage) error
 }
 
+// Observer is told what the allocator has decided. None of its methods blocks.
+type Observer interface {
+	// NoteAssignment is given nil for a Service that is not the allocator's, or not yet decided.
+	NoteAssignment(model.NamespacedName, *model.Assignment)
+	// NotePools is given the usage of every pool, and the number of all standing problems, each second.
+	NotePools(usage []model.PoolUsage, problems int)
+}
+
 // Deps are what an Allocator reads from and writes to.
 type Deps struct {
-	Cluster Cluster
-	Writer  Writer
-	Events  problem.Recorder
-	Log     *zap.Logger
-	// OnUsage, if set, is given the usage of every pool each second.
-	OnUsage func([]model.PoolUsage)
+	Cluster  Cluster
+	Writer   Writer
+	Events   problem.Recorder
+	Log      *zap.Logger
+	Observer Observer
 }
 
 // Allocator is one term of a leader.
@@ -108,23 +115,26 @@ func (a *Allocator) observe() {
 		delete(a.writtenUsage, name)
 	}
 	a.state.Observe(changes)
+	for name, service := range changes.Services {
+		if service == nil || service.Class == model.OtherClass {
+			a.Observer.NoteAssignment(name, nil)
+		}
+	}
 }
 
 func (a *Allocator) writeUsage(ctx context.Context) {
 	all := a.state.Usage()
-	if a.OnUsage != nil {
-		a.OnUsage(all)
-	}
+	a.Observer.NotePools(all, len(a.problems.All()))
 	for _, usage := range all {
-		if a.writtenUsage[usage.Pool] == usage {
+		if a.writtenUsage[usage.Pool.Name] == usage {
 			continue
 		}
 		err := a.Writer.WriteUsage(ctx, usage)
 		if err == nil {
-			a.writtenUsage[usage.Pool] = usage
+			a.writtenUsage[usage.Pool.Name] = usage
 		} else if ctx.Err() == nil && !errors.Is(err, model.ErrOutdated) {
 			a.Log.Warn("Could not write a pool's status; trying again",
-				zap.String("pool", usage.Pool.Name), zap.Error(err))
+				zap.String("pool", usage.Pool.Name.Name), zap.Error(err))
 		}
 	}
 }
@@ -132,4 +142,7 @@ func (a *Allocator) writeUsage(ctx context.Context) {
 // report takes all the present issues of an object.
 func (a *Allocator) report(object model.Object, issues []model.Issue) {
 	a.problems.Set(object, object.Problems(issues...))
+	if object.Kind == model.ServiceObject {
+		a.Observer.NoteAssignment(object.Name, a.state.Assignment(object, issues))
+	}
 }

@@ -45,7 +45,8 @@ func start(t *testing.T, failing map[string]error, services ...string) *server {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() {
-		_ = New(model.AllocatorSettings{}, Deps{Cluster: s, Writer: s, Events: s, Log: zap.NewNop()}).Run(t.Context())
+		deps := Deps{Cluster: s, Writer: s, Events: s, Observer: &Decisions{}, Log: zap.NewNop()}
+		_ = New(model.AllocatorSettings{}, deps).Run(t.Context())
 	})
 	synctest.Wait()
 	return s

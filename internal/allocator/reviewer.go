@@ -2,133 +2,177 @@ package allocator
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/fairlead-lb/fairlead/internal/diagnose"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/policy"
 	"github.com/fairlead-lb/fairlead/internal/problem"
 )
 
-// uncarriedPatience outlasts the objects of one "kubectl apply", which arrive one by one.
-const uncarriedPatience = 3 * time.Second
+const (
+	// uncarriedPatience outlasts the objects of one "kubectl apply", which arrive one by one.
+	uncarriedPatience = 3 * time.Second
+	// reportsPatience is for a new leader. An outage of the API server ends a term and lets every report run
+	// out, and the agents need this long to be heard again.
+	reportsPatience = 15 * time.Second
+)
 
-// ReviewedCluster is a view of the Advertisements, and of all that they select.
-type ReviewedCluster interface {
-	// Take returns the whole view, unless it is incomplete or has not changed.
-	Take() (model.ReviewedCluster, bool)
+// ObservedCluster is a view of all that conditions are made from.
+type ObservedCluster interface {
+	// Take returns the whole view, unless it is incomplete.
+	Take() (model.ObservedCluster, bool)
 }
 
-// ConditionWriter replaces an Advertisement's conditions.
-type ConditionWriter interface {
-	WriteConditions(context.Context, model.Object, []model.Condition) error
+// ReviewerDeps are what a Reviewer reads from and writes to.
+type ReviewerDeps struct {
+	Cluster   ObservedCluster
+	Decisions *Decisions
+	Writer    StatusWriter
+	Events    problem.Recorder
+	Log       *zap.Logger
+	// OnSummary is given how the cluster stands, each second.
+	OnSummary func(model.ClusterSummary)
 }
 
-// Reviewer puts conditions on Advertisements, and tells a Service when nothing carries its VIP.
-// The leader does that for the whole cluster, since each agent knows only its own node's labels and peers.
+// Reviewer puts conditions on Services, BGPPeers, AddressPools and Advertisements. The leader does that for the
+// whole cluster, since each agent knows only its own node, and so that no object has more than one writer.
 type Reviewer struct {
-	cluster  ReviewedCluster
-	writer   ConditionWriter
-	log      *zap.Logger
-	problems *problem.Tracker[model.Problem]
+	ReviewerDeps
+	statuses *statusQueue
+	problems *problem.Tracker[model.Object]
+	began    time.Time
 
-	services  []*model.Service
-	unwritten map[model.Object][]model.Condition
-	uncarried map[model.Problem]time.Time // since when
-	failing   bool                        // the log has a write's error
+	// These are from the last change to the configuration.
+	advertisements map[*model.Advertisement][]model.Condition
+	uncarried      map[model.Problem]time.Time // since when
+
+	// These are from the last review.
+	stored   map[model.Object]model.ObjectStatus
+	troubled map[model.Object][]model.Problem
 }
 
 // NewReviewer returns a Reviewer, which does nothing until it is run.
-func NewReviewer(cluster ReviewedCluster, writer ConditionWriter, events problem.Recorder, log *zap.Logger) *Reviewer {
-	r := &Reviewer{cluster: cluster, writer: writer, log: log}
-	r.problems = problem.NewTracker[model.Problem](events, r.hasService, log)
+func NewReviewer(deps ReviewerDeps) *Reviewer {
+	r := &Reviewer{ReviewerDeps: deps, statuses: newStatusQueue(deps.Writer, deps.Log)}
+	r.problems = problem.NewTracker[model.Object](deps.Events, r.exists, deps.Log)
 	return r
 }
 
-func (r *Reviewer) hasService(object model.Object) bool {
-	return slices.ContainsFunc(r.services, func(service *model.Service) bool { return service.Object() == object })
+func (r *Reviewer) exists(object model.Object) bool {
+	_, exists := r.stored[object]
+	return exists
 }
 
-// Run reviews the cluster at most once a second, until ctx ends.
+// Run reviews the cluster once a second, until ctx ends.
 func (r *Reviewer) Run(ctx context.Context) error {
+	r.began = time.Now()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case now := <-ticker.C:
-			if cluster, changed := r.cluster.Take(); changed {
-				r.review(cluster, now)
-			}
-			r.writeConditions(ctx)
-			r.raiseUncarried(now)
+		case <-ticker.C:
+		}
+		if cluster, complete := r.Cluster.Take(); complete {
+			r.review(ctx, cluster, time.Now())
 		}
 	}
 }
 
-func (r *Reviewer) review(cluster model.ReviewedCluster, now time.Time) {
-	r.services = cluster.Services
-	findings := policy.Review(cluster)
-	r.unwritten = map[model.Object][]model.Condition{}
-	for advertisement, conditions := range findings.Conditions {
-		stored := cluster.Conditions[advertisement.Name.Name]
-		setTimes(conditions, stored, now)
-		if !slices.Equal(conditions, stored) {
-			r.unwritten[advertisement.Object] = conditions
-		}
-	}
+// review is the state of one look at the cluster.
+type review struct {
+	*diagnose.Cluster
+	decisions decided
+	// awaitsReports is set while a report that is missing may be one that an outage has held up.
+	awaitsReports bool
 
-	uncarried := map[model.Problem]time.Time{}
-	for _, p := range findings.Uncarried {
-		uncarried[p] = now
+	wanted   map[model.Object]model.ObjectStatus
+	problems map[model.Object][]model.Problem
+	summary  model.ClusterSummary
+}
+
+func (r *Reviewer) review(ctx context.Context, cluster model.ObservedCluster, now time.Time) {
+	if cluster.Config != nil {
+		r.reviewConfig(*cluster.Config, now)
+	}
+	v := review{
+		Cluster:   diagnose.Sum(cluster.ReportedCluster),
+		decisions: r.Decisions.take(),
+		wanted:    make(map[model.Object]model.ObjectStatus, len(cluster.Statuses)),
+		problems:  map[model.Object][]model.Problem{},
+	}
+	v.awaitsReports = len(v.Silent) > 0 && now.Sub(r.began) < reportsPatience
+	for advertisement, conditions := range r.advertisements {
+		v.wanted[advertisement.Object] = model.ObjectStatus{Conditions: slices.Clone(conditions)}
 	}
 	for p, since := range r.uncarried {
-		if _, stands := uncarried[p]; stands {
-			uncarried[p] = since
-		} else {
-			r.problems.Set(p, nil)
+		if now.Sub(since) >= uncarriedPatience {
+			v.problems[p.Object] = append(v.problems[p.Object], p)
 		}
+	}
+	v.addPools()
+	v.addPeers()
+	for _, service := range cluster.Services {
+		v.addService(service)
+	}
+
+	r.stored = cluster.Statuses
+	r.raise(v.problems, now)
+	v.summary.Problems = v.decisions.problems + len(r.problems.All())
+	if !v.ReportsUnknown {
+		v.summary.ReportingNodes = model.Some(len(v.Current))
+	}
+	r.OnSummary(v.summary)
+	r.statuses.write(ctx, v.wanted, r.stored, now)
+}
+
+// reviewConfig looks at what is configured, which can say exactly why nothing carries a VIP.
+func (r *Reviewer) reviewConfig(config model.ReviewedCluster, now time.Time) {
+	findings := policy.Review(config)
+	r.advertisements = findings.Conditions
+	uncarried := map[model.Problem]time.Time{}
+	for _, p := range findings.Uncarried {
+		since, known := r.uncarried[p]
+		if !known {
+			since = now
+		}
+		uncarried[p] = since
 	}
 	r.uncarried = uncarried
 }
 
-// setTimes keeps the time of each condition whose status stays.
-func setTimes(conditions, stored []model.Condition, now time.Time) {
-	for i := range conditions {
-		c := &conditions[i]
-		c.Since = now
-		for _, old := range stored {
-			if old.Type == c.Type && old.Status == c.Status {
-				c.Since = old.Since
-			}
-		}
+func (v *review) addPools() {
+	for _, usage := range v.decisions.pools {
+		ready := diagnose.Pool(usage).Condition(model.ReadyCondition, usage.Generation)
+		v.wanted[usage.Pool] = model.ObjectStatus{Conditions: []model.Condition{ready}}
 	}
 }
 
-func (r *Reviewer) writeConditions(ctx context.Context) {
-	for object, conditions := range r.unwritten {
-		err := r.writer.WriteConditions(ctx, object, conditions)
-		switch {
-		case err == nil, errors.Is(err, model.ErrOutdated):
-			delete(r.unwritten, object)
-		case ctx.Err() == nil && !r.failing:
-			r.failing = true
-			r.log.Warn("Could not write an Advertisement's status; trying again",
-				zap.String("advertisement", object.Name.Name), zap.Error(err))
+func (v *review) addPeers() {
+	for _, spec := range v.Peers {
+		peer := v.Peer(spec)
+		if peer.Reason == diagnose.NoAgent && v.awaitsReports {
+			continue
 		}
+		ready := peer.Condition(model.ReadyCondition, spec.Generation)
+		v.wanted[spec.Origin] = model.ObjectStatus{Conditions: []model.Condition{ready}, Sessions: peer.Sessions}
 	}
-	r.failing = r.failing && len(r.unwritten) > 0
 }
 
-func (r *Reviewer) raiseUncarried(now time.Time) {
-	for p, since := range r.uncarried {
-		if now.Sub(since) >= uncarriedPatience {
-			r.problems.Set(p, []model.Problem{p})
+func (r *Reviewer) raise(problems map[model.Object][]model.Problem, now time.Time) {
+	for object := range r.troubled {
+		if problems[object] == nil {
+			r.problems.Set(object, nil)
 		}
 	}
+	for object, ofObject := range problems {
+		r.problems.Set(object, ofObject)
+	}
+	r.troubled = problems
 	r.problems.Remind(now)
 }

@@ -52,6 +52,7 @@ type Decider struct {
 
 	routes      map[netip.Addr]Route
 	routeCounts map[model.RouteReason]int
+	revision    Revision
 	// routable are the addresses that the flags and the Services would have advertised.
 	// Only they depend on the node and the kernel, and most addresses are not among them.
 	routable map[netip.Addr]*routableVIP
@@ -200,6 +201,9 @@ func (d *Decider) Decide() Decisions {
 		}
 	}
 	d.decidePrefixes(&decisions)
+	if len(decisions.Routes)+len(decisions.Prefixes) > 0 {
+		d.revision++
+	}
 	for port := range d.dirtyPorts {
 		decisions.HealthPorts = append(decisions.HealthPorts, d.updateHealthPort(port))
 		if d.reportsUnread {

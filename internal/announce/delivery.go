@@ -9,6 +9,27 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
+// Outcome says who hears of a VIP from this node. The owners are those on the node's links.
+func (r Route) Outcome(vip netip.Addr, sessions []model.SessionStatus, owners []model.Layer2Owner) model.Outcome {
+	outcome := model.Outcome{Code: r.Reason.RouteCode()}
+	if !r.Reason.Advertised() {
+		return outcome
+	}
+	reach := r.reach(vip, sessions)
+	outcome.Routers = reach.routers
+	outcome.Layer2 = slices.ContainsFunc(owners, func(owner model.Layer2Owner) bool { return owner.Here })
+	switch {
+	case outcome.Advertised():
+	case !r.Layer2Only():
+		outcome.Code = reach.obstacle
+	case len(owners) == 0:
+		outcome.Code = model.CodeNoLink
+	default:
+		outcome.Code = model.CodeStandby
+	}
+	return outcome
+}
+
 // Describe says which routers hear of a VIP, and calls it advertised only if one does.
 func (r Route) Describe(vip netip.Addr, sessions []model.SessionStatus) status.Route {
 	route := status.Route{VIP: vip, Peers: []netip.Addr{}, Code: r.Reason.Code(), Reason: r.Reason.String()}
@@ -24,24 +45,22 @@ func (r Route) Describe(vip netip.Addr, sessions []model.SessionStatus) status.R
 		return route
 	}
 
-	delivery := r.delivery
-	if delivery == nil {
-		delivery = &Delivery{Offers: []PrefixOffer{{model.HostPrefix(vip), model.Offer{OnHost: r.onHost}}}}
-	}
 	inVRF := func(session model.SessionStatus) bool { return session.VRF != "" }
 	if r.onHost && slices.ContainsFunc(sessions, inVRF) {
 		route.Reason += " (a pod in the node's own network serves it, so no VRF gets its host route)"
 	}
-	carried := delivery.addPeers(&route, sessions)
+	reach := r.reach(vip, sessions)
+	route.Peers = append(route.Peers, reach.routers...)
+	route.Aggregates = reach.aggregates
 	route.Advertised = len(route.Peers) > 0
 	if !route.Advertised {
 		var why string
-		route.Code, why = r.explainUndelivered(delivery, carried, len(sessions) > 0)
+		route.Code, why = r.explainUndelivered(reach.obstacle)
 		route.Reason += ", but " + why
 		return route
 	}
-	if len(delivery.Withheld) > 0 {
-		route.Reason += "; " + delivery.explainWithheld()
+	if r.delivery != nil && len(r.delivery.Withheld) > 0 {
+		route.Reason += "; " + r.delivery.explainWithheld()
 	}
 	if r.Rank.Position > 0 {
 		route.Rank = r.Rank.Position
@@ -50,42 +69,71 @@ func (r Route) Describe(vip netip.Addr, sessions []model.SessionStatus) status.R
 	return route
 }
 
-// addPeers names the routers that have a route, and the aggregates among those. It reports whether any would have one.
-func (d *Delivery) addPeers(route *status.Route, sessions []model.SessionStatus) (carried bool) {
+// routerReach is how far the routes to a VIP get.
+type routerReach struct {
+	routers    []netip.Addr
+	aggregates []netip.Prefix  // those that some of the routers have
+	obstacle   model.RouteCode // if there are no routers
+}
+
+func (r Route) reach(vip netip.Addr, sessions []model.SessionStatus) routerReach {
+	offers := []PrefixOffer{{model.HostPrefix(vip), model.Offer{OnHost: r.onHost}}}
+	if r.delivery != nil {
+		offers = r.delivery.Offers
+	}
+	var reach routerReach
+	var down, declined bool
 	for _, session := range sessions {
-		for _, offer := range d.Offers {
-			if !session.Carries(offer.Prefix, offer.Offer) {
-				continue
-			}
-			carried = true
-			if !session.Up {
-				continue
-			}
-			if !slices.Contains(route.Peers, session.Address.Addr()) {
-				route.Peers = append(route.Peers, session.Address.Addr())
-			}
-			if !offer.Prefix.IsSingleIP() && !slices.Contains(route.Aggregates, offer.Prefix) {
-				route.Aggregates = append(route.Aggregates, offer.Prefix)
+		for _, offer := range offers {
+			switch {
+			case !session.Peer.Carries(offer.Prefix, offer.Offer):
+			case !session.Up:
+				down = true
+			case session.Declined[model.FamilyOf(vip)]:
+				declined = true
+			default:
+				reach.add(session.Address.Addr(), offer.Prefix)
 			}
 		}
 	}
-	return carried
+	switch {
+	case down:
+		reach.obstacle = model.CodeSessionsDown
+	case declined:
+		reach.obstacle = model.CodeFamilyNotNegotiated
+	case len(sessions) == 0:
+		reach.obstacle = model.CodeNoPeers
+	case len(offers) == 0:
+		reach.obstacle = model.CodeAggregateWithheld
+	default:
+		reach.obstacle = model.CodeNotCarried
+	}
+	return reach
 }
 
-func (r Route) explainUndelivered(delivery *Delivery, carried, hasPeers bool) (code, why string) {
+func (r *routerReach) add(router netip.Addr, prefix netip.Prefix) {
+	if !slices.Contains(r.routers, router) {
+		r.routers = append(r.routers, router)
+	}
+	if !prefix.IsSingleIP() && !slices.Contains(r.aggregates, prefix) {
+		r.aggregates = append(r.aggregates, prefix)
+	}
+}
+
+func (r Route) explainUndelivered(obstacle model.RouteCode) (code, why string) {
 	switch {
 	case r.announcement != nil && len(r.announcement.BGP) == 0:
 		return "layer2-only", "its Advertisements give it no BGP route"
-	case carried:
-		return "sessions-down", "no BGP session that would carry it is up"
-	case !hasPeers:
-		return "no-peers", "the node has no BGP peer"
-	case len(delivery.Offers) == 0:
-		return "aggregate-withheld", delivery.explainWithheld()
+	case obstacle == model.CodeAggregateWithheld:
+		why = r.delivery.explainWithheld()
+	case obstacle != model.CodeNotCarried:
+		why = obstacle.Meaning()
 	case r.announcement != nil:
-		return "not-carried", "its Advertisements name other peers than the node's, or those do not take it"
+		why = "its Advertisements name other peers than the node's, or those do not take it"
+	default:
+		why = "every peer's families or prefixes leave it out"
 	}
-	return "not-carried", "every peer's families or prefixes leave it out"
+	return string(obstacle), why
 }
 
 func (d *Delivery) explainWithheld() string {

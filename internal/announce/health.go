@@ -2,6 +2,7 @@ package announce
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/plan"
@@ -28,6 +29,18 @@ func (d *Decider) HealthAnswer(number uint16) *model.HealthAnswer {
 		return port.answer
 	}
 	return nil
+}
+
+// PassingHealthPorts returns those that say 200 in a family, in order.
+func (d *Decider) PassingHealthPorts(family model.Family) []uint16 {
+	var passing []uint16
+	for number, port := range d.ports {
+		if port.answer.Families[family].Passes() {
+			passing = append(passing, number)
+		}
+	}
+	slices.Sort(passing)
+	return passing
 }
 
 // HealthPortCount counts the ports that Services have.

@@ -35,10 +35,10 @@ func (r Route) AddOwners(route *status.Route, owners []model.Layer2Owner) {
 	case answersHere:
 		route.Reason = r.Reason.String() + "; " + who
 	case len(owners) == 0:
-		route.Code = "no-link"
+		route.Code = string(model.CodeNoLink)
 		route.Reason = r.Reason.String() + ", but " + who
 	default:
-		route.Code = "standby"
+		route.Code = string(model.CodeStandby)
 		route.Reason = r.Reason.String() + ", but " + who
 	}
 }

@@ -18,6 +18,8 @@ type Route struct {
 	// Layer2 is where the Advertisements have this node answer for the VIP, whether or not it can serve it.
 	Layer2 model.Layer2Links
 
+	// lacking is set if the node's own state is the Reason, and its endpoints would withhold the VIP as well.
+	lacking      model.Optional[model.RouteReason]
 	onHost       bool                 // see [model.Offer]
 	announcement *policy.Announcement // nil unless an Advertisement selects it
 	delivery     *Delivery            // only in a copy, and only of a VIP that is selected and served
@@ -64,7 +66,43 @@ func (d *Decider) Routes() map[netip.Addr]Route {
 	return routes
 }
 
-// RouteCounts counts those by their reasons.
+// OfferedRoutes returns the decisions on the VIPs that this node can serve, and wants to announce.
+func (d *Decider) OfferedRoutes() map[netip.Addr]Route {
+	routes := map[netip.Addr]Route{}
+	for addr, vip := range d.routable {
+		if vip.served {
+			routes[addr] = d.Route(addr)
+		}
+	}
+	return routes
+}
+
+// ReportedRoutes returns the decisions for the node's report, without the ClusterIPs that are not to be advertised.
+//
+// Where the node lacks endpoints, that is the reason, even if it is drained too. Otherwise a reader
+// would take any drained node for the cause of a dead VIP, which it could not have served anyway.
+func (d *Decider) ReportedRoutes() map[netip.Addr]Route {
+	routes := make(map[netip.Addr]Route, len(d.routable))
+	for addr, route := range d.routes {
+		if route.Reason == model.KindNotAdvertised && slices.Contains(route.Service.ClusterIPs, addr) {
+			continue
+		}
+		route = d.Route(addr)
+		if route.lacking.Set {
+			route.Reason = route.lacking.Value
+		}
+		routes[addr] = route
+	}
+	return routes
+}
+
+// Revision differs from an earlier one if any route may.
+type Revision uint64
+
+// Revision returns that of the present decisions.
+func (d *Decider) Revision() Revision { return d.revision }
+
+// RouteCounts counts the decisions by their reasons.
 func (d *Decider) RouteCounts() map[model.RouteReason]int { return maps.Clone(d.routeCounts) }
 
 func (d *Decider) updateRoute(addr netip.Addr) RouteDecision {
@@ -133,6 +171,7 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 	// A user with no endpoint is down wherever the route leads, so it has no veto.
 	users = slices.DeleteFunc(users, func(u plan.VIPUser) bool { return u.Readiness.Anywhere == model.NotServing })
 	vip.hasEndpoints = slices.ContainsFunc(users, func(u plan.VIPUser) bool { return d.endpointReason(u).Advertised() })
+	hasEndpoints := vip.hasEndpoints
 
 	obstacle, obstructed := d.conditions.familyObstacle(family)
 	switch {
@@ -157,6 +196,12 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 		}
 	}
 
+	if !hasEndpoints && (decision.Reason.OfNode() || decision.Reason == model.NodeNotSelected) {
+		decision.lacking = model.Some(model.NoLocalEndpoints)
+		if len(users) == 0 {
+			decision.lacking = model.Some(model.NoEndpoints)
+		}
+	}
 	decision.onHost = slices.ContainsFunc(users, func(u plan.VIPUser) bool { return u.OnHost })
 	vip.served = decision.Reason.Advertised()
 	vip.hindrance = d.hindranceOf(decision.Reason, users)

@@ -12,6 +12,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="IPv4-Free",type=string,JSONPath=".status.ipv4.free"
 // +kubebuilder:printcolumn:name="IPv6-Used",type=integer,JSONPath=".status.ipv6.used"
 // +kubebuilder:printcolumn:name="IPv6-Free",type=string,JSONPath=".status.ipv6.free"
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=".status.conditions[?(@.type=='Ready')].status"
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=".status.conditions[?(@.type=='Ready')].reason"
 // +kubebuilder:printcolumn:name=Problem,type=string,JSONPath=".status.problem"
 //
 //nolint:revive // the comment is the schema's description
@@ -63,19 +65,30 @@ type SelectorUnion struct {
 	Or []LabelSelector `json:"or,omitempty"`
 }
 
-// AddressPoolStatus says how full a pool is. The allocator never reads it.
+// AddressPoolStatus says how full a pool is. No decision rests on it.
 type AddressPoolStatus struct {
-	IPv4    *AddressCount `json:"ipv4,omitempty"`
-	IPv6    *AddressCount `json:"ipv6,omitempty"`
-	Problem string        `json:"problem,omitempty"`
+	// Its IPv4 addresses, if it has any.
+	IPv4 *AddressCount `json:"ipv4,omitempty"`
+
+	// Its IPv6 addresses, if it has any.
+	IPv6 *AddressCount `json:"ipv6,omitempty"`
+
+	// The first thing that is wrong with the spec.
+	Problem string `json:"problem,omitempty"`
+
+	// Ready is True while nothing is wrong with the spec, even if no address is free.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // AddressCount counts a pool's addresses of one family.
 type AddressCount struct {
+	// How many Services have.
 	// +optional
 	Used int `json:"used"`
 
-	// In decimal. An IPv6 pool can have more than an integer holds.
+	// How many are left, in decimal. An IPv6 pool can have more than an integer holds.
 	// +optional
 	Free string `json:"free"`
 }

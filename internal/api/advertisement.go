@@ -10,8 +10,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Pools,type=string,JSONPath=".spec.pools"
 // +kubebuilder:printcolumn:name=Peers,type=string,JSONPath=".spec.bgp.peers"
 // +kubebuilder:printcolumn:name=Interfaces,type=string,JSONPath=".spec.layer2.interfaces"
-// +kubebuilder:printcolumn:name=Spec,type=string,JSONPath=".status.conditions[?(@.type=='Accepted')].reason"
-// +kubebuilder:printcolumn:name=Names,type=string,JSONPath=".status.conditions[?(@.type=='Resolved')].reason"
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=".status.conditions[?(@.type=='Ready')].status"
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=".status.conditions[?(@.type=='Ready')].reason"
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=".metadata.creationTimestamp"
 //
 //nolint:revive // the comment is the schema's description
@@ -106,6 +106,7 @@ type Layer2Advertisement struct {
 
 // AdvertisementStatus says what is wrong with an Advertisement. No agent reads it.
 type AdvertisementStatus struct {
+	// Ready sums up the others: Accepted, Resolved, Conflicted and Aggregated.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -6,6 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=fairlead
+// +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Address,type=string,JSONPath=".spec.address"
 // +kubebuilder:printcolumn:name=Interface,type=string,JSONPath=".spec.interface"
 // +kubebuilder:printcolumn:name=Gateway,type=string,JSONPath=".spec.defaultGateway"
@@ -13,6 +14,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Restart,type=string,JSONPath=".spec.gracefulRestart.time"
 // +kubebuilder:printcolumn:name=BFD,type=string,JSONPath=".spec.bfd.interval"
 // +kubebuilder:printcolumn:name=Nodes,type=string,JSONPath=".spec.nodeSelector.matchLabels",priority=1
+// +kubebuilder:printcolumn:name=Sessions,type=string,JSONPath=".status.sessions"
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=".status.conditions[?(@.type=='Ready')].status"
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=".status.conditions[?(@.type=='Ready')].reason"
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=".metadata.creationTimestamp"
 //
 //nolint:revive // the comment is the schema's description
@@ -21,6 +25,28 @@ type BGPPeer struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              BGPPeerSpec `json:"spec"`
+	// +optional
+	Status BGPPeerStatus `json:"status,omitzero"`
+}
+
+// BGPPeerStatus says how the sessions stand. The allocator writes it, and no agent reads it.
+type BGPPeerStatus struct {
+	// How many sessions are up.
+	// +optional
+	Established int `json:"established"`
+
+	// How many should be, on the selected nodes whose agents report.
+	// +optional
+	Wanted int `json:"wanted"`
+
+	// Both numbers, as in 2/3.
+	// +optional
+	Sessions string `json:"sessions"`
+
+	// Ready is True while every wanted session is up.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // BGPPeerSpec says where the router is, and what it is sent.

@@ -18,4 +18,5 @@ const (
 	BGPPeers       = "bgppeers"
 	AddressPools   = "addresspools"
 	Advertisements = "advertisements"
+	NodeReports    = "nodereports"
 )

@@ -111,7 +111,7 @@ func (f *familyRanges) advance() {
 }
 
 func (p *pool) usage() model.PoolUsage {
-	usage := model.PoolUsage{Pool: p.Name}
+	usage := model.PoolUsage{Pool: p.Object, Generation: p.Generation}
 	for family, f := range p.families {
 		free := big.NewInt(-int64(f.used))
 		for _, r := range f.ranges {
@@ -123,7 +123,7 @@ func (p *pool) usage() model.PoolUsage {
 		}
 	}
 	if len(p.issues) > 0 {
-		usage.Problem = p.issues[0].Message
+		usage.Problem = p.issues[0]
 	}
 	return usage
 }

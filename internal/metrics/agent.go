@@ -19,8 +19,8 @@ var (
 	viewAge    = gauge("fairlead_api_view_age_seconds", "How long the agent has been without one of its watches.")
 	sessionUp  = gauge("fairlead_bgp_session_up", "Whether the BGP session is established.", "peer")
 	bfdUp      = gauge("fairlead_bfd_session_up", "Whether the BFD session is up.", "peer")
-	advertised = gauge("fairlead_routes_advertised", "VIPs that are offered to the peers.", "reason")
-	withheld   = gauge("fairlead_routes_withheld", "VIPs that are not.", "reason")
+	advertised = gauge("fairlead_routes_advertised", "VIPs that a router is sent, or that the node answers for.", "reason")
+	withheld   = gauge("fairlead_routes_withheld", "VIPs that nobody hears of from this node.", "reason")
 	services   = gauge("fairlead_services", "Services that this node proxies.")
 	failing    = gauge("fairlead_services_failing", "Services with a frontend that cannot be programmed.")
 	waiting    = gauge("fairlead_frontends_waiting", "Frontends that wait to be written to the kernel.")
@@ -92,10 +92,13 @@ func emitSummary(out chan<- prometheus.Metric, s status.Summary) {
 	}
 	for reason := range model.RouteReasons() {
 		if reason.Advertised() {
-			advertised.emit(out, float64(s.RoutesByReason[reason]), reason.Code())
+			advertised.emit(out, float64(s.AdvertisedByReason[reason]), reason.Code())
 		} else if reason != model.NoService {
 			withheld.emit(out, float64(s.RoutesByReason[reason]), reason.Code())
 		}
+	}
+	for _, code := range model.UndeliveredCodes() {
+		withheld.emit(out, float64(s.Undelivered[code]), string(code))
 	}
 	for drift, count := range s.RepairsByDrift {
 		repairs.emit(out, float64(count), model.Drift(drift).String())

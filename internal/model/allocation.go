@@ -76,6 +76,7 @@ func (s *AllocatorService) CompareAge(other *AllocatorService) int {
 // Pool is an AddressPool. It is never modified once made.
 type Pool struct {
 	Object
+	Generation           int64
 	Created              time.Time
 	Ranges               []netipx.IPRange
 	AutoAssign           bool
@@ -170,9 +171,11 @@ var (
 
 // PoolUsage is how full a pool is.
 type PoolUsage struct {
-	Pool NamespacedName
-	Used PerFamily[int]
+	Pool       Object
+	Generation int64
+	Used       PerFamily[int]
 	// Free is in decimal, since an IPv6 pool can pass any integer type. It is empty for a family that the pool lacks.
-	Free    PerFamily[string]
-	Problem string
+	Free PerFamily[string]
+	// Problem is the first of its issues, if it has any.
+	Problem Issue
 }

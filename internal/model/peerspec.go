@@ -22,9 +22,10 @@ var DefaultBFD = BFDTimers{Interval: 300 * time.Millisecond, Multiplier: 3}
 
 // PeerSpec is a peer as the operator gave it. It is never modified once made.
 type PeerSpec struct {
-	Origin   Object // zero for a flag's
-	Created  time.Time
-	Selector labels.Selector // nil for all nodes
+	Origin     Object // zero for a flag's
+	Generation int64
+	Created    time.Time
+	Selector   labels.Selector // nil for all nodes
 
 	// One of these three says where the router is.
 	Address   netip.Addr

@@ -14,6 +14,7 @@ const (
 	InvalidPeer          EventReason = "InvalidPeer"
 	InvalidAdvertisement EventReason = "InvalidAdvertisement"
 	NotAnnounced         EventReason = "NotAnnounced"
+	NoPeer               EventReason = "NoPeer"
 	RoutingFailed        EventReason = "RoutingFailed"
 	HostMisconfigured    EventReason = "HostMisconfigured"
 	AddressRefused       EventReason = "AddressRefused"
@@ -29,6 +30,7 @@ const (
 	OtherProxyUnhealthy  EventReason = "OtherProxyUnhealthy"
 	HandBackFailed       EventReason = "HandBackFailed"
 
+	UnknownClass       EventReason = "UnknownClass"
 	InvalidPool        EventReason = "InvalidPool"
 	PoolOverlap        EventReason = "PoolOverlap"
 	PoolExhausted      EventReason = "PoolExhausted"

@@ -301,5 +301,8 @@ func (p *Planner) Primary() model.PerFamily[netip.Addr] { return p.primary }
 // NodeNames yields the name of every Node, in no order.
 func (p *Planner) NodeNames() iter.Seq[string] { return maps.Keys(p.nodes) }
 
+// NodeCount counts the Nodes.
+func (p *Planner) NodeCount() int { return len(p.nodes) }
+
 // Self returns this node's object, or nil when there is none.
 func (p *Planner) Self() *model.Node { return p.nodes[p.settings.NodeName] }

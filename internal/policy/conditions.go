@@ -16,18 +16,41 @@ func (r *review) conditionsOf(rule *rule) []model.Condition {
 	if rule.Valid() && rule.BGP != nil && rule.BGP.Aggregate != (model.PerFamily[int]{}) {
 		conditions = append(conditions, r.aggregated(rule))
 	}
+	conditions = slices.Insert(conditions, 0, ready(conditions))
 	for i := range conditions {
 		conditions[i].Generation = rule.Generation
 	}
 	return conditions
 }
 
+// ready repeats the first fault of the details.
+func ready(details []model.Condition) model.Condition {
+	for _, detail := range details {
+		wanted := model.ConditionTrue
+		if detail.Type == model.Conflicted {
+			wanted = model.ConditionFalse
+		}
+		if detail.Status != wanted {
+			return failed(model.ReadyCondition, detail.Reason, detail.Message)
+		}
+	}
+	return met(model.ReadyCondition, "Valid", "The spec is valid, and all that it names exists.")
+}
+
+func met(kind model.ConditionType, reason, message string) model.Condition {
+	return model.Condition{Type: kind, Status: model.ConditionTrue, Reason: reason, Message: message}
+}
+
+func failed(kind model.ConditionType, reason, message string) model.Condition {
+	return model.Condition{Type: kind, Status: model.ConditionFalse, Reason: reason, Message: message}
+}
+
 func accepted(rule *rule) model.Condition {
 	if rule.Valid() {
-		return model.Condition{Type: model.Accepted, Status: true, Reason: "Valid", Message: "The spec is valid."}
+		return met(model.Accepted, "Valid", "The spec is valid.")
 	}
 	message := "It announces nothing, and keeps its VIPs back, until this is corrected: " + rule.Issues[0].Message
-	return model.Condition{Type: model.Accepted, Reason: "Invalid", Message: message}
+	return failed(model.Accepted, "Invalid", message)
 }
 
 // resolved has the reason of its first fault, and the messages of all.
@@ -63,9 +86,9 @@ func (r *review) resolved(rule *rule) model.Condition {
 	}
 	if len(reasons) == 0 {
 		const message = "Its pools, peers and nodes exist."
-		return model.Condition{Type: model.Resolved, Status: true, Reason: "Found", Message: message}
+		return met(model.Resolved, "Found", message)
 	}
-	return model.Condition{Type: model.Resolved, Reason: reasons[0], Message: strings.Join(messages, ". ") + "."}
+	return failed(model.Resolved, reasons[0], strings.Join(messages, ". ")+".")
 }
 
 func quoteSome(names []string) string {
@@ -82,9 +105,10 @@ func quoteSome(names []string) string {
 
 func (r *review) conflicted(rule *rule) model.Condition {
 	conflict, found := r.conflicts[rule.Advertisement]
-	condition := model.Condition{Type: model.Conflicted, Status: found}
+	condition := model.Condition{Type: model.Conflicted, Status: model.ConditionTrue}
 	switch {
 	case !found:
+		condition.Status = model.ConditionFalse
 		condition.Reason = "NoConflict"
 		condition.Message = "No older Advertisement overrides it."
 	case conflict.Whole:
@@ -105,9 +129,9 @@ func (r *review) aggregated(rule *rule) model.Condition {
 	aggregate, tooWide := r.tooWide[rule.Advertisement]
 	if !tooWide {
 		const message = "Each aggregate lies inside its pools."
-		return model.Condition{Type: model.Aggregated, Status: true, Reason: "InsidePools", Message: message}
+		return met(model.Aggregated, "InsidePools", message)
 	}
 	message := fmt.Sprintf("spec.bgp.aggregate: %s has addresses outside the pools that it selects, "+
 		"so the VIPs there keep their host routes; give a longer prefix, or grow the pool.", aggregate)
-	return model.Condition{Type: model.Aggregated, Reason: "WiderThanPools", Message: message}
+	return failed(model.Aggregated, "WiderThanPools", message)
 }

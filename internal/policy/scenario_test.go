@@ -112,7 +112,7 @@ func readService(t *testing.T, text []byte) *model.Service {
 	service.Spec.ClusterIP = "10.96.0.1"
 	service.Spec.ClusterIPs = []string{"10.96.0.1", "fd00:96::1"}
 	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: service.Spec.LoadBalancerIP}}
-	return parse.ReviewedService(&service)
+	return parse.Parser{}.Service(&service)
 }
 
 func render(cluster model.ReviewedCluster) string {
@@ -130,8 +130,9 @@ func render(cluster model.ReviewedCluster) string {
 	findings := policy.Review(cluster)
 	for _, a := range slices.SortedFunc(maps.Keys(findings.Conditions), (*model.Advertisement).CompareAge) {
 		for _, c := range findings.Conditions[a] {
-			if c.Status == (c.Type == model.Conflicted) {
-				fmt.Fprintf(&text, "! %s: %s %t, %s: %s\n", a.Name.Name, c.Type, c.Status, c.Reason, c.Message)
+			holds := c.Status == model.ConditionTrue
+			if holds == (c.Type == model.Conflicted) {
+				fmt.Fprintf(&text, "! %s: %s %t, %s: %s\n", a.Name.Name, c.Type, holds, c.Reason, c.Message)
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Summary is how an agent stands, in numbers. It costs in proportion to what is wrong, not to the cluster.
+// Summary is how an agent stands, in numbers.
 type Summary struct {
 	Counts
 	// OutOfSync says why the kernel does not have the whole plan. It is empty if it does.
@@ -17,7 +17,12 @@ type Summary struct {
 	Drain       *Drain // nil unless the node is drained
 	RulesLoaded bool
 
-	RoutesByReason map[model.RouteReason]int
+	// RoutesByReason counts the node's decisions. Of the VIPs that it can serve, AdvertisedByReason
+	// has those that someone hears of, and Undelivered the rest.
+	RoutesByReason     map[model.RouteReason]int
+	AdvertisedByReason map[model.RouteReason]int
+	Undelivered        map[model.RouteCode]int
+
 	RepairsByDrift model.PerDrift[int]
 	// These count the Services with a Local policy that have endpoints, but none on this node.
 	NoLocalInternal, NoLocalExternal model.PerFamily[int]

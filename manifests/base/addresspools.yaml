@@ -32,6 +32,12 @@ spec:
     - jsonPath: .status.ipv6.free
       name: IPv6-Free
       type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
     - jsonPath: .status.problem
       name: Problem
       type: string
@@ -246,30 +252,94 @@ spec:
             - addresses
             type: object
           status:
-            description: AddressPoolStatus says how full a pool is. The allocator
-              never reads it.
+            description: AddressPoolStatus says how full a pool is. No decision rests
+              on it.
             properties:
+              conditions:
+                description: Ready is True while nothing is wrong with the spec, even
+                  if no address is free.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               ipv4:
-                description: AddressCount counts a pool's addresses of one family.
+                description: Its IPv4 addresses, if it has any.
                 properties:
                   free:
-                    description: In decimal. An IPv6 pool can have more than an integer
-                      holds.
+                    description: How many are left, in decimal. An IPv6 pool can have
+                      more than an integer holds.
                     type: string
                   used:
+                    description: How many Services have.
                     type: integer
                 type: object
               ipv6:
-                description: AddressCount counts a pool's addresses of one family.
+                description: Its IPv6 addresses, if it has any.
                 properties:
                   free:
-                    description: In decimal. An IPv6 pool can have more than an integer
-                      holds.
+                    description: How many are left, in decimal. An IPv6 pool can have
+                      more than an integer holds.
                     type: string
                   used:
+                    description: How many Services have.
                     type: integer
                 type: object
               problem:
+                description: The first thing that is wrong with the spec.
                 type: string
             type: object
         required:

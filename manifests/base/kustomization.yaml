@@ -5,6 +5,7 @@ resources:
   - bgppeers.yaml
   - addresspools.yaml
   - advertisements.yaml
+  - nodereports.yaml
   - rbac.yaml
   - agent-key.yaml
   - daemonset.yaml

@@ -28,6 +28,7 @@ type Client struct {
 
 	dialer       *dialer
 	connectivity *connectivityLog
+	clock        serverClock
 }
 
 // New returns a Client. It makes no request.
@@ -45,6 +46,7 @@ func New(base *rest.Config, userAgent string, log *zap.Logger) (*Client, error) 
 	config.UserAgent = userAgent
 	config.Dial = c.dialer.dial
 	config.Wrap(c.connectivity.wrap)
+	config.Wrap(c.clock.wrap)
 	config.QPS = -1 // each part has one request under way at most, and Events pace themselves
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()

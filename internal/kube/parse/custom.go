@@ -37,7 +37,12 @@ func (p ForAllocator) UnstructuredPool(in *unstructured.Unstructured) *model.Poo
 }
 
 func identityOf(in *unstructured.Unstructured) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: in.GetName(), UID: in.GetUID(), CreationTimestamp: in.GetCreationTimestamp()}
+	return metav1.ObjectMeta{
+		Name:              in.GetName(),
+		UID:               in.GetUID(),
+		Generation:        in.GetGeneration(),
+		CreationTimestamp: in.GetCreationTimestamp(),
+	}
 }
 
 // convertSpec leaves out each field that does not fit its Go type, which only another version of the CRD lets through.

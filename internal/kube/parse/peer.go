@@ -51,6 +51,7 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 		Weighted: spec.Weighted,
 
 		TTLSecurity: spec.TTLSecurity,
+		Generation:  in.Generation,
 	}
 	out.DynamicASN = field(&found, "spec.dynamicASN", spec.DynamicASN, "", parseDynamicASN)
 	switch dynamic := strings.TrimSpace(spec.DynamicASN) != ""; {

@@ -19,6 +19,7 @@ func (ForAllocator) Pool(in *api.AddressPool) *model.Pool {
 	var found issues
 	out := &model.Pool{
 		Object:     objectOf(model.PoolObject, in),
+		Generation: in.Generation,
 		Created:    in.CreationTimestamp.UTC(),
 		AutoAssign: ptr.Deref(in.Spec.AutoAssign, true),
 		AvoidBuggy: in.Spec.AvoidBuggyIPs,

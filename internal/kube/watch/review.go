@@ -16,95 +16,146 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// ReviewWatcher follows the Advertisements and, from the first one on, all that they select.
+// ReviewWatcher follows all that the conditions of Services and of Fairlead's own kinds are made from.
 type ReviewWatcher struct {
-	first, rest      *reflectors
-	hasAdvertisement signal
+	*reflectors
 
 	mu             sync.Mutex
-	changed        bool
-	advertisements Collection[model.ReviewedAdvertisement]
-	pools          Collection[model.PoolAddresses]
+	configChanged  bool
+	advertisements Collection[withStatus[model.Advertisement]]
+	pools          Collection[withStatus[model.PoolAddresses]]
 	poolsListed    bool
+	peers          Collection[withStatus[model.PeerSpec]]
 	namespaces     Collection[model.Labels]
 	nodes          Collection[model.Labels]
-	services       Collection[model.Service]
-	peers          Collection[model.PeerSpec]
+	services       Collection[model.ObservedService]
 	routerFlags    Collection[struct{}] // the DaemonSets that have some
+	reports        Collection[model.NodeReport]
+	reportsListed  bool
+}
+
+// withStatus is a parsed object with the status that it has now.
+type withStatus[T any] struct {
+	object model.Object
+	value  *T
+	status model.ObjectStatus
+}
+
+func parseWithStatus[T any](
+	kind model.ObjectKind, parseValue func(*unstructured.Unstructured) *T,
+) func(*unstructured.Unstructured) *withStatus[T] {
+	return func(in *unstructured.Unstructured) *withStatus[T] {
+		object := model.Object{Kind: kind, Name: model.NamespacedName{Name: in.GetName()}, UID: string(in.GetUID())}
+		return &withStatus[T]{object: object, value: parseValue(in), status: parse.Status(in)}
+	}
 }
 
 // NewReviewWatcher returns one that asks for nothing until it is run. The namespace has the agents' DaemonSets.
-func NewReviewWatcher(c *client.Client, namespace string, log *zap.Logger) *ReviewWatcher {
-	w := &ReviewWatcher{first: newReflectors(c, log), rest: newReflectors(c, log), hasAdvertisement: newSignal()}
-	w.advertisements = newCollection(&w.mu, func(_ model.NamespacedName, _, _ *model.ReviewedAdvertisement) {
-		w.changed = true
-		w.hasAdvertisement.send()
-	})
-	w.pools = newReviewedCollection[model.PoolAddresses](w)
-	w.namespaces = newReviewedCollection[model.Labels](w)
-	w.nodes = newReviewedCollection[model.Labels](w)
-	w.services = newReviewedCollection[model.Service](w)
-	w.peers = newReviewedCollection[model.PeerSpec](w)
-	w.routerFlags = newReviewedCollection[struct{}](w)
+func NewReviewWatcher(c *client.Client, parser parse.ForAllocator, namespace string, log *zap.Logger) *ReviewWatcher {
+	r := newReflectors(c, log)
+	w := &ReviewWatcher{reflectors: r}
+	w.advertisements = newConfigCollection[withStatus[model.Advertisement]](w)
+	w.pools = newConfigCollection[withStatus[model.PoolAddresses]](w)
+	w.peers = newConfigCollection[withStatus[model.PeerSpec]](w)
+	w.namespaces = newConfigCollection[model.Labels](w)
+	w.nodes = newConfigCollection[model.Labels](w)
+	w.services = newConfigCollection[model.ObservedService](w)
+	w.routerFlags = newConfigCollection[struct{}](w)
+	w.reports = newCollection(&w.mu, func(model.NamespacedName, *model.NodeReport, *model.NodeReport) {})
+
+	addRequired(r, builtInSource(c.Core, "services", "", notHeadless), &corev1.Service{},
+		parser.ReviewedService, w.services)
+	addRequired(r, builtInSource(c.Core, "nodes", "", ""), &corev1.Node{}, parse.NodeLabels, w.nodes)
+	addRequired(r, builtInSource(c.Core, "namespaces", "", ""), &corev1.Namespace{},
+		parse.NamespaceLabels, w.namespaces)
 
 	custom := &unstructured.Unstructured{}
-	addOptional(w.first, customSource(c, api.Advertisements), custom, parse.ReviewedAdvertisement, w.advertisements)
-	addRequired(w.rest, builtInSource(c.Core, "services", "", notHeadless), &corev1.Service{},
-		parse.ReviewedService, w.services)
-	addRequired(w.rest, builtInSource(c.Core, "nodes", "", ""), &corev1.Node{}, parse.NodeLabels, w.nodes)
-	addRequired(w.rest, builtInSource(c.Core, "namespaces", "", ""), &corev1.Namespace{},
-		parse.NamespaceLabels, w.namespaces)
-	addOptional(w.rest, customSource(c, api.BGPPeers), custom, parse.Parser{}.UnstructuredPeer, w.peers)
-	addOptional(w.rest, unstructuredSource(c, daemonSets, namespace), custom, parse.NamesRouter, w.routerFlags)
-	pools := newOptionalKind(w.rest, customSource(c, api.AddressPools), custom, parse.PoolAddresses, w.pools)
-	pools.onList = w.notePoolsListed
+	addOptional(r, customSource(c, api.Advertisements), custom,
+		parseWithStatus(model.AdvertisementObject, parse.UnstructuredAdvertisement), w.advertisements)
+	addOptional(r, customSource(c, api.BGPPeers), custom,
+		parseWithStatus(model.PeerObject, parse.Parser{}.UnstructuredPeer), w.peers)
+	addOptional(r, unstructuredSource(c, daemonSets, namespace), custom, parse.NamesRouter, w.routerFlags)
+	pools := newOptionalKind(r, customSource(c, api.AddressPools), custom,
+		parseWithStatus(model.PoolObject, parse.PoolAddresses), w.pools)
+	pools.onList = func() { w.noteListed(&w.poolsListed) }
+	reports := newOptionalKind(r, customSource(c, api.NodeReports), custom, parse.NodeReport, w.reports)
+	reports.onList = func() { w.noteListed(&w.reportsListed) }
 	return w
 }
 
-func newReviewedCollection[T any](w *ReviewWatcher) Collection[T] {
-	return newCollection(&w.mu, func(_ model.NamespacedName, _, _ *T) { w.changed = true })
+func newConfigCollection[T any](w *ReviewWatcher) Collection[T] {
+	return newCollection(&w.mu, func(_ model.NamespacedName, _, _ *T) { w.configChanged = true })
 }
 
-func (w *ReviewWatcher) notePoolsListed() {
+func (w *ReviewWatcher) noteListed(listed *bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.poolsListed = true
-	w.changed = true
+	*listed = true
+	w.configChanged = true
 }
 
 // Run watches until ctx ends.
 func (w *ReviewWatcher) Run(ctx context.Context) error {
-	w.first.start(ctx)
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-w.hasAdvertisement:
-	}
-	w.rest.start(ctx)
+	w.start(ctx)
 	<-ctx.Done()
 	return nil
 }
 
-// Take returns the whole view, unless it is incomplete or has not changed since the last call.
-func (w *ReviewWatcher) Take() (model.ReviewedCluster, bool) {
+// Take returns the whole view, unless it is incomplete.
+func (w *ReviewWatcher) Take() (model.ObservedCluster, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.changed || w.rest.unlisted.Load() > 0 {
-		return model.ReviewedCluster{}, false
+	if w.unlisted.Load() > 0 {
+		return model.ObservedCluster{}, false
 	}
-	w.changed = false
-	cluster := model.ReviewedCluster{
-		Policy:       model.Policy{Pools: slices.Collect(maps.Values(w.pools.objects)), PoolsUnknown: !w.poolsListed},
-		Conditions:   map[string][]model.Condition{},
-		Namespaces:   byName(w.namespaces.objects),
-		Nodes:        slices.Collect(maps.Values(w.nodes.objects)),
-		Services:     slices.Collect(maps.Values(w.services.objects)),
-		Peers:        slices.Collect(maps.Values(w.peers.objects)),
-		HasFlagPeers: len(w.routerFlags.objects) > 0,
+	cluster := model.ObservedCluster{
+		Services: slices.Collect(maps.Values(w.services.objects)),
+		Statuses: make(map[model.Object]model.ObjectStatus, len(w.services.objects)),
 	}
-	for name, reviewed := range w.advertisements.objects {
-		cluster.Advertisements = append(cluster.Advertisements, reviewed.Advertisement)
-		cluster.Conditions[name.Name] = reviewed.Conditions
+	for _, service := range cluster.Services {
+		cluster.Statuses[service.Object] = model.ObjectStatus{Conditions: service.Conditions}
+	}
+	cluster.ReportedCluster = model.ReportedCluster{
+		Now:            w.client.ServerTime(),
+		Nodes:          byName(w.nodes.objects),
+		Reports:        byName(w.reports.objects),
+		ReportsUnknown: !w.reportsListed,
+		Peers:          takeValues(w.peers, cluster.Statuses),
+	}
+	policy := model.Policy{
+		Advertisements: takeValues(w.advertisements, cluster.Statuses),
+		Pools:          takeValues(w.pools, cluster.Statuses),
+		PoolsUnknown:   !w.poolsListed,
+	}
+	if w.configChanged {
+		w.configChanged = false
+		cluster.Config = w.config(policy, cluster)
 	}
 	return cluster, true
+}
+
+// takeValues returns the parsed objects, and adds their statuses to the map.
+func takeValues[T any](from Collection[withStatus[T]], statuses map[model.Object]model.ObjectStatus) []*T {
+	var values []*T
+	for _, item := range from.objects {
+		values = append(values, item.value)
+		statuses[item.object] = item.status
+	}
+	return values
+}
+
+func (w *ReviewWatcher) config(policy model.Policy, cluster model.ObservedCluster) *model.ReviewedCluster {
+	config := &model.ReviewedCluster{
+		Policy:       policy,
+		Namespaces:   byName(w.namespaces.objects),
+		Nodes:        slices.Collect(maps.Values(cluster.Nodes)),
+		Peers:        cluster.Peers,
+		HasFlagPeers: len(w.routerFlags.objects) > 0,
+	}
+	for _, service := range cluster.Services {
+		if service.Proxied != nil {
+			config.Services = append(config.Services, service.Proxied)
+		}
+	}
+	return config
 }

@@ -20,7 +20,7 @@ import (
 
 const writeTimeout = 10 * time.Second
 
-// StatusWriter writes the statuses of Services and AddressPools.
+// StatusWriter writes the statuses of Services and of Fairlead's own kinds.
 // Its errors wrap [model.ErrOutdated] or [model.ErrRefused] where the write has surely not landed.
 type StatusWriter struct{ client *client.Client }
 
@@ -29,12 +29,13 @@ func NewStatusWriter(c *client.Client) StatusWriter { return StatusWriter{client
 
 // condition is a metav1.Condition in a strategic merge patch.
 type condition struct {
-	Type    string       `json:"type"`
-	Patch   string       `json:"$patch,omitempty"`
-	Status  string       `json:"status,omitempty"`
-	Reason  string       `json:"reason,omitempty"`
-	Message string       `json:"message,omitempty"`
-	Time    *metav1.Time `json:"lastTransitionTime,omitempty"`
+	Type       string       `json:"type"`
+	Patch      string       `json:"$patch,omitempty"`
+	Status     string       `json:"status,omitempty"`
+	Reason     string       `json:"reason,omitempty"`
+	Message    string       `json:"message,omitempty"`
+	Generation int64        `json:"observedGeneration,omitempty"`
+	Time       *metav1.Time `json:"lastTransitionTime,omitempty"`
 }
 
 // conditionIf sets a condition to True, or else deletes it.
@@ -120,14 +121,19 @@ func (s StatusWriter) WriteAddresses(ctx context.Context, w model.StatusWrite) e
 	if err != nil {
 		return err
 	}
-	name := w.Service.Name
-	err = s.client.Core.Patch(types.StrategicMergePatchType).
-		Namespace(name.Namespace).Resource("services").Name(name.Name).SubResource("status").
-		Body(body).Timeout(writeTimeout).MaxRetries(0).Do(ctx).Error()
-	return classify(err)
+	return s.patchService(ctx, w.Service.Name, body)
 }
 
-// WriteUsage replaces the status of a pool.
+// usagePatch is a merge patch, in which nil removes a field. It leaves the pool's conditions alone.
+type usagePatch struct {
+	Status struct {
+		IPv4    *api.AddressCount `json:"ipv4"`
+		IPv6    *api.AddressCount `json:"ipv6"`
+		Problem *string           `json:"problem"`
+	} `json:"status"`
+}
+
+// WriteUsage says in a pool's status how full it is.
 func (s StatusWriter) WriteUsage(ctx context.Context, usage model.PoolUsage) error {
 	count := func(family model.Family) *api.AddressCount {
 		if usage.Free[family] == "" {
@@ -135,19 +141,39 @@ func (s StatusWriter) WriteUsage(ctx context.Context, usage model.PoolUsage) err
 		}
 		return &api.AddressCount{Used: usage.Used[family], Free: usage.Free[family]}
 	}
-	status, err := json.Marshal(api.AddressPoolStatus{
-		IPv4:    count(model.IPv4),
-		IPv6:    count(model.IPv6),
-		Problem: usage.Problem,
-	})
+	var patch usagePatch
+	patch.Status.IPv4 = count(model.IPv4)
+	patch.Status.IPv6 = count(model.IPv6)
+	if usage.Problem.Message != "" {
+		patch.Status.Problem = &usage.Problem.Message
+	}
+	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
+	return s.patchCustom(ctx, api.AddressPools, usage.Pool.Name.Name, body)
+}
+
+func (s StatusWriter) patchService(ctx context.Context, name model.NamespacedName, body []byte) error {
+	err := s.client.Core.Patch(types.StrategicMergePatchType).
+		Namespace(name.Namespace).Resource("services").Name(name.Name).SubResource("status").
+		Body(body).Timeout(writeTimeout).MaxRetries(0).Do(ctx).Error()
+	return classify(err)
+}
+
+func (s StatusWriter) patchCustom(ctx context.Context, resource, name string, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	patch := fmt.Appendf(nil, `[{"op": "add", "path": "/status", "value": %s}]`, status)
-	pools := s.client.Custom.Resource(api.GroupVersion.WithResource(api.AddressPools))
-	_, err = pools.Patch(ctx, usage.Pool.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
+	objects := s.client.Custom.Resource(api.GroupVersion.WithResource(resource))
+	_, err := objects.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{}, "status")
+	return classify(err)
+}
+
+// classifyCreation is classify for a request that creates what is missing, so that only its kind can be.
+func classifyCreation(err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", model.ErrRefused, err)
+	}
 	return classify(err)
 }
 

@@ -31,11 +31,11 @@ spec:
     - jsonPath: .spec.layer2.interfaces
       name: Interfaces
       type: string
-    - jsonPath: .status.conditions[?(@.type=='Accepted')].reason
-      name: Spec
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
       type: string
-    - jsonPath: .status.conditions[?(@.type=='Resolved')].reason
-      name: Names
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -284,6 +284,8 @@ spec:
               No agent reads it.
             properties:
               conditions:
+                description: 'Ready sums up the others: Accepted, Resolved, Conflicted
+                  and Aggregated.'
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

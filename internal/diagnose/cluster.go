@@ -1,0 +1,101 @@
+// Package diagnose sums up the nodes' reports. It says whether a Service is announced and a BGPPeer's sessions
+// are up, and if not, names the cause and the remedy.
+//
+// It is pure. The allocator makes conditions of its findings, and the command line prints them, so both agree.
+package diagnose
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Cluster is the sum of the reports that count. It is never modified once made.
+type Cluster struct {
+	model.ReportedCluster
+	// Current are the reports that count, by their nodes' names.
+	Current []*model.NodeReport
+	// Silent names the Nodes that have none, in order.
+	Silent []string
+
+	blocks map[netip.Addr]*vipBlock
+}
+
+// vipBlock has the addresses of one block of a [model.AddrSet], so that summing needs no hash for each.
+type vipBlock [256]*VIP
+
+// VIP is what the nodes do with one address.
+type VIP struct {
+	// Advertising counts the nodes that advertise it.
+	Advertising int
+	// Withholding has the others, by their codes.
+	Withholding []Withholding
+}
+
+// Withholding is the nodes that withhold a VIP for one reason.
+type Withholding struct {
+	Code  model.RouteCode
+	Nodes int
+	// First is the report of the first of them, by name.
+	First *model.NodeReport
+}
+
+// Sum leaves out the reports that are too old, and those whose Node has gone.
+func Sum(reported model.ReportedCluster) *Cluster {
+	c := &Cluster{ReportedCluster: reported, blocks: map[netip.Addr]*vipBlock{}}
+	for _, node := range slices.Sorted(maps.Keys(reported.Nodes)) {
+		report := reported.Reports[node]
+		if report == nil || !report.Current(reported.Now) {
+			c.Silent = append(c.Silent, node)
+			continue
+		}
+		c.Current = append(c.Current, report)
+		for _, group := range report.VIPs {
+			c.addGroup(report, group)
+		}
+	}
+	return c
+}
+
+func (c *Cluster) addGroup(report *model.NodeReport, group model.VIPGroup) {
+	advertised := group.Advertised()
+	for first, bitmap := range group.Addrs {
+		block := c.blocks[first]
+		if block == nil {
+			block = new(vipBlock)
+			c.blocks[first] = block
+		}
+		for offset := range bitmap.Offsets() {
+			if block[offset] == nil {
+				block[offset] = &VIP{}
+			}
+			if advertised {
+				block[offset].Advertising++
+			} else {
+				block[offset].addWithholding(group.Code, report)
+			}
+		}
+	}
+}
+
+func (v *VIP) addWithholding(code model.RouteCode, report *model.NodeReport) {
+	for i := range v.Withholding {
+		if v.Withholding[i].Code == code {
+			v.Withholding[i].Nodes++
+			return
+		}
+	}
+	v.Withholding = append(v.Withholding, Withholding{Code: code, Nodes: 1, First: report})
+}
+
+// VIP returns the zero value for an address that no report names.
+func (c *Cluster) VIP(addr netip.Addr) VIP {
+	first, offset := model.SplitAddr(addr)
+	block := c.blocks[first]
+	if block == nil || block[offset] == nil {
+		return VIP{}
+	}
+	return *block[offset]
+}

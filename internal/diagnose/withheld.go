@@ -1,0 +1,202 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// cause is what it means for a Service that a node withholds its VIP with some code.
+type cause struct {
+	code   model.RouteCode
+	link   Link
+	reason Reason
+	remedy string
+}
+
+const (
+	seeNode           = `run "kubectl fairlead status", and "fairlead doctor" in that node's agent`
+	seeAdvertisements = `see "kubectl get advertisements"`
+	addNode           = "bring a node back or, under externalTrafficPolicy Local, move a pod to another"
+)
+
+// causes has the codes of the nodes that come nearest to announcing first. Of all that withhold a VIP,
+// such a node shows what has to be mended: the others may be meant to have no part.
+var causes = []cause{
+	{model.CodeSessionsDown, SessionLink, SessionsDown, `see "kubectl fairlead peers"`},
+	{model.CodeFamilyNotNegotiated, SessionLink, FamilyNotNegotiated,
+		"activate the family for this neighbour on the router and, for IPv4 over an IPv6 session, RFC 8950"},
+	{model.CodeStandby, AnnouncementLink, NoOwner, "see the agents' Pods, and that they hear each other on the link"},
+	{model.CodeNotCarried, AnnouncementLink, NotCarried,
+		"check the peers that its Advertisements name, and the peers' spec.families"},
+	{model.CodeNoLink, AnnouncementLink, NoLink,
+		"use an address in the subnet of a link that is up, or name the link in spec.layer2.interfaces"},
+	{model.CodeAggregateWithheld, AnnouncementLink, AggregateWithheld, "see the Node's Events, and the other VIPs in it"},
+
+	{model.Stuck.RouteCode(), KernelLink, NodesNotServing, seeNode},
+	{model.NotApplied.RouteCode(), KernelLink, NodesNotServing, seeNode},
+	{model.StaleView.RouteCode(), KernelLink, NodesNotServing, "see the agent's log"},
+	{model.ForwardingOff.RouteCode(), KernelLink, NodesNotServing, seeNode},
+	{model.ProxyUnhealthy.RouteCode(), KernelLink, NodesNotServing, "see that proxy's Pod on the node"},
+	{model.NoNodeAddress.RouteCode(), KernelLink, NodesNotServing, "give the nodes addresses in the VIP's family"},
+
+	{model.CodeNoPeers, AnnouncementLink, NoPeer,
+		"create a BGPPeer whose nodeSelector matches the nodes or, with no router, an Advertisement with layer2"},
+	{model.NodeDrained.RouteCode(), AnnouncementLink, NodesDrained,
+		`end a drain with "kubectl fairlead drain NODE --undo", and uncordon the node if a cordon drains it`},
+	{model.NodeShuttingDown.RouteCode(), AnnouncementLink, NodesUnavailable, addNode},
+	{model.NodeDeleting.RouteCode(), AnnouncementLink, NodesUnavailable, addNode},
+	{model.NodeNotReady.RouteCode(), AnnouncementLink, NodesUnavailable, "see the Node's conditions, and its CNI"},
+	{model.NodeNetworkUnavailable.RouteCode(), AnnouncementLink, NodesUnavailable, "see the node's CNI"},
+	{model.NodeExcluded.RouteCode(), AnnouncementLink, NodesUnavailable,
+		"remove its label node.kubernetes.io/exclude-from-external-load-balancers, or use another node"},
+	{model.NodeNotSelected.RouteCode(), AnnouncementLink, NodesNotSelected,
+		"correct spec.nodeSelector or, under externalTrafficPolicy Local, run a pod on a node that it selects"},
+	{model.AdvertisementInvalid.RouteCode(), AnnouncementLink, InvalidAdvertisement, seeAdvertisements},
+	{model.AdvertisementUndecided.RouteCode(), AnnouncementLink, InvalidAdvertisement, seeAdvertisements},
+
+	{model.LocalTerminating.RouteCode(), EndpointsLink, NoLocalEndpoints, runPodOnNode},
+	{model.NoLocalEndpoints.RouteCode(), EndpointsLink, NoLocalEndpoints, runPodOnNode},
+	{model.NoEndpoints.RouteCode(), EndpointsLink, NoEndpoints,
+		"check the Service's selector and targetPort, and that its pods are Ready"},
+
+	{model.NotServed.RouteCode(), AddressLink, NotServed, "see the Service's Events"},
+	{model.OptedOut.RouteCode(), AnnouncementLink, NotRequested, ""},
+	{model.ClassNotAdvertised.RouteCode(), AnnouncementLink, NotRequested, ""},
+	{model.KindNotAdvertised.RouteCode(), AnnouncementLink, NotRequested, ""},
+	{model.NodeAddress.RouteCode(), AnnouncementLink, NotRequested, ""},
+}
+
+const runPodOnNode = "under externalTrafficPolicy Local, a node needs an agent, and a Ready pod of each Service " +
+	"that has the address"
+
+// causeOf also returns the code's place. One of a later release comes first, since it may be the cause.
+func causeOf(code model.RouteCode) (_ cause, place int) {
+	place = slices.IndexFunc(causes, func(c cause) bool { return c.code == code })
+	if place < 0 {
+		return cause{code, AnnouncementLink, Withheld, `run "fairlead explain" in that node's agent`}, place
+	}
+	return causes[place], place
+}
+
+// Decisive returns the reason that matters most, of a VIP that some node withholds.
+func (v VIP) Decisive() Withholding { return slices.MinFunc(v.Withholding, compareNearness) }
+
+func compareNearness(a, b Withholding) int {
+	_, placeOfA := causeOf(a.Code)
+	_, placeOfB := causeOf(b.Code)
+	return cmp.Compare(placeOfA, placeOfB)
+}
+
+// explainWithheld is for a VIP that no node advertises. It counts no nodes, so that it changes seldom.
+func (c *Cluster) explainWithheld(addr netip.Addr, service model.NamespacedName, vip VIP) Finding {
+	decisive := vip.Decisive()
+	cause, _ := causeOf(decisive.Code)
+	if cause.reason == NotRequested {
+		return notRequested(decisive.Code.Meaning()).Finding
+	}
+	finding := Finding{
+		Status: model.ConditionFalse,
+		Reason: cause.reason,
+		Link:   cause.link,
+		Cause:  fmt.Sprintf("on %s, %s", decisive.First.Node, decisive.Code.Meaning()),
+		Remedy: cause.remedy,
+	}
+	c.addDetail(&finding, addr, service, decisive.First)
+
+	subject := "no node"
+	if len(c.Silent) > 0 {
+		subject = "no node that reports"
+	}
+	finding.Cause = fmt.Sprintf("%s announces %s: %s", subject, addr, finding.Cause)
+	if others := describeOthers(vip, decisive); others != "" {
+		finding.Cause += " (" + others + ")"
+	}
+	return finding
+}
+
+// addDetail names the cause more exactly than a code does, from the report of a node that has it.
+func (c *Cluster) addDetail(f *Finding, addr netip.Addr, service model.NamespacedName, report *model.NodeReport) {
+	switch f.Reason {
+	case SessionsDown:
+		explainSessionsDown(f, model.FamilyOf(addr), report)
+	case FamilyNotNegotiated:
+		explainDeclined(f, model.FamilyOf(addr), report)
+	case NotCarried:
+		c.explainNotCarried(f, addr, report)
+	case NoPeer:
+		quoteProblem(f, report, service, model.InvalidPeer)
+	case NoLink:
+		quoteProblem(f, report, service, model.Layer2Failed)
+	case NodesNotServing:
+		quoteProblem(f, report, service, model.ProgrammingFailed, model.OtherProxyUnhealthy)
+	case NotServed:
+		quoteProblem(f, report, service, model.AddressRefused, model.PortConflict)
+	case NoEndpoints:
+		f.Cause = "the Service has no Ready endpoint"
+	case NoLocalEndpoints:
+		f.Cause = "none has a Ready endpoint of its own"
+		c.blameSilentNodes(f)
+	case NoOwner:
+		f.Cause = "each leaves it to another on the link"
+		c.blameSilentNodes(f)
+	default:
+	}
+}
+
+// blameSilentNodes is for a VIP that the reporting nodes rightly leave to another node.
+func (c *Cluster) blameSilentNodes(f *Finding) {
+	if len(c.Silent) == 0 {
+		return
+	}
+	f.Status = model.ConditionUnknown
+	f.Reason = NoAgent
+	f.Link = KernelLink
+	f.Cause += ", and no agent reports on " + someOf(c.Silent)
+	f.Remedy = "see the agents' Pods there, and their logs"
+}
+
+// quoteProblem gives the node's own words, if its report has them. They come with their remedy.
+func quoteProblem(f *Finding, report *model.NodeReport, service model.NamespacedName, reasons ...model.EventReason) {
+	for _, problem := range report.Problems {
+		ofOtherService := problem.Object.Kind == model.ServiceObject && problem.Object.Name != service
+		if ofOtherService || !slices.Contains(reasons, problem.Reason) {
+			continue
+		}
+		message := problem.Message
+		if problem.Object.Kind == model.PeerObject {
+			message = fmt.Sprintf("%s: %s", problem.Object, message)
+		}
+		f.Cause, f.Remedy = splitRemedy(f.Cause+": "+message, f.Remedy)
+		return
+	}
+}
+
+// splitRemedy parts an agent's message, which is text by the time that it is here, at its first semicolon.
+func splitRemedy(message, fallback string) (cause, remedy string) {
+	cause, remedy, _ = strings.Cut(message, "; ")
+	return cause, cmp.Or(remedy, fallback)
+}
+
+func describeOthers(vip VIP, decisive Withholding) string {
+	var phrases []string
+	for _, other := range slices.SortedFunc(slices.Values(vip.Withholding), compareNearness) {
+		cause, _ := causeOf(other.Code)
+		if other.Code != decisive.Code && cause.link != EndpointsLink {
+			phrases = append(phrases, fmt.Sprintf("on %s, %s", other.First.Node, other.Code.Meaning()))
+		}
+	}
+	return strings.Join(phrases, ", and ")
+}
+
+func someOf(names []string) string {
+	const maxNamed = 3
+	if len(names) > maxNamed {
+		return strings.Join(names[:maxNamed], ", ") + " and others"
+	}
+	return strings.Join(names, ", ")
+}
