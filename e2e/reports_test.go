@@ -162,7 +162,10 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 	agent += t.metricsOfALayer2Speaker(dc.Nodes[1], far)
 	allocator, _ := scrape(dc.Balancer, "/metrics")()
 	name := regexp.MustCompile(`\b(fairlead|kubeproxy)_\w+`)
-	files := []string{"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json", "docs/reference/metrics.md"}
+	files := []string{
+		"manifests/monitoring/rules.yaml", "manifests/monitoring/fairlead.json",
+		"docs/reference/metrics.md", "docs/monitoring.md", "docs/alerts.md",
+	}
 	for _, file := range files {
 		for _, metric := range name.FindAllString(t.read(file), -1) {
 			if !regexp.MustCompile(`(?m)^` + metric + `(_count)?[{ ]`).MatchString(agent + allocator) {

@@ -18,8 +18,12 @@ func parseAgent(t *testing.T, rendered objects) (*pflag.FlagSet, *config.Config)
 	t.Setenv("NODE_NAME", "node1")
 	set := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	flags := config.NewFlags(set)
-	must(t, set.Parse(rendered.agent(t).Spec.Containers[0].Args))
-	if !slices.Equal(set.Args(), []string{"run"}) {
+	container := rendered.agent(t).Spec.Containers[0]
+	if container.Command == nil {
+		container.Command = []string{"fairlead"} // the image's
+	}
+	must(t, set.Parse(slices.Concat(container.Command, container.Args)))
+	if !slices.Equal(set.Args(), []string{"fairlead", "run"}) {
 		t.Fatalf("the agent's command is %q", set.Args())
 	}
 	parsed, err := flags.Config()
@@ -164,6 +168,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 			`{monitoring: {podMonitor: {enabled: true}}, agent: {metricsBindAddress: "127.0.0.1:10249"}}`,
 			"monitoring.podMonitor cannot reach",
 		},
+		{`{monitoring: {enabled: true}, agent: {metricsBindAddress: ""}}`, "monitoring.podMonitor cannot reach"},
 	}
 	valid := values(t, "{apiServer: 'https://192.0.2.1:6443', global: {anything: 1}}")
 	render(t, valid)

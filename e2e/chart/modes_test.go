@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -40,10 +39,7 @@ func TestSpeakerOnlyPodIsProbedAndScrapedWhereItsAgentListens(t *testing.T) {
 	if asked := pod.Containers[0].ReadinessProbe.HTTPGet.Port.IntValue(); asked != int(agent.Healthz.Port()) {
 		t.Errorf("the kubelet asks port %d, and the agent listens at %s", asked, agent.Healthz)
 	}
-	monitor := fmt.Sprint(rendered["PodMonitor/fairlead"].Object)
-	if strings.Count(monitor, fmt.Sprint(":", agent.Metrics.Port())) != 2 || agent.Metrics.Addr().IsLoopback() {
-		t.Errorf("the agent listens at %s, and the PodMonitor is %s", agent.Metrics, monitor)
-	}
+	wantScrapedWhereItListens(t, rendered)
 	for _, volume := range pod.Volumes {
 		if volume.HostPath != nil && volume.HostPath.Path != "/run/fairlead" {
 			t.Errorf("the Pod mounts the host's %s", volume.HostPath.Path)
@@ -62,7 +58,7 @@ func TestSpeakerOnlyPodHasNoneOfATakeoversRights(t *testing.T) {
 func TestClusterWithNoRouterInstallsAndHearsOfNoPeer(t *testing.T) {
 	emptyCluster(t)
 	notes := follow(t, "## With no router")
-	wantText(t, notes, "EtherType 0x88b5")
+	wantText(t, notes, "EtherType 0x88b5", "kubectl fairlead status")
 	if strings.Contains(strings.ToLower(notes), "peer") {
 		t.Errorf("the notes speak of a peer:\n%s", notes)
 	}

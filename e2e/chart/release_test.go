@@ -105,7 +105,7 @@ func wantNextCRD(t *testing.T, want bool) {
 func TestInstallUpgradeRollBackAndUninstall(t *testing.T) {
 	emptyCluster(t)
 	notes := follow(t, "# Installing")
-	wantText(t, notes, "kubectl expose deployment")
+	wantText(t, notes, "kubectl expose deployment", "kubectl get bgppeers", "kubectl fairlead status")
 	wantText(t, get(t, "{.items[*].spec}", "bgppeer/tor", "addresspool/public"), `"asn":65000`, "203.0.113.")
 	run(t, "kubectl", "apply", "-f", file(t, usersAdvertisement))
 	checkKept := createUsersObjects(t, "advertisement/mine", "crd/"+crds[2])

@@ -15,8 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const allMonitoring = "--set=monitoring.podMonitor.enabled=true,monitoring.rules.enabled=true," +
-	"monitoring.dashboard.enabled=true"
+const allMonitoring = "--set=monitoring.enabled=true"
 
 // noLimits leaves Services as free as the program's own defaults do.
 const noLimits = "--set=advertise.classes=null,advertise.serviceCommunities=null,advertise.serviceAttributes=null"
@@ -60,14 +59,6 @@ func TestKustomizeGivesWhatTheChartGives(t *testing.T) {
 			"resources: [manifests/base]\ncomponents: [manifests/components/speaker-only, manifests/components/layer2]",
 			[]string{"--set=proxy.enabled=false,layer2.enabled=true"},
 		},
-		{
-			"monitoring", `resources: [manifests/base, manifests/monitoring]
-patches:
-  - target: {kind: DaemonSet}
-    patch: |
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--metrics-bind-address=0.0.0.0:10249"}`,
-			[]string{allMonitoring},
-		},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -96,7 +87,7 @@ func overlay(t *testing.T, source, kustomization string) string {
 	return dir
 }
 
-func TestProbesAndPortsFollowTheAddresses(t *testing.T) {
+func TestProbesFollowTheAddress(t *testing.T) {
 	targets := map[string]string{"0.0.0.0:9000": ":9000", "[::1]:9001": "::1:9001", "": "none"}
 	for address, want := range targets {
 		text := fmt.Sprintf("agent: {healthzBindAddress: %q, metricsBindAddress: ':9100'}", address)
@@ -110,11 +101,6 @@ func TestProbesAndPortsFollowTheAddresses(t *testing.T) {
 				t.Errorf("with %q a probe asks %s, want %s", address, got, want)
 			}
 		}
-	}
-	rendered := render(t, apiServer, allMonitoring, "--set=agent.metricsBindAddress=:9100")
-	monitor := fmt.Sprint(rendered["PodMonitor/fairlead"].Object)
-	if strings.Count(monitor, ":9100") != 2 || strings.Contains(monitor, ":10249") {
-		t.Errorf("the PodMonitor must have the port 9100 for each family: %s", monitor)
 	}
 }
 

@@ -141,8 +141,9 @@ log:
 agent:
   ## The probes follow it. Empty turns it and the probes off. With proxy.enabled=false, the default port is 7948.
   # healthzBindAddress: 0.0.0.0:10256
-  ## With monitoring.podMonitor, the default is 0.0.0.0:10249. With proxy.enabled=false, the port is 7949.
+  ## With monitoring, the default is 0.0.0.0:10249. With proxy.enabled=false, the port is 7949.
   # metricsBindAddress: 127.0.0.1:10249
+  ## Each Service's traffic: five series for each Service and node. With monitoring.enabled, the default is true.
   # serviceMetrics: false
   ## How long a change may wait for the kernel before its route goes.
   # stuckAfter: 1m
@@ -208,16 +209,20 @@ allocator:
   podAnnotations: {}
   extraArgs: []
 
-## The first two need the Prometheus Operator's CRDs. The labels are those that your Prometheus or Grafana selects by.
 monitoring:
+  ## Open the agents' metrics to the network, and add a PodMonitor, alerts and a Grafana dashboard.
+  enabled: false
+  ## Labels for all three, by which your Prometheus selects them. kube-prometheus-stack wants {release: ITS-NAME}.
+  labels: {}
+  ## A part follows monitoring.enabled while its own is null. The first two need the Prometheus Operator's CRDs.
   podMonitor:
-    enabled: false
+    enabled: null
     labels: {}
   rules:
-    enabled: false
+    enabled: null
     labels: {}
   dashboard:
-    enabled: false
+    enabled: null
     labels:
       grafana_dashboard: "1"
 

@@ -18,3 +18,8 @@ spec:
         - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]+)", replacement: "${1}:10249", targetLabel: __address__}
         - {sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", replacement: "[${1}]:10249", targetLabel: __address__}
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+        # Each Pod may name its port, which changes node by node when a speaker-only cluster turns the proxy on.
+        - sourceLabels: [__address__, __meta_kubernetes_pod_annotation_fairlead_io_metrics_port]
+          regex: "(.+):[0-9]+;([0-9]+)"
+          replacement: "${1}:${2}"
+          targetLabel: __address__

@@ -86,10 +86,12 @@ properties:
     type: object
     required: [podMonitor, rules, dashboard]
     properties:
+      enabled: {type: boolean}
+      labels: *labels
       podMonitor: &option
         type: object
         properties:
-          enabled: {type: boolean}
+          enabled: {type: [boolean, "null"], description: Null follows monitoring.enabled.}
           labels: *labels
       rules: *option
       dashboard: *option

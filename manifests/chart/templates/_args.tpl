@@ -37,8 +37,11 @@ Only an absent or null value is unset: false, 0, "" and [] are passed on.
 
 {{- define "fairlead.agentArgs" -}}
 {{- $presets := dict -}}
-{{- if .Values.monitoring.podMonitor.enabled -}}
-  {{- $presets = dict "metrics-bind-address" (printf "0.0.0.0:%s" (include "fairlead.metricsPort" .)) -}}
+{{- if include "fairlead.isScraped" . -}}
+  {{- $_ := set $presets "metrics-bind-address" (printf "0.0.0.0:%s" (include "fairlead.metricsPort" .)) -}}
+{{- end -}}
+{{- if include "fairlead.presetsServiceMetrics" . -}}
+  {{- $_ := set $presets "service-metrics" true -}}
 {{- end -}}
 [run
 {{- with include "fairlead.configKey" . }}, {{ printf "--config=/etc/fairlead/%s" . | toJson }}{{ end -}}

@@ -60,7 +60,7 @@
 {{- end -}}
 
 {{- $metrics := $values.agent.metricsBindAddress -}}
-{{- if and $values.monitoring.podMonitor.enabled (kindIs "string" $metrics) (regexMatch "^($|127\\.|\\[::1\\])" (toString $metrics)) -}}
+{{- if and (include "fairlead.monitors" (list . "podMonitor")) (kindIs "string" $metrics) (regexMatch "^($|127\\.|\\[::1\\])" (toString $metrics)) -}}
   {{- fail "monitoring.podMonitor cannot reach agent.metricsBindAddress; remove that value, or give it the address 0.0.0.0" -}}
 {{- end -}}
 

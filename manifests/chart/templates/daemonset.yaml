@@ -4,6 +4,9 @@
   {{- /* The agent reads the file once, so a change must restart it. */ -}}
   {{- $_ := set $annotations "checksum/kube-proxy-config" (sha256sum .) -}}
 {{- end -}}
+{{- if include "fairlead.isScraped" . -}}
+  {{- $_ := set $annotations "fairlead.io/metrics-port" (include "fairlead.metricsPort" .) -}}
+{{- end -}}
 {{- $probeWaits := and (not $agent.maxUnavailable) (include "fairlead.healthzAddress" .) -}}
 {{- $keySecret := (.Values.handBack).keySecret -}}
 {{- $isProxy := not (include "fairlead.speakerOnly" .) -}}
