@@ -42,7 +42,7 @@ endef
 
 .DEFAULT_GOAL := help
 .PHONY: oci push check-version release publish publish-image publish-chart publish-files
-.PHONY: help build dist image demo test unit e2e cluster-test upstream golden conformance faults soak fuzz bench docs lint
+.PHONY: help build dist image demo playground test unit e2e cluster-test upstream golden conformance faults soak fuzz bench docs lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -101,6 +101,12 @@ publish-files: check-version
 demo: ## Show Fairlead at work in the lab
 	@go run ./e2e/demo
 
+# With -trimpath, its programs share the image's compiled packages. "go run" would outlive a killed make.
+playground: ## Start two nodes, a router and Fairlead, and give a shell to try them in; leaving it removes them
+	@echo 'playground: building' >&2
+	@go build -trimpath -o bin/playground ./e2e/playground
+	@GOFLAGS="$$(go env GOFLAGS) -trimpath" exec bin/playground
+
 test: ## Run the unit tests, then the lab's tests
 	@$(MAKE) --no-print-directory unit
 	@$(MAKE) --no-print-directory e2e
@@ -113,8 +119,9 @@ unit: ## Run the unit tests with the race detector
 e2e: ## Run the lab's tests, but for the long ones; RUN=TestName picks some, and RUN=TestLong those
 	go test -count=1 -vet=off -p 1 -timeout 60m -v $(if $(RUN),-run '$(RUN)',-skip '^TestLong') ./e2e/lab/manual ./e2e/compat ./e2e/chart ./e2e ./e2e/kernel ./e2e/monitoring ./e2e/release ./e2e/upstream
 
-cluster-test: ## Test the chart and the image on three real nodes; SHORT=1 is CI's part, on two; RUN picks tests
-	go test -count=1 -vet=off -timeout 120m -v $(if $(RUN),-run '$(RUN)') $(if $(SHORT),-short -skip '^TestLong') ./e2e/cluster
+cluster-test: ## Test the chart, the image and the playground on real nodes; SHORT=1 is CI's part; RUN picks tests
+	go test -count=1 -vet=off -p 1 -timeout 120m -v $(if $(RUN),-run '$(RUN)') $(if $(SHORT),-short -skip '^TestLong') \
+		./e2e/cluster ./e2e/playground
 
 upstream: ## Run Kubernetes' network specs that have no result yet, and print the table; also SHARD, JOBS, RUN, RESULTS
 	@go run ./e2e/upstream -build '$(VERSION)' -shard '$(SHARD)' -jobs '$(JOBS)' -results '$(RESULTS)' $(if $(RUN),-run '$(RUN)')

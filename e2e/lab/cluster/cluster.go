@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,6 +40,8 @@ const (
 type Config struct {
 	// Name is that of the directory of its logs.
 	Name string
+	// InMemory keeps its files in machine.Dir, so none outlasts Main. Only a failed start leaves its logs.
+	InMemory bool
 	// Nodes is their number, from 1 to 9.
 	Nodes     int
 	DualStack bool
@@ -46,6 +49,8 @@ type Config struct {
 	KubeProxy ProxyMode
 	// Images are on every node, besides those of Fairlead, pause and WebImage. No node can pull one.
 	Images []Image
+	// FairleadTags are more tags of FairleadImage, to upgrade to.
+	FairleadTags []string
 }
 
 // Cluster is a running cluster. Only one runs at a time.
@@ -60,7 +65,18 @@ type Cluster struct {
 // Main prepares what every cluster needs, and what fetchMore does. It then calls run in namespaces where Start
 // works, and returns its exit code. Call it first thing, as package machine says.
 func Main(fetchMore func(tools.Cache) error, run func() int) int {
-	return machine.Main(machine.Config{
+	return machine.Main(machineConfig(fetchMore), run)
+}
+
+// InteractiveMain is Main for a function that reads standard input.
+func InteractiveMain(fetchMore func(tools.Cache) error, run func() int) int {
+	config := machineConfig(fetchMore)
+	config.Interactive = true
+	return machine.Main(config, run)
+}
+
+func machineConfig(fetchMore func(tools.Cache) error) machine.Config {
+	return machine.Config{
 		AnyKernel: true,
 		Packages:  []string{"e2fsprogs", "curl"},
 		Fetch: func(cache tools.Cache) error {
@@ -72,7 +88,7 @@ func Main(fetchMore func(tools.Cache) error, run func() int) int {
 			}
 			return errors.Join(fetchMore(cache), unsetVariables())
 		},
-	}, run)
+	}
 }
 
 // lockUntilExit keeps a second run from replacing the image and the files of this one.
@@ -90,7 +106,9 @@ func lockUntilExit(path string) error {
 // unsetVariables drops the HTTP proxy, which the cluster cannot reach, and the other lab's wish for a guest.
 func unsetVariables() error {
 	var err error
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "FAIRLEAD_LAB_GUEST"} {
+	for _, name := range []string{
+		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy", "FAIRLEAD_LAB_GUEST",
+	} {
 		err = errors.Join(err, os.Unsetenv(name))
 	}
 	return err
@@ -120,21 +138,26 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	for i := range config.Nodes {
 		c.Nodes = append(c.Nodes, newNode(c, i+1))
 	}
+	if err := c.resetDirectory(); err != nil {
+		return nil, err
+	}
 	for _, stage := range []struct {
 		name string
 		run  func(context.Context) error
 	}{
-		{"emptying " + c.Path(), c.resetDirectory},
 		{"starting the router", c.startRouter},
 		{"starting the control plane", c.startControlPlane},
 		{"making the nodes' disk", c.makeDisk},
 		{"booting the nodes", c.bootNodes},
 	} {
+		fmt.Fprintf(os.Stderr, "cluster: %s... ", stage.name)
 		began := time.Now()
-		if err := stage.run(ctx); err != nil {
-			return nil, errors.Join(fmt.Errorf("%s: %w\nThe logs are in %s", stage.name, err, c.Path()), c.Stop())
+		err := stage.run(ctx)
+		fmt.Fprintln(os.Stderr, time.Since(began).Round(time.Second))
+		if err != nil {
+			err = fmt.Errorf("%s: %w\nThe logs are in %s", stage.name, err, c.pathOnDisk())
+			return nil, errors.Join(err, c.Stop(), c.saveLogs())
 		}
-		fmt.Fprintf(os.Stderr, "cluster: %s took %s\n", stage.name, time.Since(began).Round(time.Second))
 	}
 	return c, nil
 }
@@ -144,7 +167,7 @@ func (c *Cluster) Check(ctx context.Context) error {
 	var failures []error
 	for _, daemon := range c.daemons {
 		if hasEnded(daemon) {
-			failures = append(failures, fmt.Errorf("%s has ended; the logs are in %s", daemon.Path, c.Path()))
+			failures = append(failures, fmt.Errorf("%s has ended; the logs are in %s", daemon.Path, c.pathOnDisk()))
 		}
 	}
 	for _, node := range c.Nodes {
@@ -166,14 +189,31 @@ func (c *Cluster) Stop() error {
 
 // Path returns a path in the directory of the cluster's files and logs.
 func (c *Cluster) Path(elem ...string) string {
-	return Cache().Path("clusters", c.Name, filepath.Join(elem...))
+	if c.InMemory {
+		return filepath.Join(machine.Dir(), c.Name, filepath.Join(elem...))
+	}
+	return filepath.Join(c.pathOnDisk(), filepath.Join(elem...))
+}
+
+func (c *Cluster) pathOnDisk() string { return Cache().Path("clusters", c.Name) }
+
+// saveLogs copies the logs of a cluster in memory to the disk.
+func (c *Cluster) saveLogs() error {
+	if !c.InMemory {
+		return nil
+	}
+	logs, err := fs.Glob(os.DirFS(c.Path()), "*.log")
+	for _, name := range logs {
+		err = errors.Join(err, copyFile(c.Path(name), filepath.Join(c.pathOnDisk(), name), 0o644))
+	}
+	return err
 }
 
 // Cache returns the lab's cache. It is valid inside Main.
 func Cache() tools.Cache { return tools.Cache(os.Getenv(tools.CacheVariable)) }
 
-func (c *Cluster) resetDirectory(context.Context) error {
-	if err := os.RemoveAll(c.Path()); err != nil {
+func (c *Cluster) resetDirectory() error {
+	if err := errors.Join(os.RemoveAll(c.Path()), os.RemoveAll(c.pathOnDisk())); err != nil {
 		return err
 	}
 	return os.MkdirAll(c.Path(), 0o755)

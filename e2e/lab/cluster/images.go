@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -88,6 +89,12 @@ func (c *Cluster) importImages(ctx context.Context, root string) (err error) {
 
 	if err := importArchive(ctx, root, Cache().FairleadArchive()); err != nil {
 		return err
+	}
+	repository, _, _ := strings.Cut(FairleadImage, ":")
+	for _, tag := range c.FairleadTags {
+		if _, err := tools.Output(ctr(ctx, root, "images", "tag", FairleadImage, repository+":"+tag)); err != nil {
+			return err
+		}
 	}
 	for _, image := range c.images() {
 		if err := c.importImage(ctx, root, image); err != nil {

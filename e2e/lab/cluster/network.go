@@ -3,10 +3,12 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 
@@ -72,6 +74,23 @@ func (c *Cluster) startRouter(ctx context.Context) error {
 		return err
 	}
 	return c.serve("bird", "bird", "-f", "-c", "bird.conf", "-s", "bird.sock")
+}
+
+// RouterSocket returns the path of BIRD's control socket.
+func (c *Cluster) RouterSocket() string { return c.Path("bird.sock") }
+
+// ConfigureRouter has BIRD read its configuration from that file, now and at each "birdc configure". It needs birdc.
+func (c *Cluster) ConfigureRouter(ctx context.Context, path string) error {
+	own := c.Path("bird.conf")
+	if err := errors.Join(os.Remove(own), os.Symlink(path, own)); err != nil {
+		return err
+	}
+	reply, err := tools.Output(c.Command(ctx, "birdc", "-s", c.RouterSocket(), "configure"))
+	// birdc exits with 0 for a file that BIRD refuses.
+	if err == nil && !strings.Contains(reply, "Reconfigur") {
+		return fmt.Errorf("BIRD refused %s: %s", path, reply)
+	}
+	return err
 }
 
 // removeNetwork deletes every link but the loopback, and with them the routes.

@@ -3,7 +3,6 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,10 +39,7 @@ func runIsolated(config Config) (int, error) {
 	for _, server := range servers {
 		go func() { ended <- outcome{err: serve(server)} }()
 	}
-	go func() {
-		_, err := io.Copy(io.Discard, os.Stdin)
-		ended <- outcome{code: 1, err: err}
-	}()
+	go func() { ended <- outcome{code: 1, err: awaitLifeline()} }()
 	go func() {
 		code, err := runInside()
 		ended <- outcome{code, err}
@@ -95,7 +91,7 @@ func runInside() (int, error) {
 	if useGuest() {
 		return runInGuest(cmd)
 	}
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	return exitCode(cmd.Run())
 }
 

@@ -36,6 +36,9 @@ type Config struct {
 	Packages []string
 	// AnyKernel runs on the machine's own kernel, whatever it lacks, and loads no module.
 	AnyKernel bool
+	// Interactive passes standard input to the function, unless that runs in a guest. The machine then also ends
+	// with this program's parent, such as make, so that no shell is left to read the terminal.
+	Interactive bool
 	// Fetch runs first, as the user and with the network. Environment variables
 	// that it sets reach the later stages.
 	Fetch func(tools.Cache) error

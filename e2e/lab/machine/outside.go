@@ -11,10 +11,17 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
 func runOutside(config Config) (int, error) {
+	if config.Interactive {
+		if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGTERM), 0, 0, 0); err != nil {
+			return 0, err
+		}
+	}
 	cache, err := tools.OpenCache()
 	if err != nil {
 		return 0, err
@@ -30,7 +37,7 @@ func runOutside(config Config) (int, error) {
 	if err := os.MkdirAll(Dir(), 0o755); err != nil {
 		return 0, err
 	}
-	return isolate()
+	return isolate(config)
 }
 
 func fetch(cache tools.Cache, config Config) error {
@@ -59,10 +66,8 @@ func tunesGo(variable string) bool {
 	return name == "GOGC" || name == "GOMEMLIMIT" || name == "GOMAXPROCS"
 }
 
-// isolate runs this program again in new namespaces. Its standard input is a
-// lifeline: that closes however this process ends, and unlike a signal it
-// crosses sudo.
-func isolate() (int, error) {
+// isolate runs this program again in new namespaces, which last while it holds the lifeline.
+func isolate(config Config) (int, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
@@ -81,14 +86,30 @@ func isolate() (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), tunesGo), stageVariable+"="+stageIsolated)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	lifeline, err := cmd.StdinPipe()
+	if config.Interactive {
+		cmd.Stdin = os.Stdin
+	}
+	if config.Interactive && OwnsTerminal() {
+		restoreTerminal := saveTerminal()
+		defer restoreTerminal()
+		go func() {
+			awaitHangup()
+			stop()
+		}()
+	}
+	lifeline, err := holdLifeline()
 	if err != nil {
 		return 0, err
 	}
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), tunesGo),
+		stageVariable+"="+stageIsolated,
+		lifelineVariable+"="+lifeline.Name())
 	cmd.Cancel = lifeline.Close
 	err = cmd.Run()
+	if err := removeLifeline(lifeline); err != nil {
+		return 0, err
+	}
 	if ctx.Err() != nil {
 		return 0, errors.New("interrupted")
 	}
