@@ -26,7 +26,8 @@ func (r *recorder) Errorf(format string, args ...any) {
 }
 
 func TestSampleComparesAndRewrites(t *testing.T) {
-	const page = "<!-- sample: other -->\n~~~text\nkept\n~~~\n1. Step\n   <!-- sample: peers -->\n   ~~~text\n%s   ~~~\n"
+	const page = "<!-- sample: other -->\n~~~text\nkept\n~~~\n" +
+		"1. Step\n   <!-- sample: peers -->\n   ~~~text\n%s   ~~~\n"
 	const output = "NAME  \n\n  tor\n\n"
 	old := fenced(fmt.Sprintf(page, "   old\n"))
 	current := fenced(fmt.Sprintf(page, "   NAME\n\n     tor\n"))
@@ -88,7 +89,8 @@ func TestEverySampleHasATest(t *testing.T) {
 			needed := []string{".Sample(", strconv.Quote(page), strconv.Quote(match[1])}
 			owned := false
 			for _, tests := range testsByPackage {
-				owned = owned || !slices.ContainsFunc(needed, func(s string) bool { return !strings.Contains(tests, s) })
+				missing := func(s string) bool { return !strings.Contains(tests, s) }
+				owned = owned || !slices.ContainsFunc(needed, missing)
 			}
 			if !owned {
 				t.Errorf("no test names %s and its sample %q", page, match[1])
