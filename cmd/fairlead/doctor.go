@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlead-lb/fairlead/internal/cli/command"
 	"github.com/fairlead-lb/fairlead/internal/cli/doctor"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/config"
@@ -21,7 +22,7 @@ func newDoctor() *cobra.Command {
 		Args:  noArgs,
 	}
 	cfg := config.NewDoctor(cmd.Flags())
-	return reporting(cmd, func([]string) (report.Report, bool, error) {
+	return command.Reporting(cmd, func([]string) (report.Report, bool, error) {
 		findings := examine(cmd.Context(), cfg)
 		return findings, findings.Fit, nil
 	})

@@ -80,7 +80,7 @@ func TestMistakesGiveOneErrorWithTheRemedy(t *testing.T) {
 		"run --kubeconfig":             {"--kubeconfig", `see "fairlead run --help"`},
 		"cleanup --dry-run":            {"--dry-run", `see "fairlead cleanup --help"`},
 		"explain":                      {"takes one argument", "NAMESPACE/NAME"},
-		"status -o yaml":               {"give table or json"},
+		"status -o name":               {"give table, wide, json or yaml"},
 		"check a/b --address-types=ip": {"InternalIP, Hostname"},
 		"clenup":                       {"unknown command", "cleanup"},
 	} {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/admin"
 	"github.com/fairlead-lb/fairlead/internal/cli"
+	"github.com/fairlead-lb/fairlead/internal/cli/command"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/handover"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
@@ -23,7 +24,7 @@ import (
 func newRun() *cobra.Command {
 	cmd := &cobra.Command{Use: "run", Short: "Run the agent", Args: noArgs}
 	flags := config.NewFlags(cmd.Flags())
-	format := outputFlag(cmd, "how --dry-run prints: table or json")
+	format := command.OutputFlag(cmd, "how --dry-run prints: table, json or yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := flags.Config()
 		if err != nil {

@@ -284,7 +284,7 @@ func TestStatusSaysWhyTheWholeNodeAdvertisesNothing(t *testing.T) {
 
 func TestExplainSaysWhenItsViewIsOld(t *testing.T) {
 	got, err := scene{viewAge: time.Minute}.start(t).Explain(t.Context(), "web")
-	says(t, cli.Explanation(got), err, "This may be out of date: the API server has been out of reach for 1m0s")
+	says(t, cli.Explanation(got), err, "node1 may be out of date: the API server has been out of reach for 1m0s")
 
 	for _, unknown := range []string{"default/new", "203.0.113.99"} {
 		_, err = scene{viewAge: time.Minute}.start(t).Explain(t.Context(), unknown)

@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,6 +23,18 @@ var ErrNoAgent = errors.New("no agent answers")
 
 // Client asks the agent whose socket is at this path.
 type Client string
+
+// Expected reports whether this machine is a node: an agent has made its directory here, or answers without one.
+func (c Client) Expected(ctx context.Context) bool {
+	if _, err := os.Stat(filepath.Dir(string(c))); !errors.Is(err, fs.ErrNotExist) {
+		return true
+	}
+	conn, err := c.Dial(ctx)
+	if err == nil {
+		_ = conn.Close() // nothing was written to it
+	}
+	return !errors.Is(err, ErrNoAgent)
+}
 
 // Status asks whether the node is in sync.
 func (c Client) Status(ctx context.Context) (status.Status, error) {

@@ -16,7 +16,7 @@ type Explanation status.Explanation
 // Print implements [report.Report].
 func (e Explanation) Print(p *report.Page) {
 	if e.Stale != "" {
-		p.Line("This may be out of date: %s.", e.Stale)
+		p.Line("The view of node %s may be out of date: %s.", e.Node, e.Stale)
 	}
 	for _, s := range e.Services {
 		p.Paragraph("Service %s on node %s", s.Name, e.Node)

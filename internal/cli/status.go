@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/status"
@@ -46,20 +45,7 @@ func (s Status) Print(p *report.Page) {
 			p.Paragraph("None of this node's BGP sessions is up, so no router has its routes from this agent.")
 		}
 	}
-	report.Table(p, "PEER,AS,STATE,UPTIME,BFD,LAST ERROR", s.Peers, func(peer status.Peer) []string {
-		asn := strconv.FormatUint(uint64(peer.ASN), 10)
-		if peer.ASN == 0 {
-			asn = "external" // until the router says which
-		}
-		uptime := time.Duration(peer.UptimeSeconds) * time.Second
-		return []string{peer.Address.String(), asn, peer.State, uptime.String(), peer.BFD, peer.LastError}
-	})
-	for _, peer := range s.Peers {
-		if !peer.ChangeWaitsUntil.IsZero() {
-			p.Paragraph("A change that ends the session with %s waits for this node's turn, at %s.",
-				peer.Address, peer.ChangeWaitsUntil.Format(time.RFC3339))
-		}
-	}
+	printPeers(p, s.Peers)
 	report.Table(p, "FAILING,SERVICE,ERROR", s.Failing, func(f status.Failure) []string {
 		return []string{f.Frontend, f.Service, f.Error}
 	})
@@ -88,6 +74,7 @@ type Routes status.Routes
 
 // Print implements [report.Report].
 func (r Routes) Print(p *report.Page) {
+	p.Line("The routes of this node alone:")
 	printRoutes(p, r.Routes)
 	if len(r.Routes) == 0 {
 		p.Line("No Service has an address.")

@@ -13,18 +13,19 @@ import (
 
 // Check is everything that the operator chose for fairlead check.
 type Check struct {
-	Kubeconfig, Context string
-	Proxy               bool
-	Parser              model.ParserSettings
-	Probe               model.CheckSettings
+	Proxy  bool
+	Mode   model.ProbeMode
+	Parser model.ParserSettings
+	Probe  model.CheckSettings
 }
 
 // NewCheck registers the flags of fairlead check.
 func NewCheck(set *pflag.FlagSet) *Check {
-	c := &Check{Parser: model.ParserSettings{NodePorts: model.PortRange{First: 1, Last: 65535}}}
+	c := &Check{}
 	set.SortFlags = false
-	set.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig `file` (default as kubectl)")
-	set.StringVar(&c.Context, "context", "", "`name` of the kubeconfig's context")
+	modes := oneOf(model.ProbeAuto, model.ProbeAlways, model.ProbeNever)
+	set.Var(one(&c.Mode, "when", string(model.ProbeAuto), modes), "probe", "whether to ask the health ports: always, "+
+		"never, or auto, which does without if no node can be reached and the Service depends on none")
 	types := oneOf(model.NodeInternalIP, model.NodeHostName, model.NodeExternalIP,
 		model.NodeInternalDNS, model.NodeExternalDNS)
 	set.Var(listOr(&c.Probe.AddressTypes, "types", "InternalIP,Hostname,ExternalIP", types), "address-types",
@@ -35,8 +36,14 @@ func NewCheck(set *pflag.FlagSet) *Check {
 	set.BoolVar(&c.Proxy, "proxy", true,
 		"the agents have this flag; with false, expect the answers of a proxy that knows of no drain")
 	set.BoolVar(&c.Probe.DrainOnCordon, "drain-on-cordon", false, "the agents have this flag")
-	set.BoolVar(&c.Parser.LegacyAnnotations, "legacy-annotations", false, "the agents have this flag")
+	RegisterAgentsParser(set, &c.Parser)
 	return c
+}
+
+// RegisterAgentsParser registers the flag by which a command reads Services as the agents do.
+func RegisterAgentsParser(set *pflag.FlagSet, parser *model.ParserSettings) {
+	parser.NodePorts = model.PortRange{First: 1, Last: 65535}
+	set.BoolVar(&parser.LegacyAnnotations, "legacy-annotations", false, "the agents have this flag")
 }
 
 func parseTimeout(text string) (time.Duration, error) {

@@ -1,5 +1,3 @@
-// Package check asks every node for a Service's health as an external load
-// balancer would, and compares the answers with what the API server says.
 package check
 
 import (
@@ -14,6 +12,7 @@ import (
 	"net/http/httptrace"
 	"net/netip"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,13 +25,9 @@ const maxAtOnce = 900
 // Options say how to reach the nodes, and what their agents were told.
 type Options model.CheckSettings
 
-// Run probes all nodes at once.
-func Run(ctx context.Context, s model.ServiceSnapshot, opts Options) Result {
-	result := Result{
-		Service: s.Service.Name.String(),
-		Agree:   len(s.Nodes) > 0,
-		Nodes:   make([]NodeResult, len(s.Nodes)),
-	}
+// Probe asks all nodes at once.
+func Probe(ctx context.Context, s model.ServiceSnapshot, opts Options) Probes {
+	result := Probes{Agree: len(s.Nodes) > 0, Nodes: make([]NodeResult, len(s.Nodes))}
 	var group errgroup.Group
 	group.SetLimit(maxAtOnce)
 	for i, host := range s.Nodes {
@@ -68,6 +63,7 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host model.Add
 
 	got, err := o.ask(ctx, node.URL, &family)
 	node.Expected, node.Reason = o.expect(s, host, family)
+	node.reached = got.reached
 	if err != nil {
 		node.Reason = err.Error()
 		return node
@@ -114,6 +110,8 @@ func (o Options) address(host model.AddressedNode, family model.Family) string {
 type reply struct {
 	Answer
 	Service struct{ Namespace, Name string }
+	// reached says that the node took the connection, or refused it.
+	reached bool
 }
 
 // ask notes the family in which a name was reached.
@@ -121,6 +119,7 @@ func (o Options) ask(ctx context.Context, url string, family *model.Family) (r r
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		r.reached = true
 		if remote, ok := info.Conn.RemoteAddr().(*net.TCPAddr); ok {
 			*family = model.FamilyOf(remote.AddrPort().Addr().Unmap())
 		}
@@ -132,6 +131,7 @@ func (o Options) ask(ctx context.Context, url string, family *model.Family) (r r
 	// Like a load balancer, a bare transport uses no proxy and follows no redirect.
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
+		r.reached = r.reached || errors.Is(err, syscall.ECONNREFUSED)
 		return r, o.explain(err)
 	}
 	defer func() { _ = response.Body.Close() }()
@@ -150,6 +150,9 @@ func (o Options) explain(err error) error {
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
+	}
+	if errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.EHOSTUNREACH) {
+		return fmt.Errorf("%w; check the node, and the route to it", err)
 	}
 	if o.SpeakerOnly {
 		return fmt.Errorf("%w; check that the node's other proxy runs, and serves this port", err)

@@ -85,7 +85,7 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 			{Addr: netip.MustParseAddr("10.244.1.1"), Node: "node1", Ready: true},
 			{Addr: netip.MustParseAddr("10.244.2.1"), Node: "node2", Ready: true},
 		}}}
-		if got := Run(t.Context(), s, usual); got.Agree != c.agrees || (got.Serving == 1) != (c.status == 200) {
+		if got := Probe(t.Context(), s, usual); got.Agree != c.agrees || (got.Serving == 1) != (c.status == 200) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}

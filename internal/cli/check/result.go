@@ -2,13 +2,33 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/fairlead-lb/fairlead/internal/cli/explain"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 )
 
-// Result is every node's answer for one Service.
+// Result is the verdict on one Service.
 type Result struct {
-	Service string       `json:"service"`
+	report.Scope
+	Service string `json:"service"`
+	// Pass is what the exit status says.
+	Pass bool `json:"pass"`
+	explain.Conclusion
+	// Probed says that the health ports have a say in Pass.
+	Probed bool `json:"probed"`
+	Probes
+	Notes []string `json:"notes,omitempty"`
+
+	explained explain.Service
+	// summary completes the first line.
+	summary string
+	// probesAlone says that there were no reports to judge by.
+	probesAlone bool
+}
+
+// Probes is every node's answer.
+type Probes struct {
 	Agree   bool         `json:"agree"`
 	Serving int          `json:"serving"` // the nodes that say 200
 	Nodes   []NodeResult `json:"nodes"`
@@ -22,6 +42,8 @@ type NodeResult struct {
 	Got      *Answer `json:"got"` // nil if it did not answer
 	Agrees   bool    `json:"agrees"`
 	Reason   string  `json:"reason,omitempty"`
+
+	reached bool
 }
 
 // Answer is that of a health port.
@@ -42,17 +64,36 @@ func (a *Answer) String() string {
 
 // Print implements [report.Report].
 func (r Result) Print(p *report.Page) {
-	report.Table(p, "NODE,URL,EXPECTED,GOT,RESULT,REASON", r.Nodes, func(n NodeResult) []string {
+	outcome := "FAILS"
+	if r.Pass {
+		outcome = "passes"
+	}
+	p.Line("%s: %s %s: %s.", r.Title(), r.explained.Subject(), outcome, r.summary)
+	if r.Probed {
+		r.printProbes(p)
+	}
+	p.Notes(r.Notes)
+	if r.Cause != "" && !r.probesAlone {
+		r.explained.PrintConclusion(p)
+	}
+}
+
+func (r Result) printProbes(p *report.Page) {
+	const maxRows = 20
+	nodes := r.Nodes
+	if len(nodes) > maxRows {
+		wrong := slices.DeleteFunc(slices.Clone(nodes), func(n NodeResult) bool { return n.Agrees })
+		right := slices.DeleteFunc(slices.Clone(nodes), func(n NodeResult) bool { return !n.Agrees })
+		nodes = append(wrong, right...)
+	}
+	report.Capped(p, maxRows, "NODE,URL,EXPECTED,GOT,RESULT,REASON", nodes, func(n NodeResult) []string {
 		verdict := "WRONG"
-		if n.Agrees {
+		switch {
+		case n.Agrees && r.Pass:
 			verdict = "ok"
+		case n.Agrees:
+			verdict = "as expected" // which beside a dead VIP is not ok
 		}
 		return []string{n.Name, n.URL, n.Expected.String(), n.Got.String(), verdict, n.Reason}
 	})
-	if len(r.Nodes) == 0 {
-		p.Line("The cluster has no Node.")
-	} else if r.Serving == 0 {
-		p.Paragraph("No node says 200, so the Service cannot be reached from outside. "+
-			"Run \"fairlead explain %s\" on any node.", r.Service)
-	}
 }

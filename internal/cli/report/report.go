@@ -1,4 +1,4 @@
-// Package report prints a command's answer as aligned text for people, or as JSON for scripts.
+// Package report prints a command's answer as aligned text for people, or as JSON or YAML for scripts.
 package report
 
 import (
@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"sigs.k8s.io/yaml"
 )
 
 // Report is an answer. Its exported fields are its JSON.
@@ -21,8 +24,13 @@ type Format string
 // The formats.
 const (
 	Text Format = "table"
+	Wide Format = "wide" // Text, with all that it leaves out to fit a screen
 	JSON Format = "json"
+	YAML Format = "yaml"
 )
+
+// Formats lists them all.
+var Formats = []Format{Text, Wide, JSON, YAML}
 
 func (f *Format) String() string { return string(*f) }
 
@@ -32,8 +40,8 @@ func (f *Format) Type() string { return "format" }
 // Set reads a format's name, whatever its case.
 func (f *Format) Set(text string) error {
 	format := Format(strings.ToLower(strings.TrimSpace(text)))
-	if format != Text && format != JSON {
-		return errors.New("give table or json")
+	if !slices.Contains(Formats, format) {
+		return errors.New("give table, wide, json or yaml")
 	}
 	*f = format
 	return nil
@@ -41,19 +49,31 @@ func (f *Format) Set(text string) error {
 
 // Write prints a report.
 func (f *Format) Write(w io.Writer, r Report) error {
-	if *f == JSON {
+	switch *f {
+	case JSON:
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(r)
+	case YAML:
+		text, err := yaml.Marshal(r)
+		if err == nil {
+			_, err = w.Write(text)
+		}
+		return err
+	case Text, Wide:
 	}
-	var page Page
+	page := Page{Wide: *f == Wide}
 	r.Print(&page)
 	_, err := io.WriteString(w, page.text.String())
 	return err
 }
 
 // Page is text that is being laid out.
-type Page struct{ text strings.Builder }
+type Page struct {
+	// Wide asks for everything, however long.
+	Wide bool
+	text strings.Builder
+}
 
 // Paragraph starts a line after a blank one.
 func (p *Page) Paragraph(format string, args ...any) {
@@ -78,6 +98,16 @@ func Table[T any](p *Page, titles string, items []T, row func(T) []string) {
 		p.gap()
 	}
 	Rows(p, "", titles, items, row)
+}
+
+// Capped is [Table] with at most limit rows, unless the page is wide.
+func Capped[T any](p *Page, limit int, titles string, items []T, row func(T) []string) {
+	if p.Wide || len(items) <= limit {
+		Table(p, titles, items, row)
+		return
+	}
+	Table(p, titles, items[:limit], row)
+	p.Line("... and %d more; -o wide shows all.", len(items)-limit)
 }
 
 // Rows is [Table] for one that belongs to the line above. The titles are separated by commas.

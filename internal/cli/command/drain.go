@@ -1,0 +1,69 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlead-lb/fairlead/internal/cli"
+	"github.com/fairlead-lb/fairlead/internal/kube/drainapi"
+)
+
+type drainFlags struct {
+	*scope
+	wait, undo bool
+	timeout    time.Duration
+}
+
+func (p Program) newDrain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drain NODE",
+		Short: "Have a node withdraw its routes and, where Fairlead is its proxy, fail its health checks",
+		Args:  oneObject,
+	}
+	var flags drainFlags
+	set := cmd.Flags()
+	set.BoolVar(&flags.wait, "wait", false, "exit with 0 only once the node carries no connection from outside")
+	set.DurationVar(&flags.timeout, "timeout", 10*time.Minute, "how long to wait, or 0 for no limit")
+	set.BoolVar(&flags.undo, "undo", false, "end the drain")
+	flags.scope = p.newScope(cmd)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return flags.completeNodes(cmd, args, word)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 2 && !isNodeKind(strings.ToLower(args[0])) {
+			return fmt.Errorf("%q takes one argument: %s", cmd.CommandPath(), cmd.UseLine())
+		}
+		return flags.run(cmd, nodeName(args[len(args)-1]))
+	}
+	return cmd
+}
+
+func (f drainFlags) run(cmd *cobra.Command, node string) error {
+	switch {
+	case f.wait && f.undo:
+		return errors.New("--undo has nothing to wait for; drop --wait")
+	case !f.wait && cmd.Flags().Changed("timeout"):
+		return errors.New("--timeout limits --wait; add that, or drop --timeout")
+	case f.timeout < 0:
+		return errors.New("--timeout: give a time such as 30m, or 0 for no limit")
+	}
+	reader, err := f.access.Connect(f.Build.UserAgent())
+	if err != nil {
+		return err
+	}
+	command := cli.Drain{API: drainapi.API{Client: reader.Client}, Node: node, Out: cmd.OutOrStdout()}
+	switch {
+	case f.undo:
+		return command.Undo(cmd.Context())
+	case f.wait:
+		return command.StartAndWait(cmd.Context(), f.timeout)
+	}
+	return command.Start(cmd.Context())
+}

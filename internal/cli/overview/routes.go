@@ -1,0 +1,200 @@
+package overview
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/target"
+	"github.com/fairlead-lb/fairlead/internal/diagnose"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// Routes is the answer of routes for a cluster.
+type Routes struct {
+	report.Scope
+	Namespace string   `json:"namespace,omitempty"`
+	Routes    []Route  `json:"routes"`
+	Notes     []string `json:"notes,omitempty"`
+}
+
+// Route says who hears of a VIP, or why nobody does.
+type Route struct {
+	VIP        netip.Addr `json:"vip"`
+	Services   []string   `json:"services"`
+	Advertised bool       `json:"advertised"`
+	// Nodes counts those that advertise it.
+	Nodes int          `json:"nodes"`
+	Peers []netip.Addr `json:"peers"`
+	// Layer2 names the nodes that answer ARP or NDP for it.
+	Layer2  []string        `json:"layer2,omitempty"`
+	Reason  diagnose.Reason `json:"reason"`
+	Message string          `json:"message"`
+	// Withheld counts the other nodes, by their codes.
+	Withheld map[model.RouteCode]int `json:"withheld,omitempty"`
+
+	owner   model.NamespacedName
+	routers map[netip.Addr]bool
+}
+
+// Routes lists the VIPs of the Services in view.
+func (v View) Routes() Routes {
+	out := Routes{Scope: v.scope(), Namespace: v.namespace, Routes: []Route{}}
+	routes := v.vips()
+	var omitting []string
+	for _, r := range v.reports() {
+		for _, group := range r.VIPs {
+			for addr := range group.Addrs.All() {
+				if route := routes[addr]; route != nil {
+					route.add(r.Node, group.Outcome)
+				}
+			}
+		}
+		if r.OmittedVIPs > 0 {
+			omitting = append(omitting, r.Node)
+		}
+	}
+	for _, addr := range slices.SortedFunc(maps.Keys(routes), netip.Addr.Compare) {
+		route := routes[addr]
+		finding := v.announcement(addr, route.owner)
+		route.Reason = finding.Reason
+		route.Message = finding.Message()
+		route.Peers = sortedAddrs(route.routers)
+		out.Routes = append(out.Routes, *route)
+	}
+
+	out.Notes = append(v.silenceNote(), v.waitingNote()...)
+	if len(omitting) > 0 {
+		out.Notes = append(out.Notes, fmt.Sprintf("the reports of %s have no room for some VIPs, so counts may be "+
+			`low and ClusterIPs missing; run "fairlead routes" in an agent's Pod`, report.Some(omitting)))
+	}
+	return out
+}
+
+// vips leaves out the nodes' own addresses, and the ClusterIPs that no node is asked to advertise.
+func (v View) vips() map[netip.Addr]*Route {
+	routes := map[netip.Addr]*Route{}
+	for _, service := range v.services() {
+		proxied := service.Proxied
+		if proxied == nil {
+			continue
+		}
+		addrs := slices.DeleteFunc(slices.Clone(proxied.ClusterIPs), func(addr netip.Addr) bool {
+			vip := v.cluster.VIP(addr)
+			return vip.Advertising+len(vip.Withholding) == 0
+		})
+		if !proxied.UsesNodeAddrs {
+			addrs = append(addrs, proxied.LoadBalancerIPs...)
+		}
+		for _, addr := range proxied.ExternalIPs {
+			if target.NodeAt(v.inspection, addr) == "" {
+				addrs = append(addrs, addr)
+			}
+		}
+		for _, addr := range addrs {
+			if routes[addr] == nil {
+				routes[addr] = &Route{VIP: addr, owner: service.Name, routers: map[netip.Addr]bool{}}
+			}
+			routes[addr].Services = append(routes[addr].Services, service.Name.String())
+		}
+	}
+	return routes
+}
+
+func (v View) announcement(addr netip.Addr, service model.NamespacedName) diagnose.Finding {
+	if v.node != "" {
+		return v.cluster.OnNode(v.node, addr, service)
+	}
+	return v.cluster.Announcement(addr, service).Finding
+}
+
+func (r *Route) add(node string, outcome model.Outcome) {
+	if !outcome.Advertised() {
+		if r.Withheld == nil {
+			r.Withheld = map[model.RouteCode]int{}
+		}
+		r.Withheld[outcome.Code]++
+		return
+	}
+	r.Advertised = true
+	r.Nodes++
+	for _, router := range outcome.Routers {
+		r.routers[router] = true
+	}
+	if outcome.Layer2 {
+		r.Layer2 = append(r.Layer2, node)
+	}
+}
+
+func (v View) waitingNote() []string {
+	var waiting []string
+	for _, service := range v.services() {
+		if waitsForAddress(service) {
+			waiting = append(waiting, service.Name.String())
+		}
+	}
+	if len(waiting) == 0 {
+		return nil
+	}
+	return []string{"a LoadBalancer Service with no address has no row: " + report.Some(waiting)}
+}
+
+func waitsForAddress(service *model.InspectedService) bool {
+	return service.LoadBalancer && len(service.Ingress)+len(service.Balancers) == 0
+}
+
+// Print implements [report.Report].
+func (r Routes) Print(p *report.Page) {
+	advertised := 0
+	for _, route := range r.Routes {
+		if route.Advertised {
+			advertised++
+		}
+	}
+	where := namespaceText(r.Namespace)
+	if len(r.Routes) == 0 {
+		p.Line("%s: no VIP in %s.", r.Title(), where)
+	} else {
+		p.Line("%s: %d of %s advertised, in %s.", r.Title(), advertised, report.Count(len(r.Routes), "VIP"), where)
+	}
+	titles := "VIP,SERVICE,NODES,ADVERTISED TO,REASON"
+	if p.Wide {
+		titles = "VIP,SERVICE,NODES,ADVERTISED TO,WITHHELD,REASON"
+	}
+	report.Table(p, titles, r.Routes, func(route Route) []string { return route.row(p) })
+	p.Notes(r.Notes)
+}
+
+func (r Route) row(p *report.Page) []string {
+	var heard []string
+	if len(r.Peers) > 0 {
+		heard = append(heard, p.Some(report.Texts(r.Peers)))
+	}
+	if len(r.Layer2) > 0 {
+		heard = append(heard, "layer 2 by "+p.Some(r.Layer2))
+	}
+	row := []string{r.VIP.String(), p.Some(r.Services), strconv.Itoa(r.Nodes), strings.Join(heard, "; ")}
+	if p.Wide {
+		var counts []string
+		for _, code := range slices.Sorted(maps.Keys(r.Withheld)) {
+			counts = append(counts, fmt.Sprintf("%d %s", r.Withheld[code], code))
+		}
+		row = append(row, strings.Join(counts, ", "))
+	}
+	if r.Advertised {
+		return append(row, string(r.Reason))
+	}
+	message := r.Message
+	if !p.Wide {
+		message, _, _ = strings.Cut(message, "; ") // explain has the remedy
+	}
+	// The row has said which VIP it is, and that nobody announces it.
+	if _, rest, found := strings.Cut(message, " "+r.VIP.String()+": "); found {
+		message = rest
+	}
+	return append(row, string(r.Reason)+": "+message)
+}

@@ -1,0 +1,274 @@
+package overview
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/fairlead-lb/fairlead/internal/cli/explain"
+	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/diagnose"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// NotInSync is the reason of a node's fault.
+const NotInSync diagnose.Reason = "NotInSync"
+
+// Status is the answer of status for a cluster. For one node it lacks the allocator, the pools and the Services.
+type Status struct {
+	report.Scope
+	Namespace string        `json:"namespace,omitempty"`
+	Healthy   bool          `json:"healthy"`
+	Nodes     []Node        `json:"nodes"`
+	Sessions  SessionCount  `json:"sessions"`
+	Allocator *Allocator    `json:"allocator,omitempty"`
+	Pools     []Pool        `json:"pools,omitempty"`
+	Services  *ServiceCount `json:"services,omitempty"`
+	Faults    []Fault       `json:"faults"`
+	Notes     []string      `json:"notes,omitempty"`
+}
+
+// Node is how one stands. Of one that does not report, only the name is known.
+type Node struct {
+	Name        string       `json:"name"`
+	Reports     bool         `json:"reports"`
+	InSync      bool         `json:"inSync"`
+	Drained     bool         `json:"drained"`
+	Version     string       `json:"version,omitempty"`
+	SpeakerOnly bool         `json:"speakerOnly,omitempty"`
+	Withholding string       `json:"withholding,omitempty"`
+	Sessions    SessionCount `json:"sessions"`
+	Advertised  int          `json:"advertised"` // VIPs
+	Problems    int          `json:"problems"`
+}
+
+// Allocator says which replica leads, if any.
+type Allocator struct {
+	Leader string `json:"leader"`
+}
+
+// Pool is how full an AddressPool is in one family, by the allocator's last word.
+type Pool struct {
+	Name   string `json:"name"`
+	Family string `json:"family,omitempty"` // empty until the allocator has counted
+	Used   int    `json:"used"`
+	Free   string `json:"free"`
+}
+
+// ServiceCount counts the LoadBalancer Services.
+type ServiceCount struct {
+	LoadBalancers int `json:"loadBalancers"`
+	NoAddress     int `json:"noAddress"`
+	Announced     int `json:"announced"`
+	NotAnnounced  int `json:"notAnnounced"`
+	// NotRequested counts those that Fairlead is not to announce.
+	NotRequested int `json:"notRequested"`
+}
+
+// Fault is something that is wrong.
+type Fault struct {
+	Object  string          `json:"object"`
+	Reason  diagnose.Reason `json:"reason"`
+	Message string          `json:"message"`
+}
+
+// Status sums up the view. Its faults come causes first: nodes, allocator, configuration, and then Services.
+func (v View) Status() Status {
+	s := Status{Scope: v.scope(), Namespace: v.namespace, Nodes: []Node{}, Faults: []Fault{}}
+	v.addNodes(&s)
+	if v.node == "" {
+		v.addAllocator(&s)
+	}
+	v.addPeers(&s)
+	if v.node == "" {
+		v.addPools(&s)
+		v.addServices(&s)
+	}
+	v.addProblems(&s)
+	s.Notes = append(s.Notes, v.unreadNotes(
+		model.InspectedLease, model.InspectedPeers, model.InspectedPools, model.InspectedAdvertisements)...)
+	s.Healthy = len(s.Faults) == 0
+	return s
+}
+
+func (s *Status) addFault(kind model.ObjectKind, name string, reason diagnose.Reason, message string) {
+	s.Faults = append(s.Faults, Fault{Object: string(kind) + " " + name, Reason: reason, Message: message})
+}
+
+func (v View) addNodes(s *Status) {
+	for _, host := range v.inspection.Hosts {
+		if !v.hasNode(host.Name) {
+			continue
+		}
+		r := v.cluster.Report(host.Name)
+		if r == nil {
+			s.Nodes = append(s.Nodes, Node{Name: host.Name})
+			if v.node != "" || explain.NeedsAgent(v.cluster, host.Name) {
+				s.addFault(model.NodeObject, host.Name, diagnose.NoAgent, v.describeSilence(host.Name))
+			}
+			continue
+		}
+		s.Nodes = append(s.Nodes, describeNode(r))
+		if r.OutOfSync != "" {
+			s.addFault(model.NodeObject, host.Name, NotInSync, r.OutOfSync)
+		}
+	}
+}
+
+func (v View) describeSilence(node string) string {
+	const remedy = "see the agent's Pod there, and its log"
+	last := v.cluster.Reports[node]
+	if last == nil {
+		return "no agent has reported; " + remedy
+	}
+	age := duration.HumanDuration(v.cluster.Now.Sub(last.Written).Truncate(time.Second))
+	return fmt.Sprintf("its agent last reported %s ago; %s", age, remedy)
+}
+
+func describeNode(r *model.NodeReport) Node {
+	node := Node{
+		Name:        r.Node,
+		Reports:     true,
+		InSync:      r.OutOfSync == "",
+		Drained:     r.Drained,
+		Version:     r.Version,
+		SpeakerOnly: r.SpeakerOnly,
+		Withholding: r.Withholding,
+		Problems:    r.ProblemCount,
+	}
+	for _, session := range r.Sessions {
+		node.Sessions.Wanted++
+		if session.Up {
+			node.Sessions.Established++
+		}
+	}
+	for _, group := range r.VIPs {
+		if group.Advertised() {
+			node.Advertised += group.Addrs.Len()
+		}
+	}
+	return node
+}
+
+func (v View) addAllocator(s *Status) {
+	if v.inspection.Unread[model.InspectedLease] != nil {
+		return
+	}
+	s.Allocator = &Allocator{}
+	lease := v.inspection.Allocator
+	switch {
+	case lease.Held(v.cluster.Now):
+		// The identity is the Pod's name, and a random part.
+		s.Allocator.Leader, _, _ = strings.Cut(lease.Holder, "_")
+	case len(v.inspection.Pools) > 0: // with none, the addresses may be another controller's to give
+		s.addFault("Lease", model.AllocatorLeaseName, explain.NoAllocator,
+			"no allocator leads, so no address is given and no condition is current; see its Pods and their logs")
+	}
+}
+
+func (v View) addPeers(s *Status) {
+	peers := v.Peers()
+	s.Sessions = peers.SessionCount
+	for _, peer := range peers.Peers {
+		switch {
+		case peer.Ready != model.ConditionFalse: // a silent node is a fault already, and an edit takes its time
+		case peer.Name == "":
+			s.addFault("Router", peer.Routers[0].String(), peer.Reason, peer.Message)
+		default:
+			s.addFault(model.PeerObject, peer.Name, peer.Reason, peer.Message)
+		}
+	}
+}
+
+func (s *Status) addUnready(kind model.ObjectKind, name string, ready model.Condition) {
+	if ready.Status == model.ConditionFalse {
+		s.addFault(kind, name, diagnose.Reason(ready.Reason), ready.Message)
+	}
+}
+
+func (v View) addPools(s *Status) {
+	for _, pool := range v.inspection.Pools {
+		for _, family := range model.Families {
+			if free := pool.Free[family]; free != "" {
+				s.Pools = append(s.Pools, Pool{pool.Name, family.String(), pool.Used[family], free})
+			}
+		}
+		if pool.Free == (model.PerFamily[string]{}) {
+			s.Pools = append(s.Pools, Pool{Name: pool.Name})
+		}
+		s.addUnready(model.PoolObject, pool.Name, pool.Ready)
+	}
+	for _, advertisement := range v.inspection.Advertisements {
+		s.addUnready(model.AdvertisementObject, advertisement.Name, advertisement.Ready)
+	}
+}
+
+func (v View) addServices(s *Status) {
+	s.Services = &ServiceCount{}
+	for _, service := range v.services() {
+		if service.LoadBalancer {
+			v.addLoadBalancer(s, service)
+		}
+		if service.Proxied == nil {
+			continue
+		}
+		for _, addr := range service.Proxied.ExternalIPs {
+			finding := v.cluster.Announcement(addr, service.Name)
+			if finding.Status == model.ConditionFalse && finding.Reason != diagnose.NotRequested {
+				s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
+			}
+		}
+	}
+}
+
+func (v View) addLoadBalancer(s *Status, service *model.InspectedService) {
+	s.Services.LoadBalancers++
+	finding := v.cluster.Service(service.ObservedService).Finding
+	switch {
+	case waitsForAddress(service):
+		s.Services.NoAddress++
+		if explain.IsAnothersClass(service.Class) {
+			return
+		}
+		finding = explain.WhyNoAddress(v.inspection, service)
+	case finding.Holds():
+		s.Services.Announced++
+		return
+	case finding.Reason == diagnose.NotRequested, finding.Reason == diagnose.NoAddress, // it has only a host name
+		finding.Reason == diagnose.NoPeer && explain.IsAnothersClass(service.Class):
+		s.Services.NotRequested++
+		return
+	default:
+		s.Services.NotAnnounced++
+	}
+	s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
+}
+
+// addProblems names each once, although every node finds the same in a bad object.
+func (v View) addProblems(s *Status) {
+	seen := map[Fault]bool{}
+	for _, fault := range s.Faults {
+		seen[fault] = true
+	}
+	var sampled []string
+	for _, r := range v.reports() {
+		for _, p := range r.Problems {
+			fault := Fault{Object: p.Object.String(), Reason: diagnose.Reason(p.Reason), Message: p.Message}
+			elsewhere := v.namespace != "" && p.Object.Kind == model.ServiceObject && p.Object.Name.Namespace != v.namespace
+			// A session that is down is its peer's fault already.
+			if !seen[fault] && !elsewhere && p.Reason != model.SessionFailed {
+				seen[fault] = true
+				s.Faults = append(s.Faults, fault)
+			}
+		}
+		if r.ProblemCount > len(r.Problems) {
+			sampled = append(sampled, r.Node)
+		}
+	}
+	if len(sampled) > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf(`the reports of %s hold only some of their problems; `+
+			`see "kubectl get events -A --field-selector source=fairlead"`, report.Some(sampled)))
+	}
+}
