@@ -157,7 +157,7 @@ linters:
             - github.com/fairlead-lb/fairlead/internal/logging$
           deny: *no-drivers
         cli:
-          files: ["**/internal/cli/**", "!$test"]
+          files: ["**/internal/cli/**", "!**/internal/cli/command/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
@@ -166,8 +166,22 @@ linters:
             - *announce
             - *diagnose
             - *linux
+            - github.com/fairlead-lb/fairlead/internal/cli/explain$
             - github.com/fairlead-lb/fairlead/internal/cli/report$
+            - github.com/fairlead-lb/fairlead/internal/cli/target$
+            - github.com/fairlead-lb/fairlead/internal/diagnose$
             - github.com/fairlead-lb/fairlead/internal/takeover$
+          deny: [*layers]
+        commands: # the plugin is made of these, so they take nothing that needs Linux
+          files: ["**/internal/cli/command/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - *model
+            - *status
+            - github.com/fairlead-lb/fairlead/internal/cli
+            - github.com/fairlead-lb/fairlead/internal/config$
+            - github.com/fairlead-lb/fairlead/internal/kube/drainapi$
+            - github.com/fairlead-lb/fairlead/internal/kube/inspect$
           deny: [*layers]
     exhaustive:
       default-signifies-exhaustive: true

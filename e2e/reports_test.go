@@ -84,7 +84,7 @@ func TestCheckCatchesAStoppedAgent(tt *testing.T) {
 	lb := t.balance(newLoadBalancer(local), t.VIP(), pod.Ready())
 	plain := dc.NewService(corev1.ServiceTypeClusterIP, lab.TCP)
 	plain.Spec.IPFamilyPolicy, plain.Spec.IPFamilies = nil, []lab.Family{lab.IPv6}
-	t.Service(plain)
+	t.Service(plain, pod.Ready())
 	// No node's name resolves in the lab.
 	check := func(service *corev1.Service, args ...string) func() (string, error) {
 		return func() (string, error) {

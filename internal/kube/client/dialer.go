@@ -2,15 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // maxServerAddrs bounds the addresses that are remembered, since a name may move for ever.
@@ -19,17 +15,6 @@ const maxServerAddrs = 16
 // keepAlive is brisk because a watch only listens: nothing else would soon
 // notice that its path or its source address has gone.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}
-
-// setUserTimeout gives unacknowledged data as long as keepAlive gives silence. Linux sends no keepalive while there is
-// such data, and would retransmit it for a quarter of an hour.
-func setUserTimeout(_, _ string, socket syscall.RawConn) error {
-	timeout := keepAlive.Idle + time.Duration(keepAlive.Count)*keepAlive.Interval
-	var optionErr error
-	err := socket.Control(func(fd uintptr) {
-		optionErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
-	})
-	return errors.Join(err, optionErr)
-}
 
 // ServerAddrs returns the addresses at which the API server was reached, the newest first. An address is here
 // before anything is read from it. The caller must not modify the slice.
