@@ -75,14 +75,16 @@ func (t test) holds(service *corev1.Service, want ...netip.Addr) {
 	})
 }
 
-// poolTable returns the cells that kubectl get shows.
-func poolTable() (string, error) {
-	text, err := dc.Cluster.Core.RESTClient().Get().
-		AbsPath("/apis/fairlead.io/v1alpha1/addresspools").
-		Param("includeObject", "None").
-		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").
-		DoRaw(context.Background())
-	return string(text), err
+// tableOf gives the cells that kubectl get shows for one of Fairlead's kinds.
+func tableOf(resource string) func() (string, error) {
+	return func() (string, error) {
+		text, err := dc.Cluster.Core.RESTClient().Get().
+			AbsPath("/apis/fairlead.io/v1alpha1", resource).
+			Param("includeObject", "None").
+			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").
+			DoRaw(context.Background())
+		return string(text), err
+	}
 }
 
 func TestPoolServesAServiceThroughBGP(tt *testing.T) {
@@ -102,7 +104,7 @@ func TestPoolServesAServiceThroughBGP(tt *testing.T) {
 	for _, family := range lab.Families {
 		t.seenAs(dc.Client, lab.TCP, first.front(family), dc.Client.Addr(family))
 	}
-	t.shows(poolTable, `1,"0",1,"0","False","Invalid","spec.addresses[2]`)
+	t.shows(tableOf("addresspools"), `1,"0",1,"0","False","Invalid","spec.addresses[2]`)
 	second := t.Service(newLoadBalancer(cluster))
 	t.event(second, "PoolExhausted", "add addresses")
 	t.event(t.pool("twin", "addresses: ["+vip.V4.String()+"]"), "PoolOverlap", "AddressPool only")
@@ -150,7 +152,7 @@ func TestServicesFromMetalLBKeepTheirAddresses(tt *testing.T) {
 	t.pool("main", "addresses: [198.19.0.1-198.19.0.5]")
 	t.pool("reserved", "addresses: [198.19.0.50/32], autoAssign: false")
 	t.allocator()
-	t.shows(poolTable, `5,"0"`, `1,"0"`)
+	t.shows(tableOf("addresspools"), `5,"0"`, `1,"0"`)
 	for service, addr := range want {
 		t.holds(service, addr)
 	}

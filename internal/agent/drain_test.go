@@ -14,12 +14,7 @@ import (
 
 func ask[T any](r *rig, question func(*agent.Agent, context.Context) (T, error)) T {
 	r.t.Helper()
-	go r.agent.AnswerQuery()
-	answer, err := question(r.agent, r.t.Context())
-	if err != nil {
-		r.t.Fatalf("%v", err)
-	}
-	return answer
+	return readFrom(r, func(ctx context.Context) (T, error) { return question(r.agent, ctx) })
 }
 
 func (r *rig) setDrained(drained bool) *model.Drain {

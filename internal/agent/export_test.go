@@ -1,7 +1,13 @@
 package agent
 
-// AnswerQuery waits for one query and answers it, as Run would.
-func (a *Agent) AnswerQuery() {
-	query := <-a.queries
-	query()
+// AnswerQueries answers queries as Run would, until done is closed.
+func (a *Agent) AnswerQueries(done <-chan struct{}) {
+	for {
+		select {
+		case query := <-a.queries:
+			query()
+		case <-done:
+			return
+		}
+	}
 }

@@ -27,7 +27,7 @@ func Address(class model.LoadBalancerClass, assignment model.Assignment) Finding
 	for _, issue := range assignment.Issues {
 		messages = append(messages, issue.Message)
 	}
-	issues := strings.Join(messages, "; ")
+	issues := strings.Join(slices.Compact(messages), ". Also, ") // each family may have the same
 	switch {
 	case len(assignment.Addrs) > 0 && issues == "":
 		return holds(Assigned, "%s", describeAddrs(class, assignment))
