@@ -93,11 +93,13 @@ func TestLongReportsOf500NodesAnd5000VIPs(tt *testing.T) {
 		t.Must(err)
 		agents.writes.Store(0)
 		time.Sleep(window)
-		rate := float64(agents.writes.Load()) / window.Seconds()
+		writes := agents.writes.Load()
+		rate := float64(writes) / window.Seconds()
 		after, err := allocator.Usage()
 		t.Must(err)
 		t.Logf("churning %t: %.0f reports a second; the allocator went from %+v to %+v", churning, rate, before, after)
-		if rate > 50 {
+		// The window can catch each node at both its ends.
+		if writes > 50*int64(window.Seconds())+simulatedNodes {
 			t.Errorf("the nodes write %.0f reports a second", rate)
 		}
 	}

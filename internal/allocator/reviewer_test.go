@@ -335,6 +335,25 @@ func TestNewFaultGoesAheadOfCountsThatChange(t *testing.T) {
 	})
 }
 
+func TestCorrectionGoesAheadOfFirstConditions(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		s := newReviewedServer(1, 1)
+		s.setAll(drained)
+		s.start(t).after(time.Minute, func() {
+			s.setAll(advertised)
+			s.vips = model.AddrSet{} // the first Service is Pending
+			for range 500 {
+				s.addService(model.PoolClass)
+			}
+		})
+		s.after(3*time.Second, func() {
+			expect.Equal(t, "Pending", s.announced(0).Reason)
+			s.vips.Add(s.services[0].Ingress[0])
+		})
+		s.after(time.Second, func() { expect.Equal(t, "Announced", s.announced(0).Reason) })
+	})
+}
+
 // BenchmarkReview is one second's work of the leader.
 func BenchmarkReview(b *testing.B) {
 	s := newReviewedServer(500, 5000)

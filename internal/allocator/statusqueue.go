@@ -32,10 +32,11 @@ type StatusWriter interface {
 type urgency uint8
 
 const (
-	ownKind   urgency = iota // a BGPPeer, a pool or an Advertisement: there are few, and they explain the rest
-	newFault                 // a Service's condition stops being true
-	newReason                // any other change of a status or a reason
-	rewording                // only a message changes
+	ownKind    urgency = iota // a BGPPeer, a pool or an Advertisement: there are few, and they explain the rest
+	newFault                  // a Service's condition stops being true
+	correction                // a stored condition has another status or reason than is now true
+	addition                  // a Service gains or loses a condition
+	rewording                 // only a message changes
 )
 
 // statusQueue brings the stored statuses to the wanted ones at a bounded rate, the bad news first.
@@ -128,7 +129,7 @@ func urgencyOf(object model.Object, wanted, stored model.ObjectStatus) urgency {
 	}
 	found := rewording
 	if len(wanted.Conditions) != len(stored.Conditions) {
-		found = newReason
+		found = addition
 	}
 	for _, c := range wanted.Conditions {
 		old := model.FindCondition(stored.Conditions, c.Type)
@@ -136,8 +137,8 @@ func urgencyOf(object model.Object, wanted, stored model.ObjectStatus) urgency {
 		if c.Status != model.ConditionTrue && !wasFault {
 			return newFault
 		}
-		if c.Status != old.Status || c.Reason != old.Reason {
-			found = newReason
+		if old.Type != "" && (c.Status != old.Status || c.Reason != old.Reason) {
+			found = correction
 		}
 	}
 	return found
