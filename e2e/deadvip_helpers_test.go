@@ -17,6 +17,7 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 	"github.com/fairlead-lb/fairlead/e2e/lab/alerts"
 	"github.com/fairlead-lb/fairlead/e2e/lab/labtest"
+	"github.com/fairlead-lb/fairlead/internal/cli/explain"
 )
 
 const (
@@ -145,7 +146,8 @@ func (s *vipScene) namesFault(fault vipFault) {
 	s.Logf("after %.1f s: %s", time.Since(began).Seconds(), got)
 
 	verdict := s.explain()
-	if verdict.Reason != fault.reason || !strings.Contains(verdict.Cause, fault.says) || verdict.Remedy == "" {
+	named := string(verdict.Reason) == fault.reason && strings.Contains(verdict.Cause, fault.says)
+	if verdict.Works() || !named || verdict.Remedy == "" {
 		s.Errorf("explain ends on %+v", verdict)
 	}
 	if output, err := s.command("check"); err == nil {
@@ -161,7 +163,7 @@ func (s *vipScene) namesFault(fault vipFault) {
 
 func (s *vipScene) commandsFindNoFault() {
 	s.Helper()
-	if verdict := s.explain(); verdict.Remedy != "" {
+	if verdict := s.explain(); verdict.Verdict != explain.OK {
 		s.Errorf("explain still ends on %+v", verdict)
 	}
 	if output, err := s.command("check"); err != nil {
@@ -175,18 +177,13 @@ func (s *vipScene) command(name string, args ...string) (string, error) {
 	return dc.Balancer.Run(lab.Binary(), args...)
 }
 
-type explainVerdict struct{ Reason, Cause, Remedy string }
-
-func (s *vipScene) explain() explainVerdict {
+func (s *vipScene) explain() explain.Conclusion {
 	s.Helper()
-	output, _ := s.command("explain", "-o", "json")
-	var explanation struct {
-		Services []struct{ Verdict explainVerdict }
-	}
-	if err := json.Unmarshal([]byte(output), &explanation); err != nil || len(explanation.Services) != 1 {
-		s.Fatalf("explain says %s: %v", output, err)
-	}
-	return explanation.Services[0].Verdict
+	output, err := s.command("explain", "-o", "json")
+	s.Must(err)
+	var explanation explain.Explanation
+	s.Must(json.Unmarshal([]byte(output), &explanation))
+	return explanation.Conclusion
 }
 
 // scrapeOnceQuiet waits for the agents to look at their problems again, which they do twice a second.

@@ -40,7 +40,7 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 	}
 	host, _ := os.Hostname() // the random part is what makes the identity unique
 	identity := host + "_" + rand.Text()[:8]
-	lease := model.NamespacedName{Namespace: config.Namespace(), Name: "fairlead-allocator"}
+	lease := model.NamespacedName{Namespace: config.Namespace(), Name: model.AllocatorLeaseName}
 	election := allocator.NewElection(write.LeaseLock(apiClient, lease, identity), cfg.LeaseDuration)
 	events := write.NewRecorder(apiClient, "", log)
 	log.Info("Starting", zap.String("version", currentVersion()))
