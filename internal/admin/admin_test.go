@@ -104,6 +104,10 @@ func TestExplainNamesEveryReasonForARoute(t *testing.T) {
 			all[0].Up = false
 			return all
 		}},
+		"family-not-negotiated": {sessions: func(all []model.SessionStatus) []model.SessionStatus {
+			all[0].Declined[model.IPv4] = true
+			return all
+		}},
 		"not-carried": {sessions: func(all []model.SessionStatus) []model.SessionStatus {
 			all[0].Prefixes = model.Prefixes{netip.MustParsePrefix("192.0.2.0/24")}
 			return all

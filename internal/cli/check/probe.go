@@ -22,22 +22,30 @@ import (
 // maxAtOnce stays under the usual limit of 1,024 open files.
 const maxAtOnce = 900
 
+// refusedOnWindows is WSAECONNREFUSED, which is not ECONNREFUSED there.
+const refusedOnWindows = syscall.Errno(10061)
+
 // Options say how to reach the nodes, and what their agents were told.
 type Options model.CheckSettings
 
 // Probe asks all nodes at once.
 func Probe(ctx context.Context, s model.ServiceSnapshot, opts Options) Probes {
-	result := Probes{Agree: len(s.Nodes) > 0, Nodes: make([]NodeResult, len(s.Nodes))}
+	nodes := make([]NodeResult, len(s.Nodes))
 	var group errgroup.Group
 	group.SetLimit(maxAtOnce)
 	for i, host := range s.Nodes {
 		group.Go(func() error {
-			result.Nodes[i] = opts.check(ctx, s.ServiceState, host)
+			nodes[i] = opts.check(ctx, s.ServiceState, host)
 			return nil
 		})
 	}
 	_ = group.Wait() // a failure is a row
-	for _, node := range result.Nodes {
+	return sum(nodes)
+}
+
+func sum(nodes []NodeResult) Probes {
+	result := Probes{Agree: len(nodes) > 0, Nodes: nodes}
+	for _, node := range nodes {
 		result.Agree = result.Agree && node.Agrees
 		if node.Got != nil && node.Got.Status == http.StatusOK {
 			result.Serving++
@@ -131,7 +139,7 @@ func (o Options) ask(ctx context.Context, url string, family *model.Family) (r r
 	// Like a load balancer, a bare transport uses no proxy and follows no redirect.
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		r.reached = r.reached || errors.Is(err, syscall.ECONNREFUSED)
+		r.reached = r.reached || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, refusedOnWindows)
 		return r, o.explain(err)
 	}
 	defer func() { _ = response.Body.Close() }()

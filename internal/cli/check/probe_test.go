@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -89,4 +91,23 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
+}
+
+func TestANodeThatRefusesOrHangsWasReached(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	expect.Equal(t, nil, err)
+	options := usual
+	options.HealthzPort = netip.MustParseAddrPort(listener.Addr().String()).Port()
+	options.Timeout = time.Second
+	probe := func(address string) NodeResult {
+		s := model.ServiceSnapshot{Nodes: []model.AddressedNode{hostWith("InternalIP=" + address)}}
+		s.Service = &model.Service{}
+		return Probe(t.Context(), s, options).Nodes[0]
+	}
+	hangs := probe("127.0.0.1")
+	expect.Equal(t, nil, listener.Close())
+	refuses, unusable := probe("127.0.0.1"), probe("%")
+	expect.Equal(t, []bool{true, true, false}, []bool{hangs.reached, refuses.reached, unusable.reached})
+	expect.Says(t, hangs.Reason, "no answer within")
+	expect.Says(t, refuses.Reason, "connection refused")
 }

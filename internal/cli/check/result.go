@@ -84,7 +84,7 @@ func (r Result) printProbes(p *report.Page) {
 	if len(nodes) > maxRows {
 		wrong := slices.DeleteFunc(slices.Clone(nodes), func(n NodeResult) bool { return n.Agrees })
 		right := slices.DeleteFunc(slices.Clone(nodes), func(n NodeResult) bool { return !n.Agrees })
-		nodes = append(wrong, right...)
+		nodes = slices.Concat(wrong, right)
 	}
 	report.Capped(p, maxRows, "NODE,URL,EXPECTED,GOT,RESULT,REASON", nodes, func(n NodeResult) []string {
 		verdict := "WRONG"

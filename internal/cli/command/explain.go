@@ -60,7 +60,7 @@ func (s *scope) explainOnNode(ctx context.Context, args []string) (answer status
 func (p Program) newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check " + target.Usage,
-		Short: "Exit with 1 if nobody can reach a Service, or if a node's health port disagrees with its EndpointSlices",
+		Short: "Exit with 1 if nobody can reach a Service, or if a node's health port disagrees with the slices",
 		Args:  oneObject,
 	}
 	s := p.newScope(cmd).withNode().withNamespace(namespaceUsage)

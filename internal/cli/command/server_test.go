@@ -59,8 +59,11 @@ func startServer(t *testing.T) *server {
 	s.patch(string(healthy))
 
 	kubeconfig := filepath.Join(t.TempDir(), "config")
-	must(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{current-context: lab, clusters: [{name: lab, cluster: {server: %q}}],
-contexts: [{name: lab, context: {cluster: lab}}, {name: shop, context: {cluster: lab, namespace: shop}}]}`, s.URL), 0o600))
+	const format = `
+current-context: lab
+clusters: [{name: lab, cluster: {server: %q}}]
+contexts: [{name: lab, context: {cluster: lab}}, {name: shop, context: {cluster: lab, namespace: shop}}]`
+	must(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, format, s.URL), 0o600))
 	t.Setenv("KUBECONFIG", kubeconfig)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "") // or client-go would fall back on the Pod that the tests may run in
 	return s
@@ -113,7 +116,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for key, failure := range s.objects {
 		if end, isFailure := strings.CutPrefix(key, "Status "); isFailure && strings.HasSuffix(r.URL.Path, end) {
 			w.WriteHeader(int(failure["code"].(float64)))
-			_ = json.NewEncoder(w).Encode(merge(failure, object{"apiVersion": "v1", "kind": "Status", "status": "Failure"}))
+			body := merge(failure, object{"apiVersion": "v1", "kind": "Status", "status": "Failure"})
+			_ = json.NewEncoder(w).Encode(body)
 			return
 		}
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -40,7 +41,8 @@ func (w *walk) addressStep() Step {
 }
 
 func fromIssue(reason diagnose.Reason, issue model.Issue) diagnose.Finding {
-	return diagnose.Stored(model.Condition{Status: model.ConditionFalse, Reason: string(reason), Message: issue.Message})
+	condition := model.Condition{Status: model.ConditionFalse, Reason: string(reason), Message: issue.Message}
+	return diagnose.Stored(condition)
 }
 
 // IsAnothersClass reports whether a Service names the class of another controller.
@@ -72,8 +74,27 @@ func WhyNoAddress(in *model.Inspection, service *model.InspectedService) diagnos
 		return missing(diagnose.NoAddress, "it has no address, and no allocator has said why",
 			seeEvents+", and the allocator's Pods")
 	}
-	return missing(diagnose.NoAddress, "it has no address, and the allocator, which runs, has not said why",
-		"if that lasts, "+seeEvents+", and the allocator's log and its --default-class")
+	return missing(diagnose.NoAddress, "it has no address, and the allocator runs but has not said why",
+		"if that lasts, see the allocator's log, and its --default-class")
+}
+
+// missingFamily is a note on a dual-stack Service whose chains are all of one family, as it has no other address.
+func missingFamily(service *model.InspectedService) (note string, missing bool) {
+	if service.Proxied == nil || len(service.Ingress) == 0 {
+		return "", false
+	}
+	for _, clusterIP := range service.Proxied.ClusterIPs {
+		family := model.FamilyOf(clusterIP)
+		if slices.ContainsFunc(service.Ingress, func(addr netip.Addr) bool { return model.FamilyOf(addr) == family }) {
+			continue
+		}
+		note = fmt.Sprintf("it has no %s load balancer IP", family)
+		if condition := model.FindCondition(service.Conditions, model.AddressAssigned); condition.Message != "" {
+			note += "; the allocator says: " + condition.Message
+		}
+		return note, true
+	}
+	return "", false
 }
 
 func (w *walk) admitsNobody() bool {

@@ -115,7 +115,8 @@ func entryAt(service *model.InspectedService, at netip.AddrPort) entry {
 	nodePort := entry{kind: model.NodePort, family: model.FamilyOf(at.Addr()), addr: at.Addr(), ports: proxied.Ports}
 	entries = append(entries, nodePort)
 	for _, e := range entries {
-		e.ports = slices.DeleteFunc(slices.Clone(e.ports), func(p model.Port) bool { return e.key(p).Port() != at.Port() })
+		isOther := func(port model.Port) bool { return e.key(port).Port() != at.Port() }
+		e.ports = slices.DeleteFunc(slices.Clone(e.ports), isOther)
 		if len(e.ports) > 0 && at.Port() != 0 {
 			return e
 		}

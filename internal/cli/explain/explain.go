@@ -89,6 +89,9 @@ func (e *Explainer) explainService(service *model.InspectedService, at netip.Add
 	out := Service{Name: service.Name.String(), Chain: chains[shown], Nodes: walks[shown].nodes()}
 	out.Others = slices.Delete(chains, shown, shown+1)
 
+	if note, missing := missingFamily(service); missing {
+		out.Notes = append(out.Notes, note)
+	}
 	problems, complete := e.problemsOf(service)
 	out.Problems = problems
 	if !complete && len(e.cluster.Current) > 0 {
@@ -127,7 +130,7 @@ func (w *walk) nodes() []Node {
 // kernelCommand has the shell find the Pod, so that explain needs no right to Pods.
 func (e *Explainer) kernelCommand(service model.NamespacedName) string {
 	kubectl := "kubectl -n " + cmp.Or(e.inspection.Allocator.Namespace, "fairlead-system")
-	pod := fmt.Sprintf("%s get pod -l app.kubernetes.io/name=fairlead --field-selector spec.nodeName=%s -o name | head -1",
-		kubectl, e.node)
+	pod := kubectl + " get pod -l app.kubernetes.io/name=fairlead --field-selector spec.nodeName=" + e.node +
+		" -o name | head -1"
 	return fmt.Sprintf(`%s exec "$(%s)" -c agent -- fairlead explain %s`, kubectl, pod, service)
 }

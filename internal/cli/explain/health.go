@@ -50,8 +50,8 @@ func (w *walk) healthStep() Step {
 	}
 	switch {
 	case len(s.closed) > 0:
-		return fault(state, HealthPortFailed, fmt.Sprintf("port %d cannot be opened on %s", port, report.Some(s.closed)),
-			"stop the program that has the port there")
+		cause := fmt.Sprintf("port %d cannot be opened on %s", port, report.Some(s.closed))
+		return fault(state, HealthPortFailed, cause, "stop the program that has the port there")
 	case dead && len(s.failing) == 0:
 		return fault(state, diagnose.NodesDrained,
 			fmt.Sprintf("port %d says 503 on %s, for a drain or a shutdown", port, report.Some(s.drained)), undoDrain)

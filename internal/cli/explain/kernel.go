@@ -42,7 +42,8 @@ func (w *walk) kernelStep() Step {
 	case len(serving) == 0:
 		return step(NotChecked, "another proxy forwards on %s, and passes its health check", report.Some(otherProxies))
 	case len(otherProxies) > 0:
-		return step(OK, "programmed on %s; another proxy forwards on %s", report.Some(serving), report.Some(otherProxies))
+		return step(OK, "programmed on %s; another proxy forwards on %s",
+			report.Some(serving), report.Some(otherProxies))
 	}
 	return step(OK, "programmed on %s", report.Some(serving))
 }

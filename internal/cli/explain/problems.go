@@ -28,7 +28,8 @@ func (e *Explainer) conflicts(service *model.InspectedService, key model.Fronten
 	if e.planners[service] == nil {
 		e.planners[service] = e.planSharers(service)
 	}
-	return slices.DeleteFunc(e.planners[service].Conflicts(key), func(p model.Problem) bool { return !isOf(p, service) })
+	ofAllLosers := e.planners[service].Conflicts(key)
+	return slices.DeleteFunc(ofAllLosers, func(p model.Problem) bool { return !isOf(p, service) })
 }
 
 // Problem is something to correct in a Service or its slices.

@@ -29,11 +29,13 @@ func (v View) hasNode(name string) bool { return v.node == "" || v.node == name 
 
 // reports returns those that count, in the order of their nodes.
 func (v View) reports() []*model.NodeReport {
-	return slices.DeleteFunc(slices.Clone(v.cluster.Current), func(r *model.NodeReport) bool { return !v.hasNode(r.Node) })
+	return slices.DeleteFunc(slices.Clone(v.cluster.Current), func(r *model.NodeReport) bool {
+		return !v.hasNode(r.Node)
+	})
 }
 
 func (v View) silent() []string {
-	return slices.DeleteFunc(append([]string{}, v.cluster.Silent...), func(node string) bool { return !v.hasNode(node) })
+	return slices.DeleteFunc(slices.Clone(v.cluster.Silent), func(node string) bool { return !v.hasNode(node) })
 }
 
 func (v View) services() []*model.InspectedService {

@@ -256,7 +256,8 @@ func (v View) addProblems(s *Status) {
 	for _, r := range v.reports() {
 		for _, p := range r.Problems {
 			fault := Fault{Object: p.Object.String(), Reason: diagnose.Reason(p.Reason), Message: p.Message}
-			elsewhere := v.namespace != "" && p.Object.Kind == model.ServiceObject && p.Object.Name.Namespace != v.namespace
+			namespace := p.Object.Name.Namespace
+			elsewhere := v.namespace != "" && namespace != "" && namespace != v.namespace
 			// A session that is down is its peer's fault already.
 			if !seen[fault] && !elsewhere && p.Reason != model.SessionFailed {
 				seen[fault] = true

@@ -123,11 +123,11 @@ func (n Node) describeVersion() string {
 func (s Status) describePools(p *report.Page) string {
 	var texts []string
 	for _, pool := range s.Pools {
-		if pool.Family == "" {
-			texts = append(texts, pool.Name+" (not counted)")
-		} else {
-			texts = append(texts, fmt.Sprintf("%s (%s: %d used, %s free)", pool.Name, pool.Family, pool.Used, pool.Free))
+		usage := "not counted"
+		if pool.Family != "" {
+			usage = fmt.Sprintf("%s: %d used, %s free", pool.Family, pool.Used, pool.Free)
 		}
+		texts = append(texts, pool.Name+" ("+usage+")")
 	}
 	return cmp.Or(p.Some(texts), "none")
 }
