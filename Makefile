@@ -3,6 +3,7 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 IMAGE ?= fairlead:latest
 PLATFORMS ?= linux/amd64,linux/arm64
 OCI ?= dist/fairlead.oci.tar
+PLUGIN_DIR ?= dist
 REGISTRY ?= ghcr.io/fairlead-lb
 DURATION ?= 30m
 SEED ?= 1
@@ -41,14 +42,14 @@ mv $(TOOLS)/$(1) $@
 endef
 
 .DEFAULT_GOAL := help
-.PHONY: oci push check-version release publish publish-image publish-chart publish-files
+.PHONY: plugins oci push check-version release publish publish-image publish-chart publish-files
 .PHONY: help build dist image demo playground test unit e2e cluster-test upstream golden conformance faults soak fuzz bench docs lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build a static bin/fairlead
-	go build -trimpath -ldflags '$(STAMP)' -o bin/fairlead ./cmd/fairlead
+build: ## Build a static bin/fairlead, and the plugin bin/kubectl-fairlead
+	go build -trimpath -ldflags '$(STAMP)' -o bin/ ./cmd/fairlead ./cmd/kubectl-fairlead
 
 dist: ## Build dist/: static binaries, checksums, and install.yaml for IMAGE with the agent's flags ARGS
 	rm -rf dist && mkdir dist
@@ -57,7 +58,14 @@ dist: ## Build dist/: static binaries, checksums, and install.yaml for IMAGE wit
 		GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags '-s -w $(STAMP)' \
 			-o dist/fairlead-linux-$$arch ./cmd/fairlead || exit; \
 	done
-	cd dist && sha256sum fairlead-* install.yaml >SHA256SUMS
+	$(MAKE) --no-print-directory plugins PLUGIN_DIR=dist
+	cd dist && sha256sum fairlead-* kubectl-fairlead-* install.yaml >SHA256SUMS
+
+plugins: ## Build the kubectl plugin for Linux, macOS and Windows, on amd64 and arm64, into PLUGIN_DIR
+	for os in linux darwin windows; do for arch in amd64 arm64; do \
+		GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags '-s -w $(STAMP)' \
+			-o '$(PLUGIN_DIR)'/kubectl-fairlead-$$os-$$arch$$(GOOS=$$os go env GOEXE) ./cmd/kubectl-fairlead || exit; \
+	done; done
 
 oci: ## Build IMAGE for PLATFORMS as the OCI archive OCI, with no container engine
 	$(BUILD_IMAGE) '$(OCI)' '$(IMAGE)'
@@ -79,7 +87,7 @@ release: check-version ## Build every file of the release VERSION into dist/
 	$(MAKE) --no-print-directory dist IMAGE='$(RELEASE_IMAGE)'
 	$(MAKE) --no-print-directory chart IMAGE='$(RELEASE_IMAGE)'
 	$(BUILD_IMAGE) --refresh --sbom dist dist/fairlead.oci.tar '$(RELEASE_IMAGE)'
-	cd dist && sha256sum fairlead* install.yaml >SHA256SUMS
+	cd dist && sha256sum fairlead* kubectl-fairlead-* install.yaml >SHA256SUMS
 
 # Each part refers to the one before it.
 publish: check-version ## Publish what "make release" built: the image and the chart to REGISTRY, the files to GitHub
@@ -148,6 +156,7 @@ fuzz: ## Fuzz the BGP edge with a mock router, and then the other parsers, each 
 	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./internal/l2
 	go test -run '^$$' -fuzz FuzzCommunityPattern -fuzztime $(FUZZTIME) ./internal/model
 	go test -run '^$$' -fuzz FuzzImport -fuzztime $(FUZZTIME) ./internal/metallb
+	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/cli/target
 
 bench: ## Measure Fairlead beside kube-proxy and MetalLB, and the allocator
 	@go run ./e2e/bench

@@ -42,7 +42,7 @@ cp "$root/manifests/monitoring/fairlead.json" "$chart/files"
 go run ./manifests/schema "$root"
 
 # An overlay gives the base its image and its flags. Until then it has the program's defaults, and not the chart's.
-for name in rbac.yaml agent-key.yaml daemonset.yaml allocator.yaml; do
+for name in rbac.yaml viewer.yaml agent-key.yaml daemonset.yaml allocator.yaml; do
 	"$helm" template fairlead "$chart" --namespace fairlead-system --show-only "templates/$name" \
 		--set requireAPIServer=false,image.repository=fairlead,image.tag=none \
 		--set advertise.classes=null,advertise.serviceCommunities=null,advertise.serviceAttributes=null >"$scratch/$name"

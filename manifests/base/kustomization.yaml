@@ -7,6 +7,7 @@ resources:
   - advertisements.yaml
   - nodereports.yaml
   - rbac.yaml
+  - viewer.yaml
   - agent-key.yaml
   - daemonset.yaml
   - allocator.yaml
