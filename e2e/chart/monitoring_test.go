@@ -39,7 +39,7 @@ func TestMonitoringsPartsFollowOneValueUnlessSet(t *testing.T) {
 		{"monitoring: {enabled: true, podMonitor: {enabled: false}}", []string{rules, dashboard}, true, true},
 		{"monitoring: {podMonitor: {enabled: true}}", []string{podMonitor}, true, false},
 		{"monitoring: {rules: {enabled: true}, dashboard: {enabled: true}}", []string{rules, dashboard}, false, false},
-		{"{monitoring: {enabled: true}, agent: {serviceMetrics: false, metricsBindAddress: ':9100'}}", all, true, false},
+		{"{monitoring: {enabled: true}, agent: {serviceMetrics: false, metricsBindAddress: ':900'}}", all, true, false},
 		{"{monitoring: {enabled: true}, proxy: {enabled: false}}", all, true, false},
 	}
 	for _, c := range cases {
@@ -90,7 +90,10 @@ func TestNoAllocatorIsMissedWhereNoneIsInstalled(t *testing.T) {
 func TestComponentsGiveTheChartsMonitoring(t *testing.T) {
 	for _, c := range []struct{ components, flag string }{
 		{"manifests/components/monitoring", "--set=proxy.enabled=true"},
-		{"manifests/components/monitoring-speaker-only, manifests/components/speaker-only", "--set=proxy.enabled=false"},
+		{
+			"manifests/components/monitoring-speaker-only, manifests/components/speaker-only",
+			"--set=proxy.enabled=false",
+		},
 	} {
 		got := kustomize(t, "resources: [manifests/base]\ncomponents: ["+c.components+"]")
 		want := render(t, apiServer, allMonitoring, c.flag)
