@@ -125,7 +125,7 @@ unit: ## Run the unit tests with the race detector
 	CGO_ENABLED=1 GOGC=400 go test -race -vet=off ./cmd/... ./internal/...
 
 e2e: ## Run the lab's tests, but for the long ones; RUN=TestName picks some, and RUN=TestLong those
-	go test -count=1 -vet=off -p 1 -timeout 60m -v $(if $(RUN),-run '$(RUN)',-skip '^TestLong') ./e2e/lab/manual ./e2e/compat ./e2e/chart ./e2e ./e2e/kernel ./e2e/monitoring ./e2e/release ./e2e/upstream
+	go test -count=1 -vet=off -p 1 -timeout 60m -v $(if $(RUN),-run '$(RUN)',-skip '^TestLong') ./e2e/lab/manual ./e2e/compat ./e2e/resources ./e2e/chart ./e2e ./e2e/kernel ./e2e/monitoring ./e2e/release ./e2e/upstream
 
 cluster-test: ## Test the chart, the image and the playground on real nodes; SHORT=1 is CI's part; RUN picks tests
 	go test -count=1 -vet=off -p 1 -timeout 120m -v $(if $(RUN),-run '$(RUN)') $(if $(SHORT),-short -skip '^TestLong') \

@@ -78,8 +78,8 @@ func TestAdvertisementsChoosePeersAndAttributes(tt *testing.T) {
 	t.hearsNothing(border, added)
 
 	t.Log("An invalid one keeps its VIPs back")
-	t.advertisement("internal", `pools: [internal], bgp: {communities: ["70000:1"]}`)
-	t.shows(conditionOf("internal", "Accepted"), "False Invalid", "spec.bgp.communities")
+	t.advertisement("internal", `pools: [internal], bgp: {}, nodeSelector: {matchLabels: {example..com/rack: a}}`)
+	t.shows(conditionOf("internal", "Accepted"), "False Invalid", "spec.nodeSelector")
 	count := t.event(grown, "NotAnnounced", "Advertisement internal selects it, and is invalid")
 	if count > len(added) {
 		t.Errorf("%d Events for %d addresses", count, len(added))

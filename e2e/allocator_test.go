@@ -91,7 +91,7 @@ func TestPoolServesAServiceThroughBGP(tt *testing.T) {
 	t := begin(tt)
 	t.allocator()
 	vip, pod := t.VIP(), t.Pod(dc.Nodes[1])
-	spec := fmt.Sprintf(`addresses: ["%s - %[1]s", " %s/128", 192.0.2.9-192.0.2.1]`,
+	spec := fmt.Sprintf(`addresses: ["%s - %[1]s", " %s/128", "2001:db8:9::1-2001:db8:1::1"]`,
 		vip.V4, strings.ToUpper(vip.V6.String()))
 	pool := t.pool("only", spec)
 	t.event(pool, "InvalidPool", "ends before it starts")

@@ -27,6 +27,7 @@ with_helm_metadata() {
 }
 
 "$controller_gen" crd paths=./internal/api output:crd:dir="$scratch/crds"
+go run ./manifests/resources "$root/docs/reference/resources.md" "$scratch"/crds/*.yaml
 for file in "$scratch"/crds/*.yaml; do
 	name=${file##*/fairlead.io_}
 	{ generated_from internal/api && sed 1d "$file"; } >"$base/$name"

@@ -10,14 +10,14 @@ CHART_IMAGE = $(if $(filter file,$(origin IMAGE)),,$(IMAGE))
 
 .PHONY: manifests check-manifests check-chart chart copy-helm
 
-manifests: $(CONTROLLER_GEN) $(HELM) ## Generate the CRDs, the chart's schema, and manifests/base from the chart
+manifests: $(CONTROLLER_GEN) $(HELM) ## Generate the CRDs and their reference, the chart's schema, and manifests/base from the chart
 	manifests/generate.sh $(CONTROLLER_GEN) $(HELM) .
 
 check-manifests: $(CONTROLLER_GEN) $(HELM) check-chart
 	@set -e; fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
 	cp -R manifests docs "$$fresh"; \
 	manifests/generate.sh $(CONTROLLER_GEN) $(HELM) "$$fresh"; \
-	diff -ru manifests "$$fresh/manifests" && diff -u docs/reference/chart.md "$$fresh/docs/reference/chart.md" || \
+	diff -ru manifests "$$fresh/manifests" && diff -ru docs/reference "$$fresh/docs/reference" || \
 		{ echo 'A generated file is out of date; run make manifests.'; exit 1; }
 
 check-chart: $(HELM) ## Run helm lint and helm template on the chart, with each values file

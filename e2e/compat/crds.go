@@ -49,7 +49,7 @@ func addVersion(facts Facts, name string, version object) {
 }
 
 // addSchema puts all that limits a field into one value, so that a new limit is a change.
-// Only properties and the values of an enum can be added.
+// Only properties, the values of an enum, and the limits that loosening.go knows can be added.
 func addSchema(facts Facts, field string, schema object) {
 	var limits []string
 	for keyword, value := range schema {
@@ -75,7 +75,13 @@ func addSchema(facts Facts, field string, schema object) {
 			}
 		case "x-kubernetes-validations":
 			for _, validation := range list[object](schema, keyword) {
-				limits = append(limits, fmt.Sprintf("rule %q", validation["rule"]))
+				if !sparesStoredValues(validation) {
+					limits = append(limits, fmt.Sprintf("rule %q", validation["rule"]))
+				}
+			}
+		case "pattern":
+			if !isLabelSyntax(field, plain(value)) {
+				limits = append(limits, keyword+" "+plain(value))
 			}
 		default:
 			limits = append(limits, keyword+" "+plain(value))

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A schema's limits may change only in ways that no object of the release can notice. Two are known here.
+// A schema's limits may change only in ways that no object of the release can notice. Two concern new fields.
 var (
 	// guardedRule holds for every object that lacks the field.
 	guardedRule = regexp.MustCompile(`^rule "!has\(self\.(\w+)\) \|\| [^?]*"$`)
@@ -36,4 +36,45 @@ func asReleasedObjectsSee(released Facts, field, limits string) string {
 		return limits
 	}
 	return joined(parts)
+}
+
+// The syntax of Kubernetes' labels. A selector that breaks it has never selected anything.
+const (
+	labelKey = `^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?` +
+		`([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$`
+	labelValue = `^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$`
+)
+
+// isLabelSyntax reports whether a pattern asks no more of a selector's field than the release's program did.
+// The API server checks a pattern only when the field changes.
+func isLabelSyntax(field, pattern string) bool {
+	switch {
+	case strings.HasSuffix(field, ".matchExpressions[].key"):
+		return pattern == labelKey
+	case strings.HasSuffix(field, ".matchExpressions[].values[]"), strings.HasSuffix(field, ".matchLabels.*"):
+		return pattern == labelValue
+	}
+	return false
+}
+
+// sparesStoredValues reports whether a rule holds for any value that has not changed.
+// That it refuses no new value which would have worked is for e2e/resources to show.
+func sparesStoredValues(validation object) bool {
+	rule, _ := validation["rule"].(string)
+	rest, guarded := strings.CutPrefix(rule, "oldSelf.hasValue() && oldSelf.value() == self || ")
+	return guarded && validation["optionalOldSelf"] == true && !hasOuterConditional(rest)
+}
+
+var (
+	celString  = regexp.MustCompile(`'(\\.|[^'\\])*'|"(\\.|[^"\\])*"`)
+	innerGroup = regexp.MustCompile(`\([^()]*\)`)
+)
+
+// hasOuterConditional finds a "?" outside all parentheses. It binds less tightly than "||", and so undoes a guard.
+func hasOuterConditional(expression string) bool {
+	expression = celString.ReplaceAllString(expression, "")
+	for innerGroup.MatchString(expression) {
+		expression = innerGroup.ReplaceAllString(expression, "")
+	}
+	return strings.Contains(expression, "?")
 }

@@ -26,19 +26,23 @@ type AddressPool struct {
 	Status AddressPoolStatus `json:"status,omitzero"`
 }
 
-// AddressPoolSpec lists the addresses, and says who may have them.
+// The addresses, and who may have them. No edit takes an address from a Service that has it.
+//
+//nolint:revive // the comment is the schema's description
 type AddressPoolSpec struct {
-	// CIDRs, ranges written first-last, and single addresses, of either family.
+	// The addresses to give out, IPv4 or IPv6: CIDRs as in 203.0.113.0/24, ranges as in 203.0.113.10-203.0.113.99, or
+	// single addresses. A CIDR means its whole network, with the first and the last address.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=1024
 	// +kubebuilder:validation:items:MaxLength=128
 	Addresses []string `json:"addresses"`
 
-	// If false, only a Service that names the pool or one of its addresses gets one.
+	// If false, a Service gets an address only if it names the pool, in the annotation fairlead.io/address-pool, or
+	// one of its addresses.
 	// +kubebuilder:default=true
 	AutoAssign *bool `json:"autoAssign,omitempty"`
 
-	// Leave out the IPv4 addresses that end in .0 or .255.
+	// Leave out the IPv4 addresses that end in .0 or .255, which some devices take for network or broadcast addresses.
 	AvoidBuggyIPs bool `json:"avoidBuggyIPs,omitempty"`
 
 	// Of the pools that a Service may use, the one with the lowest number is tried first.
@@ -46,10 +50,10 @@ type AddressPoolSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	Priority int64 `json:"priority,omitempty"`
 
-	// The namespaces whose Services may use the pool. Without it, all may.
+	// The namespaces whose Services may use the pool, by label. Without it, all may.
 	NamespaceSelector *SelectorUnion `json:"namespaceSelector,omitempty"`
 
-	// The Services that may use the pool. Without it, all may.
+	// The Services that may use the pool, by label. Without it, all may. A Service must match both selectors.
 	ServiceSelector *SelectorUnion `json:"serviceSelector,omitempty"`
 }
 

@@ -26,33 +26,37 @@ type Advertisement struct {
 
 // The two ways of announcing are atomic. Otherwise server-side apply makes null of one that is changed to {}.
 
-// AdvertisementSpec selects VIPs, and says how they are announced. A VIP must match every selector that is given.
+// Which VIPs, and how they are announced. A VIP must match every selector that is given. With none, all load balancer
+// IPs and external IPs are selected. No edit ends a BGP session.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.bgp) != has(self.layer2)",message="give exactly one of bgp and layer2; {} will do"
+//
+//nolint:revive // the comment is the schema's description
 type AdvertisementSpec struct {
-	// The AddressPools whose addresses it selects, by name.
+	// Select the VIPs in these AddressPools, by name.
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=253
 	Pools []string `json:"pools,omitempty"`
 
-	// The AddressPools whose addresses it selects, by label.
+	// Select the VIPs in the AddressPools that have these labels.
 	PoolSelector *LabelSelector `json:"poolSelector,omitempty"`
 
-	// The Services whose VIPs it selects.
+	// Select the VIPs of the Services that have these labels.
 	ServiceSelector *LabelSelector `json:"serviceSelector,omitempty"`
 
-	// The namespaces whose Services' VIPs it selects.
+	// Select the VIPs of the Services in the namespaces that have these labels.
 	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
 
-	// The nodes that announce the VIPs in this way. Without it, all do.
+	// The nodes that announce the VIPs in this way. Without it, all do. On the other nodes the VIPs still count as
+	// selected, so they get no route by default.
 	NodeSelector *LabelSelector `json:"nodeSelector,omitempty"`
 
-	// Advertise the VIPs to routers.
+	// Advertise the VIPs to routers. Give exactly one of bgp and layer2; {} will do.
 	BGP *BGPAdvertisement `json:"bgp,omitempty"`
 
-	// Answer ARP and NDP for the VIPs. The agents then need NET_RAW.
+	// In place of bgp: answer ARP and NDP for the VIPs. The agents then need NET_RAW.
 	Layer2 *Layer2Advertisement `json:"layer2,omitempty"`
 }
 
@@ -60,33 +64,37 @@ type AdvertisementSpec struct {
 //
 // +structType=atomic
 type BGPAdvertisement struct {
-	// The names of BGPPeers. Without it, every peer gets the routes.
+	// The names of the BGPPeers that get the routes. Without it, every peer whose prefixes allow them does, those from
+	// the agents' flags too.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=253
 	Peers []string `json:"peers,omitempty"`
 
-	// Added to the routes, as in 65000:7, 65000:1:2 or no-export.
+	// BGP communities for the routes, written as for a BGPPeer: 65000:7, 65000:1:2 or a name such as no-export.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=48
 	// +kubebuilder:validation:items:XValidation:rule="self.matches('^(?i) *((large:)?[0-9]+(:[0-9]+){1,2}|no[-_](export([-_]subconfed)?|advertise|peer)|blackhole|graceful[-_]shutdown) *$')",message="give two numbers as in 65000:7, three as in 65000:1:2, or a name such as no-export"
 	Communities []string `json:"communities,omitempty"`
 
-	// For iBGP peers.
+	// The routes' local preference. Only iBGP peers are sent it.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=4294967295
 	LocalPreference *int64 `json:"localPreference,omitempty"`
 
-	// Advertise the prefix of this length that holds a VIP, in place of its host route.
+	// Advertise the prefix that holds a VIP, in place of its /32 or /128. A family with no length here keeps its host
+	// routes.
 	Aggregate *Aggregate `json:"aggregate,omitempty"`
 }
 
 // Aggregate has a prefix length for each family. A family without one keeps its host routes.
 type Aggregate struct {
+	// The prefix length for IPv4, such as 24.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=32
 	IPv4 int `json:"ipv4,omitempty"`
 
+	// The prefix length for IPv6, such as 64.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=128
 	IPv6 int `json:"ipv6,omitempty"`
@@ -96,7 +104,7 @@ type Aggregate struct {
 //
 // +structType=atomic
 type Layer2Advertisement struct {
-	// The links' names. Without it, the links whose subnet holds the VIP.
+	// The names of the links to answer on, such as eth1. Without it, the links whose subnet holds the VIP.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MinLength=1

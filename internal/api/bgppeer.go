@@ -35,11 +35,11 @@ type BGPPeerStatus struct {
 	// +optional
 	Established int `json:"established"`
 
-	// How many should be, on the selected nodes whose agents report.
+	// How many sessions should be up, on the selected nodes whose agents report.
 	// +optional
 	Wanted int `json:"wanted"`
 
-	// Both numbers, as in 2/3.
+	// The sessions that are up, out of those wanted, as in 2/3.
 	// +optional
 	Sessions string `json:"sessions"`
 
@@ -49,92 +49,113 @@ type BGPPeerStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// BGPPeerSpec says where the router is, and what it is sent.
+// Where the router is, and what it is sent. For an edit that ends the sessions, the nodes take turns, 5 seconds apart,
+// so that the router keeps a route through the others.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.address) ? 1 : 0) + (has(self.interface) ? 1 : 0) + (has(self.defaultGateway) ? 1 : 0) == 1",message="give exactly one of address, interface and defaultGateway"
 // +kubebuilder:validation:XValidation:rule="has(self.asn) != has(self.dynamicASN)",message="give exactly one of asn and dynamicASN"
 // +kubebuilder:validation:XValidation:rule="!has(self.bfd) || !has(self.multihop) || self.multihop == 1",message="BFD works over one hop only; remove bfd or multihop, and set ttlSecurity if the router wants a TTL of 255"
+//
+//nolint:revive // the comment is the schema's description
 type BGPPeerSpec struct {
-	// The nodes that peer with the router. Without it, all do.
+	// The nodes that peer with the router. Without it, all do. A node that it no longer selects ends its session at
+	// once.
 	NodeSelector *LabelSelector `json:"nodeSelector,omitempty"`
 
-	// The router's address. A link-local one has its link, as in fe80::1%eth0.
+	// The router's IP address. A link-local one has its link, as in fe80::1%eth0. Give exactly one of address,
+	// interface and defaultGateway. An edit ends the sessions.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule="isIP(self.trim().split('%')[0])",message="give the router's IP address, without a port or a prefix length"
 	Address string `json:"address,omitempty"`
 
-	// A link to one router, for unnumbered BGP (RFC 8950). The agent then needs NET_RAW.
+	// In place of address: the name of a link with one router on it, for unnumbered BGP (RFC 8950). The agent then
+	// needs NET_RAW. An edit ends the sessions.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=15
 	Interface string `json:"interface,omitempty"`
 
-	// Peer with each next hop of the node's default route in this family.
+	// In place of address: peer with each next hop of the node's default route in this family. An edit ends the
+	// sessions.
 	// +kubebuilder:validation:Enum=IPv4;IPv6
 	DefaultGateway string `json:"defaultGateway,omitempty"`
 
+	// The router's TCP port. An edit ends the sessions.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	// +kubebuilder:default=179
 	Port int `json:"port,omitempty"`
 
-	// The router's AS number. The node's own makes the session iBGP.
+	// The router's AS number. If it is the node's own, the session is iBGP. Give exactly one of asn and dynamicASN. An
+	// edit ends the sessions.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=4294967295
 	ASN int64 `json:"asn,omitempty"`
 
-	// In place of asn: take a router of any AS but the node's own (External), or of the node's own (Internal).
+	// In place of asn: accept a router of any AS but the node's own (External), or of the node's own (Internal). An
+	// edit ends the sessions.
 	// +kubebuilder:validation:Enum=External;Internal
 	DynamicASN string `json:"dynamicASN,omitempty"`
 
-	// The VRF device through which the router is reached.
+	// The name of the VRF device through which the router is reached. An edit ends the sessions.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=15
 	VRF string `json:"vrf,omitempty"`
 
-	// The nodes' AS number. It wins over --cluster-asn, and a Node's fairlead.io/asn wins over it.
+	// The nodes' AS number. Without it, they use the agents' --cluster-asn. A Node's annotation fairlead.io/asn wins
+	// over both. An edit ends the sessions.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=4294967295
 	LocalASN int64 `json:"localASN,omitempty"`
 
-	// The TCP MD5 password, in a Secret of Fairlead's namespace.
+	// The Secret with the TCP MD5 password, of up to 80 bytes. A new password ends the sessions, also if you edit only
+	// the Secret.
 	PasswordSecret *SecretKey `json:"passwordSecret,omitempty"`
 
-	// The silence after which the session ends.
+	// How long either side may be silent before the session ends: whole seconds from 3s to 65535s. An edit ends the
+	// sessions.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+[hms])+$') && duration(self) >= duration('3s') && duration(self) <= duration('65535s')",message="give whole seconds from 3s to 65535s"
 	// +kubebuilder:default="90s"
 	HoldTime string `json:"holdTime,omitempty"`
 
-	// How many hops away an eBGP router may be.
+	// How many hops away an eBGP router may be. Without it, the router must be a neighbour. BFD works over one hop
+	// only. An edit ends the sessions.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=255
 	Multihop int `json:"multihop,omitempty"`
 
-	// Send with a TTL of 255, and take only packets from a neighbour, or from within multihop (RFC 5082).
+	// Send with a TTL of 255, and accept only packets from a neighbour, or from within multihop (GTSM, RFC 5082). It
+	// works with BFD. An edit ends the sessions.
 	TTLSecurity bool `json:"ttlSecurity,omitempty"`
 
-	// The families to send. By default, those in which the node has a next hop.
+	// The address families to advertise. Without it, those in which the node has a next hop. An edit ends the
+	// sessions.
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:Enum=IPv4;IPv6
 	Families []string `json:"families,omitempty"`
 
-	// Have the router keep the routes while the agent restarts.
+	// Have the router keep the routes while the agent restarts. Write {} to turn it on with the default time. An edit
+	// ends the sessions.
 	GracefulRestart *GracefulRestart `json:"gracefulRestart,omitempty"`
 
-	// Run BFD, which notices a failure after multiplier intervals.
+	// Run BFD, which notices a failure much sooner than the hold time does. Write {} to turn it on with the defaults.
+	// An edit keeps the sessions.
 	BFD *BFD `json:"bfd,omitempty"`
 
-	// Added to every route, as in 65000:7, 65000:1:2 or no-export.
+	// BGP communities for every route: standard as in 65000:7, large as in 65000:1:2, or no-export, no-advertise,
+	// no-export-subconfed, no-peer, blackhole or graceful-shutdown. An edit keeps the sessions.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=48
 	// +kubebuilder:validation:items:XValidation:rule="self.matches('^(?i) *((large:)?[0-9]+(:[0-9]+){1,2}|no[-_](export([-_]subconfed)?|advertise|peer)|blackhole|graceful[-_]shutdown) *$')",message="give two numbers as in 65000:7, three as in 65000:1:2, or a name such as no-export"
 	Communities []string `json:"communities,omitempty"`
 
-	// Give each Local VIP a link bandwidth in proportion to the node's Ready endpoints.
+	// For weighted ECMP: give the route of a Service with externalTrafficPolicy Local a link bandwidth in proportion
+	// to the node's Ready endpoints. An edit keeps the sessions.
 	Weighted bool `json:"weighted,omitempty"`
 
-	// Send only the VIPs inside these CIDRs, and those of an Advertisement that names this peer.
+	// Advertise only the VIPs inside these CIDRs, and those of an Advertisement that names this peer. Without it, all
+	// VIPs. An edit keeps the sessions.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=64
@@ -144,10 +165,12 @@ type BGPPeerSpec struct {
 
 // SecretKey names a value of a Secret in Fairlead's namespace.
 type SecretKey struct {
+	// The Secret's name. It must be in Fairlead's namespace.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
+	// The key in the Secret whose value is the password.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:default=password
@@ -156,6 +179,8 @@ type SecretKey struct {
 
 // GracefulRestart turns on graceful restart.
 type GracefulRestart struct {
+	// How long the router keeps the routes: whole seconds from 1s to 4095s. It must outlast the agent's start, so
+	// raise it in a large cluster.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+[hms])+$') && duration(self) >= duration('1s') && duration(self) <= duration('4095s')",message="give whole seconds from 1s to 4095s"
 	// +kubebuilder:default="90s"
@@ -164,11 +189,13 @@ type GracefulRestart struct {
 
 // BFD turns on BFD.
 type BFD struct {
+	// The time between BFD packets, from 10ms to 60s.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9.]+m?s$') && duration(self) >= duration('10ms') && duration(self) <= duration('60s')",message="give a time from 10ms to 60s"
 	// +kubebuilder:default="300ms"
 	Interval string `json:"interval,omitempty"`
 
+	// How many intervals of silence count as a failure.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=255
 	// +kubebuilder:default=3

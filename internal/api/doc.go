@@ -4,6 +4,9 @@
 // written for kubectl explain. Numbers are int or int64, since the unstructured converter would cut a narrower one
 // short in silence.
 //
+// A marker that limits an existing field could make stored objects invalid. Such a rule goes in
+// manifests/resources/rules.yaml.
+//
 // +groupName=fairlead.io
 // +versionName=v1alpha1
 package api

@@ -59,28 +59,33 @@ spec:
           metadata:
             type: object
           spec:
-            description: AdvertisementSpec selects VIPs, and says how they are announced.
-              A VIP must match every selector that is given.
+            description: |-
+              Which VIPs, and how they are announced. A VIP must match every selector that is given. With none, all load balancer
+              IPs and external IPs are selected. No edit ends a BGP session.
             properties:
               bgp:
-                description: Advertise the VIPs to routers.
+                description: Advertise the VIPs to routers. Give exactly one of bgp
+                  and layer2; {} will do.
                 properties:
                   aggregate:
-                    description: Advertise the prefix of this length that holds a
-                      VIP, in place of its host route.
+                    description: |-
+                      Advertise the prefix that holds a VIP, in place of its /32 or /128. A family with no length here keeps its host
+                      routes.
                     properties:
                       ipv4:
+                        description: The prefix length for IPv4, such as 24.
                         maximum: 32
                         minimum: 1
                         type: integer
                       ipv6:
+                        description: The prefix length for IPv6, such as 64.
                         maximum: 128
                         minimum: 1
                         type: integer
                     type: object
                   communities:
-                    description: Added to the routes, as in 65000:7, 65000:1:2 or
-                      no-export.
+                    description: 'BGP communities for the routes, written as for a
+                      BGPPeer: 65000:7, 65000:1:2 or a name such as no-export.'
                     items:
                       maxLength: 48
                       type: string
@@ -91,15 +96,27 @@ spec:
                           *$')
                     maxItems: 64
                     type: array
+                    x-kubernetes-validations:
+                    - message: give two numbers up to 65535, or three up to 4294967295
+                      messageExpression: '"for \"%s\", give two numbers up to 65535,
+                        or three up to 4294967295".format([self.map(item, [item.findAll(''[0-9]+'')].exists(parts,
+                        parts.exists(part, double(part) > (parts.size() == 2 ? 65535.0
+                        : 4294967295.0))), item)[0]])'
+                      optionalOldSelf: true
+                      rule: 'oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        [item.findAll(''[0-9]+'')].exists(parts, parts.exists(part,
+                        double(part) > (parts.size() == 2 ? 65535.0 : 4294967295.0))))'
                   localPreference:
-                    description: For iBGP peers.
+                    description: The routes' local preference. Only iBGP peers are
+                      sent it.
                     format: int64
                     maximum: 4294967295
                     minimum: 0
                     type: integer
                   peers:
-                    description: The names of BGPPeers. Without it, every peer gets
-                      the routes.
+                    description: |-
+                      The names of the BGPPeers that get the routes. Without it, every peer whose prefixes allow them does, those from
+                      the agents' flags too.
                     items:
                       maxLength: 253
                       type: string
@@ -109,12 +126,12 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               layer2:
-                description: Answer ARP and NDP for the VIPs. The agents then need
-                  NET_RAW.
+                description: 'In place of bgp: answer ARP and NDP for the VIPs. The
+                  agents then need NET_RAW.'
                 properties:
                   interfaces:
-                    description: The links' names. Without it, the links whose subnet
-                      holds the VIP.
+                    description: The names of the links to answer on, such as eth1.
+                      Without it, the links whose subnet holds the VIP.
                     items:
                       maxLength: 15
                       minLength: 1
@@ -122,21 +139,33 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: set
+                    x-kubernetes-validations:
+                    - message: give one link's name, as "ip link" shows it
+                      messageExpression: '"for \"%s\", give one link''s name, as \"ip
+                        link\" shows it".format([self.map(item, item.trim() == ''''
+                        || item.trim().matches(''[/:[:space:]]''), item)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        item.trim() == '' || item.trim().matches('[/:[:space:]]'))
                 type: object
                 x-kubernetes-map-type: atomic
               namespaceSelector:
-                description: The namespaces whose Services' VIPs it selects.
+                description: Select the VIPs of the Services in the namespaces that
+                  have these labels.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -144,7 +173,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -152,26 +183,48 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
               nodeSelector:
-                description: The nodes that announce the VIPs in this way. Without
-                  it, all do.
+                description: |-
+                  The nodes that announce the VIPs in this way. Without it, all do. On the other nodes the VIPs still count as
+                  selected, so they get no route by default.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -179,7 +232,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -187,25 +242,46 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
               poolSelector:
-                description: The AddressPools whose addresses it selects, by label.
+                description: Select the VIPs in the AddressPools that have these labels.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -213,7 +289,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -221,14 +299,32 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
               pools:
-                description: The AddressPools whose addresses it selects, by name.
+                description: Select the VIPs in these AddressPools, by name.
                 items:
                   maxLength: 253
                   type: string
@@ -237,18 +333,21 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               serviceSelector:
-                description: The Services whose VIPs it selects.
+                description: Select the VIPs of the Services that have these labels.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -256,7 +355,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -264,10 +365,28 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
             type: object

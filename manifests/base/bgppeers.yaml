@@ -74,29 +74,48 @@ spec:
           metadata:
             type: object
           spec:
-            description: BGPPeerSpec says where the router is, and what it is sent.
+            description: |-
+              Where the router is, and what it is sent. For an edit that ends the sessions, the nodes take turns, 5 seconds apart,
+              so that the router keeps a route through the others.
             properties:
               address:
-                description: The router's address. A link-local one has its link,
-                  as in fe80::1%eth0.
+                description: |-
+                  The router's IP address. A link-local one has its link, as in fe80::1%eth0. Give exactly one of address,
+                  interface and defaultGateway. An edit ends the sessions.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - message: give the router's IP address, without a port or a prefix
                     length
                   rule: isIP(self.trim().split('%')[0])
+                - message: give the router's own address, and not a multicast or unspecified
+                    one
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || !([self.trim().split('%')[0]].exists(host,
+                    isIP(host) && host != '255.255.255.255' && !ip(host).isGlobalUnicast()
+                    && !ip(host).isLinkLocalUnicast() && !ip(host).isLoopback()))
+                - message: give a link-local IPv6 address, and no other, with its
+                    link, as in fe80::1%eth0
+                  optionalOldSelf: true
+                  rule: 'oldSelf.hasValue() && oldSelf.value() == self || !([self.trim().split(''%'')[0]].exists(host,
+                    isIP(host) && (ip(host).family() == 6 && ip(host).isLinkLocalUnicast()
+                    ? !self.trim().matches(''(?s)%.'') : self.contains(''%''))))'
               asn:
-                description: The router's AS number. The node's own makes the session
-                  iBGP.
+                description: |-
+                  The router's AS number. If it is the node's own, the session is iBGP. Give exactly one of asn and dynamicASN. An
+                  edit ends the sessions.
                 format: int64
                 maximum: 4294967295
                 minimum: 1
                 type: integer
               bfd:
-                description: Run BFD, which notices a failure after multiplier intervals.
+                description: |-
+                  Run BFD, which notices a failure much sooner than the hold time does. Write {} to turn it on with the defaults.
+                  An edit keeps the sessions.
                 properties:
                   interval:
                     default: 300ms
+                    description: The time between BFD packets, from 10ms to 60s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -105,12 +124,15 @@ spec:
                         && duration(self) <= duration('60s')
                   multiplier:
                     default: 3
+                    description: How many intervals of silence count as a failure.
                     maximum: 255
                     minimum: 1
                     type: integer
                 type: object
               communities:
-                description: Added to every route, as in 65000:7, 65000:1:2 or no-export.
+                description: |-
+                  BGP communities for every route: standard as in 65000:7, large as in 65000:1:2, or no-export, no-advertise,
+                  no-export-subconfed, no-peer, blackhole or graceful-shutdown. An edit keeps the sessions.
                 items:
                   maxLength: 48
                   type: string
@@ -121,23 +143,36 @@ spec:
                       *$')
                 maxItems: 64
                 type: array
+                x-kubernetes-validations:
+                - message: give two numbers up to 65535, or three up to 4294967295
+                  messageExpression: '"for \"%s\", give two numbers up to 65535, or
+                    three up to 4294967295".format([self.map(item, [item.findAll(''[0-9]+'')].exists(parts,
+                    parts.exists(part, double(part) > (parts.size() == 2 ? 65535.0
+                    : 4294967295.0))), item)[0]])'
+                  optionalOldSelf: true
+                  rule: 'oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                    [item.findAll(''[0-9]+'')].exists(parts, parts.exists(part, double(part)
+                    > (parts.size() == 2 ? 65535.0 : 4294967295.0))))'
               defaultGateway:
-                description: Peer with each next hop of the node's default route in
-                  this family.
+                description: |-
+                  In place of address: peer with each next hop of the node's default route in this family. An edit ends the
+                  sessions.
                 enum:
                 - IPv4
                 - IPv6
                 type: string
               dynamicASN:
-                description: 'In place of asn: take a router of any AS but the node''s
-                  own (External), or of the node''s own (Internal).'
+                description: |-
+                  In place of asn: accept a router of any AS but the node's own (External), or of the node's own (Internal). An
+                  edit ends the sessions.
                 enum:
                 - External
                 - Internal
                 type: string
               families:
-                description: The families to send. By default, those in which the
-                  node has a next hop.
+                description: |-
+                  The address families to advertise. Without it, those in which the node has a next hop. An edit ends the
+                  sessions.
                 items:
                   enum:
                   - IPv4
@@ -147,10 +182,15 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               gracefulRestart:
-                description: Have the router keep the routes while the agent restarts.
+                description: |-
+                  Have the router keep the routes while the agent restarts. Write {} to turn it on with the default time. An edit
+                  ends the sessions.
                 properties:
                   time:
                     default: 90s
+                    description: |-
+                      How long the router keeps the routes: whole seconds from 1s to 4095s. It must outlast the agent's start, so
+                      raise it in a large cluster.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -160,7 +200,9 @@ spec:
                 type: object
               holdTime:
                 default: 90s
-                description: The silence after which the session ends.
+                description: |-
+                  How long either side may be silent before the session ends: whole seconds from 3s to 65535s. An edit ends the
+                  sessions.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -168,37 +210,50 @@ spec:
                   rule: self.matches('^([0-9]+[hms])+$') && duration(self) >= duration('3s')
                     && duration(self) <= duration('65535s')
               interface:
-                description: A link to one router, for unnumbered BGP (RFC 8950).
-                  The agent then needs NET_RAW.
+                description: |-
+                  In place of address: the name of a link with one router on it, for unnumbered BGP (RFC 8950). The agent then
+                  needs NET_RAW. An edit ends the sessions.
                 maxLength: 15
                 minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: give one link's name, as "ip link" shows it
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || !(self.trim()
+                    == '' || self.trim().matches('[/:[:space:]]'))
               localASN:
-                description: The nodes' AS number. It wins over --cluster-asn, and
-                  a Node's fairlead.io/asn wins over it.
+                description: |-
+                  The nodes' AS number. Without it, they use the agents' --cluster-asn. A Node's annotation fairlead.io/asn wins
+                  over both. An edit ends the sessions.
                 format: int64
                 maximum: 4294967295
                 minimum: 1
                 type: integer
               multihop:
-                description: How many hops away an eBGP router may be.
+                description: |-
+                  How many hops away an eBGP router may be. Without it, the router must be a neighbour. BFD works over one hop
+                  only. An edit ends the sessions.
                 maximum: 255
                 minimum: 1
                 type: integer
               nodeSelector:
-                description: The nodes that peer with the router. Without it, all
-                  do.
+                description: |-
+                  The nodes that peer with the router. Without it, all do. A node that it no longer selects ends its session at
+                  once.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -206,7 +261,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -214,21 +271,43 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
               passwordSecret:
-                description: The TCP MD5 password, in a Secret of Fairlead's namespace.
+                description: |-
+                  The Secret with the TCP MD5 password, of up to 80 bytes. A new password ends the sessions, also if you edit only
+                  the Secret.
                 properties:
                   key:
                     default: password
+                    description: The key in the Secret whose value is the password.
                     maxLength: 253
                     minLength: 1
                     type: string
                   name:
+                    description: The Secret's name. It must be in Fairlead's namespace.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -237,12 +316,14 @@ spec:
                 type: object
               port:
                 default: 179
+                description: The router's TCP port. An edit ends the sessions.
                 maximum: 65535
                 minimum: 1
                 type: integer
               prefixes:
-                description: Send only the VIPs inside these CIDRs, and those of an
-                  Advertisement that names this peer.
+                description: |-
+                  Advertise only the VIPs inside these CIDRs, and those of an Advertisement that names this peer. Without it, all
+                  VIPs. An edit keeps the sessions.
                 items:
                   maxLength: 64
                   type: string
@@ -253,17 +334,25 @@ spec:
                 minItems: 1
                 type: array
               ttlSecurity:
-                description: Send with a TTL of 255, and take only packets from a
-                  neighbour, or from within multihop (RFC 5082).
+                description: |-
+                  Send with a TTL of 255, and accept only packets from a neighbour, or from within multihop (GTSM, RFC 5082). It
+                  works with BFD. An edit ends the sessions.
                 type: boolean
               vrf:
-                description: The VRF device through which the router is reached.
+                description: The name of the VRF device through which the router is
+                  reached. An edit ends the sessions.
                 maxLength: 15
                 minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: give one link's name, as "ip link" shows it
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || !(self.trim()
+                    == '' || self.trim().matches('[/:[:space:]]'))
               weighted:
-                description: Give each Local VIP a link bandwidth in proportion to
-                  the node's Ready endpoints.
+                description: |-
+                  For weighted ECMP: give the route of a Service with externalTrafficPolicy Local a link bandwidth in proportion
+                  to the node's Ready endpoints. An edit keeps the sessions.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -343,11 +432,12 @@ spec:
                 description: How many sessions are up.
                 type: integer
               sessions:
-                description: Both numbers, as in 2/3.
+                description: The sessions that are up, out of those wanted, as in
+                  2/3.
                 type: string
               wanted:
-                description: How many should be, on the selected nodes whose agents
-                  report.
+                description: How many sessions should be up, on the selected nodes
+                  whose agents report.
                 type: integer
             type: object
         required:

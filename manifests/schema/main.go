@@ -75,7 +75,8 @@ func valuesSchema(chart string, commands []command) (*schema, error) {
 	return values, nil
 }
 
-// readSpec returns the schema of a custom resource's spec. Defaults and CEL rules are left to the API server.
+// readSpec returns the schema of a custom resource's spec. Defaults, patterns and CEL rules are left to the API server,
+// which lets a stored object keep a value that breaks a later rule.
 func readSpec(file string) (*schema, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
@@ -94,5 +95,7 @@ func readSpec(file string) (*schema, error) {
 	if len(crd.Spec.Versions) != 1 {
 		return nil, fmt.Errorf("%s has %d versions; choose one for the chart", file, len(crd.Spec.Versions))
 	}
-	return crd.Spec.Versions[0].Schema.OpenAPIV3Schema.at("spec"), nil
+	spec := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.at("spec")
+	spec.removePatterns()
+	return spec, nil
 }

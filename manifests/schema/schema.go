@@ -67,6 +67,20 @@ func (s *schema) refuseUnknownKeys() {
 	}
 }
 
+func (s *schema) removePatterns() {
+	if s == nil {
+		return
+	}
+	s.Pattern = ""
+	if s.AdditionalProperties != nil {
+		s.AdditionalProperties.schema.removePatterns()
+	}
+	s.Items.removePatterns()
+	for _, property := range s.Properties {
+		property.removePatterns()
+	}
+}
+
 // types is written as a string if there is one, and otherwise as a list.
 type types []string
 

@@ -84,7 +84,9 @@ func parseDynamicASN(text string) (model.DynamicASN, error) {
 
 func parseLocation(found *issues, spec api.BGPPeerSpec, out *model.PeerSpec) {
 	out.Address = field(found, "spec.address", spec.Address, netip.Addr{}, model.ParseRouter)
-	out.Interface = strings.TrimSpace(spec.Interface)
+	if spec.Interface != "" {
+		out.Interface = linkName(found, "spec.interface", spec.Interface)
+	}
 	if spec.DefaultGateway != "" {
 		out.Gateway = model.Some(field(found, "spec.defaultGateway", spec.DefaultGateway, model.IPv4, parseFamily))
 	}

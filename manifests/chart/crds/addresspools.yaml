@@ -69,40 +69,100 @@ spec:
           metadata:
             type: object
           spec:
-            description: AddressPoolSpec lists the addresses, and says who may have
-              them.
+            description: The addresses, and who may have them. No edit takes an address
+              from a Service that has it.
             properties:
               addresses:
-                description: CIDRs, ranges written first-last, and single addresses,
-                  of either family.
+                description: |-
+                  The addresses to give out, IPv4 or IPv6: CIDRs as in 203.0.113.0/24, ranges as in 203.0.113.10-203.0.113.99, or
+                  single addresses. A CIDR means its whole network, with the first and the last address.
                 items:
                   maxLength: 128
                   type: string
                 maxItems: 1024
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: give one range of routable unicast addresses, as a CIDR
+                    such as 203.0.113.0/24, or as first-last with both in full
+                  messageExpression: '"for \"%s\", give one range of routable unicast
+                    addresses, as a CIDR such as 203.0.113.0/24, or as first-last
+                    with both in full".format([self.map(item, !item.matches(''(?i)(^|[^0-9a-f])0[0-9a-f]|ffff:|[^
+                    -~]'') && ![item.replace('' '', '''')].all(text, isCIDR(text)
+                    ? cidr(text).masked().ip().isGlobalUnicast() : [text.find(''^[^-]*''),
+                    text.find(''[^-]*$'')].all(end, isIP(end) && ip(end).isGlobalUnicast())
+                    && !text.matches(''-.*-'')), item)[0]])'
+                  optionalOldSelf: true
+                  rule: 'oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                    !item.matches(''(?i)(^|[^0-9a-f])0[0-9a-f]|ffff:|[^ -~]'') &&
+                    ![item.replace('' '', '''')].all(text, isCIDR(text) ? cidr(text).masked().ip().isGlobalUnicast()
+                    : [text.find(''^[^-]*''), text.find(''[^-]*$'')].all(end, isIP(end)
+                    && ip(end).isGlobalUnicast()) && !text.matches(''-.*-'')))'
+                - message: give one range for IPv4 and another for IPv6
+                  messageExpression: '"for \"%s\", give one range for IPv4 and another
+                    for IPv6".format([self.map(item, [item.replace('' '', '''').split(''-'',
+                    2)].exists(ends, ends.size() == 2 && isIP(ends[0]) && isIP(ends[1])
+                    && ip(ends[0]).family() != ip(ends[1]).family()), item)[0]])'
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                    [item.replace(' ', '').split('-', 2)].exists(ends, ends.size()
+                    == 2 && isIP(ends[0]) && isIP(ends[1]) && ip(ends[0]).family()
+                    != ip(ends[1]).family()))
+                - message: put the lower address of a range first
+                  messageExpression: '"for \"%s\", put the lower address of a range
+                    first".format([self.map(item, item.matches(''^ *([0-9]{1,3}[.]){3}[0-9]{1,3}
+                    *- *([0-9]{1,3}[.]){3}[0-9]{1,3} *$'') && [item.findAll(''[0-9]+'')].exists(n,
+                    ((int(n[0]) * 256 + int(n[1])) * 256 + int(n[2])) * 256 + int(n[3])
+                    > ((int(n[4]) * 256 + int(n[5])) * 256 + int(n[6])) * 256 + int(n[7])),
+                    item)[0]])'
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                    item.matches('^ *([0-9]{1,3}[.]){3}[0-9]{1,3} *- *([0-9]{1,3}[.]){3}[0-9]{1,3}
+                    *$') && [item.findAll('[0-9]+')].exists(n, ((int(n[0]) * 256 +
+                    int(n[1])) * 256 + int(n[2])) * 256 + int(n[3]) > ((int(n[4])
+                    * 256 + int(n[5])) * 256 + int(n[6])) * 256 + int(n[7])))
+                - message: put the lower address of a range first
+                  messageExpression: '"for \"%s\", put the lower address of a range
+                    first".format([self.map(item, item.matches(''(?i)^( *[0-9a-f:]+:[1-9a-f][0-9a-f]*
+                    *(-|$)){2}$'') && [item.replace('' '', '''').lowerAscii()].exists(text,
+                    [text.find(''^[^-]*'')].exists(first, [text.find(''[^-]*$'')].exists(last,
+                    first.find(''^.*:'') == last.find(''^.*:'') && (first.size() >
+                    last.size() || first.size() == last.size() && first > last)))),
+                    item)[0]])'
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                    item.matches('(?i)^( *[0-9a-f:]+:[1-9a-f][0-9a-f]* *(-|$)){2}$')
+                    && [item.replace(' ', '').lowerAscii()].exists(text, [text.find('^[^-]*')].exists(first,
+                    [text.find('[^-]*$')].exists(last, first.find('^.*:') == last.find('^.*:')
+                    && (first.size() > last.size() || first.size() == last.size()
+                    && first > last)))))
               autoAssign:
                 default: true
-                description: If false, only a Service that names the pool or one of
-                  its addresses gets one.
+                description: |-
+                  If false, a Service gets an address only if it names the pool, in the annotation fairlead.io/address-pool, or
+                  one of its addresses.
                 type: boolean
               avoidBuggyIPs:
-                description: Leave out the IPv4 addresses that end in .0 or .255.
+                description: Leave out the IPv4 addresses that end in .0 or .255,
+                  which some devices take for network or broadcast addresses.
                 type: boolean
               namespaceSelector:
-                description: The namespaces whose Services may use the pool. Without
-                  it, all may.
+                description: The namespaces whose Services may use the pool, by label.
+                  Without it, all may.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -110,7 +170,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -118,10 +180,28 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                   or:
                     description: More selectors. What any of them matches is selected
                       too.
@@ -130,15 +210,19 @@ spec:
                         schema refuses an unknown operator.
                       properties:
                         matchExpressions:
+                          description: Conditions on its labels, all of which must
+                            hold.
                           items:
                             description: LabelSelectorRequirement is a condition on
                               one label.
                             properties:
                               key:
+                                description: The label's key.
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                 type: string
                               operator:
-                                description: A label selector operator is the set
-                                  of operators that can be used in a selector requirement.
+                                description: In and NotIn compare the label with values.
+                                  Exists and DoesNotExist take none.
                                 enum:
                                 - In
                                 - NotIn
@@ -146,7 +230,9 @@ spec:
                                 - DoesNotExist
                                 type: string
                               values:
+                                description: The label's values, for In and NotIn.
                                 items:
+                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 type: array
                             required:
@@ -156,7 +242,10 @@ spec:
                           type: array
                         matchLabels:
                           additionalProperties:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
+                          description: Labels that an object must have, each with
+                            this value.
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
@@ -176,18 +265,22 @@ spec:
                 minimum: 1
                 type: integer
               serviceSelector:
-                description: The Services that may use the pool. Without it, all may.
+                description: The Services that may use the pool, by label. Without
+                  it, all may. A Service must match both selectors.
                 properties:
                   matchExpressions:
+                    description: Conditions on its labels, all of which must hold.
                     items:
                       description: LabelSelectorRequirement is a condition on one
                         label.
                       properties:
                         key:
+                          description: The label's key.
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
-                          description: A label selector operator is the set of operators
-                            that can be used in a selector requirement.
+                          description: In and NotIn compare the label with values.
+                            Exists and DoesNotExist take none.
                           enum:
                           - In
                           - NotIn
@@ -195,7 +288,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: The label's values, for In and NotIn.
                           items:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -203,10 +298,28 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists
+                        and DoesNotExist
+                      messageExpression: '"for \"%s\", give values with In and NotIn,
+                        and none with Exists and DoesNotExist".format([self.map(item,
+                        (item.operator in [''In'', ''NotIn'']) != (has(item.values)
+                        && item.values.size() > 0), item.key)[0]])'
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        (item.operator in ['In', 'NotIn']) != (has(item.values) &&
+                        item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
+                    description: Labels that an object must have, each with this value.
                     type: object
+                    x-kubernetes-validations:
+                    - message: give each label's key as in rack or example.com/rack
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() && oldSelf.value() == self || !self.exists(item,
+                        !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                   or:
                     description: More selectors. What any of them matches is selected
                       too.
@@ -215,15 +328,19 @@ spec:
                         schema refuses an unknown operator.
                       properties:
                         matchExpressions:
+                          description: Conditions on its labels, all of which must
+                            hold.
                           items:
                             description: LabelSelectorRequirement is a condition on
                               one label.
                             properties:
                               key:
+                                description: The label's key.
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                 type: string
                               operator:
-                                description: A label selector operator is the set
-                                  of operators that can be used in a selector requirement.
+                                description: In and NotIn compare the label with values.
+                                  Exists and DoesNotExist take none.
                                 enum:
                                 - In
                                 - NotIn
@@ -231,7 +348,9 @@ spec:
                                 - DoesNotExist
                                 type: string
                               values:
+                                description: The label's values, for In and NotIn.
                                 items:
+                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 type: array
                             required:
@@ -241,7 +360,10 @@ spec:
                           type: array
                         matchLabels:
                           additionalProperties:
+                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
+                          description: Labels that an object must have, each with
+                            this value.
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
