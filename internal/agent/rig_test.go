@@ -87,6 +87,7 @@ type outside struct {
 	probes model.AgentHealth
 	events []model.Problem
 
+	cleared      []model.EventReason
 	toldOfNoPeer bool
 	// firstRoutes are those that the sessions began with. It is nil until they do.
 	firstRoutes map[netip.Addr]bool
@@ -339,7 +340,7 @@ func (*outside) Unbound() map[uint16]error                 { return nil }
 
 func (o *outside) ObservePass(time.Duration)         { o.passesDone++ }
 func (o *outside) ObserveProgrammed(t model.Trigger) { o.programmed = append(o.programmed, t) }
-func (*outside) Clear([]model.Problem)               {}
+func (o *outside) Clear(past []model.Problem)        { o.cleared = append(o.cleared, past[0].Reason) }
 
 // Raise keeps NoPeer apart, since most tests give their agent none.
 func (o *outside) Raise(problem model.Problem) {

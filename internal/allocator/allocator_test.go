@@ -29,6 +29,7 @@ type server struct {
 	failing map[string]error
 	held    map[string][]netip.Addr
 	events  []model.EventReason
+	cleared []string
 }
 
 func start(t *testing.T, failing map[string]error, services ...string) *server {
@@ -106,7 +107,11 @@ func (s *server) WriteAddresses(_ context.Context, w model.StatusWrite) error {
 
 func (*server) WriteUsage(context.Context, model.PoolUsage) error { return nil }
 
-func (*server) Clear([]model.Problem) {}
+func (s *server) Clear(past []model.Problem) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cleared = append(s.cleared, past[0].Object.Name.Name)
+}
 
 func (s *server) Raise(problem model.Problem) {
 	s.mu.Lock()
