@@ -87,7 +87,8 @@ func (r *Reviewer) Run(ctx context.Context) error {
 // review is the state of one look at the cluster.
 type review struct {
 	*diagnose.Cluster
-	decisions decided
+	decisions       decided
+	earlierProblems map[model.Object][]model.Problem
 	// awaitsReports is set while a report that is missing may be one that an outage has held up.
 	awaitsReports bool
 
@@ -101,10 +102,11 @@ func (r *Reviewer) review(ctx context.Context, cluster model.ObservedCluster, no
 		r.reviewConfig(*cluster.Config, now)
 	}
 	v := review{
-		Cluster:   diagnose.Sum(cluster.ReportedCluster),
-		decisions: r.Decisions.take(),
-		wanted:    make(map[model.Object]model.ObjectStatus, len(cluster.Statuses)),
-		problems:  map[model.Object][]model.Problem{},
+		Cluster:         diagnose.Sum(cluster.ReportedCluster),
+		decisions:       r.Decisions.take(),
+		earlierProblems: r.troubled,
+		wanted:          make(map[model.Object]model.ObjectStatus, len(cluster.Statuses)),
+		problems:        map[model.Object][]model.Problem{},
 	}
 	v.awaitsReports = len(v.Silent) > 0 && now.Sub(r.began) < reportsPatience
 	for advertisement, conditions := range r.advertisements {

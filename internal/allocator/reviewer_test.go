@@ -241,6 +241,36 @@ func TestFaultThatPassesAtOnceIsNotWritten(t *testing.T) {
 	})
 }
 
+func TestLostAddressIsNoEndOfAFault(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		s := newReviewedServer(1, 1)
+		s.setAll(drained)
+		s.start(t).after(time.Minute, func() { s.services[0].Ingress = nil })
+		s.after(time.Minute, func() {
+			expect.Equal(t, "NoAddress", s.announced(0).Reason)
+			expect.Equal(t, []string{"NotAnnounced"}, s.events)
+		})
+	})
+}
+
+func TestPeerStaysReadyThroughAMomentsFaultButNotThroughAnEdit(t *testing.T) {
+	peer := model.Object{Kind: model.PeerObject}
+	ready := func(status model.ConditionStatus, generation int64) map[model.Object]model.ObjectStatus {
+		condition := model.Condition{Type: model.ReadyCondition, Status: status, Generation: generation}
+		return map[model.Object]model.ObjectStatus{peer: {Conditions: []model.Condition{condition}}}
+	}
+	for generation, writesAtOnce := range map[int64]int{1: 0, 2: 1} {
+		s := newReviewedServer(0, 0)
+		queue := newStatusQueue(s, zap.NewNop())
+		now := time.Now()
+		queue.write(t.Context(), ready(model.ConditionFalse, generation), ready(model.ConditionTrue, 1), now)
+		expect.Equal(t, writesAtOnce, len(s.writes))
+		now = now.Add(faultPatience)
+		queue.write(t.Context(), ready(model.ConditionFalse, generation), ready(model.ConditionTrue, 1), now)
+		expect.Equal(t, 1, len(s.writes))
+	}
+}
+
 func TestDeadNodesStopCounting(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		s := newReviewedServer(2, 1).start(t)

@@ -77,23 +77,37 @@ func (v *review) announcedCondition(service *model.ObservedService, a diagnose.A
 	return condition
 }
 
-// addProblems has a fault's Event follow the stored condition, so that it is as steady, and never contradicts it.
 func (v *review) addProblems(service *model.ObservedService, announcement diagnose.Announcement) {
-	var issues []model.Issue
+	problems := v.problems[service.Object]
+	explained := len(problems) > 0 // by the review of the configuration
+	if issue, found := v.notAnnounced(service, announcement); found && !explained {
+		problems = append(problems, service.Problems(issue)...)
+	}
 	if service.Class.Mistyped() {
-		message := diagnose.MistypedClass(service.Class).Message()
-		issues = append(issues, model.Issue{Reason: model.UnknownClass, Message: message})
+		issue := model.Issue{Reason: model.UnknownClass, Message: diagnose.MistypedClass(service.Class).Message()}
+		problems = append(problems, service.Problems(issue)...)
+	}
+	if len(problems) > 0 {
+		v.problems[service.Object] = problems
+	}
+}
+
+// notAnnounced follows the stored condition, so that its Event is as steady. Once raised, it stands until
+// the Service is announced: another cause, such as a lost address, is no end.
+func (v *review) notAnnounced(service *model.ObservedService, a diagnose.Announcement) (model.Issue, bool) {
+	if a.Holds() || a.Reason == diagnose.NotRequested {
+		return model.Issue{}, false
 	}
 	stored := model.FindCondition(service.Conditions, model.Announced)
 	reason := diagnose.Reason(stored.Reason)
 	faulty := stored.Type != "" && stored.Status != model.ConditionTrue && expected(reason)
-	known := reason != diagnose.Pending && v.hasReports()
-	explained := len(v.problems[service.Object]) > 0 // by the review of the configuration
-	stands := !announcement.Holds() && expected(announcement.Reason)
-	if faulty && known && stands && !explained {
-		issues = append(issues, model.Issue{Reason: model.NotAnnounced, Message: stored.Message})
+	if faulty && reason != diagnose.Pending && v.hasReports() {
+		return model.Issue{Reason: model.NotAnnounced, Message: stored.Message}, true
 	}
-	if len(issues) > 0 {
-		v.problems[service.Object] = append(v.problems[service.Object], service.Problems(issues...)...)
+	for _, earlier := range v.earlierProblems[service.Object] {
+		if earlier.Reason == model.NotAnnounced {
+			return earlier.Issue, true
+		}
 	}
+	return model.Issue{}, false
 }

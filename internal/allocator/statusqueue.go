@@ -54,6 +54,8 @@ type outdatedStatus struct {
 	wanted  model.ObjectStatus
 	urgency urgency
 	since   time.Time // when it got that urgency
+	// mayPass marks a fault that is written only if it lasts.
+	mayPass bool
 
 	sent   model.ObjectStatus // by the last write
 	sentAt time.Time
@@ -103,6 +105,7 @@ func (q *statusQueue) findOutdated(wanted, stored map[model.Object]model.ObjectS
 		next.object = object
 		next.wanted = status
 		next.urgency = urgencyOf(object, status, present)
+		next.mayPass = next.urgency == newFault || losesReadiness(status, present)
 		if !wasOutdated || next.urgency != previous.urgency {
 			next.since = now
 		}
@@ -144,13 +147,20 @@ func urgencyOf(object model.Object, wanted, stored model.ObjectStatus) urgency {
 	return found
 }
 
+// losesReadiness reports whether an object stops being Ready with no edit, as a peer does while an agent is replaced.
+func losesReadiness(wanted, stored model.ObjectStatus) bool {
+	next := model.FindCondition(wanted.Conditions, model.ReadyCondition)
+	old := model.FindCondition(stored.Conditions, model.ReadyCondition)
+	return old.Status == model.ConditionTrue && next.Status != old.Status && next.Generation == old.Generation
+}
+
 // due returns what may be written now: the most urgent first, and of equals the one that has waited longest.
 func (q *statusQueue) due(now time.Time) []outdatedStatus {
 	var due []outdatedStatus
 	for _, status := range q.outdated {
-		mayPass := status.urgency == newFault && now.Sub(status.since) < faultPatience
+		tooNew := status.mayPass && now.Sub(status.since) < faultPatience
 		justSent := status.sent.Equal(status.wanted) && now.Sub(status.sentAt) < repeatPause
-		if !mayPass && !justSent {
+		if !tooNew && !justSent {
 			due = append(due, status)
 		}
 	}
