@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"net/netip"
@@ -36,7 +37,7 @@ func TestMain(m *testing.M) {
 		if testing.Short() {
 			return nil
 		}
-		return cache.FetchRelease()
+		return errors.Join(cache.FetchRelease(), cache.Prometheus(), cache.PrometheusOperator())
 	}
 	os.Exit(cluster.Main(fetchMore, m.Run))
 }
