@@ -80,7 +80,7 @@ func TestAMissingClusterIsNamed(t *testing.T) {
 
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	expect.Says(t, s.run("routes"), "found no kubeconfig; set $KUBECONFIG")
-	expect.Says(t, runBeside(t, agent{}, "routes"), "no agent has run on this machine", "found no kubeconfig")
+	expect.Says(t, runBeside(t, agent{}, "routes"), "no agent runs on this machine", "found no kubeconfig")
 }
 
 func TestThePluginGoesByKubectlsNames(t *testing.T) {

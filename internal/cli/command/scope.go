@@ -61,7 +61,7 @@ func (s *scope) namespace() string {
 func (s *scope) connect() (*inspect.Reader, error) {
 	reader, err := s.access.Connect(s.Build.UserAgent())
 	if errors.Is(err, inspect.ErrNoKubeconfig) && s.Agent != nil && !s.Agent.Expected(s.cmd.Context()) {
-		return nil, fmt.Errorf("no agent has run on this machine, and for the cluster: %w", err)
+		return nil, fmt.Errorf("no agent runs on this machine, and for the cluster: %w", err)
 	}
 	return reader, err
 }
