@@ -107,7 +107,6 @@ func TestCommandsNameTheCauseFromALaptop(tt *testing.T) {
 	t.Must(err)
 	l.sample("explain-ok", l.fairlead("explain svc/web"), "on 2 sessions", "No link is broken")
 	t.routedIn(vip.Addr(), near.Node, far.Node)
-	t.reaches(dc.Client, lab.TCP, vip, near, far)
 	l.sample("routes", l.fairlead("routes"), "203.0.113.10 default/web 2 10.0.1.1")
 	t.shows(l.fairlead("status -o wide"), "nothing is wrong", "3 of 3 up")
 	t.shows(l.fairlead("check svc/web --timeout 500ms"), "passes", "not probed")
@@ -126,6 +125,7 @@ func TestCommandsNameTheCauseFromALaptop(tt *testing.T) {
 	node := dc.Nodes[0]
 	t.shows(fairlead(node, "peers"), "Node node1 has 1 BGP session", "10.0.1.1 65000 established")
 	l.sample("explain-on-node", edited(fairlead(node, "explain", "svc/web"), loadBalancerPart), "on node node1")
+	t.reaches(dc.Client, lab.TCP, vip, near, far) // only now, since that sample counts connections
 	t.shows(fairlead(node, "routes", "--kubeconfig", l.kubeconfig), "Cluster lab:")
 	t.stopAgent(node)
 	t.shows(failing(func() (string, error) {
