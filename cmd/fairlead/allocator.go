@@ -64,7 +64,7 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 	roles.StandBy = func(ctx context.Context) error { return newWatcher().Run(ctx) }
 	roles.Lead = func(term context.Context) error {
 		defer counts.StandBy()
-		var decisions allocator.Decisions
+		decisions := &allocator.Decisions{OnPools: counts.SetPools}
 		// Each term reads the cluster anew, as another leader has written meanwhile.
 		watcher := newWatcher()
 		loop := allocator.New(settings, allocator.Deps{
@@ -72,16 +72,16 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 			Writer:   election.CheckLease(write.NewStatusWriter(apiClient)),
 			Events:   events,
 			Log:      log,
-			Observer: &decisions,
+			Observer: decisions,
 		})
 		reviewed := watch.NewReviewWatcher(apiClient, parse.ForAllocator(cfg.Parser), scope.Namespace, log)
 		reviewer := allocator.NewReviewer(allocator.ReviewerDeps{
 			Cluster:   reviewed,
-			Decisions: &decisions,
+			Decisions: decisions,
 			Writer:    write.NewStatusWriter(apiClient),
 			Events:    events,
 			Log:       log,
-			OnSummary: func(summary model.ClusterSummary) { counts.Set(decisions.Pools(), summary) },
+			OnSummary: counts.SetSummary,
 		})
 		return runAll(term, []runner{watcher.Run, loop.Run, reviewed.Run, reviewer.Run})
 	}

@@ -194,7 +194,7 @@ func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
 }
 
 func (c *commonParts) newPublisher(loop *agent.Agent) *publisher.Publisher {
-	state := &agent.StateReader{Agent: loop, Version: currentVersion()}
+	state := &agent.StateReader{Agent: loop, Version: currentVersion(), HandingOver: c.speaker.Held}
 	return publisher.New(state, write.NewReportWriter(c.api), c.log)
 }
 

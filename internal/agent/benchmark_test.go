@@ -83,6 +83,18 @@ func BenchmarkRestart(b *testing.B) {
 	})
 }
 
+// BenchmarkCopyForReport is what a NodeReport holds the control loop for, at most once a second.
+func BenchmarkCopyForReport(b *testing.B) {
+	w := newWorld()
+	for i := range 5000 {
+		w.addBalanced(i, 1)
+	}
+	r := newRig(b, w).start()
+	for b.Loop() {
+		r.agent.CopyForReport()
+	}
+}
+
 func BenchmarkAdvertisementEdit(b *testing.B) {
 	w := newWorld()
 	for i := range 20000 {

@@ -11,3 +11,9 @@ func (a *Agent) AnswerQueries(done <-chan struct{}) {
 		}
 	}
 }
+
+// CopyForReport does the loop's part of a [StateReader]'s work.
+func (a *Agent) CopyForReport() {
+	a.loopState()
+	a.decider.ReportedRoutes()
+}

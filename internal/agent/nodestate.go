@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -16,8 +17,6 @@ import (
 
 // These keep a NodeReport small, whatever the cluster has.
 const (
-	// maxReportedBlocks is counted over all groups. Each takes at most 100 bytes.
-	maxReportedBlocks   = 2048
 	maxReportedProblems = 12
 	maxReportedText     = 512
 )
@@ -25,10 +24,14 @@ const (
 // regroupInterval bounds how long a change goes unseen that moves no count, as when two layer 2 VIPs swap owners.
 const regroupInterval = 10 * time.Second
 
+var errHandingOver = errors.New("another agent speaks for the node")
+
 // StateReader reads what the node publishes in its NodeReport. It belongs to one goroutine, which is not the loop's.
 type StateReader struct {
 	Agent   *Agent
 	Version string
+	// HandingOver, if set, reports whether the sessions are another agent's. They look down from here.
+	HandingOver func() bool
 
 	// The VIPs are grouped again only when something has changed, so an idle node costs the same at any size.
 	inputs    groupingInputs
@@ -60,6 +63,10 @@ func (r *StateReader) Read(ctx context.Context) (model.NodeSnapshot, error) {
 		return model.NodeSnapshot{}, cmp.Or(err, ErrFirstPass)
 	}
 	inputs := groupingInputs{revision: loop.revision, sessions: a.Sessions.Status()}
+	// This comes after the sessions are read, since they are passed only once it is true.
+	if r.HandingOver != nil && r.HandingOver() {
+		return model.NodeSnapshot{}, errHandingOver
+	}
 	if a.Responder != nil {
 		inputs.segments = a.Responder.Segments()
 	}
@@ -148,7 +155,7 @@ type vipGrouping struct {
 }
 
 func (g *vipGrouping) add(vip netip.Addr, outcome model.Outcome) {
-	if g.blocks == maxReportedBlocks {
+	if g.blocks == model.MaxReportedBlocks {
 		g.omitted++
 		return
 	}

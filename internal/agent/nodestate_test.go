@@ -129,6 +129,16 @@ func TestReportStaysSmallAndKeepsLoadBalancerIPs(t *testing.T) {
 	expect.Equal(t, 515, len(state.Problems[1].Message))
 }
 
+func TestAgentThatHasPassedItsSessionsReportsNothing(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	reader := &agent.StateReader{Agent: r.agent, HandingOver: func() bool { return true }}
+	fails := func(ctx context.Context) (bool, error) {
+		_, err := reader.Read(ctx)
+		return err != nil, nil
+	}
+	expect.Equal(t, true, readFrom(r, fails))
+}
+
 func TestNodeWithNoPeerIsToldOnlyOnceAVIPNeedsOne(t *testing.T) {
 	r := newRig(t, webWorld(far)).start()
 	r.wait(time.Minute)

@@ -25,6 +25,9 @@ var (
 // maxSyncLag is how long a change may wait while the node still counts as in sync. Some change always does.
 const maxSyncLag = 2 * time.Second
 
+// changeWaits lacks the time, which would make each NodeReport differ from the last.
+const changeWaits = "a change has waited for the kernel"
+
 // query has the loop copy something out of its state, between two steps. It may be called from any goroutine.
 func query[T any](ctx context.Context, a *Agent, read func() T) (T, error) {
 	var none T
@@ -84,6 +87,9 @@ func (a *Agent) summary() status.Summary {
 		Failing:         []status.Failure{},
 		Problems:        describeProblems(a.problems.All()),
 	}
+	if s.OutOfSync == changeWaits {
+		s.OutOfSync += fmt.Sprint(" for ", a.Now().Sub(a.decider.OldestChange()).Round(time.Second))
+	}
 	s.WaitingRouters, s.Turn = a.peers.stagger.Waiting()
 	if reason, withholding := a.decider.Withholding(); withholding {
 		s.Withholding = reason.String()
@@ -126,7 +132,7 @@ func (a *Agent) outOfSync() string {
 	case a.forwarder.Repairing:
 		return "something else changed the kernel, and the repair is under way"
 	case !oldest.IsZero() && a.Now().Sub(oldest) > maxSyncLag:
-		return fmt.Sprintf("a change has waited for the kernel for %s", a.Now().Sub(oldest).Round(time.Second))
+		return changeWaits
 	}
 	for _, family := range model.Families {
 		if err := a.forwardingErr(family); err != nil {

@@ -10,6 +10,9 @@ import (
 // Decisions is an [Observer] that keeps what it is told, so that the allocator never waits for a [Reviewer].
 // The zero value is ready for use.
 type Decisions struct {
+	// OnPools, if set, is given the usage of every pool each second.
+	OnPools func([]model.PoolUsage)
+
 	mu      sync.Mutex
 	decided decided
 }
@@ -36,17 +39,13 @@ func (d *Decisions) NoteAssignment(service model.NamespacedName, assignment *mod
 
 // NotePools implements [Observer].
 func (d *Decisions) NotePools(usage []model.PoolUsage, problems int) {
+	if d.OnPools != nil {
+		d.OnPools(usage)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.decided.pools = usage
 	d.decided.problems = problems
-}
-
-// Pools returns the usage of every pool.
-func (d *Decisions) Pools() []model.PoolUsage {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.decided.pools
 }
 
 func (d *Decisions) take() decided {

@@ -44,7 +44,7 @@ type Reviewer struct {
 	ReviewerDeps
 	statuses *statusQueue
 	problems *problem.Tracker[model.Object]
-	began    time.Time
+	began    time.Time // at the first complete view
 
 	// These are from the last change to the configuration.
 	advertisements map[*model.Advertisement][]model.Condition
@@ -69,7 +69,6 @@ func (r *Reviewer) exists(object model.Object) bool {
 
 // Run reviews the cluster once a second, until ctx ends.
 func (r *Reviewer) Run(ctx context.Context) error {
-	r.began = time.Now()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	for {
@@ -98,6 +97,9 @@ type review struct {
 }
 
 func (r *Reviewer) review(ctx context.Context, cluster model.ObservedCluster, now time.Time) {
+	if r.began.IsZero() {
+		r.began = now
+	}
 	if cluster.Config != nil {
 		r.reviewConfig(*cluster.Config, now)
 	}

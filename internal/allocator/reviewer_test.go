@@ -36,7 +36,8 @@ type reviewedServer struct {
 	decisions Decisions
 
 	failure error
-	drops   bool // it takes a write and stores nothing, as an older CRD does
+	failing model.ObjectKind // the only kind that has the failure, if set
+	drops   bool             // it takes a write and stores nothing, as an older CRD does
 	writes  []model.Object
 	events  []string
 	summary model.ClusterSummary
@@ -122,7 +123,9 @@ func (s *reviewedServer) Take() (model.ObservedCluster, bool) {
 			report.Written = at
 		}
 		cluster.Nodes[node] = new(model.Labels)
-		cluster.Reports[node] = report
+		if outcome.Code != "" {
+			cluster.Reports[node] = report
+		}
 	}
 	for _, service := range s.services {
 		current := *service
@@ -135,7 +138,7 @@ func (s *reviewedServer) Take() (model.ObservedCluster, bool) {
 func (s *reviewedServer) WriteStatus(_ context.Context, of model.Object, status model.ObjectStatus) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failure != nil {
+	if s.failure != nil && (s.failing == "" || s.failing == of.Kind) {
 		return s.failure
 	}
 	s.writes = append(s.writes, of)
@@ -169,10 +172,12 @@ func (s *reviewedServer) withUnknownPeer() (advertisement model.Object) {
 	s.config.Nodes = []*model.Labels{new(model.Labels)}
 	s.config.Services = []*model.Service{s.services[0].Proxied}
 	s.statuses[advertisement] = model.ObjectStatus{}
+	s.vips = model.AddrSet{} // no node has a word on them
 	return advertisement
 }
 
 func (s *reviewedServer) addPeer() {
+	s.vips.Add(s.services[0].Ingress[0])
 	s.config.Peers = []*model.PeerSpec{{Origin: model.Object{Name: model.NamespacedName{Name: "tor"}}}}
 }
 
@@ -189,7 +194,7 @@ func TestConditionsAreWrittenOnceAndKeepTheirTimes(t *testing.T) {
 			s.addPeer()
 		})
 		s.after(time.Hour, func() {
-			expect.Equal(t, 3, len(s.writes))
+			expect.Equal(t, 4, len(s.writes))
 			expect.Equal(t, []string{"NotAnnounced", "cleared NotAnnounced"}, s.events)
 			conditions := s.statuses[advertisement].Conditions
 			ready := model.FindCondition(conditions, model.ReadyCondition)
@@ -198,6 +203,37 @@ func TestConditionsAreWrittenOnceAndKeepTheirTimes(t *testing.T) {
 			if ready.Status != model.ConditionTrue || ready.Generation != 1 || !later {
 				t.Errorf("got %+v and %+v", accepted, ready)
 			}
+		})
+	})
+}
+
+func TestOneObjectThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		s := newReviewedServer(1, 1)
+		s.failing = s.withUnknownPeer().Kind
+		s.failure = errors.New("a webhook fails")
+		s.start(t).after(10*time.Second, func() { expect.Equal(t, "Pending", s.announced(0).Reason) })
+	})
+}
+
+func TestServiceThatIsAnnouncedHasNoEventThatSaysOtherwise(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		s := newReviewedServer(1, 1)
+		s.withUnknownPeer()
+		s.vips.Add(s.services[0].Ingress[0])
+		s.start(t).after(time.Minute, func() { expect.Alike(t, nil, s.events) })
+	})
+}
+
+func TestNodeThatHasNeverReportedPagesNobody(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		s := newReviewedServer(1, 1)
+		s.setAll(model.Outcome{Code: model.NoLocalEndpoints.RouteCode()})
+		s.outcomes["old"] = model.Outcome{}
+		s.start(t).after(time.Minute, func() {
+			expect.Equal(t, "NoAgent", s.announced(0).Reason)
+			expect.Equal(t, model.Optional[int]{}, s.summary.Services[0].AnnouncingNodes)
+			expect.Alike(t, nil, s.events)
 		})
 	})
 }
@@ -283,6 +319,7 @@ func TestDeadNodesStopCounting(t *testing.T) {
 			expect.Equal(t, model.ConditionUnknown, s.announced(0).Status)
 			expect.Equal(t, "NoAgent", s.announced(0).Reason)
 			expect.Equal(t, model.Some(0), s.summary.ReportingNodes)
+			expect.Equal(t, model.Some(0), s.summary.Services[0].AnnouncingNodes)
 		})
 	})
 }

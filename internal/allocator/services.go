@@ -17,7 +17,14 @@ func (v *review) addService(service *model.ObservedService) {
 		return
 	}
 	announcement := v.Service(service)
-	summary := summarize(service, announcement)
+	if announcement.Holds() {
+		delete(v.problems, service.Object) // the review of the configuration cannot see every agent's flags
+	}
+	summary := model.ServiceSummary{
+		Name:           service.Name,
+		HasAddress:     len(service.Ingress) > 0,
+		AnnounceReason: string(announcement.Reason),
+	}
 	if ours {
 		address := v.addressCondition(service)
 		summary.AddressReason = address.Reason
@@ -26,31 +33,25 @@ func (v *review) addService(service *model.ObservedService) {
 		v.wanted[service.Object] = model.ObjectStatus{Conditions: conditions}
 		v.addProblems(service, announcement)
 	}
-	if !v.hasReports() {
-		summary.AnnouncingNodes = model.Optional[int]{}
+	if announcement.Holds() || v.isFault(announcement.Reason) {
+		summary.AnnouncingNodes = model.Some(announcement.Nodes)
 	}
 	v.summary.Services = append(v.summary.Services, summary)
 }
 
-// hasReports is false while no agent has ever written one, as under the first release's agents or roles.
-// That says nothing of the VIPs, and must page nobody.
-func (v *review) hasReports() bool { return len(v.Reports) > 0 }
-
-func summarize(service *model.ObservedService, announcement diagnose.Announcement) model.ServiceSummary {
-	summary := model.ServiceSummary{
-		Name:           service.Name,
-		HasAddress:     len(service.Ingress) > 0,
-		AnnounceReason: string(announcement.Reason),
+// isFault reports whether a reason of the condition Announced is worth an Event and an alert.
+func (v *review) isFault(reason diagnose.Reason) bool {
+	switch reason {
+	case "", diagnose.Announced, diagnose.NotRequested, diagnose.Pending:
+		return false
+	case diagnose.NoAddress:
+		return false // the other condition has that
+	case diagnose.NoAgent:
+		// A node that has never reported may have the first release's agent, or another proxy.
+		return len(v.Expired) > 0 && !v.ReportsUnknown
+	default:
+		return true
 	}
-	if expected(announcement.Reason) {
-		summary.AnnouncingNodes = model.Some(announcement.Nodes)
-	}
-	return summary
-}
-
-// expected reports whether a Service with that reason has an address that Fairlead is to announce.
-func expected(reason diagnose.Reason) bool {
-	return reason != diagnose.NoAddress && reason != diagnose.NotRequested
 }
 
 // addressCondition is the present one, if any, until the allocator has decided on the addresses that are seen here.
@@ -99,9 +100,7 @@ func (v *review) notAnnounced(service *model.ObservedService, a diagnose.Announc
 		return model.Issue{}, false
 	}
 	stored := model.FindCondition(service.Conditions, model.Announced)
-	reason := diagnose.Reason(stored.Reason)
-	faulty := stored.Type != "" && stored.Status != model.ConditionTrue && expected(reason)
-	if faulty && reason != diagnose.Pending && v.hasReports() {
+	if v.isFault(diagnose.Reason(stored.Reason)) {
 		return model.Issue{Reason: model.NotAnnounced, Message: stored.Message}, true
 	}
 	for _, earlier := range v.earlierProblems[service.Object] {

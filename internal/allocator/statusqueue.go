@@ -19,6 +19,8 @@ const (
 
 	// faultPatience keeps the states that a new Service or a restart passes through out of the conditions.
 	faultPatience = 2 * time.Second
+	// failurePause gives the other objects their turn while one's write fails, as a webhook can make it.
+	failurePause = 5 * time.Second
 	// repeatPause is for a write that is refused, or that an older CRD drops.
 	repeatPause = 30 * time.Second
 )
@@ -34,9 +36,9 @@ type urgency uint8
 const (
 	ownKind    urgency = iota // a BGPPeer, a pool or an Advertisement: there are few, and they explain the rest
 	newFault                  // a Service's condition stops being true
-	correction                // a stored condition has another status or reason than is now true
+	correction                // a stored condition has another status, reason or cause than is now true
 	addition                  // a Service gains or loses a condition
-	rewording                 // only a message changes
+	rewording                 // only the message of a true condition changes
 )
 
 // statusQueue brings the stored statuses to the wanted ones at a bounded rate, the bad news first.
@@ -57,8 +59,9 @@ type outdatedStatus struct {
 	// mayPass marks a fault that is written only if it lasts.
 	mayPass bool
 
-	sent   model.ObjectStatus // by the last write
-	sentAt time.Time
+	sent    model.ObjectStatus // by the last write
+	sentAt  time.Time
+	retryAt time.Time
 }
 
 func newStatusQueue(writer StatusWriter, log *zap.Logger) *statusQueue {
@@ -81,10 +84,9 @@ func (q *statusQueue) write(ctx context.Context, wanted, stored map[model.Object
 		err := q.writer.WriteStatus(ctx, status.object, status.wanted)
 		q.logFailure(ctx, status.object, err)
 		if err != nil && !errors.Is(err, model.ErrOutdated) && !errors.Is(err, model.ErrRefused) {
-			// The next would wait for the same timeout. This one goes behind them.
-			status.since = now
+			status.retryAt = time.Now().Add(failurePause)
 			q.outdated[status.object] = status
-			return
+			return // the next may wait for the same timeout, and the view is old by now
 		}
 		status.sent = status.wanted
 		status.sentAt = now
@@ -140,7 +142,8 @@ func urgencyOf(object model.Object, wanted, stored model.ObjectStatus) urgency {
 		if c.Status != model.ConditionTrue && !wasFault {
 			return newFault
 		}
-		if old.Type != "" && (c.Status != old.Status || c.Reason != old.Reason) {
+		hasNewCause := c.Status != model.ConditionTrue && c.Message != old.Message
+		if old.Type != "" && (c.Status != old.Status || c.Reason != old.Reason || hasNewCause) {
 			found = correction
 		}
 	}
@@ -160,7 +163,7 @@ func (q *statusQueue) due(now time.Time) []outdatedStatus {
 	for _, status := range q.outdated {
 		tooNew := status.mayPass && now.Sub(status.since) < faultPatience
 		justSent := status.sent.Equal(status.wanted) && now.Sub(status.sentAt) < repeatPause
-		if !tooNew && !justSent {
+		if !tooNew && !justSent && !now.Before(status.retryAt) {
 			due = append(due, status)
 		}
 	}

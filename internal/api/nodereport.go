@@ -40,6 +40,7 @@ type Report struct {
 	SpeakerOnly bool `json:"speakerOnly,omitempty"`
 
 	// Why the node is not in sync, if it is not.
+	// +kubebuilder:validation:MaxLength=1024
 	OutOfSync string `json:"outOfSync,omitempty"`
 
 	// Why the node advertises no VIP at all, if its own state is the cause.
@@ -49,9 +50,11 @@ type Report struct {
 	Drained bool `json:"drained,omitempty"`
 
 	// The node's BGP sessions.
+	// +kubebuilder:validation:MaxItems=1024
 	Sessions []Session `json:"sessions,omitempty"`
 
 	// The VIPs, grouped by what the node does with them.
+	// +kubebuilder:validation:MaxItems=2048
 	VIPs []VIPGroup `json:"vips,omitempty"`
 
 	// How many VIPs did not fit.
@@ -61,6 +64,7 @@ type Report struct {
 	HealthPorts HealthPorts `json:"healthPorts,omitzero"`
 
 	// Some of the standing problems.
+	// +kubebuilder:validation:MaxItems=64
 	Problems []Problem `json:"problems,omitempty"`
 
 	// How many standing problems there are.
@@ -91,6 +95,7 @@ type Session struct {
 	BFD string `json:"bfd,omitempty"`
 
 	// Why the session is down.
+	// +kubebuilder:validation:MaxLength=1024
 	Error string `json:"error,omitempty"`
 
 	// The families that the node would send.
@@ -103,6 +108,7 @@ type Session struct {
 // VIPGroup is the VIPs that the node treats alike.
 type VIPGroup struct {
 	// Why they are advertised or withheld, as in "fairlead routes".
+	// +kubebuilder:validation:MaxLength=64
 	Code string `json:"code"`
 
 	// The routers that are sent them.
@@ -112,6 +118,8 @@ type VIPGroup struct {
 	Layer2 bool `json:"layer2,omitempty"`
 
 	// One item for each block of 256 addresses: a list of addresses and ranges, or the prefix and a bitmap in base64.
+	// +kubebuilder:validation:MaxItems=2048
+	// +kubebuilder:validation:items:MaxLength=100
 	Addresses []string `json:"addresses"`
 }
 
@@ -142,5 +150,6 @@ type Problem struct {
 	Reason string `json:"reason"`
 
 	// What is wrong, and the remedy.
+	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
 }

@@ -20,6 +20,9 @@ type Handover struct {
 // Hold keeps a speaker that is not running yet from dialling until Resume. It gets its routes ready meanwhile.
 func (s *Speaker) Hold() { s.held.Store(true) }
 
+// Held reports whether the sessions are another agent's, or on their way to one.
+func (s *Speaker) Held() bool { return s.held.Load() }
+
 // Loaded reports whether every session could send its whole table at once.
 func (s *Speaker) Loaded() bool {
 	s.mu.Lock()

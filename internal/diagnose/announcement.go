@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -29,6 +30,14 @@ func (c *Cluster) Service(service *model.ObservedService) Announcement {
 		}}
 	case proxied == nil:
 		return notRequested("its label service.kubernetes.io/service-proxy-name gives it to another proxy")
+	case service.Skipped.IsValid():
+		return Announcement{Finding: Finding{
+			Status: model.ConditionFalse,
+			Reason: NotServed,
+			Link:   AddressLink,
+			Cause:  fmt.Sprintf("the nodes refuse the address %s in its status", service.Skipped),
+			Remedy: "see the Service's Events",
+		}}
 	case proxied.UsesNodeAddrs:
 		return notRequested("its addresses are the nodes' own, which the network knows already")
 	case len(proxied.LoadBalancerIPs) == 0:
@@ -38,7 +47,7 @@ func (c *Cluster) Service(service *model.ObservedService) Announcement {
 	var weakest Announcement
 	for i, addr := range proxied.LoadBalancerIPs {
 		announcement := c.Announcement(addr, proxied.Name)
-		if i == 0 || announcement.Nodes < weakest.Nodes {
+		if i == 0 || announcement.isWorse(weakest) {
 			weakest = announcement
 		}
 	}
@@ -46,6 +55,22 @@ func (c *Cluster) Service(service *model.ObservedService) Announcement {
 		weakest.Cause = announcedBy(weakest.Nodes)
 	}
 	return weakest
+}
+
+// isWorse puts a known fault before a doubt, and both before an address that is not to be announced.
+func (a Announcement) isWorse(other Announcement) bool {
+	gravity := func(a Announcement) int {
+		switch {
+		case a.Holds():
+			return 0
+		case a.Reason == NotRequested:
+			return 1
+		case a.Status == model.ConditionUnknown:
+			return 2
+		}
+		return 3
+	}
+	return cmp.Or(cmp.Compare(gravity(a), gravity(other)), cmp.Compare(other.Nodes, a.Nodes)) > 0
 }
 
 func notRequested(why string) Announcement {

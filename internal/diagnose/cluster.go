@@ -12,14 +12,15 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// Cluster is the sum of the reports that count. It is never modified once made.
+// Cluster is the sum of the reports that count. It belongs to one goroutine.
 type Cluster struct {
 	model.ReportedCluster
-	// Current are the reports that count, by their nodes' names.
-	Current []*model.NodeReport
-	// Silent names the Nodes that have none, in order.
+	// Current are the reports that count, and Expired those that are too old, by their nodes' names.
+	Current, Expired []*model.NodeReport
+	// Silent names the Nodes that have no report that counts, in order.
 	Silent []string
 
+	// blocks are summed when they are first asked for, so that addresses which no Service has cost nothing.
 	blocks map[netip.Addr]*vipBlock
 }
 
@@ -47,35 +48,40 @@ func Sum(reported model.ReportedCluster) *Cluster {
 	c := &Cluster{ReportedCluster: reported, blocks: map[netip.Addr]*vipBlock{}}
 	for _, node := range slices.Sorted(maps.Keys(reported.Nodes)) {
 		report := reported.Reports[node]
-		if report == nil || !report.Current(reported.Now) {
-			c.Silent = append(c.Silent, node)
+		if report != nil && report.Current(reported.Now) {
+			c.Current = append(c.Current, report)
 			continue
 		}
-		c.Current = append(c.Current, report)
-		for _, group := range report.VIPs {
-			c.addGroup(report, group)
+		c.Silent = append(c.Silent, node)
+		if report != nil {
+			c.Expired = append(c.Expired, report)
 		}
 	}
 	return c
 }
 
-func (c *Cluster) addGroup(report *model.NodeReport, group model.VIPGroup) {
-	advertised := group.Advertised()
-	for first, bitmap := range group.Addrs {
-		block := c.blocks[first]
-		if block == nil {
-			block = new(vipBlock)
-			c.blocks[first] = block
+func (c *Cluster) sumBlock(first netip.Addr) *vipBlock {
+	var block vipBlock
+	for _, report := range c.Current {
+		for _, group := range report.VIPs {
+			if bitmap, found := group.Addrs[first]; found {
+				block.add(bitmap, group.Outcome, report)
+			}
 		}
-		for offset := range bitmap.Offsets() {
-			if block[offset] == nil {
-				block[offset] = &VIP{}
-			}
-			if advertised {
-				block[offset].Advertising++
-			} else {
-				block[offset].addWithholding(group.Code, report)
-			}
+	}
+	return &block
+}
+
+func (b *vipBlock) add(bitmap model.AddrBitmap, outcome model.Outcome, report *model.NodeReport) {
+	advertised := outcome.Advertised()
+	for offset := range bitmap.Offsets() {
+		if b[offset] == nil {
+			b[offset] = &VIP{}
+		}
+		if advertised {
+			b[offset].Advertising++
+		} else {
+			b[offset].addWithholding(outcome.Code, report)
 		}
 	}
 }
@@ -94,7 +100,11 @@ func (v *VIP) addWithholding(code model.RouteCode, report *model.NodeReport) {
 func (c *Cluster) VIP(addr netip.Addr) VIP {
 	first, offset := model.SplitAddr(addr)
 	block := c.blocks[first]
-	if block == nil || block[offset] == nil {
+	if block == nil {
+		block = c.sumBlock(first)
+		c.blocks[first] = block
+	}
+	if block[offset] == nil {
 		return VIP{}
 	}
 	return *block[offset]

@@ -97,7 +97,12 @@ func TestServiceNamesTheCauseOfTheNodeThatComesNearest(t *testing.T) {
 		"Unknown NoAgent: no node that reports announces 203.0.113.1: each leaves it": {
 			withholds(model.CodeStandby), dead,
 		},
-		"False NoLocalEndpoints:": {elsewhere, elsewhere},
+		"Unknown NoAgent: no node that reports announces 203.0.113.1: on node1, the node is excluded": {
+			withholds(model.NodeExcluded.RouteCode()), dead,
+		},
+		"Unknown NoAgent: no node that reports announces 203.0.113.1: on node1, the node is drained": {drained, dead},
+		"False NodesDrained: no node that reports":                                                   {drained, withholds(model.CodeNoPeers, dead)},
+		"False NoLocalEndpoints:":                                                                    {elsewhere, elsewhere},
 		"False NoEndpoints: no node announces 203.0.113.1: the Service has no Ready endpoint; check": {
 			withholds(model.NoEndpoints.RouteCode()),
 		},
@@ -157,6 +162,25 @@ func TestPrefixesAreBlamedOnlyIfTheyLeaveTheVIPOut(t *testing.T) {
 		cluster.Peers = []*model.PeerSpec{{Origin: tor, Prefixes: model.Prefixes{netip.MustParsePrefix(prefix)}}}
 		expect.Equal(t, want, diagnose.Sum(cluster).Service(serviceAt(vip)).Reason)
 	}
+}
+
+func TestSessionThatWouldNotCarryTheVIPIsNotBlamed(t *testing.T) {
+	cluster := reported(withholds(model.CodeSessionsDown, sessionDown, func(r *model.NodeReport) {
+		r.Sessions = append(r.Sessions, model.ReportedSession{Peer: "border", Offered: both})
+	}))
+	cluster.Peers = []*model.PeerSpec{{Origin: tor, Prefixes: model.Prefixes{netip.MustParsePrefix("10.0.0.0/8")}}}
+	expect.Says(t, diagnose.Sum(cluster).Service(serviceAt(vip)).Cause, "BGPPeer border")
+}
+
+func TestKnownFaultOfOneAddressWinsOverADoubt(t *testing.T) {
+	cluster := diagnose.Sum(reported(withholds(model.CodeNoPeers)))
+	expect.Equal(t, diagnose.NoPeer, cluster.Service(serviceAt(vip6, vip)).Reason)
+}
+
+func TestRefusedAddressIsAFault(t *testing.T) {
+	service := serviceAt(vip)
+	service.Skipped = vip6
+	expect.Equal(t, diagnose.NotServed, diagnose.Sum(reported(healthy)).Service(service).Reason)
 }
 
 func TestDualStackServiceNeedsBothAddresses(t *testing.T) {

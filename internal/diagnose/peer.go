@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -98,7 +97,7 @@ func (c *Cluster) judgePeer(spec *model.PeerSpec, s peerSurvey) Finding {
 	case s.sessions.Wanted == 0 && len(s.silent) == 0:
 		return fault(NoNode, "spec.nodeSelector: no Node matches", "label one, or correct the selector")
 	case s.sessions.Wanted == 0:
-		return c.noAgentOn(s.silent)
+		return c.NoAgentOn(s.silent)
 	case s.invalid != "":
 		return fault(Invalid, s.invalid, "")
 	case s.down != "" && s.sessions.Established == 0:
@@ -113,12 +112,4 @@ func (c *Cluster) judgePeer(spec *model.PeerSpec, s peerSurvey) Finding {
 		return holds(Established, "the sessions are up, not counting %s, where no agent reports", someOf(s.silent))
 	}
 	return holds(Established, "the session is up on every selected node")
-}
-
-func (c *Cluster) noAgentOn(nodes []string) Finding {
-	finding := c.NoAgent()
-	if len(c.Current) > 0 {
-		finding.Cause = fmt.Sprintf("no agent reports on the nodes that it selects (%s)", someOf(nodes))
-	}
-	return finding
 }

@@ -11,13 +11,26 @@ import (
 
 // These say which of a node's sessions keeps a VIP from its routers.
 
-func explainSessionsDown(f *Finding, family model.Family, report *model.NodeReport) {
-	for _, session := range report.Sessions {
-		if !session.Up && session.Offered[family] {
+func (c *Cluster) explainSessionsDown(f *Finding, addr netip.Addr, report *model.NodeReport) {
+	for _, session := range c.likeliestFirst(report, addr) {
+		if !session.Up && session.Offered[model.FamilyOf(addr)] {
 			f.Cause, f.Remedy = splitRemedy(describeDown(report, session), f.Remedy)
 			return
 		}
 	}
+}
+
+// likeliestFirst puts last the sessions whose prefixes leave an address out. An Advertisement may still name them.
+func (c *Cluster) likeliestFirst(report *model.NodeReport, addr netip.Addr) []model.ReportedSession {
+	var inside, outside []model.ReportedSession
+	for _, session := range report.Sessions {
+		if c.leavesOut(session.Peer, addr) {
+			outside = append(outside, session)
+		} else {
+			inside = append(inside, session)
+		}
+	}
+	return append(inside, outside...)
 }
 
 func describeDown(report *model.NodeReport, session model.ReportedSession) string {
@@ -32,8 +45,9 @@ func describeRouter(session model.ReportedSession) string {
 	return fmt.Sprintf("%s (BGPPeer %s)", session.Router, session.Peer)
 }
 
-func explainDeclined(f *Finding, family model.Family, report *model.NodeReport) {
-	for _, session := range report.Sessions {
+func (c *Cluster) explainDeclined(f *Finding, addr netip.Addr, report *model.NodeReport) {
+	family := model.FamilyOf(addr)
+	for _, session := range c.likeliestFirst(report, addr) {
 		if session.Declined[family] {
 			f.Cause = describeDeclined(report, session, family)
 			return

@@ -107,6 +107,7 @@ func (c *Cluster) explainWithheld(addr netip.Addr, service model.NamespacedName,
 		Remedy: cause.remedy,
 	}
 	c.addDetail(&finding, addr, service, decisive.First)
+	c.blameSilentNodes(&finding, addr)
 
 	subject := "no node"
 	if len(c.Silent) > 0 {
@@ -123,9 +124,9 @@ func (c *Cluster) explainWithheld(addr netip.Addr, service model.NamespacedName,
 func (c *Cluster) addDetail(f *Finding, addr netip.Addr, service model.NamespacedName, report *model.NodeReport) {
 	switch f.Reason {
 	case SessionsDown:
-		explainSessionsDown(f, model.FamilyOf(addr), report)
+		c.explainSessionsDown(f, addr, report)
 	case FamilyNotNegotiated:
-		explainDeclined(f, model.FamilyOf(addr), report)
+		c.explainDeclined(f, addr, report)
 	case NotCarried:
 		c.explainNotCarried(f, addr, report)
 	case NoPeer:
@@ -140,24 +141,38 @@ func (c *Cluster) addDetail(f *Finding, addr netip.Addr, service model.Namespace
 		f.Cause = "the Service has no Ready endpoint"
 	case NoLocalEndpoints:
 		f.Cause = "none has a Ready endpoint of its own"
-		c.blameSilentNodes(f)
 	case NoOwner:
 		f.Cause = "each leaves it to another on the link"
-		c.blameSilentNodes(f)
 	default:
 	}
 }
 
-// blameSilentNodes is for a VIP that the reporting nodes rightly leave to another node.
-func (c *Cluster) blameSilentNodes(f *Finding) {
-	if len(c.Silent) == 0 {
+// blameSilentNodes is for a VIP that the reporting nodes may be right to leave to another node.
+func (c *Cluster) blameSilentNodes(f *Finding, addr netip.Addr) {
+	const seeAgents = "see the agents' Pods there, and their logs"
+	switch {
+	case len(c.Silent) == 0:
+		return
+	case f.Reason == NoLocalEndpoints, f.Reason == NoOwner:
+		f.Remedy = seeAgents
+	case f.Reason == NodesUnavailable, f.Reason == NodesNotSelected,
+		// These two are seldom meant, so a node that has never had an agent does not excuse them.
+		(f.Reason == NodesDrained || f.Reason == NoPeer) && c.wasAdvertisedBySilentNode(addr):
+		f.Remedy = seeAgents + ", or else " + f.Remedy
+	default:
 		return
 	}
 	f.Status = model.ConditionUnknown
 	f.Reason = NoAgent
 	f.Link = KernelLink
 	f.Cause += ", and no agent reports on " + someOf(c.Silent)
-	f.Remedy = "see the agents' Pods there, and their logs"
+}
+
+func (c *Cluster) wasAdvertisedBySilentNode(addr netip.Addr) bool {
+	return slices.ContainsFunc(c.Expired, func(report *model.NodeReport) bool {
+		outcome, _ := report.OutcomeOf(addr)
+		return outcome.Advertised()
+	})
 }
 
 // quoteProblem gives the node's own words, if its report has them. They come with their remedy.

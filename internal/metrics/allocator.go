@@ -30,16 +30,22 @@ type Allocator struct {
 	mu      sync.Mutex
 	leading bool
 	usage   []model.PoolUsage
-	summary model.ClusterSummary
+	summary *model.ClusterSummary // nil until there is one
 }
 
-// Set records what the leader has counted.
-func (a *Allocator) Set(usage []model.PoolUsage, summary model.ClusterSummary) {
+// SetPools records the use of every pool, and so that this replica leads.
+func (a *Allocator) SetPools(usage []model.PoolUsage) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.leading = true
 	a.usage = usage
-	a.summary = summary
+}
+
+// SetSummary records how the cluster stands.
+func (a *Allocator) SetSummary(summary model.ClusterSummary) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.summary = &summary
 }
 
 // StandBy records that this replica no longer leads.
@@ -47,6 +53,7 @@ func (a *Allocator) StandBy() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.leading = false
+	a.summary = nil
 }
 
 // Collect implements [prometheus.Collector].
@@ -59,6 +66,12 @@ func (a *Allocator) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	emitPools(out, usage)
+	if summary != nil {
+		emitCluster(out, *summary)
+	}
+}
+
+func emitCluster(out chan<- prometheus.Metric, summary model.ClusterSummary) {
 	allocatorProblems.emit(out, float64(summary.Problems))
 	if summary.ReportingNodes.Set {
 		nodesReporting.emit(out, float64(summary.ReportingNodes.Value))

@@ -34,6 +34,8 @@ type ObservedService struct {
 	Class LoadBalancerClass
 	// Ingress has the addresses of its status.
 	Ingress []netip.Addr
+	// Skipped is one of them that the nodes are meant to serve, and refuse. It is not valid if there is none.
+	Skipped netip.Addr
 	// Proxied is nil if it is not a proxy's to serve.
 	Proxied *Service
 	// Conditions has any [AddressAssigned] and [Announced], in that order.

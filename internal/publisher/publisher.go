@@ -19,6 +19,8 @@ const (
 	pollInterval = time.Second
 	// burst lets a fault, its explanation and its end each be written at once.
 	burst = 3
+	// confirmAfter is when the first report is written again. The previous agent's last may have landed after it.
+	confirmAfter = 2 * time.Second
 )
 
 // Source reads how the node stands.
@@ -60,6 +62,7 @@ type Publisher struct {
 	written     *model.NodeState // nil while what the API server has is not known
 	renewAt     time.Time
 	pausedUntil time.Time
+	hasWritten  bool
 	failing     bool // the log has a write's error
 }
 
@@ -105,6 +108,10 @@ func (p *Publisher) poll(ctx context.Context, now time.Time) {
 	p.logResult(err)
 	p.written = nil
 	switch {
+	case err == nil && !p.hasWritten:
+		p.hasWritten = true
+		p.written = &snapshot.State
+		p.renewAt = now.Add(confirmAfter)
 	case err == nil:
 		p.written = &snapshot.State
 		// A change that reaches all nodes would otherwise keep their heartbeats in step.

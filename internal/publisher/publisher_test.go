@@ -129,6 +129,14 @@ func TestFailedWriteIsRepeatedSoonUnlessItIsRefused(t *testing.T) {
 	}
 }
 
+func TestFirstReportIsConfirmed(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		c := start(t, 500, 1)
+		c.after(0, func() { c.stored.Drained = true }) // by the previous agent
+		c.after(2*time.Second, func() { expect.Equal(t, false, c.stored.Drained) })
+	})
+}
+
 func TestAgentThatCannotSayHowItStandsSendsNoHeartbeat(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		c := start(t, 3, 1)

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -56,10 +57,15 @@ func nodeState(in api.Report) (model.NodeState, error) {
 		}
 		out.Sessions = append(out.Sessions, session)
 	}
+	blocks := 0
 	for _, item := range in.VIPs {
 		group, err := vipGroup(item)
 		if err != nil {
 			return out, err
+		}
+		blocks += max(1, len(group.Addrs))
+		if blocks > model.MaxReportedBlocks {
+			return out, errors.New("it has more VIPs than an agent reports")
 		}
 		out.VIPs = append(out.VIPs, group)
 	}

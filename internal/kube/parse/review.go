@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,9 +59,21 @@ func ObservedService(in *corev1.Service, defaultClass model.LoadBalancerClass) *
 	}
 	out.Class = model.LoadBalancerClass(ptr.Deref(in.Spec.LoadBalancerClass, string(defaultClass)))
 	for _, ingress := range in.Status.LoadBalancer.Ingress {
-		out.Ingress = append(out.Ingress, usableAddrs([]string{ingress.IP})...)
+		addr, ok := parseAddr(ingress.IP)
+		if !ok {
+			continue
+		}
+		out.Ingress = append(out.Ingress, addr)
+		if ptr.Deref(ingress.IPMode, "") != corev1.LoadBalancerIPModeProxy && isRefused(addr, out.Proxied) {
+			out.Skipped = addr
+		}
 	}
 	return out
+}
+
+// isRefused is false for a Service that asks for its load balancer IPs to be left alone, which is no issue.
+func isRefused(addr netip.Addr, service *model.Service) bool {
+	return service != nil && len(service.Issues) > 0 && !slices.Contains(service.LoadBalancerIPs, addr)
 }
 
 // ReviewedService returns nil for a Service that has no condition of ours, needs none, and has no external IP.

@@ -40,6 +40,8 @@ type optionalKind struct {
 	askAfter <-chan struct{}
 	// onList, if set, is called after each real list.
 	onList func()
+	// onFailure, if set, is called when the kind is no longer being watched, until the next list.
+	onFailure func()
 	// isInstalled, if set, keeps a kind that exists and is forbidden from counting as empty.
 	isInstalled func(context.Context) (bool, error)
 	// needs are the kinds without which its objects would be misread. Their rights come together with its own.
@@ -95,6 +97,9 @@ func (k *optionalKind) run(ctx context.Context) {
 		err := k.listAndWatch(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if err != nil && k.onFailure != nil {
+			k.onFailure()
 		}
 		if err != nil {
 			k.noteFailure(err)

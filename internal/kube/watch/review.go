@@ -77,9 +77,11 @@ func NewReviewWatcher(c *client.Client, parser parse.ForAllocator, namespace str
 	addOptional(r, unstructuredSource(c, daemonSets, namespace), custom, parse.NamesRouter, w.routerFlags)
 	pools := newOptionalKind(r, customSource(c, api.AddressPools), custom,
 		parseWithStatus(model.PoolObject, parse.PoolAddresses), w.pools)
-	pools.onList = func() { w.noteListed(&w.poolsListed) }
+	pools.onList = func() { w.setListed(&w.poolsListed, true) }
 	reports := newOptionalKind(r, customSource(c, api.NodeReports), custom, parse.NodeReport, w.reports)
-	reports.onList = func() { w.noteListed(&w.reportsListed) }
+	reports.onList = func() { w.setListed(&w.reportsListed, true) }
+	// Otherwise the reports would run out, and the agents be blamed.
+	reports.onFailure = func() { w.setListed(&w.reportsListed, false) }
 	return w
 }
 
@@ -87,11 +89,11 @@ func newConfigCollection[T any](w *ReviewWatcher) Collection[T] {
 	return newCollection(&w.mu, func(_ model.NamespacedName, _, _ *T) { w.configChanged = true })
 }
 
-func (w *ReviewWatcher) noteListed(listed *bool) {
+func (w *ReviewWatcher) setListed(listed *bool, to bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	*listed = true
-	w.configChanged = true
+	w.configChanged = w.configChanged || *listed != to
+	*listed = to
 }
 
 // Run watches until ctx ends.

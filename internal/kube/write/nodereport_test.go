@@ -50,6 +50,26 @@ func TestReportOf5000VIPsIsUnder5KB(t *testing.T) {
 	}
 }
 
+func TestReportWithMoreThanAnAgentWritesDoesNotCount(t *testing.T) {
+	for blocks, counts := range map[int]bool{model.MaxReportedBlocks: true, model.MaxReportedBlocks + 1: false} {
+		addrs := model.AddrSet{}
+		for i := range blocks {
+			addrs.Add(netip.AddrFrom4([4]byte{10, byte(i >> 8), byte(i), 1}))
+		}
+		object := nodeReport(reportedNode, model.NodeState{VIPs: []model.VIPGroup{{Addrs: addrs}}}, time.Minute)
+		expect.Equal(t, counts, readBack(t, object) != nil)
+	}
+}
+
+func readBack(t *testing.T, object api.NodeReport) *model.NodeReport {
+	t.Helper()
+	body, err := json.Marshal(object)
+	expect.Equal(t, nil, err)
+	var stored unstructured.Unstructured
+	expect.Equal(t, nil, stored.UnmarshalJSON(body))
+	return parse.NodeReport(&stored)
+}
+
 func TestReportIsReadAsItWasWrittenAndDatedByTheServer(t *testing.T) {
 	state := busyState()
 	state.Version = "v1"
@@ -70,12 +90,8 @@ func TestReportIsReadAsItWasWrittenAndDatedByTheServer(t *testing.T) {
 		{Manager: api.ReportManager, Time: new(metav1.NewTime(written))},
 		{Manager: "kubectl-label", Time: new(metav1.Now())},
 	}
-	body, err := json.Marshal(object)
-	expect.Equal(t, nil, err)
-	var stored unstructured.Unstructured
-	expect.Equal(t, nil, stored.UnmarshalJSON(body))
 	want := &model.NodeReport{Node: "node1", Written: written, ValidFor: time.Minute, NodeState: state}
-	got := parse.NodeReport(&stored)
+	got := readBack(t, object)
 	expect.Equal(t, want, got)
 	for i, group := range got.VIPs {
 		expect.Equal(t, state.VIPs[i].Addrs, group.Addrs)

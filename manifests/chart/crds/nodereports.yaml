@@ -80,6 +80,7 @@ spec:
                 type: integer
               outOfSync:
                 description: Why the node is not in sync, if it is not.
+                maxLength: 1024
                 type: string
               problemCount:
                 description: How many standing problems there are.
@@ -95,6 +96,7 @@ spec:
                       type: string
                     message:
                       description: What is wrong, and the remedy.
+                      maxLength: 1024
                       type: string
                     name:
                       description: The object's name.
@@ -111,6 +113,7 @@ spec:
                   - name
                   - reason
                   type: object
+                maxItems: 64
                 type: array
               renewTime:
                 description: When the agent wrote, by the node's clock. Readers go
@@ -139,6 +142,7 @@ spec:
                       type: array
                     error:
                       description: Why the session is down.
+                      maxLength: 1024
                       type: string
                     established:
                       description: When the session was established. It is absent
@@ -165,6 +169,7 @@ spec:
                   required:
                   - router
                   type: object
+                maxItems: 1024
                 type: array
               speakerOnly:
                 description: Another proxy forwards the node's packets.
@@ -187,11 +192,14 @@ spec:
                       description: 'One item for each block of 256 addresses: a list
                         of addresses and ranges, or the prefix and a bitmap in base64.'
                       items:
+                        maxLength: 100
                         type: string
+                      maxItems: 2048
                       type: array
                     code:
                       description: Why they are advertised or withheld, as in "fairlead
                         routes".
+                      maxLength: 64
                       type: string
                     layer2:
                       description: The node answers ARP or NDP for them.
@@ -205,6 +213,7 @@ spec:
                   - addresses
                   - code
                   type: object
+                maxItems: 2048
                 type: array
               withholding:
                 description: Why the node advertises no VIP at all, if its own state
