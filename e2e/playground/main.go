@@ -41,6 +41,7 @@ func fetch(cache tools.Cache) error {
 	}
 	return errors.Join(
 		os.Setenv(tools.BinaryVariable, fairlead),
+		cache.BuildOwn("kubectl-fairlead", "./cmd/kubectl-fairlead"),
 		cache.Daemon("bird2", "birdc"),
 	)
 }

@@ -10,10 +10,15 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/fairlead-lb/fairlead/e2e/lab/cluster"
 	"github.com/fairlead-lb/fairlead/e2e/lab/machine"
 	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
+
+const kubeconfigName = ".kube/config"
 
 var (
 	//go:embed files/greeting.txt
@@ -39,11 +44,25 @@ func makeHome(ctx context.Context, c *cluster.Cluster) (string, error) {
 		os.WriteFile(filepath.Join(home, ".bashrc"), bashrc, 0o644),
 		os.WriteFile(filepath.Join(bin, "birdc"), []byte(birdc), 0o755),
 		os.Symlink(os.Getenv(tools.BinaryVariable), filepath.Join(bin, "fairlead")),
+		os.Symlink(filepath.Join(cluster.Cache().Bin(), "kubectl-fairlead"),
+			filepath.Join(bin, "kubectl_complete-fairlead")),
+		writeKubeconfig(c, filepath.Join(home, kubeconfigName)),
 	)
 	if err != nil {
 		return "", err
 	}
 	return home, c.ConfigureRouter(ctx, filepath.Join(home, "bird.conf"))
+}
+
+// writeKubeconfig copies the administrator's, with a short name for its context: kubectl fairlead prints that.
+func writeKubeconfig(c *cluster.Cluster, path string) error {
+	config, err := clientcmd.LoadFromFile(c.Kubeconfig())
+	if err != nil {
+		return err
+	}
+	config.Contexts = map[string]*api.Context{c.Name: config.Contexts[config.CurrentContext]}
+	config.CurrentContext = c.Name
+	return clientcmd.WriteToFile(*config, path)
 }
 
 // runShell returns the exit code of a script, and 0 for a shell that somebody has typed in.
@@ -52,6 +71,7 @@ func runShell(ctx context.Context, c *cluster.Cluster, home string, onTerminal b
 	shell.Dir = home
 	shell.Env = append(shell.Env,
 		"HOME="+home,
+		"KUBECONFIG="+filepath.Join(home, kubeconfigName),
 		"PATH="+filepath.Join(home, ".bin")+":"+os.Getenv("PATH"),
 		"BIRD_SOCKET="+c.RouterSocket())
 	shell.Stdin = os.Stdin
