@@ -155,6 +155,7 @@ fuzz: ## Fuzz the BGP edge with a mock router, and then the other parsers, each 
 	go test -run '^$$' -fuzz FuzzHeartbeat -fuzztime $(FUZZTIME) ./internal/election
 	go test -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME) ./internal/l2
 	go test -run '^$$' -fuzz FuzzCommunityPattern -fuzztime $(FUZZTIME) ./internal/model
+	go test -run '^$$' -fuzz FuzzAddrSet -fuzztime $(FUZZTIME) ./internal/model
 	go test -run '^$$' -fuzz FuzzImport -fuzztime $(FUZZTIME) ./internal/metallb
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/cli/target
 
@@ -164,7 +165,7 @@ bench: ## Measure Fairlead beside kube-proxy and MetalLB, and the allocator
 	@go run ./e2e/bench -hand-back
 	@go run ./e2e/bench -layer2 -repeats 5
 	@go run ./e2e/bench -native
-	go test -run '^$$' -bench . ./internal/agent ./internal/ipam
+	go test -run '^$$' -bench . ./internal/agent ./internal/allocator ./internal/ipam
 	go test -run '^$$' -bench SourceRanges -benchtime 5x -timeout 60m ./e2e/kernel
 	go test -run '^$$' -bench SourceRanges -benchtime 15x ./e2e/kernel -native
 

@@ -24,13 +24,14 @@ const (
 	addressAssigned = "fairlead.io/AddressAssigned"
 	announced       = "fairlead.io/Announced"
 
-	scenePassword     = "correct horse"
+	scenePassword   = "correct horse"
 	torWithPassword = toBIRD + ", passwordSecret: {name: tor}"
 )
 
 // vipScene is a cluster in which all is well, with one dual-stack Service.
 type vipScene struct {
 	test
+	laptop  laptop
 	pod     *lab.Pod
 	service *corev1.Service
 }
@@ -44,11 +45,12 @@ func breakVIP(tt *testing.T, faults []vipFault) {
 	t.allocator()
 	t.pool("public", `addresses: [198.19.7.1-198.19.7.99, "2001:db8:19:7::1-2001:db8:19:7::99"]`)
 	pod := t.Pod(dc.Nodes[1])
+	onCall := t.newLaptop()
 
 	scrapes := map[string][]alerts.Scrape{}
 	for _, fault := range faults {
 		t.Run(fault.name, func(tt *testing.T) {
-			s := newVIPScene(newTest(tt), pod)
+			s := newVIPScene(newTest(tt), onCall, pod)
 			mend := fault.cause(s)
 			s.namesFault(fault)
 			scrapes[fault.name] = scrapeAll()
@@ -76,8 +78,8 @@ func breakVIP(tt *testing.T, faults []vipFault) {
 	}
 }
 
-func newVIPScene(t test, pod *lab.Pod) *vipScene {
-	s := &vipScene{test: t, pod: pod}
+func newVIPScene(t test, onCall laptop, pod *lab.Pod) *vipScene {
+	s := &vipScene{test: t, laptop: onCall, pod: pod}
 	s.routerSessions("")
 	s.secret("tor", scenePassword)
 	s.peer("tor", torWithPassword)
@@ -171,15 +173,13 @@ func (s *vipScene) commandsFindNoFault() {
 	}
 }
 
-// command runs one about the Service, on a host that is no node.
-func (s *vipScene) command(name string, args ...string) (string, error) {
-	args = append([]string{name, "svc/" + s.service.Name, "--kubeconfig", dc.Cluster.Kubeconfig}, args...)
-	return dc.Balancer.Run(lab.Binary(), args...)
+func (s *vipScene) command(line string) (string, error) {
+	return s.laptop.fairlead(line + " svc/" + s.service.Name)()
 }
 
 func (s *vipScene) explain() explain.Conclusion {
 	s.Helper()
-	output, err := s.command("explain", "-o", "json")
+	output, err := s.command("explain -o json")
 	s.Must(err)
 	var explanation explain.Explanation
 	s.Must(json.Unmarshal([]byte(output), &explanation))

@@ -35,7 +35,8 @@ var causes = []cause{
 		"check the peers that its Advertisements name, and the peers' spec.families"},
 	{model.CodeNoLink, AnnouncementLink, NoLink,
 		"use an address in the subnet of a link that is up, or name the link in spec.layer2.interfaces"},
-	{model.CodeAggregateWithheld, AnnouncementLink, AggregateWithheld, "see the Node's Events, and the other VIPs in it"},
+	{model.CodeAggregateWithheld, AnnouncementLink, AggregateWithheld,
+		"see the Node's Events, and the other VIPs in it"},
 
 	{model.Stuck.RouteCode(), KernelLink, NodesNotServing, seeNode},
 	{model.NotApplied.RouteCode(), KernelLink, NodesNotServing, seeNode},
