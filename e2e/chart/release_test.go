@@ -16,7 +16,9 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab/tools"
 )
 
-var crds = []string{"addresspools.fairlead.io", "bgppeers.fairlead.io", "advertisements.fairlead.io"}
+var crds = []string{
+	"addresspools.fairlead.io", "bgppeers.fairlead.io", "advertisements.fairlead.io", "nodereports.fairlead.io",
+}
 
 // usersObjects are those that no command of Helm's may delete or replace.
 const usersObjects = `
@@ -37,7 +39,8 @@ func emptyCluster(t *testing.T) {
 	t.Cleanup(func() {
 		run(t, "kubectl", "delete", "--all-namespaces", "daemonsets,deployments,secrets", "--all", "--wait=false")
 		run(t, "kubectl", "delete", "--ignore-not-found", "--wait=false", "--namespace", namespace,
-			"clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts", "fairlead", "fairlead-allocator")
+			"clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts",
+			"fairlead", "fairlead-allocator", "fairlead-viewer")
 		run(t, "kubectl", "delete", "crds", "--all")
 	})
 }
