@@ -41,7 +41,10 @@ func emptyCluster(t *testing.T) {
 		run(t, "kubectl", "delete", "--ignore-not-found", "--wait=false", "--namespace", namespace,
 			"clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts",
 			"fairlead", "fairlead-allocator", "fairlead-viewer")
-		run(t, "kubectl", "delete", "crds", "--all")
+		if _, err := try("kubectl", "delete", "crds", "--all", "--timeout="+patience.String()); err != nil {
+			const states = "{range .items[*]}{.metadata.name} {.metadata.finalizers} {.status.conditions}\n{end}"
+			t.Fatalf("%v\nThese are left:\n%s", err, get(t, states, "crds"))
+		}
 	})
 }
 
