@@ -105,8 +105,9 @@ func (s *reviewedServer) setAll(outcome model.Outcome) {
 	}
 }
 
-func (s *reviewedServer) announced(service int) model.Condition {
-	return model.FindCondition(s.statuses[s.services[service].Object].Conditions, model.Announced)
+// announced is the first Service's.
+func (s *reviewedServer) announced() model.Condition {
+	return model.FindCondition(s.statuses[s.services[0].Object].Conditions, model.Announced)
 }
 
 func (s *reviewedServer) Take() (model.ObservedCluster, bool) {
@@ -212,7 +213,7 @@ func TestOneObjectThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
 		s := newReviewedServer(1, 1)
 		s.failing = s.withUnknownPeer().Kind
 		s.failure = errors.New("a webhook fails")
-		s.start(t).after(10*time.Second, func() { expect.Equal(t, "Pending", s.announced(0).Reason) })
+		s.start(t).after(10*time.Second, func() { expect.Equal(t, "Pending", s.announced().Reason) })
 	})
 }
 
@@ -231,7 +232,7 @@ func TestNodeThatHasNeverReportedPagesNobody(t *testing.T) {
 		s.setAll(model.Outcome{Code: model.NoLocalEndpoints.RouteCode()})
 		s.outcomes["old"] = model.Outcome{}
 		s.start(t).after(time.Minute, func() {
-			expect.Equal(t, "NoAgent", s.announced(0).Reason)
+			expect.Equal(t, "NoAgent", s.announced().Reason)
 			expect.Equal(t, model.Optional[int]{}, s.summary.Services[0].AnnouncingNodes)
 			expect.Alike(t, nil, s.events)
 		})
@@ -252,11 +253,11 @@ func TestEachFaultAndEachEndIsReported(t *testing.T) {
 		s := newReviewedServer(3, 1).start(t)
 		for range 2 {
 			s.after(10*time.Minute, func() {
-				expect.Equal(t, "announced by 3 nodes", s.announced(0).Message)
+				expect.Equal(t, "announced by 3 nodes", s.announced().Message)
 				s.setAll(drained)
 			})
 			s.after(5*time.Second, func() {
-				expect.Equal(t, "NodesDrained", s.announced(0).Reason)
+				expect.Equal(t, "NodesDrained", s.announced().Reason)
 				expect.Equal(t, model.Some(0), s.summary.Services[0].AnnouncingNodes)
 				s.setAll(advertised)
 			})
@@ -283,7 +284,7 @@ func TestLostAddressIsNoEndOfAFault(t *testing.T) {
 		s.setAll(drained)
 		s.start(t).after(time.Minute, func() { s.services[0].Ingress = nil })
 		s.after(time.Minute, func() {
-			expect.Equal(t, "NoAddress", s.announced(0).Reason)
+			expect.Equal(t, "NoAddress", s.announced().Reason)
 			expect.Equal(t, []string{"NotAnnounced"}, s.events)
 		})
 	})
@@ -312,12 +313,12 @@ func TestDeadNodesStopCounting(t *testing.T) {
 		s := newReviewedServer(2, 1).start(t)
 		s.after(time.Minute, func() { s.diedAt["node0"] = time.Now() })
 		s.after(32*time.Second, func() {
-			expect.Equal(t, "announced by 1 node", s.announced(0).Message)
+			expect.Equal(t, "announced by 1 node", s.announced().Message)
 			s.diedAt["node1"] = time.Now()
 		})
 		s.after(34*time.Second, func() {
-			expect.Equal(t, model.ConditionUnknown, s.announced(0).Status)
-			expect.Equal(t, "NoAgent", s.announced(0).Reason)
+			expect.Equal(t, model.ConditionUnknown, s.announced().Status)
+			expect.Equal(t, "NoAgent", s.announced().Reason)
 			expect.Equal(t, model.Some(0), s.summary.ReportingNodes)
 			expect.Equal(t, model.Some(0), s.summary.Services[0].AnnouncingNodes)
 		})
@@ -329,11 +330,11 @@ func TestNewLeaderWaitsForReportsThatAnOutageHeldUp(t *testing.T) {
 		s := newReviewedServer(1, 1)
 		s.diedAt["node0"] = time.Now().Add(-time.Hour)
 		s.start(t).after(12*time.Second, func() {
-			expect.Equal(t, model.Condition{}, s.announced(0))
+			expect.Equal(t, model.Condition{}, s.announced())
 			clear(s.diedAt)
 		})
 		s.after(time.Minute, func() {
-			expect.Equal(t, model.ConditionTrue, s.announced(0).Status)
+			expect.Equal(t, model.ConditionTrue, s.announced().Status)
 			expect.Alike(t, nil, s.events)
 		})
 	})
@@ -414,10 +415,10 @@ func TestCorrectionGoesAheadOfFirstConditions(t *testing.T) {
 			}
 		})
 		s.after(3*time.Second, func() {
-			expect.Equal(t, "Pending", s.announced(0).Reason)
+			expect.Equal(t, "Pending", s.announced().Reason)
 			s.vips.Add(s.services[0].Ingress[0])
 		})
-		s.after(time.Second, func() { expect.Equal(t, "Announced", s.announced(0).Reason) })
+		s.after(time.Second, func() { expect.Equal(t, "Announced", s.announced().Reason) })
 	})
 }
 

@@ -101,8 +101,10 @@ func TestServiceNamesTheCauseOfTheNodeThatComesNearest(t *testing.T) {
 			withholds(model.NodeExcluded.RouteCode()), dead,
 		},
 		"Unknown NoAgent: no node that reports announces 203.0.113.1: on node1, the node is drained": {drained, dead},
-		"False NodesDrained: no node that reports":                                                   {drained, withholds(model.CodeNoPeers, dead)},
-		"False NoLocalEndpoints:":                                                                    {elsewhere, elsewhere},
+
+		"False NodesDrained: no node that reports": {drained, withholds(model.CodeNoPeers, dead)},
+		"False NoLocalEndpoints:":                  {elsewhere, elsewhere},
+
 		"False NoEndpoints: no node announces 203.0.113.1: the Service has no Ready endpoint; check": {
 			withholds(model.NoEndpoints.RouteCode()),
 		},

@@ -19,7 +19,7 @@ var (
 	viewAge    = gauge("fairlead_api_view_age_seconds", "How long the agent has been without one of its watches.")
 	sessionUp  = gauge("fairlead_bgp_session_up", "Whether the BGP session is established.", "peer")
 	bfdUp      = gauge("fairlead_bfd_session_up", "Whether the BFD session is up.", "peer")
-	advertised = gauge("fairlead_routes_advertised", "VIPs that a router is sent, or that the node answers for.", "reason")
+	advertised = gauge("fairlead_routes_advertised", "VIPs that are sent to a router, or answered for.", "reason")
 	withheld   = gauge("fairlead_routes_withheld", "VIPs that nobody hears of from this node.", "reason")
 	services   = gauge("fairlead_services", "Services that this node proxies.")
 	failing    = gauge("fairlead_services_failing", "Services with a frontend that cannot be programmed.")

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// MaxReportedBlocks is how many blocks of an [AddrSet] a report may have, in all its groups. Each takes under 100 bytes.
+// MaxReportedBlocks is how many blocks of an [AddrSet] a report may have in all. Each takes under 100 bytes.
 const MaxReportedBlocks = 2048
 
 // NodeReport is what one agent has told the API server of its node. It is never modified once made.
