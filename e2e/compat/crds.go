@@ -79,10 +79,6 @@ func addSchema(facts Facts, field string, schema object) {
 					limits = append(limits, fmt.Sprintf("rule %q", validation["rule"]))
 				}
 			}
-		case "pattern":
-			if !isLabelSyntax(field, plain(value)) {
-				limits = append(limits, keyword+" "+plain(value))
-			}
 		default:
 			limits = append(limits, keyword+" "+plain(value))
 		}

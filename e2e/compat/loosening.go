@@ -38,25 +38,6 @@ func asReleasedObjectsSee(released Facts, field, limits string) string {
 	return joined(parts)
 }
 
-// The syntax of Kubernetes' labels. A selector that breaks it has never selected anything.
-const (
-	labelKey = `^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?` +
-		`([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$`
-	labelValue = `^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$`
-)
-
-// isLabelSyntax reports whether a pattern asks no more of a selector's field than the release's program did.
-// The API server checks a pattern only when the field changes.
-func isLabelSyntax(field, pattern string) bool {
-	switch {
-	case strings.HasSuffix(field, ".matchExpressions[].key"):
-		return pattern == labelKey
-	case strings.HasSuffix(field, ".matchExpressions[].values[]"), strings.HasSuffix(field, ".matchLabels.*"):
-		return pattern == labelValue
-	}
-	return false
-}
-
 // sparesStoredValues reports whether a rule holds for any value that has not changed.
 // That it refuses no new value which would have worked is for e2e/resources to show.
 func sparesStoredValues(validation object) bool {

@@ -28,8 +28,6 @@ func TestSchemaMayGainLimitsThatSpareWhatIsStored(t *testing.T) {
 		{"rule with no guard", name, rule("self != ''", true), "changed: $.name"},
 		{"guard that cannot work", name, rule(unchanged+"self != ''", false), "changed: $.name"},
 		{"guard as a condition", name, rule(unchanged+"f('(') ? g(')') : true", true), "changed: $.name"},
-		{"syntax of a label", value, "pattern: '" + labelValue + "'", ""},
-		{"that syntax elsewhere", name, "pattern: '" + labelValue + "'", "changed: $.name"},
-		{"other syntax", value, "pattern: '^[a-z]*$'", "changed: $.selector.matchLabels.*"},
+		{"pattern, which has no guard", value, "pattern: '^[a-z]*$'", "changed: $.selector.matchLabels.*"},
 	})
 }

@@ -29,7 +29,6 @@ var mistakes = []struct{ kind, spec, says string }{
 	{peer, router + "nodeSelector: {matchExpressions: [{key: rack, operator: In}]}", `for "rack", give values with In`},
 	{peer, router + "nodeSelector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}", "none with Exists"},
 	{peer, router + `nodeSelector: {matchLabels: {"rack=a": ""}}`, "give each label's key"},
-	{peer, router + `nodeSelector: {matchLabels: {rack: "a,b"}}`, "matchLabels.rack in body should match"},
 	{pool, "addresses: [203.0.113.1, 203.0.113.0/33]", `for "203.0.113.0/33", give one range of routable`},
 	{pool, "addresses: [203.0.113.1-9]", "both in full"},
 	{pool, `addresses: ["203.0.113.1,203.0.113.2"]`, "give one range"},
@@ -40,12 +39,10 @@ var mistakes = []struct{ kind, spec, says string }{
 	{pool, `addresses: ["203.0.113.1-2001:db8::1"]`, "one range for IPv4 and another for IPv6"},
 	{pool, "addresses: [203.0.113.10 - 203.0.113.9]", "put the lower address"},
 	{pool, `addresses: ["2001:db8::10-2001:DB8::F"]`, "put the lower address"},
-	{pool, addresses + `serviceSelector: {matchExpressions: [{key: "a b", operator: Exists}]}`, "[0].key in body"},
 	{pool, addresses + "namespaceSelector: {matchExpressions: [{key: a, operator: NotIn, values: []}]}", "give values"},
 	{advertisement, `bgp: {communities: ["large:1:65536"]}`, "two numbers up to 65535"},
 	{advertisement, `layer2: {interfaces: [eth0, "eth0:1"]}`, `for "eth0:1", give one link's name`},
 	{advertisement, `layer2: {interfaces: [" "]}`, "give one link's name"},
-	{advertisement, `bgp: {}, poolSelector: {matchExpressions: [{key: a, operator: In, values: ["*"]}]}`, "values[0]"},
 }
 
 func TestMistakesAreRefusedWithTheirRemedy(t *testing.T) {

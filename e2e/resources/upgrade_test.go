@@ -21,7 +21,6 @@ func removeLaterRules(part any) {
 			removeLaterRules(item)
 		}
 	case map[string]any:
-		delete(part, "pattern")
 		if rules, ok := part["x-kubernetes-validations"].([]any); ok {
 			isLater := func(rule any) bool { return rule.(map[string]any)["optionalOldSelf"] == true }
 			part["x-kubernetes-validations"] = slices.DeleteFunc(rules, isLater)

@@ -153,7 +153,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -167,7 +166,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -188,7 +186,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -213,7 +210,6 @@ spec:
                             properties:
                               key:
                                 description: The label's key.
-                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                 type: string
                               operator:
                                 description: In and NotIn compare the label with values.
@@ -227,7 +223,6 @@ spec:
                               values:
                                 description: The label's values, for In and NotIn.
                                 items:
-                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 type: array
                             required:
@@ -237,7 +232,6 @@ spec:
                           type: array
                         matchLabels:
                           additionalProperties:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           description: Labels that an object must have, each with
                             this value.
@@ -271,7 +265,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -285,7 +278,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -306,7 +298,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -331,7 +322,6 @@ spec:
                             properties:
                               key:
                                 description: The label's key.
-                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                 type: string
                               operator:
                                 description: In and NotIn compare the label with values.
@@ -345,7 +335,6 @@ spec:
                               values:
                                 description: The label's values, for In and NotIn.
                                 items:
-                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 type: array
                             required:
@@ -355,7 +344,6 @@ spec:
                           type: array
                         matchLabels:
                           additionalProperties:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           description: Labels that an object must have, each with
                             this value.

@@ -161,7 +161,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -175,7 +174,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -196,7 +194,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -220,7 +217,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -234,7 +230,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -255,7 +250,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -277,7 +271,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -291,7 +284,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -312,7 +304,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -343,7 +334,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -357,7 +347,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -378,7 +367,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object

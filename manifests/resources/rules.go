@@ -21,11 +21,10 @@ var rulesText []byte
 
 // rule is an entry of rules.yaml, which says what its fields mean.
 type rule struct {
-	Fields  string `json:"fields"`
-	Wrong   string `json:"wrong"`
-	Name    string `json:"name"`
-	Remedy  string `json:"remedy"`
-	Pattern string `json:"pattern"`
+	Fields string `json:"fields"`
+	Wrong  string `json:"wrong"`
+	Name   string `json:"name"`
+	Remedy string `json:"remedy"`
 }
 
 func addRules(crds []*crd) error {
@@ -55,10 +54,6 @@ func addRules(crds []*crd) error {
 }
 
 func (r rule) addTo(schema object) {
-	if r.Pattern != "" {
-		schema["pattern"] = r.Pattern
-		return
-	}
 	wrong := "(" + r.Wrong + ")"
 	kind := get[string](schema, "type")
 	if kind == "array" || kind == "object" {

@@ -11,7 +11,6 @@
 #   wrong    CEL, of Kubernetes 1.30: of "self" or, in a list or a map, of each "item"
 #   name     CEL for what the message calls a list's wrong item, if not the item itself
 #   remedy   the message
-#   pattern  in place of the last three, for a field whose size has no bound, so that CEL would cost too much
 
 - fields: ^BGPPeer\.spec\.address$
   wrong: >-
@@ -81,9 +80,3 @@
 - fields: Selector\.matchLabels$
   wrong: "!item.matches('^([a-z0-9.-]+/)?[^\\\\W_]([-.\\\\w]{0,61}[^\\\\W_])?$')"
   remedy: give each label's key as in rack or example.com/rack
-
-- fields: \.matchExpressions\[\]\.key$
-  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
-
-- fields: \.(matchLabels\.\*|matchExpressions\[\]\.values\[\])$
-  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$

@@ -158,7 +158,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -172,7 +171,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -193,7 +191,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -218,7 +215,6 @@ spec:
                             properties:
                               key:
                                 description: The label's key.
-                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                 type: string
                               operator:
                                 description: In and NotIn compare the label with values.
@@ -232,7 +228,6 @@ spec:
                               values:
                                 description: The label's values, for In and NotIn.
                                 items:
-                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 type: array
                             required:
@@ -242,7 +237,6 @@ spec:
                           type: array
                         matchLabels:
                           additionalProperties:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           description: Labels that an object must have, each with
                             this value.
@@ -276,7 +270,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -290,7 +283,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -311,7 +303,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -336,7 +327,6 @@ spec:
                             properties:
                               key:
                                 description: The label's key.
-                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                 type: string
                               operator:
                                 description: In and NotIn compare the label with values.
@@ -350,7 +340,6 @@ spec:
                               values:
                                 description: The label's values, for In and NotIn.
                                 items:
-                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 type: array
                             required:
@@ -360,7 +349,6 @@ spec:
                           type: array
                         matchLabels:
                           additionalProperties:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           description: Labels that an object must have, each with
                             this value.

@@ -166,7 +166,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -180,7 +179,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -201,7 +199,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -225,7 +222,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -239,7 +235,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -260,7 +255,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -282,7 +276,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -296,7 +289,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -317,7 +309,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
@@ -348,7 +339,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -362,7 +352,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -383,7 +372,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object

@@ -254,7 +254,6 @@ spec:
                       properties:
                         key:
                           description: The label's key.
-                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         operator:
                           description: In and NotIn compare the label with values.
@@ -268,7 +267,6 @@ spec:
                         values:
                           description: The label's values, for In and NotIn.
                           items:
-                            pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                             type: string
                           type: array
                       required:
@@ -289,7 +287,6 @@ spec:
                         item.values.size() > 0))
                   matchLabels:
                     additionalProperties:
-                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                       type: string
                     description: Labels that an object must have, each with this value.
                     type: object
