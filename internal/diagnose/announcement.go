@@ -47,6 +47,7 @@ func (c *Cluster) Service(service *model.ObservedService) Announcement {
 	var weakest Announcement
 	for i, addr := range proxied.LoadBalancerIPs {
 		announcement := c.Announcement(addr, proxied.Name)
+		announcement.Finding = announcement.ForClass(service.Class)
 		if i == 0 || announcement.isWorse(weakest) {
 			weakest = announcement
 		}

@@ -166,6 +166,26 @@ func TestPrefixesAreBlamedOnlyIfTheyLeaveTheVIPOut(t *testing.T) {
 	}
 }
 
+func TestOnlyAnExplicitClassOfAnothersExcusesAVIPThatNoPeerIsFor(t *testing.T) {
+	const anothers = "example.com/lb"
+	for _, c := range []struct {
+		class model.LoadBalancerClass
+		code  model.RouteCode
+		want  diagnose.Reason
+	}{
+		{anothers, model.CodeNoPeers, diagnose.NotRequested},
+		{anothers, model.CodeNotCarried, diagnose.NotRequested},
+		{anothers, model.CodeSessionsDown, diagnose.SessionsDown},
+		{"", model.CodeNoPeers, diagnose.NoPeer},
+		{model.OtherClass, model.CodeNoPeers, diagnose.NoPeer},
+		{model.PoolClass, model.CodeNotCarried, diagnose.NotCarried},
+	} {
+		service := serviceAt(vip)
+		service.Class = c.class
+		expect.Equal(t, c.want, diagnose.Sum(reported(withholds(c.code))).Service(service).Reason)
+	}
+}
+
 func TestSessionThatWouldNotCarryTheVIPIsNotBlamed(t *testing.T) {
 	cluster := reported(withholds(model.CodeSessionsDown, sessionDown, func(r *model.NodeReport) {
 		r.Sessions = append(r.Sessions, model.ReportedSession{Peer: "border", Offered: both})

@@ -82,9 +82,13 @@ func (c *Cluster) DownSession(report *model.NodeReport, addr netip.Addr) (Findin
 	return finding, true
 }
 
-// Stored returns the finding from which a condition was made.
+// Stored returns the finding from which a condition was made. Its Link is right only for [model.Announced].
 func Stored(condition model.Condition) Finding {
-	finding := Finding{Status: condition.Status, Reason: Reason(condition.Reason)}
+	finding := Finding{Status: condition.Status, Reason: Reason(condition.Reason), Link: AnnouncementLink}
+	i := slices.IndexFunc(causes, func(c cause) bool { return c.reason == finding.Reason })
+	if i >= 0 {
+		finding.Link = causes[i].link
+	}
 	finding.Cause, finding.Remedy = splitRemedy(condition.Message, "")
 	return finding
 }
