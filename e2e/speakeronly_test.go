@@ -216,7 +216,7 @@ func TestLongSpeakerOnlyDrainCountsKubeProxysConnections(tt *testing.T) {
 			return output, nil
 		}
 	}
-	t.shows(check(), "WRONG the node is drained; if its agent has --proxy=false")
+	t.shows(check(), "200 (1 local) 200 (1 local) as expected", "the node is drained")
 	t.shows(check("--proxy=false"), "200 (1 local) 200 (1 local) as expected", "the node is drained")
 	t.Must(conn.Finish())
 	t.shows(drainCommand(node.Name, "--wait"), "carries no connection")

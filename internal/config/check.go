@@ -34,8 +34,9 @@ func NewCheck(set *pflag.FlagSet) *Check {
 	set.Var(one(&c.Probe.HealthzPort, "port", strconv.Itoa(model.DefaultHealthzPort), parsePort), "healthz-port",
 		"what to probe for a Service that has no health port")
 	set.BoolVar(&c.Proxy, "proxy", true,
-		"the agents have this flag; with false, expect the answers of a proxy that knows of no drain")
-	set.BoolVar(&c.Probe.DrainOnCordon, "drain-on-cordon", false, "the agents have this flag")
+		"the agents have this flag; needed only for a node whose NodeReport cannot be read")
+	set.BoolVar(&c.Probe.DrainOnCordon, "drain-on-cordon", false,
+		"the agents have this flag; needed only for a node whose NodeReport cannot be read")
 	RegisterAgentsParser(set, &c.Parser)
 	return c
 }

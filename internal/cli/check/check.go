@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cli/explain"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/target"
 	"github.com/fairlead-lb/fairlead/internal/diagnose"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -23,7 +24,7 @@ type Check struct {
 	Node string
 	Mode model.ProbeMode
 	// Probe asks the nodes. It is not called if the mode is never.
-	Probe func(context.Context, model.ServiceSnapshot) Probes
+	Probe func(context.Context, Snapshot) Probes
 }
 
 // Run comes to the verdict.
@@ -37,24 +38,28 @@ func (c Check) Run(ctx context.Context) Result {
 		explained:  explanation.Services[0],
 	}
 	r.Notes = r.explained.Notes
+	cluster := diagnose.Sum(c.Inspection.ReportedCluster)
 	if c.Mode == model.ProbeNever {
 		r.Notes = append(r.Notes, "the health ports were not probed, as --probe is never")
 	} else {
-		c.probe(ctx, &r)
+		c.probe(ctx, &r, cluster)
+	}
+	r.probesAlone = r.Probed && r.Reason == diagnose.NoAgent && mayServeUnreported(cluster)
+	if r.probesAlone {
+		r.Notes = append(r.Notes, "routes and BGP sessions were not seen, as "+c.whyUnreported(cluster))
 	}
 	c.judge(&r)
 	return r
 }
 
-// hasNoReports is so under the first release's agents or manifests, and for a user who may not read them.
-func (c Check) hasNoReports() bool { return len(c.Inspection.Reports) == 0 }
-
-func (c Check) probe(ctx context.Context, r *Result) {
-	snapshot := model.ServiceSnapshot{
-		ServiceState: model.ServiceState{Service: c.Service.Proxied, Slices: c.Service.Slices},
-		Nodes: slices.DeleteFunc(slices.Clone(c.Inspection.Hosts), func(host model.AddressedNode) bool {
-			return c.Node != "" && host.Name != c.Node
-		}),
+func (c Check) probe(ctx context.Context, r *Result, cluster *diagnose.Cluster) {
+	snapshot := Snapshot{Reports: map[string]*model.NodeReport{}}
+	snapshot.ServiceState = model.ServiceState{Service: c.Service.Proxied, Slices: c.Service.Slices}
+	snapshot.Nodes = slices.DeleteFunc(slices.Clone(c.Inspection.Hosts), func(host model.AddressedNode) bool {
+		return c.Node != "" && host.Name != c.Node
+	})
+	for _, current := range cluster.Current {
+		snapshot.Reports[current.Node] = current
 	}
 	r.Probes = c.Probe(ctx, snapshot)
 	r.Probed = true
@@ -65,14 +70,32 @@ func (c Check) probe(ctx context.Context, r *Result) {
 		slices.ContainsFunc(r.explained.Others, func(chain explain.Chain) bool { return chain.ByHealthPort })
 	switch {
 	case c.Mode == model.ProbeAlways:
-	case r.Verdict == explain.Broken, !byHealthPort && !c.hasNoReports():
+	case !r.Works(), !byHealthPort:
 		r.Probed = false
+		r.noRoute = true
 		r.Notes = append(r.Notes, "the health ports were not probed, as no node can be reached from here")
-	case byHealthPort && !c.hasNoReports():
+	default:
 		// From here, a firewall that keeps the load balancer out looks the same as a missing route.
 		r.Notes = append(r.Notes, "the Service depends on its health port, which no node answers; if this machine "+
 			"has no route to the nodes, run this beside the load balancer, or pass --probe=never")
 	}
+}
+
+// mayServeUnreported reports whether the silent nodes may have agents that work: those of the first release, those
+// under its manifests, or any, for a user who may not read reports. An agent whose report has expired is not such.
+func mayServeUnreported(cluster *diagnose.Cluster) bool {
+	needsAgent := func(node string) bool { return explain.NeedsAgent(cluster, node) }
+	return len(cluster.Expired) == 0 && (len(cluster.Current) == 0 || slices.ContainsFunc(cluster.Silent, needsAgent))
+}
+
+func (c Check) whyUnreported(cluster *diagnose.Cluster) string {
+	if unread := c.Inspection.Unread[model.InspectedReports]; unread != nil {
+		return unread.Error()
+	}
+	if len(cluster.Current) > 0 {
+		return "no agent has written a NodeReport on " + report.Some(cluster.Silent)
+	}
+	return "no agent has written a NodeReport"
 }
 
 func (c Check) judge(r *Result) {
@@ -82,19 +105,14 @@ func (c Check) judge(r *Result) {
 			wrong++
 		}
 	}
-	r.probesAlone = c.hasNoReports() && r.Reason == diagnose.NoAgent && r.Probed
-	if r.probesAlone {
-		why := "no agent has written a NodeReport"
-		if unread := c.Inspection.Unread[model.InspectedReports]; unread != nil {
-			why = unread.Error()
-		}
-		r.Notes = append(r.Notes, "routes and BGP sessions were not seen, as "+why)
-	}
+	throughOneNode := c.Node != "" || target.NodeAt(c.Inspection, c.At.Addr()) != ""
 	switch {
-	case r.Verdict == explain.Broken && c.Node != "":
+	case r.Verdict == explain.Broken && throughOneNode:
 		r.summary = "nobody can reach it through this node"
 	case r.Verdict == explain.Broken:
 		r.summary = "nobody can reach it"
+	case r.Verdict == explain.Unknown && r.noRoute:
+		r.summary = "nothing could be probed, and it is not known to be reachable"
 	case r.Verdict == explain.Unknown && !r.probesAlone:
 		r.summary = "it is not known to be reachable"
 	case len(c.Inspection.Hosts) == 0:

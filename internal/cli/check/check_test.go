@@ -80,12 +80,12 @@ func TestProbesAndReportsBothHaveTheirSay(t *testing.T) {
 		"the balancer, unprobed":  {behindLB, model.ProbeNever, nil, true, "were not probed"},
 		"no reports, and 200":     {unreported, model.ProbeAuto, []NodeResult{right}, true, "were not seen"},
 		"no reports, and 503":     {unreported, model.ProbeAuto, []NodeResult{right503}, false, "no node says 200"},
-		"no reports, no route":    {unreported, model.ProbeAuto, []NodeResult{unreached}, false, "were not seen"},
+		"no reports, no route":    {unreported, model.ProbeAuto, []NodeResult{unreached}, false, "nothing could be"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			check := checkOf(c.outcome)
 			check.Mode = c.mode
-			check.Probe = func(context.Context, model.ServiceSnapshot) Probes { return sum(c.nodes) }
+			check.Probe = func(context.Context, Snapshot) Probes { return sum(c.nodes) }
 			result := check.Run(t.Context())
 			var page strings.Builder
 			expect.Equal(t, nil, new(report.Text).Write(&page, result))
@@ -94,6 +94,35 @@ func TestProbesAndReportsBothHaveTheirSay(t *testing.T) {
 			if !c.pass && (strings.Contains(page.String(), " ok ") || !strings.Contains(page.String(), "FAILS")) {
 				t.Errorf("the failure is not plain in:\n%s", page.String())
 			}
+		})
+	}
+}
+
+// The pod is on node1, which does not report. node2 does, and has no pod.
+func TestProbesDecideForANodeThatHasNeverReported(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(reports map[string]*model.NodeReport)
+		pass   bool
+	}{
+		"midway through an upgrade": {func(map[string]*model.NodeReport) {}, true},
+		"its agent has died": {func(reports map[string]*model.NodeReport) {
+			reports["node1"] = &model.NodeReport{Node: "node1", Written: time.Time{}.Add(-time.Hour)}
+		}, false},
+		"the speakers run elsewhere": {func(reports map[string]*model.NodeReport) {
+			reports["node2"].SpeakerOnly = true
+		}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			check := checkOf(model.Outcome{Code: model.NoLocalEndpoints.RouteCode()})
+			in := check.Inspection
+			in.Nodes["node2"] = new(model.Labels)
+			in.Reports = map[string]*model.NodeReport{"node2": in.Reports["node1"]}
+			in.Reports["node2"].Node = "node2"
+			c.change(in.Reports)
+			check.Probe = func(context.Context, Snapshot) Probes {
+				return sum([]NodeResult{{Agrees: true, Got: &Answer{Status: http.StatusOK}, reached: true}})
+			}
+			expect.Equal(t, c.pass, check.Run(t.Context()).Pass)
 		})
 	}
 }

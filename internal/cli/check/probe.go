@@ -28,14 +28,21 @@ const refusedOnWindows = syscall.Errno(10061)
 // Options say how to reach the nodes, and what their agents were told.
 type Options model.CheckSettings
 
+// Snapshot is what the nodes' answers are compared with.
+type Snapshot struct {
+	model.ServiceSnapshot
+	// Reports has those that count, by their nodes' names.
+	Reports map[string]*model.NodeReport
+}
+
 // Probe asks all nodes at once.
-func Probe(ctx context.Context, s model.ServiceSnapshot, opts Options) Probes {
+func Probe(ctx context.Context, s Snapshot, opts Options) Probes {
 	nodes := make([]NodeResult, len(s.Nodes))
 	var group errgroup.Group
 	group.SetLimit(maxAtOnce)
 	for i, host := range s.Nodes {
 		group.Go(func() error {
-			nodes[i] = opts.check(ctx, s.ServiceState, host)
+			nodes[i] = opts.check(ctx, s, host)
 			return nil
 		})
 	}
@@ -54,7 +61,13 @@ func sum(nodes []NodeResult) Probes {
 	return result
 }
 
-func (o Options) check(ctx context.Context, s model.ServiceState, host model.AddressedNode) NodeResult {
+func (o Options) check(ctx context.Context, s Snapshot, host model.AddressedNode) NodeResult {
+	report := s.Reports[host.Name]
+	if report != nil {
+		o.SpeakerOnly = report.SpeakerOnly
+		// The Node says whether it is marked or cordoned, and is more recent. The report says whether a cordon counts.
+		o.DrainOnCordon = report.Drained
+	}
 	port, family := s.Service.HealthPort, model.IPv4
 	if port == 0 {
 		port = o.HealthzPort
@@ -70,7 +83,7 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host model.Add
 	}
 
 	got, err := o.ask(ctx, node.URL, &family)
-	node.Expected, node.Reason = o.expect(s, host, family)
+	node.Expected, node.Reason = o.expect(s.ServiceState, host, family)
 	node.reached = got.reached
 	if err != nil {
 		node.Reason = err.Error()
@@ -85,7 +98,7 @@ func (o Options) check(ctx context.Context, s model.ServiceState, host model.Add
 	switch answeredFor := model.NamespacedName(got.Service); {
 	case s.Service.HealthPort != 0 && answeredFor != s.Service.Name:
 		node.Reason = "the answer is not this Service's; see what holds the port"
-	case !o.SpeakerOnly && host.Drained && got.Status == http.StatusOK:
+	case report == nil && !o.SpeakerOnly && host.Drained && got.Status == http.StatusOK:
 		node.Reason = "the node is drained; if its agent has --proxy=false, pass that here too"
 	case got.Status != node.Expected.Status || got.LocalEndpoints != node.Expected.LocalEndpoints:
 		node.Reason = "unless the endpoints have just changed, run fairlead explain on the node"

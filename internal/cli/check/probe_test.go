@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -74,7 +75,8 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 		}))
 		t.Cleanup(server.Close)
 		at := netip.MustParseAddrPort(server.Listener.Addr().String())
-		s := model.ServiceSnapshot{Nodes: []model.AddressedNode{hostWith("InternalIP=" + at.Addr().String())}}
+		var s Snapshot
+		s.Nodes = []model.AddressedNode{hostWith("InternalIP=" + at.Addr().String())}
 		s.Nodes[0].Node = &c.node
 		s.Service = &model.Service{
 			Name:           model.NamespacedName{Name: "web"},
@@ -100,7 +102,8 @@ func TestANodeThatRefusesOrHangsWasReached(t *testing.T) {
 	options.HealthzPort = netip.MustParseAddrPort(listener.Addr().String()).Port()
 	options.Timeout = time.Second
 	probe := func(address string) NodeResult {
-		s := model.ServiceSnapshot{Nodes: []model.AddressedNode{hostWith("InternalIP=" + address)}}
+		var s Snapshot
+		s.Nodes = []model.AddressedNode{hostWith("InternalIP=" + address)}
 		s.Service = &model.Service{}
 		return Probe(t.Context(), s, options).Nodes[0]
 	}
@@ -110,4 +113,37 @@ func TestANodeThatRefusesOrHangsWasReached(t *testing.T) {
 	expect.Equal(t, []bool{true, true, false}, []bool{hangs.reached, refuses.reached, unusable.reached})
 	expect.Says(t, hangs.Reason, "no answer within")
 	expect.Says(t, refuses.Reason, "connection refused")
+}
+
+func TestAReportStandsInForTheAgentsFlags(t *testing.T) {
+	drained := model.Node{Name: "node1", Ready: true, Drained: true}
+	cordoned := model.Node{Name: "node1", Ready: true, Cordoned: true}
+	for _, c := range []struct {
+		node   model.Node
+		state  model.NodeState
+		status int
+	}{
+		{drained, model.NodeState{Drained: true, SpeakerOnly: true}, http.StatusOK},
+		{drained, model.NodeState{Drained: true}, http.StatusServiceUnavailable},
+		{cordoned, model.NodeState{Drained: true}, http.StatusServiceUnavailable},
+		{cordoned, model.NodeState{}, http.StatusOK},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+		}))
+		t.Cleanup(server.Close)
+		at := netip.MustParseAddrPort(server.Listener.Addr().String())
+		options := usual
+		options.HealthzPort = at.Port()
+
+		check := checkOf(model.Outcome{Code: "cluster-endpoints", Layer2: true})
+		check.Service.Proxied.HealthPort = 0
+		check.Inspection.Hosts[0] = hostWith("InternalIP=" + at.Addr().String())
+		check.Inspection.Hosts[0].Node = &c.node
+		check.Inspection.Reports["node1"].NodeState = c.state
+		check.Probe = func(ctx context.Context, s Snapshot) Probes { return Probe(ctx, s, options) }
+		if got := check.Run(t.Context()); !got.Agree {
+			t.Errorf("%+v: got %+v", c, got.Nodes)
+		}
+	}
 }

@@ -25,6 +25,8 @@ type Result struct {
 	summary string
 	// probesAlone says that there were no reports to judge by.
 	probesAlone bool
+	// noRoute says that the probes were dropped, as they reached no node.
+	noRoute bool
 }
 
 // Probes is every node's answer.

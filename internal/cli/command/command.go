@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strconv"
@@ -48,10 +49,15 @@ func Main(name string, run func(context.Context) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := run(ctx); err != nil {
-		if !errors.Is(err, errFound) {
-			fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
-		}
+		printError(os.Stderr, name, err)
 		os.Exit(1)
+	}
+}
+
+// printError takes care, as an error can quote the API server or an object.
+func printError(w io.Writer, prefix string, err error) {
+	if !errors.Is(err, errFound) {
+		_, _ = fmt.Fprintf(w, "%s: %s\n", prefix, report.PrintableLines(err.Error()))
 	}
 }
 

@@ -122,3 +122,18 @@ func TestALargeBrokenClusterTakesAScreenAndOneListOfEachKind(t *testing.T) {
 	expect.Says(t, s.run("status"), "1001 faults", "NoAgent", "NotInSync", "SomeSessionsDown", "NoAddress", "991 more")
 	expect.Says(t, s.run("status -o wide"), "Node n499", "Service default/s499")
 }
+
+func TestEveryCommandTakesTheFlagsOfAKubectlAlias(t *testing.T) {
+	for _, cmd := range (Program{}).Commands() {
+		if err := cmd.ParseFlags([]string{"--context", "shop", "-n", "shop"}); err != nil {
+			t.Errorf("%s: %v", cmd.Name(), err)
+		}
+	}
+	expect.Says(t, startServer(t).run("--context shop version"), "kubectl-fairlead v1.0.0")
+}
+
+func TestStatusListsSlicesOnlyForASharedVIP(t *testing.T) {
+	s := startServer(t)
+	s.run("status")
+	expect.Equal(t, false, slices.Contains(s.requests, "GET endpointslices"))
+}

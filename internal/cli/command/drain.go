@@ -29,7 +29,7 @@ func (p Program) newDrain() *cobra.Command {
 	set.BoolVar(&flags.wait, "wait", false, "exit with 0 only once the node carries no connection from outside")
 	set.DurationVar(&flags.timeout, "timeout", 10*time.Minute, "how long to wait, or 0 for no limit")
 	set.BoolVar(&flags.undo, "undo", false, "end the drain")
-	flags.scope = p.newScope(cmd)
+	flags.scope = p.newScope(cmd).ignoringNamespace()
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp

@@ -79,7 +79,7 @@ func (p Program) newCheck() *cobra.Command {
 		if err != nil {
 			return nil, false, err
 		}
-		probe := func(ctx context.Context, snapshot model.ServiceSnapshot) check.Probes {
+		probe := func(ctx context.Context, snapshot check.Snapshot) check.Probes {
 			return check.Probe(ctx, snapshot, check.Options(cfg.Probe))
 		}
 		result := check.Check{

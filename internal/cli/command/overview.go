@@ -22,6 +22,10 @@ func (s *scope) view(kinds ...model.InspectedKind) (overview.View, error) {
 	if err != nil {
 		return overview.View{}, err
 	}
+	return s.viewThrough(reader, kinds...)
+}
+
+func (s *scope) viewThrough(reader *inspect.Reader, kinds ...model.InspectedKind) (overview.View, error) {
 	in, err := s.read(reader, inspect.Query{
 		Kinds:     append(kinds, model.InspectedReports),
 		Parser:    model.ParserSettings{NodePorts: model.PortRange{First: 1, Last: 65535}},
@@ -45,14 +49,25 @@ func (p Program) newStatus() *cobra.Command {
 			answer, err := p.Agent.Status(cmd.Context())
 			return cli.Status(answer), answer.InSync, err
 		}
-		view, err := s.view(model.InspectedServices, model.InspectedPeers, model.InspectedPools,
-			model.InspectedAdvertisements, model.InspectedLease)
-		if err != nil {
-			return nil, false, err
-		}
-		answer := view.Status()
-		return answer, answer.Healthy, nil
+		answer, err := s.clusterStatus()
+		return answer, answer.Healthy, err
 	})
+}
+
+func (s *scope) clusterStatus() (overview.Status, error) {
+	reader, err := s.connect()
+	if err != nil {
+		return overview.Status{}, err
+	}
+	view, err := s.viewThrough(reader, model.InspectedServices, model.InspectedPeers, model.InspectedPools,
+		model.InspectedAdvertisements, model.InspectedLease)
+	if err != nil {
+		return overview.Status{}, err
+	}
+	if err := reader.ReadSlices(s.cmd.Context(), view.Sharers()); err != nil {
+		return overview.Status{}, err
+	}
+	return view.Status(), nil
 }
 
 func (p Program) newPeers() *cobra.Command {

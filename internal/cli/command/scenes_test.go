@@ -1,7 +1,6 @@
 package command
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -22,10 +21,8 @@ func execute(t *testing.T, root *cobra.Command) string {
 	root.SetOut(&out)
 	root.SetErr(new(strings.Builder))
 	err := root.ExecuteContext(t.Context())
-	if err != nil && !errors.Is(err, errFound) {
-		fmt.Fprintln(&out, "error:", err)
-	}
 	if err != nil {
+		printError(&out, "error", err)
 		fmt.Fprintln(&out, "[exit status 1]")
 	}
 	return out.String()

@@ -44,6 +44,12 @@ func (s *scope) withNamespace(usage string) *scope {
 	return s
 }
 
+// ignoringNamespace takes -n, as kubectl does with any kind, since aliases often add it.
+func (s *scope) ignoringNamespace() *scope {
+	s.access.BindNamespace(s.cmd.Flags(), "a namespace's `name`, which is ignored")
+	return s
+}
+
 // asksAgent reports whether the answer is to come from this machine's agent, and not from the cluster.
 func (s *scope) asksAgent(ctx context.Context) bool {
 	wantsCluster := s.access.Chosen() || s.node != "" || s.allNamespaces

@@ -33,10 +33,12 @@ func NewBuild(version, commit string) Build {
 func (b Build) UserAgent() string { return "fairlead/" + b.Version }
 
 func (p Program) newVersion() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version and the commit",
-		Args:  NoArgs,
+		Long: "Print the version and the commit.\n\n" +
+			"It asks no cluster, and takes these flags only because an alias of kubectl may add them.",
+		Args: NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			line := fmt.Sprintf("%s %s %s %s/%s",
 				cmd.Root().Name(), p.Build.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
@@ -47,4 +49,6 @@ func (p Program) newVersion() *cobra.Command {
 			return err
 		},
 	}
+	p.newScope(cmd).ignoringNamespace()
+	return cmd
 }

@@ -25,11 +25,9 @@ func (w *walk) addressStep() Step {
 	case len(w.ports) == 0 && len(proxied.Issues) > 0:
 		return stopAt(fromIssue(diagnose.NotServed, proxied.Issues[0]))
 	case len(w.ports) == 0:
-		return fault(Unknown, diagnose.NotRequested, "the nodes serve none of the addresses in its status",
-			"see its annotation kube-router.io/service.skiplbips")
+		return fault(Unknown, diagnose.NotRequested, "the nodes serve none of the addresses in its status", seeEvents)
 	case w.admitsNobody():
-		return fault(Broken, InvalidService,
-			fmt.Sprintf("spec.loadBalancerSourceRanges admits no %s client", w.family), "add a range of that family")
+		return stopAt(w.noClientAdmitted())
 	}
 	if s, found := w.portFault(); found {
 		return s
@@ -45,11 +43,6 @@ func fromIssue(reason diagnose.Reason, issue model.Issue) diagnose.Finding {
 	return diagnose.Stored(condition)
 }
 
-// IsAnothersClass reports whether a Service names the class of another controller.
-func IsAnothersClass(class model.LoadBalancerClass) bool {
-	return class != "" && !class.Allocated() && !class.Mistyped()
-}
-
 // WhyNoAddress is the finding on a LoadBalancer Service that has none. Only the allocator knows the exact cause.
 func WhyNoAddress(in *model.Inspection, service *model.InspectedService) diagnose.Finding {
 	missing := func(reason diagnose.Reason, cause, remedy string) diagnose.Finding {
@@ -60,11 +53,16 @@ func WhyNoAddress(in *model.Inspection, service *model.InspectedService) diagnos
 	switch {
 	case service.Class.Mistyped():
 		return diagnose.MistypedClass(service.Class)
-	case IsAnothersClass(service.Class):
+	case diagnose.IsAnothersClass(service.Class):
 		return missing(diagnose.NoAddress,
 			fmt.Sprintf("its loadBalancerClass %s is another controller's, which has given it no address",
 				model.Quote(string(service.Class))),
 			fmt.Sprintf("see that controller, or create the Service again with the class %s", model.PoolClass))
+	case leaseKnown && service.Class == "" && in.Allocator == (model.AllocatorLease{}):
+		return missing(NoAllocator,
+			"no controller has given it an address, and no allocator of Fairlead's has made a Lease",
+			"if Fairlead is to give it one, install the allocator or see its Pods; "+
+				"if another controller is, see that one")
 	case leaseKnown && !in.Allocator.Held(in.Now):
 		return missing(NoAllocator, "it has no address, and no allocator holds the Lease "+model.AllocatorLeaseName,
 			"see the allocator's Pods and their logs")
@@ -101,6 +99,15 @@ func (w *walk) admitsNobody() bool {
 	sources := w.service.Proxied.Sources
 	guarded := w.kind == model.LoadBalancerIP && w.balancer == "" && sources.Restricted
 	return guarded && len(sources.Ranges.Of(w.family)) == 0
+}
+
+func (w *walk) noClientAdmitted() diagnose.Finding {
+	return diagnose.Finding{
+		Status: model.ConditionFalse,
+		Reason: InvalidService,
+		Cause:  fmt.Sprintf("spec.loadBalancerSourceRanges admits no %s client", w.family),
+		Remedy: "add a range of that family",
+	}
 }
 
 // portFault finds the ports that another Service has, or that the nodes refuse.

@@ -29,8 +29,8 @@ func (w *walk) findAnnouncement() diagnose.Finding {
 	if w.node != "" && !w.standsBy() {
 		finding = w.cluster.OnNode(w.node, w.addr, w.service.Name)
 	}
-	if w.kind == model.LoadBalancerIP && IsAnothersClass(w.service.Class) && finding.Reason == diagnose.NoPeer {
-		return notRequested("its class is another controller's, and the nodes have no BGP peer")
+	if w.kind == model.LoadBalancerIP {
+		return finding.ForClass(w.service.Class)
 	}
 	return finding
 }
@@ -80,6 +80,9 @@ func (w *walk) delivery() delivery {
 }
 
 func (w *walk) announcementStep() Step {
+	if w.stored {
+		return w.storedStep(diagnose.AnnouncementLink)
+	}
 	if s, found := w.reportedFault(diagnose.AnnouncementLink); found {
 		return s
 	}

@@ -22,7 +22,7 @@ const (
 	Broken   State = "broken"
 
 	NotNeeded State = "not-needed"
-	// NotChecked is another program's part.
+	// NotChecked is another program's part, or is passed over on the way to a fault that the allocator has seen.
 	NotChecked State = "not-checked"
 	// NotReached comes after the link at which the walk ended.
 	NotReached State = "not-reached"

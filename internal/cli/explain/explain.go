@@ -89,6 +89,10 @@ func (e *Explainer) explainService(service *model.InspectedService, at netip.Add
 	out := Service{Name: service.Name.String(), Chain: chains[shown], Nodes: walks[shown].nodes()}
 	out.Others = slices.Delete(chains, shown, shown+1)
 
+	if walks[shown].stored {
+		out.Notes = append(out.Notes, fmt.Sprintf("the Service's condition %s stands in for the reports, as %s",
+			model.Announced, e.inspection.Unread[model.InspectedReports]))
+	}
 	if note, missing := missingFamily(service); missing {
 		out.Notes = append(out.Notes, note)
 	}

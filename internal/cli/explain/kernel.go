@@ -10,6 +10,9 @@ import (
 )
 
 func (w *walk) kernelStep() Step {
+	if w.stored {
+		return w.storedStep(diagnose.KernelLink)
+	}
 	if unread := w.inspection.Unread[model.InspectedReports]; unread != nil {
 		return fault(Unknown, diagnose.NoAgent, unread.Problem, unread.Remedy)
 	}

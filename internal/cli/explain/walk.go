@@ -21,6 +21,8 @@ type walk struct {
 
 	// announced is what the reports say of the address. Its Link tells which step shows it.
 	announced diagnose.Finding
+	// stored says that announced is from the Service's condition instead.
+	stored    bool
 	endpoints endpointSurvey
 }
 
@@ -34,7 +36,10 @@ func (e *Explainer) newWalk(service *model.InspectedService, at entry) *walk {
 	}
 	if service.Proxied != nil {
 		w.endpoints = surveyEndpoints(service, at)
-		w.announced = w.findAnnouncement()
+		w.announced, w.stored = w.storedFault()
+		if !w.stored {
+			w.announced = w.findAnnouncement()
+		}
 	}
 	return w
 }

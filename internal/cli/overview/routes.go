@@ -37,7 +37,7 @@ type Route struct {
 	// Withheld counts the other nodes, by their codes.
 	Withheld map[model.RouteCode]int `json:"withheld,omitempty"`
 
-	owner   model.NamespacedName
+	owner   *model.InspectedService
 	routers map[netip.Addr]bool
 }
 
@@ -97,7 +97,7 @@ func (v View) vips() map[netip.Addr]*Route {
 		}
 		for _, addr := range addrs {
 			if routes[addr] == nil {
-				routes[addr] = &Route{VIP: addr, owner: service.Name, routers: map[netip.Addr]bool{}}
+				routes[addr] = &Route{VIP: addr, owner: service, routers: map[netip.Addr]bool{}}
 			}
 			routes[addr].Services = append(routes[addr].Services, service.Name.String())
 		}
@@ -105,11 +105,17 @@ func (v View) vips() map[netip.Addr]*Route {
 	return routes
 }
 
-func (v View) announcement(addr netip.Addr, service model.NamespacedName) diagnose.Finding {
+func (v View) announcement(addr netip.Addr, service *model.InspectedService) diagnose.Finding {
+	var finding diagnose.Finding
 	if v.node != "" {
-		return v.cluster.OnNode(v.node, addr, service)
+		finding = v.cluster.OnNode(v.node, addr, service.Name)
+	} else {
+		finding = v.cluster.Announcement(addr, service.Name).Finding
 	}
-	return v.cluster.Announcement(addr, service).Finding
+	if slices.Contains(service.Ingress, addr) {
+		return finding.ForClass(service.Class)
+	}
+	return finding
 }
 
 func (r *Route) add(node string, outcome model.Outcome) {

@@ -2,6 +2,7 @@ package overview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -205,20 +206,40 @@ func (v View) addPools(s *Status) {
 	}
 }
 
+// Sharers returns the Services whose slices [View.Status] needs.
+func (v View) Sharers() []*model.InspectedService {
+	if v.node != "" {
+		return nil
+	}
+	shared := explain.FindSharedVIPs(v.inspection.Services)
+	return slices.DeleteFunc(v.services(), func(s *model.InspectedService) bool { return !shared.Has(s) })
+}
+
 func (v View) addServices(s *Status) {
 	s.Services = &ServiceCount{}
+	shared := explain.FindSharedVIPs(v.inspection.Services)
 	for _, service := range v.services() {
+		earlier := len(s.Faults)
 		if service.LoadBalancer {
 			v.addLoadBalancer(s, service)
 		}
-		if service.Proxied == nil {
+		if service.Proxied != nil {
+			v.addExternalIPs(s, service)
+		}
+		if len(s.Faults) > earlier {
 			continue
 		}
-		for _, addr := range service.Proxied.ExternalIPs {
-			finding := v.cluster.Announcement(addr, service.Name)
-			if finding.Status == model.ConditionFalse && finding.Reason != diagnose.NotRequested {
-				s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
-			}
+		if finding, found := explain.HiddenFault(service, shared); found {
+			s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
+		}
+	}
+}
+
+func (v View) addExternalIPs(s *Status, service *model.InspectedService) {
+	for _, addr := range service.Proxied.ExternalIPs {
+		finding := v.cluster.Announcement(addr, service.Name)
+		if finding.Status == model.ConditionFalse && finding.Reason != diagnose.NotRequested {
+			s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
 		}
 	}
 }
@@ -229,15 +250,14 @@ func (v View) addLoadBalancer(s *Status, service *model.InspectedService) {
 	switch {
 	case waitsForAddress(service):
 		s.Services.NoAddress++
-		if explain.IsAnothersClass(service.Class) {
+		if diagnose.IsAnothersClass(service.Class) {
 			return
 		}
 		finding = explain.WhyNoAddress(v.inspection, service)
 	case finding.Holds():
 		s.Services.Announced++
 		return
-	case finding.Reason == diagnose.NotRequested, finding.Reason == diagnose.NoAddress, // it has only a host name
-		finding.Reason == diagnose.NoPeer && explain.IsAnothersClass(service.Class):
+	case finding.Reason == diagnose.NotRequested, finding.Reason == diagnose.NoAddress: // it has only a host name
 		s.Services.NotRequested++
 		return
 	default:

@@ -139,6 +139,15 @@ func printable(text string) string {
 	}, text)
 }
 
+// PrintableLines is for a text that is meant to have several lines, such as joined errors.
+func PrintableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 // Texts returns each item as text.
 func Texts[T fmt.Stringer](items []T) []string {
 	texts := make([]string, len(items))

@@ -51,20 +51,32 @@ func (t Target) findAddress(in *model.Inspection) ([]*model.InspectedService, er
 			return hasAddr(s)
 		}
 		return slices.ContainsFunc(s.Proxied.Ports, func(port model.Port) bool {
-			return hasAddr(s) && port.Port == number || node != "" && port.NodePort == number
-		}) || s.Proxied.HealthPort == number && (hasAddr(s) || node != "")
+			hasNumber := hasAddr(s) && port.Port == number || node != "" && port.NodePort == number
+			return hasNumber && t.allows(port.Protocol)
+		}) || s.Proxied.HealthPort == number && t.allows(model.TCP) && (hasAddr(s) || node != "")
 	})
 	if len(found) > 0 {
 		return found, nil
 	}
 	if others := where(in, hasAddr); len(others) > 0 {
-		return nil, fmt.Errorf("no Service has the port %d at %s; the address is that of Service %s, so see its ports",
-			number, addr, others[0].Name)
+		return nil, fmt.Errorf("no Service has the port %s at %s; the address is that of Service %s, so see its ports",
+			t.port(), addr, others[0].Name)
 	}
 	if node != "" {
 		return nil, fmt.Errorf("no Service is at %s, an address of Node %s; give it with a NodePort", t.Address(), node)
 	}
 	return nil, fmt.Errorf("no Service has the address %s; kubectl get services -A shows the addresses", addr)
+}
+
+func (t Target) allows(protocol model.Protocol) bool {
+	return !t.Protocol.Set || t.Protocol.Value == protocol
+}
+
+func (t Target) port() string {
+	if t.Protocol.Set {
+		return fmt.Sprintf("%d/%s", t.At.Port(), t.Protocol.Value)
+	}
+	return fmt.Sprint(t.At.Port())
 }
 
 // NodeAt names the Node that has an address, if any.

@@ -20,6 +20,8 @@ type Target struct {
 	Names []model.NamespacedName
 	// At is an address. Port 0 stands for any.
 	At netip.AddrPort
+	// Protocol is that of the port, if it was given.
+	Protocol model.Optional[model.Protocol]
 }
 
 // Namespaces says where a name is looked for.
@@ -44,8 +46,9 @@ func Parse(args []string, in Namespaces) (Target, error) {
 	if len(words) != 1 {
 		return Target{}, invalid
 	}
-	if at, isAddress := parseAddress(words[0]); isAddress {
-		return Target{At: at}, nil
+	address, protocol := cutProtocol(words[0])
+	if at, isAddress := parseAddress(address); isAddress && (at.Port() != 0 || !protocol.Set) {
+		return Target{At: at, Protocol: protocol}, nil
 	}
 	written, err := model.ParseNamespacedName(words[0])
 	if err != nil {
@@ -66,6 +69,16 @@ func Parse(args []string, in Namespaces) (Target, error) {
 		return Target{}, fmt.Errorf("%s is not in the namespace %s; give it as NAME, or drop -n", written, in.Flag)
 	}
 	return Target{Names: []model.NamespacedName{written}}, nil
+}
+
+// cutProtocol reads the end of a frontend as the commands print it, such as 203.0.113.1:80/tcp.
+func cutProtocol(text string) (string, model.Optional[model.Protocol]) {
+	for _, protocol := range []model.Protocol{model.TCP, model.UDP, model.SCTP} {
+		if rest, found := strings.CutSuffix(text, "/"+protocol.String()); found {
+			return rest, model.Some(protocol)
+		}
+	}
+	return text, model.Optional[model.Protocol]{}
 }
 
 func parseAddress(text string) (netip.AddrPort, bool) {

@@ -24,8 +24,10 @@ func inspectService(parser parse.Parser, in *corev1.Service) *model.InspectedSer
 		Selector:        labels.Set(in.Spec.Selector).String(),
 	}
 	out.Proxied = parser.Service(in)
+	// So it is under kube-router's skiplbips, which is for a load balancer that proxies and has no ipMode.
+	leftAlone := out.Proxied != nil && len(out.Proxied.LoadBalancerIPs) == 0 && !out.Skipped.IsValid()
 	for _, ingress := range in.Status.LoadBalancer.Ingress {
-		proxies := ptr.Deref(ingress.IPMode, "") == corev1.LoadBalancerIPModeProxy
+		proxies := ptr.Deref(ingress.IPMode, "") == corev1.LoadBalancerIPModeProxy || leftAlone && ingress.IP != ""
 		if out.LoadBalancer && (proxies || ingress.IP == "" && ingress.Hostname != "") {
 			out.Balancers = append(out.Balancers, cmp.Or(ingress.IP, ingress.Hostname))
 		}

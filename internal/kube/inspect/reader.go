@@ -177,8 +177,14 @@ func (r *reading) lease(ctx context.Context) error {
 	return r.optional(model.InspectedLease, err)
 }
 
+// maxSelectedNames keeps a URL under the 8 kB that a proxy in front of the API server may allow.
+const maxSelectedNames = 100
+
 // ReadSlices gives some Services their slices. Read them last, as they change most.
 func (r *Reader) ReadSlices(ctx context.Context, services []*model.InspectedService) error {
+	if len(services) == 0 {
+		return nil
+	}
 	namespace := services[0].Name.Namespace
 	byName := map[model.NamespacedName]*model.InspectedService{}
 	var names []string
@@ -190,7 +196,10 @@ func (r *Reader) ReadSlices(ctx context.Context, services []*model.InspectedServ
 		}
 	}
 	var list discoveryv1.EndpointSliceList
-	selector := discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")"
+	selector := discoveryv1.LabelServiceName
+	if len(names) <= maxSelectedNames {
+		selector += " in (" + strings.Join(names, ",") + ")"
+	}
 	err := r.Client.Discovery.Get().Namespace(namespace).Resource("endpointslices").
 		Param("labelSelector", selector).Do(ctx).Into(&list)
 	if err != nil {
