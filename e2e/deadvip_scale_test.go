@@ -85,7 +85,7 @@ func TestLongReportsOf500NodesAnd5000VIPs(tt *testing.T) {
 	t.shows(scrape(dc.Balancer, "/metrics"), fmt.Sprint("fairlead_nodes_reporting ", simulatedNodes))
 
 	// The allocator is busy throughout: it has 5,000 Services to give their first conditions.
-	for _, churning := range []bool{false, true} {
+	for _, churning := range []bool{false, true, true, true} {
 		const window = 30 * time.Second
 		agents.churning.Store(churning)
 		time.Sleep(5 * time.Second) // past the burst
@@ -97,7 +97,8 @@ func TestLongReportsOf500NodesAnd5000VIPs(tt *testing.T) {
 		rate := float64(writes) / window.Seconds()
 		after, err := allocator.Usage()
 		t.Must(err)
-		t.Logf("churning %t: %.0f reports a second; the allocator went from %+v to %+v", churning, rate, before, after)
+		t.Logf("churning %t: %.0f reports a second; the allocator takes %.0f%% of a core, and %d MiB", churning, rate,
+			100*(after.CPU-before.CPU).Seconds()/window.Seconds(), after.AnonymousBytes>>20)
 		// The window can catch each node at both its ends.
 		if writes > 50*int64(window.Seconds())+simulatedNodes {
 			t.Errorf("the nodes write %.0f reports a second", rate)

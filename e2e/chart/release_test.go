@@ -41,12 +41,20 @@ func emptyCluster(t *testing.T) {
 		run(t, "kubectl", "delete", "--ignore-not-found", "--wait=false", "--namespace", namespace,
 			"clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts",
 			"fairlead", "fairlead-allocator", "fairlead-viewer")
-		if _, err := try("kubectl", "delete", "crds", "--all", "--timeout="+patience.String()); err != nil {
-			const states = "{range .items[*]}{.metadata.name} {.metadata.finalizers} {.status.conditions}\n{end}"
-			t.Fatalf("%v\nThese are left:\n%s", err, get(t, states, "crds"))
-		}
+		run(t, "sh", "-ec", removeCRDs)
 	})
 }
+
+// removeCRDs does the work of the API server's finalizer. After a conflict,
+// that can leave a CRD until its next resync, which is up to five minutes later.
+const removeCRDs = `for crd in $(kubectl get crds -o name); do
+	name=${crd#*/}
+	version=$(kubectl get "$crd" -o jsonpath='{.spec.versions[0].name}')
+	kubectl delete --raw "/apis/${name#*.}/$version/${name%%.*}"
+	kubectl delete --wait=false "$crd"
+	kubectl patch "$crd" --type=merge -p '{"metadata": {"finalizers": null}}' ||
+		test -z "$(kubectl get --ignore-not-found -o name "$crd")"
+done`
 
 // helm runs a subcommand on the usual release.
 func helm(t *testing.T, subcommand string, args ...string) string {
