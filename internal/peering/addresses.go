@@ -10,14 +10,15 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
+const giveSourceAddr = "add that address to an interface of the node, or set the annotation to one that the node has"
+
 // nodeProblems returns the Node's own issues, and one for each source address that it does not have.
 func nodeProblems(in Input) []model.Problem {
 	issues := slices.Clone(in.Node.Issues)
 	for _, addr := range in.Node.SourceAddrs {
 		if !slices.Contains(in.Network.Addrs, addr) {
 			issues = append(issues, model.Issuef(model.InvalidNode, "annotation fairlead.io/source-address: "+
-				"no link has %s, so no router is dialled over %s; add it to one, or correct the annotation",
-				addr, model.FamilyOf(addr)))
+				"no link has %s, so no router is dialled over %s; %s", addr, model.FamilyOf(addr), giveSourceAddr))
 		}
 	}
 	return in.Node.Object().Problems(issues...)
@@ -37,8 +38,8 @@ func (r *Resolver) withheld(spec *model.PeerSpec, router, source netip.Addr, in 
 	case known && last.Source == source && in.Network.RouteTo[router].Err != nil:
 		return last.Withheld // a link that bounces takes its addresses with it
 	}
-	return fmt.Sprintf("not dialled, as no link has %s, the Node's fairlead.io/source-address; "+
-		"add it to one, or correct the annotation", source)
+	return fmt.Sprintf("not dialled, as no link has %s, the Node's fairlead.io/source-address; %s",
+		source, giveSourceAddr)
 }
 
 // takesNamedSource is false for a router that can be reached from one address only, or from a VRF's.
