@@ -67,14 +67,20 @@ func (s *serviceParser) kubeRouterAdvertise(kind model.FrontendKind) model.Adver
 	return model.AdvertiseDeclined
 }
 
-// kubeRouterSkipsIngress reports whether the load balancer IPs are neither served nor advertised.
+// skipsIngress reports whether a Service's load balancer IPs are neither served nor advertised.
 // kube-router asks only whether the annotation is there.
+func skipsIngress(annotations map[string]string) bool {
+	_, present := annotations[routerSkipLBIPs]
+	overruled, _ := parseBool(strings.TrimSpace(annotations[annotationAdvertise]))
+	return present && !overruled
+}
+
+// kubeRouterSkipsIngress is [skipsIngress], with an issue for a value that seems to say the opposite.
 func (s *serviceParser) kubeRouterSkipsIngress() bool {
-	text, present := s.in.Annotations[routerSkipLBIPs]
-	overruled, _ := parseBool(strings.TrimSpace(s.in.Annotations[annotationAdvertise]))
-	if !present || overruled {
+	if !skipsIngress(s.in.Annotations) {
 		return false
 	}
+	text := s.in.Annotations[routerSkipLBIPs]
 	skip, err := parseBool(strings.TrimSpace(text))
 	if err == nil && !skip {
 		s.add("annotation "+routerSkipLBIPs, "%s counts as true, as any value does in kube-router; "+
