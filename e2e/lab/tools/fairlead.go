@@ -60,10 +60,11 @@ func (c Cache) FairleadImage(name string) error {
 }
 
 // BuildOwn puts a static program of the checkout in Bin.
-func (c Cache) BuildOwn(program, pkg string) error {
+func (c Cache) BuildOwn(program, pkg string, linkerFlags ...string) error {
 	root, err := Checkout()
 	if err != nil {
 		return err
 	}
-	return run(root, "env", "CGO_ENABLED=0", "go", "build", "-ldflags=-s", "-o", filepath.Join(c.Bin(), program), pkg)
+	ldflags := strings.Join(append([]string{"-ldflags=-s"}, linkerFlags...), " ")
+	return run(root, "env", "CGO_ENABLED=0", "go", "build", ldflags, "-o", filepath.Join(c.Bin(), program), pkg)
 }
