@@ -35,7 +35,10 @@ type InspectedService struct {
 	*ObservedService
 	// Selector is as kubectl's -l takes it.
 	Selector string
-	// Balancers are the entries of its status that no node serves: host names, and addresses whose ipMode is Proxy.
+	// NamedTargets has the targetPorts that are names, by the names of their ports. It is empty with no selector.
+	NamedTargets map[string]string
+	// Balancers are the entries of its status that no node is meant to serve: host names, addresses whose ipMode
+	// is Proxy, and all addresses under kube-router's skiplbips.
 	Balancers []string
 	// Slices are read only for the Services that are explained.
 	Slices []*Slice

@@ -64,14 +64,15 @@ func ObservedService(in *corev1.Service, defaultClass model.LoadBalancerClass) *
 			continue
 		}
 		out.Ingress = append(out.Ingress, addr)
-		if ptr.Deref(ingress.IPMode, "") != corev1.LoadBalancerIPModeProxy && isRefused(addr, out.Proxied) {
+		leftAlone := ptr.Deref(ingress.IPMode, "") == corev1.LoadBalancerIPModeProxy || skipsIngress(in.Annotations)
+		if !leftAlone && isRefused(addr, out.Proxied) {
 			out.Skipped = addr
 		}
 	}
 	return out
 }
 
-// isRefused is false for a Service that asks for its load balancer IPs to be left alone, which is no issue.
+// isRefused is for an address that the nodes are meant to serve.
 func isRefused(addr netip.Addr, service *model.Service) bool {
 	return service != nil && len(service.Issues) > 0 && !slices.Contains(service.LoadBalancerIPs, addr)
 }
