@@ -152,7 +152,10 @@ bgp: {peers: {tor: null, spine: {address: 10.0.3.1, asn: 4200000002}}}`))
 	}
 
 	wantText(t, helm(t, "install", next, apiServer), "kind: AddressPool", "bgp.peers.tor", "podCIDRs is not set")
-	helm(t, "upgrade", next, "--reuse-values")
+	notes = helm(t, "upgrade", next, "--reuse-values")
+	if strings.Contains(notes, "kind: AddressPool") || strings.Contains(notes, "bgp.peers.tor") {
+		t.Errorf("an upgrade's notes offer a pool or a peer to one who has both:\n%s", notes)
+	}
 	wantNextCRD(t, true)
 	checkKept()
 }
