@@ -113,7 +113,7 @@ demo: ## Show Fairlead at work in the lab
 playground: ## Start two nodes, a router and Fairlead, and give a shell to try them in; leaving it removes them
 	@echo 'playground: building' >&2
 	@go build -trimpath -o bin/playground ./e2e/playground
-	@GOFLAGS="$$(go env GOFLAGS) -trimpath" exec bin/playground
+	@FAIRLEAD_STAMP='$(STAMP)' GOFLAGS="$$(go env GOFLAGS) -trimpath" exec bin/playground
 
 test: ## Run the unit tests, then the lab's tests
 	@$(MAKE) --no-print-directory unit

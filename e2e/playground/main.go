@@ -41,7 +41,7 @@ func fetch(cache tools.Cache) error {
 	}
 	return errors.Join(
 		os.Setenv(tools.BinaryVariable, fairlead),
-		cache.BuildOwn("kubectl-fairlead", "./cmd/kubectl-fairlead"),
+		cache.BuildOwn("kubectl-fairlead", "./cmd/kubectl-fairlead", os.Getenv("FAIRLEAD_STAMP")), // set by make
 		cache.Daemon("bird2", "birdc"),
 	)
 }
