@@ -105,7 +105,7 @@ func TestCommandsNameTheCauseFromALaptop(tt *testing.T) {
 	t.Log("It is mended.")
 	_, err := dc.Cluster.Apply(t.Context(), fmt.Sprintf(peer, lab.RouterASN))
 	t.Must(err)
-	l.sample("explain-ok", l.fairlead("explain svc/web"), "on 2 sessions", "No link is broken")
+	l.sample("explain-ok", l.fairlead("explain svc/web"), "on 2 sessions", "No step is broken")
 	t.routedIn(vip.Addr(), near.Node, far.Node)
 	l.sample("routes", l.fairlead("routes"), "203.0.113.10 default/web 2 10.0.1.1")
 	t.shows(l.fairlead("status -o wide"), "nothing is wrong", "3 of 3 up")

@@ -119,7 +119,7 @@ func (s *vipScene) edit(change func(*corev1.Service)) {
 // works waits until the conditions say so, and the client agrees.
 func (s *vipScene) works() {
 	s.Helper()
-	s.shows(serviceCondition(s.service, addressAssigned), "True Assigned")
+	s.shows(serviceCondition(s.service, addressAssigned), "True Assigned", "!AssignedWithProblem")
 	s.shows(serviceCondition(s.service, announced), "True Announced")
 	s.shows(tableOf("bgppeers"), `"3/3","True","Established"`)
 	vip := s.vip()

@@ -71,7 +71,7 @@ func followQuickStart(t *testing.T) session {
 	s.follow(page, steps[1:], map[string]sample{
 		"pool":            {shows: `public .* 190 .*True`},
 		"service":         {shows: `web .* 203.0.113.10 `},
-		"explain-no-peer": {shows: `(?s)programmed on node1, node2.*BROKEN +NoPeer.*on node1, `},
+		"explain-no-peer": {shows: `(?s)programmed on node1, node2.*BROKEN +NoPeer.*on every node, `},
 		"peers":           {shows: allSessions},
 		"conditions":      {shows: `Announced=True: announced by 2 nodes`},
 		"status":          {shows: `(?s)nothing is wrong.*2 in sync.*2 of 2 up.*1 announced`},

@@ -32,7 +32,8 @@ func explainDialError(session model.Session, err error) string {
 			"check that it has TTL security too, and then any password, its address and any firewall"
 	case session.Password != model.Password{}:
 		return "the router does not answer, most likely as the password is wrong or it expects none; " +
-			"check that, and then its address and any firewall"
+			"put the router's password in the BGPPeer's passwordSecret (or in --peer-router-passwords-file), " +
+			"and if it is there already, check the router's address and any firewall"
 	}
 	return "the router does not answer; check its address, any firewall, " +
 		"and whether it expects a password or TTL security"
@@ -45,8 +46,8 @@ func explainFailedOpen(session model.Session, cause error) (why string, certain 
 	theirs, routerRefused := errors.AsType[*routerNotification](cause)
 	switch {
 	case weRefused && ours.errorCode == badPeerAS:
-		return fmt.Sprintf("the router has another AS number (%s); correct asn or --peer-router-asns, "+
-			"or else dynamicASN", ours.why), true
+		return fmt.Sprintf("the router has another AS number (%s); set the BGPPeer's spec.asn "+
+			"(or --peer-router-asns) to the router's number", ours.why), true
 	case weRefused && ours.code == packet.BGP_ERROR_OPEN_MESSAGE_ERROR:
 		return fmt.Sprintf("the router's OPEN is not acceptable (%s); correct the router", ours.why), true
 	case routerRefused && theirs.errorCode == badPeerAS:

@@ -45,8 +45,14 @@ func (d Drain) Start(ctx context.Context) error {
 
 // Undo ends the drain.
 func (d Drain) Undo(ctx context.Context) error {
+	// The mark chooses only the words, so a user who may not read it can still undo.
+	mark, readErr := d.API.Mark(ctx, d.Node)
 	if err := d.API.SetMark(ctx, d.Node, model.DrainMark{}); err != nil {
 		return err
+	}
+	if readErr == nil && !mark.Drained {
+		d.say("Node " + d.Node + " was not marked as drained, so there is nothing to undo")
+		return nil
 	}
 	d.say("Node " + d.Node + " is no longer marked as drained")
 	return nil

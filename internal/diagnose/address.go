@@ -32,7 +32,7 @@ func Address(class model.LoadBalancerClass, assignment model.Assignment) Finding
 	case len(assignment.Addrs) > 0 && issues == "":
 		return holds(Assigned, "%s", describeAddrs(class, assignment))
 	case len(assignment.Addrs) > 0:
-		return holds(Assigned, "%s, but %s", describeAddrs(class, assignment), issues)
+		return holds(AssignedWithProblem, "%s, but %s", describeAddrs(class, assignment), issues)
 	case issues != "":
 		return Finding{Status: model.ConditionFalse, Reason: Reason(assignment.Issues[0].Reason), Cause: issues}
 	}

@@ -139,6 +139,20 @@ func TestServiceNamesTheCauseOfTheNodeThatComesNearest(t *testing.T) {
 	}
 }
 
+func TestFaultOfSeveralNodesDoesNotReadAsOnes(t *testing.T) {
+	elsewhere := withholds(model.NoLocalEndpoints.RouteCode())
+	drained := withholds(model.NodeDrained.RouteCode())
+	down := withholds(model.CodeSessionsDown, sessionDown)
+	message := func(nodes ...node) string { return diagnose.Sum(reported(nodes...)).Service(serviceAt(vip)).Message() }
+
+	expect.Says(t, message(drained, drained), "on every node, the node is drained", "drain node1 --undo")
+	expect.Says(t, message(elsewhere, drained, drained), "on node2 and other nodes, the", "drain node2 --undo")
+	expect.Equal(t, message(elsewhere, drained, drained), message(elsewhere, drained, drained, drained))
+	expect.Says(t, message(down, drained, drained), "(on node2 and other nodes, the node is drained)")
+	expect.Says(t, message(down, down), "; correct asn; ", "kubectl fairlead peers")
+	expect.Equal(t, false, strings.Contains(message(down, elsewhere), "other nodes"))
+}
+
 func TestEveryCodeHasACause(t *testing.T) {
 	codes := model.UndeliveredCodes()
 	for reason := range model.RouteReasons() {
@@ -296,7 +310,7 @@ func TestAddressNamesThePoolOrTheCause(t *testing.T) {
 		"True Assigned: 203.0.113.1 is from AddressPool a, and 2001:db8::1 is in no pool": {
 			Addrs: []netip.Addr{vip, vip6}, Pools: []string{"a", ""},
 		},
-		"True Assigned: 203.0.113.1 is from AddressPool a, but none is free": {
+		"True AssignedWithProblem: 203.0.113.1 is from AddressPool a, but none is free": {
 			Addrs: []netip.Addr{vip}, Pools: []string{"a"}, Issues: exhausted,
 		},
 	} {

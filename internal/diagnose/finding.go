@@ -11,9 +11,10 @@ type Reason string
 
 // The reasons. docs/reference/status.md has each.
 const (
-	Assigned     Reason = "Assigned"
-	UnknownClass Reason = Reason(model.UnknownClass)
-	Pending      Reason = "Pending"
+	Assigned            Reason = "Assigned"
+	AssignedWithProblem Reason = "AssignedWithProblem"
+	UnknownClass        Reason = Reason(model.UnknownClass)
+	Pending             Reason = "Pending"
 
 	Announced            Reason = "Announced"
 	NotRequested         Reason = "NotRequested"

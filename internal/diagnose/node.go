@@ -50,6 +50,29 @@ func (c *Cluster) OnNode(node string, addr netip.Addr, service model.NamespacedN
 	return finding
 }
 
+// AnnouncedOnlyBy returns, in order, the VIPs that a node advertises and that no other advertises or stands by for.
+func (c *Cluster) AnnouncedOnlyBy(node string) []netip.Addr {
+	report := c.Report(node)
+	if report == nil {
+		return nil
+	}
+	standsBy := func(w Withholding) bool { return w.Code == model.CodeStandby }
+	var addrs []netip.Addr
+	for _, group := range report.VIPs {
+		if !group.Advertised() {
+			continue
+		}
+		for addr := range group.Addrs.All() {
+			vip := c.VIP(addr)
+			if vip.Advertising == 1 && !slices.ContainsFunc(vip.Withholding, standsBy) {
+				addrs = append(addrs, addr)
+			}
+		}
+	}
+	slices.SortFunc(addrs, netip.Addr.Compare)
+	return addrs
+}
+
 // Report returns a node's report if it counts, or else nil.
 func (c *Cluster) Report(node string) *model.NodeReport {
 	report := c.Reports[node]

@@ -19,15 +19,16 @@ type cause struct {
 }
 
 const (
-	seeNode           = `run "kubectl fairlead status", and "fairlead doctor" in that node's agent`
+	seeNode           = `run "kubectl fairlead status", and "fairlead doctor" in the agent's Pod there`
 	seeAdvertisements = `see "kubectl get advertisements"`
+	seePeers          = `see "kubectl fairlead peers"`
 	addNode           = "bring a node back or, under externalTrafficPolicy Local, move a pod to another"
 )
 
 // causes has the codes of the nodes that come nearest to announcing first. Of all that withhold a VIP,
 // such a node shows what has to be mended: the others may be meant to have no part.
 var causes = []cause{
-	{model.CodeSessionsDown, SessionLink, SessionsDown, `see "kubectl fairlead peers"`},
+	{model.CodeSessionsDown, SessionLink, SessionsDown, seePeers},
 	{model.CodeFamilyNotNegotiated, SessionLink, FamilyNotNegotiated,
 		"activate the family for this neighbour on the router and, for IPv4 over an IPv6 session, RFC 8950"},
 	{model.CodeStandby, AnnouncementLink, NoOwner, "see the agents' Pods, and that they hear each other on the link"},
@@ -47,8 +48,7 @@ var causes = []cause{
 
 	{model.CodeNoPeers, AnnouncementLink, NoPeer,
 		"create a BGPPeer whose nodeSelector matches the nodes or, with no router, an Advertisement with layer2"},
-	{model.NodeDrained.RouteCode(), AnnouncementLink, NodesDrained,
-		`end a drain with "kubectl fairlead drain NODE --undo", and uncordon the node if a cordon drains it`},
+	{model.NodeDrained.RouteCode(), AnnouncementLink, NodesDrained, "uncordon the node if a cordon drains it"},
 	{model.NodeShuttingDown.RouteCode(), AnnouncementLink, NodesUnavailable, addNode},
 	{model.NodeDeleting.RouteCode(), AnnouncementLink, NodesUnavailable, addNode},
 	{model.NodeNotReady.RouteCode(), AnnouncementLink, NodesUnavailable, "see the Node's conditions, and its CNI"},
@@ -63,7 +63,8 @@ var causes = []cause{
 	{model.LocalTerminating.RouteCode(), EndpointsLink, NoLocalEndpoints, runPodOnNode},
 	{model.NoLocalEndpoints.RouteCode(), EndpointsLink, NoLocalEndpoints, runPodOnNode},
 	{model.NoEndpoints.RouteCode(), EndpointsLink, NoEndpoints,
-		"check the Service's selector and targetPort, and that its pods are Ready"},
+		"check that the workload is not scaled to zero, that its pods are Ready, " +
+			"and the Service's selector and targetPort"},
 
 	{model.NotServed.RouteCode(), AddressLink, NotServed, "see the Service's Events"},
 	{model.OptedOut.RouteCode(), AnnouncementLink, NotRequested, ""},
@@ -104,10 +105,13 @@ func (c *Cluster) explainWithheld(addr netip.Addr, service model.NamespacedName,
 		Status: model.ConditionFalse,
 		Reason: cause.reason,
 		Link:   cause.link,
-		Cause:  fmt.Sprintf("on %s, %s", decisive.First.Node, decisive.Code.Meaning()),
+		Cause:  c.describe(decisive),
 		Remedy: cause.remedy,
 	}
 	c.addDetail(&finding, addr, service, decisive.First)
+	if finding.Reason == SessionsDown && decisive.Nodes > 1 && finding.Remedy != seePeers {
+		finding.Remedy += "; for the other nodes' errors, " + seePeers
+	}
 	c.blameSilentNodes(&finding, addr)
 
 	subject := "no node"
@@ -115,7 +119,7 @@ func (c *Cluster) explainWithheld(addr netip.Addr, service model.NamespacedName,
 		subject = "no node that reports"
 	}
 	finding.Cause = fmt.Sprintf("%s announces %s: %s", subject, addr, finding.Cause)
-	if others := describeOthers(vip, decisive); others != "" {
+	if others := c.describeOthers(vip, decisive); others != "" {
 		finding.Cause += " (" + others + ")"
 	}
 	return finding
@@ -138,6 +142,8 @@ func (c *Cluster) addDetail(f *Finding, addr netip.Addr, service model.Namespace
 		quoteProblem(f, report, service, model.ProgrammingFailed, model.OtherProxyUnhealthy)
 	case NotServed:
 		quoteProblem(f, report, service, model.AddressRefused, model.PortConflict)
+	case NodesDrained:
+		f.Remedy = UndoDrain(report.Node) + ", and " + f.Remedy
 	case NoEndpoints:
 		f.Cause = "the Service has no Ready endpoint"
 	case NoLocalEndpoints:
@@ -146,6 +152,11 @@ func (c *Cluster) addDetail(f *Finding, addr netip.Addr, service model.Namespace
 		f.Cause = "each leaves it to another on the link"
 	default:
 	}
+}
+
+// UndoDrain is the remedy for a drained node.
+func UndoDrain(node string) string {
+	return fmt.Sprintf(`end the drain with "kubectl fairlead drain %s --undo"`, node)
 }
 
 // blameSilentNodes is for a VIP that the reporting nodes may be right to leave to another node.
@@ -198,12 +209,25 @@ func splitRemedy(message, fallback string) (cause, remedy string) {
 	return cause, cmp.Or(remedy, fallback)
 }
 
-func describeOthers(vip VIP, decisive Withholding) string {
+// describe says whether one node withholds a VIP or several, but not how many.
+func (c *Cluster) describe(w Withholding) string {
+	nodes := w.First.Node
+	switch w.Nodes {
+	case 1:
+	case len(c.Nodes):
+		nodes = "every node"
+	default:
+		nodes += " and other nodes"
+	}
+	return fmt.Sprintf("on %s, %s", nodes, w.Code.Meaning())
+}
+
+func (c *Cluster) describeOthers(vip VIP, decisive Withholding) string {
 	var phrases []string
 	for _, other := range slices.SortedFunc(slices.Values(vip.Withholding), compareNearness) {
 		cause, _ := causeOf(other.Code)
 		if other.Code != decisive.Code && cause.link != EndpointsLink {
-			phrases = append(phrases, fmt.Sprintf("on %s, %s", other.First.Node, other.Code.Meaning()))
+			phrases = append(phrases, c.describe(other))
 		}
 	}
 	return strings.Join(phrases, ", and ")

@@ -108,6 +108,16 @@ func NoArgs(cmd *cobra.Command, args []string) error {
 		"write a switch as --flag=false, and a list with commas and no spaces", cmd.CommandPath(), got)
 }
 
+// listsAll refuses a name, which kubectl get would take, with the advice on what to run instead.
+func listsAll(advice string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return fmt.Errorf("%q takes no arguments, but got %q; %s", cmd.CommandPath(), args[0], advice)
+	}
+}
+
 // oneObject takes a name, with or without its kind before it.
 func oneObject(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 && len(args) != 2 {

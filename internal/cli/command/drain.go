@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cli"
 	"github.com/fairlead-lb/fairlead/internal/kube/drainapi"
+	"github.com/fairlead-lb/fairlead/internal/kube/inspect"
 )
 
 type drainFlags struct {
@@ -59,11 +60,24 @@ func (f drainFlags) run(cmd *cobra.Command, node string) error {
 		return err
 	}
 	command := cli.Drain{API: drainapi.API{Client: reader.Client}, Node: node, Out: cmd.OutOrStdout()}
-	switch {
-	case f.undo:
+	if f.undo {
 		return command.Undo(cmd.Context())
-	case f.wait:
+	}
+	f.warnOfLastVIPs(reader, node)
+	if f.wait {
 		return command.StartAndWait(cmd.Context(), f.timeout)
 	}
 	return command.Start(cmd.Context())
+}
+
+// warnOfLastVIPs is silent if the reports cannot be read, since a drain needs no right to them.
+func (f drainFlags) warnOfLastVIPs(reader *inspect.Reader, node string) {
+	view, err := f.viewThrough(reader)
+	if err != nil {
+		return
+	}
+	if warning, found := view.DrainWarning(node); found {
+		f.cmd.PrintErrf("Warning: %s. To keep a VIP reachable, pass --undo, and let another node serve it first.\n",
+			warning)
+	}
 }

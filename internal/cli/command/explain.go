@@ -20,7 +20,7 @@ const namespaceUsage = "`name` of the Service's namespace, if it is not the cont
 
 func (p Program) newExplain() *cobra.Command {
 	cmd := p.newAsking("explain "+target.Usage,
-		"Follow a Service from its address to its routers, and name the first broken link and its remedy",
+		"Follow a Service from its address to its routers, and name the first broken step and its remedy",
 		"it says what that node and its kernel do for the Service, and why")
 	s := p.newScope(cmd).withNode().withNamespace(namespaceUsage)
 	cmd.Args = oneObject

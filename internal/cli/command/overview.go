@@ -73,6 +73,7 @@ func (s *scope) clusterStatus() (overview.Status, error) {
 func (p Program) newPeers() *cobra.Command {
 	cmd := p.newAsking("peers", "List the BGP peers with their sessions, and say why any is down",
 		"it lists that node's sessions")
+	cmd.Args = listsAll(`for one peer, run "kubectl describe bgppeer NAME"`)
 	// kubectl takes -n with any kind, and aliases often add it.
 	s := p.newScope(cmd).withNode().withNamespace("a namespace's `name`, which is ignored, as peers have none")
 	return Reporting(cmd, func([]string) (report.Report, bool, error) {
@@ -91,6 +92,7 @@ func (p Program) newPeers() *cobra.Command {
 func (p Program) newRoutes() *cobra.Command {
 	cmd := p.newAsking("routes", "List each VIP with the routers that hear of it, or why none does",
 		"it lists each address that this node advertises or withholds, and why")
+	cmd.Args = listsAll(`for one Service or VIP, use "explain" in place of "routes"`)
 	s := p.newScope(cmd).withNode().withNamespace(namespaceFilterUsage)
 	return Reporting(cmd, func([]string) (report.Report, bool, error) {
 		if s.asksAgent(cmd.Context()) {

@@ -20,6 +20,10 @@ func NewPlugin(build Build, argv []string) *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(Program{Build: build}.Commands()...)
+	for _, name := range []string{"doctor", "init", "cleanup", "run"} {
+		root.AddCommand(newElsewhere(name, "on a node, or in an agent's Pod"))
+	}
+	root.AddCommand(newElsewhere("import", "instead"))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see \"%s --help\")", err, cmd.CommandPath())
 	})
@@ -30,4 +34,16 @@ func NewPlugin(build Build, argv []string) *cobra.Command {
 	}
 	root.SetArgs(args)
 	return root
+}
+
+// newElsewhere stands in for a command that only the program fairlead has, and says where to run it.
+func newElsewhere(name, where string) *cobra.Command {
+	return &cobra.Command{
+		Use:                name,
+		Hidden:             true,
+		DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error {
+			return fmt.Errorf(`the plugin has no %s; run "fairlead %[1]s" %s`, name, where)
+		},
+	}
 }

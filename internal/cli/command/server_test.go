@@ -31,7 +31,7 @@ var groupVersions = map[string]string{
 
 type object = map[string]any
 
-// server is an API server that only lists.
+// server is an API server that lists, and answers any request for one Node with that Node, unchanged.
 type server struct {
 	*testing.T
 	*httptest.Server
@@ -120,6 +120,12 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			_ = json.NewEncoder(w).Encode(body)
 			return
 		}
+	}
+	if node := s.objects["Node "+resource]; node != nil {
+		_ = json.NewEncoder(w).Encode(merge(node, object{
+			"apiVersion": "v1", "kind": "Node", "metadata": object{"name": resource},
+		}))
+		return
 	}
 	_, namespace, _ := strings.Cut(path.Dir(r.URL.Path), "/namespaces/")
 	for kind, groupVersion := range groupVersions {

@@ -2,8 +2,10 @@ package explain
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
@@ -35,7 +37,16 @@ func (w *walk) addressStep() Step {
 	if s, found := w.reportedFault(diagnose.AddressLink); found {
 		return s
 	}
+	if finding, found := AddressProblem(service); found && w.kind == model.LoadBalancerIP {
+		return degradedBy(finding)
+	}
 	return step(OK, "%s", w.describeAddress())
+}
+
+// AddressProblem returns the allocator's word on a Service that has an address, but not all that it asks for.
+func AddressProblem(service *model.InspectedService) (diagnose.Finding, bool) {
+	finding := diagnose.Stored(model.FindCondition(service.Conditions, model.AddressAssigned))
+	return finding, service.LoadBalancer && len(service.Ingress) > 0 && finding.Reason == diagnose.AssignedWithProblem
 }
 
 func fromIssue(reason diagnose.Reason, issue model.Issue) diagnose.Finding {
@@ -95,10 +106,13 @@ func missingFamily(service *model.InspectedService) (note string, missing bool) 
 	return "", false
 }
 
+// isGuarded reports whether source ranges apply.
+func (w *walk) isGuarded() bool {
+	return w.kind == model.LoadBalancerIP && w.balancer == "" && w.service.Proxied.Sources.Restricted
+}
+
 func (w *walk) admitsNobody() bool {
-	sources := w.service.Proxied.Sources
-	guarded := w.kind == model.LoadBalancerIP && w.balancer == "" && sources.Restricted
-	return guarded && len(sources.Ranges.Of(w.family)) == 0
+	return w.isGuarded() && len(w.service.Proxied.Sources.Ranges.Of(w.family)) == 0
 }
 
 func (w *walk) noClientAdmitted() diagnose.Finding {
@@ -156,7 +170,7 @@ func isOf(problem model.Problem, service *model.InspectedService) bool {
 func (w *walk) describeAddress() string {
 	var ports []string
 	for _, port := range w.ports {
-		ports = append(ports, fmt.Sprintf("%d/%s", w.key(port).Port(), port.Protocol))
+		ports = append(ports, fmt.Sprintf("%d/%s%s", w.key(port).Port(), port.Protocol, w.describeTarget(port)))
 	}
 	text := fmt.Sprintf("%s %s", w.kind, w.addr)
 	switch {
@@ -168,8 +182,29 @@ func (w *walk) describeAddress() string {
 		text = fmt.Sprintf("%s, which is a node's own", w.addr)
 	}
 	text += ", at " + report.Some(ports)
-	if sources := w.service.Proxied.Sources; w.kind == model.LoadBalancerIP && w.balancer == "" && sources.Restricted {
-		text += ", only for clients in " + report.Some(report.Texts(sources.Ranges.Of(w.family)))
+	if clients := w.admitted(); clients != "" {
+		text += ", only for clients in " + clients
 	}
 	return text
+}
+
+// describeTarget goes by the slices, as the nodes do. A named targetPort can have another number in each.
+func (w *walk) describeTarget(port model.Port) string {
+	numbers := w.endpoints.targets[port.Name]
+	if len(numbers) == 0 {
+		return ""
+	}
+	var texts []string
+	for _, number := range slices.Sorted(maps.Keys(numbers)) {
+		texts = append(texts, strconv.Itoa(int(number)))
+	}
+	return " -> " + strings.Join(texts, " or ")
+}
+
+// admitted names the source ranges. It is empty if none apply.
+func (w *walk) admitted() string {
+	if !w.isGuarded() {
+		return ""
+	}
+	return report.Some(report.Texts(w.service.Proxied.Sources.Ranges.Of(w.family)))
 }

@@ -120,7 +120,7 @@ func (d delivery) describeOffers() string {
 		offering = append(offering, r.Node)
 	}
 	slices.Sort(offering)
-	bgp := "a route is offered by " + report.Some(offering)
+	bgp := "ready to announce: " + report.Some(offering)
 	layer2 := "ARP or NDP is answered by " + report.Some(d.atLayer2)
 	switch {
 	case len(d.atLayer2) == 0:
@@ -128,7 +128,7 @@ func (d delivery) describeOffers() string {
 	case len(offering) == 0:
 		return layer2
 	}
-	return bgp + ", and " + layer2
+	return bgp + "; " + layer2
 }
 
 func (w *walk) sessionStep() Step {

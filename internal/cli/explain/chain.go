@@ -92,6 +92,9 @@ type Chain struct {
 	Links []Step `json:"links"`
 	// ByHealthPort says that a load balancer brings the traffic, and so that a health check decides where it goes.
 	ByHealthPort bool `json:"byHealthPort,omitempty"`
+
+	// admitted names the source ranges of a chain that works, if it has some.
+	admitted string
 }
 
 // worst returns the first of the chains that have the worst verdict.

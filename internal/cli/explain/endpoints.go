@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -22,6 +23,8 @@ type endpointSurvey struct {
 	matching map[netip.Addr]model.Readiness
 	// slicePorts are all that the family's slices have.
 	slicePorts []string
+	// targets has the numbers that the slices give each of the ports, by its name.
+	targets map[string]map[uint16]bool
 	// nodes counts the endpoints that can take connections, on each node that has some.
 	nodes map[string]int
 	// deadPorts have no such endpoint.
@@ -32,6 +35,7 @@ func surveyEndpoints(service *model.InspectedService, at entry) endpointSurvey {
 	s := endpointSurvey{
 		listed:    map[netip.Addr]bool{},
 		matching:  map[netip.Addr]model.Readiness{},
+		targets:   map[string]map[uint16]bool{},
 		nodes:     map[string]int{},
 		deadPorts: slices.Clone(at.ports),
 	}
@@ -50,6 +54,10 @@ func (s *endpointSurvey) addSlice(slice *model.Slice, ports []model.Port, overri
 	inSlice := func(port model.Port) bool { return slices.ContainsFunc(slice.Ports, port.Matches) }
 	for _, port := range slice.Ports {
 		s.slicePorts = append(s.slicePorts, portName(port.Name, port.Protocol))
+		wanted := slices.ContainsFunc(ports, func(p model.Port) bool { return p.Matches(port) })
+		if wanted && len(slice.Endpoints) > 0 {
+			s.addTarget(port)
+		}
 	}
 	matches := slices.ContainsFunc(ports, inSlice)
 	serves := false
@@ -70,8 +78,18 @@ func (s *endpointSurvey) addSlice(slice *model.Slice, ports []model.Port, overri
 	}
 }
 
+func (s *endpointSurvey) addTarget(port model.SlicePort) {
+	if s.targets[port.Name] == nil {
+		s.targets[port.Name] = map[uint16]bool{}
+	}
+	s.targets[port.Name][port.Port] = true
+}
+
 func portName(name string, protocol model.Protocol) string {
-	return fmt.Sprintf("%q/%s", name, protocol)
+	if name == "" {
+		return "an unnamed " + protocol.String() + " port"
+	}
+	return fmt.Sprintf("the %s port %q", protocol, name)
 }
 
 func (s *endpointSurvey) count(readiness model.Readiness) int {
@@ -102,9 +120,12 @@ func (w *walk) endpointsStep() Step {
 		return reported
 	}
 	switch {
+	case len(s.deadPorts) > 0 && len(s.targets[s.deadPorts[0].Name]) == 0:
+		cause, remedy := w.whyNoSliceHas(s.deadPorts[0])
+		return fault(Degraded, SomeEndpointsMissing, cause, remedy)
 	case len(s.deadPorts) > 0:
 		port := s.deadPorts[0]
-		cause := fmt.Sprintf("port %d has no Ready endpoint in a slice with the port %s",
+		cause := fmt.Sprintf("port %d has no Ready endpoint in a slice with %s",
 			port.Port, portName(port.Name, port.Protocol))
 		return fault(Degraded, SomeEndpointsMissing, cause, "check its targetPort, or the slices' port names")
 	case ready == 0:
@@ -125,17 +146,26 @@ func (w *walk) whyNoEndpoints() (cause, remedy string) {
 		return "the Service has no selector, and no EndpointSlice lists an endpoint for it",
 			"add spec.selector, or write an EndpointSlice with the label kubernetes.io/service-name"
 	case !s.anyFamily:
-		return "the Service has no endpoint, so its selector matches no running pod", w.seePods()
+		return "the Service has no endpoint: its workload is scaled to zero, or its selector matches no running pod",
+			w.seePods()
 	case len(s.listed) == 0:
 		return fmt.Sprintf("none of its endpoints has an %s address", w.family),
 			"give the pods that family, or take it out of spec.ipFamilies"
 	case len(s.matching) == 0:
-		port := w.ports[0]
-		cause = fmt.Sprintf("its port %d needs a slice with the port %s, and its slices have %v",
-			port.Port, portName(port.Name, port.Protocol), s.slicePorts)
-		return cause, "match targetPort to the name of a container's port, or the slice's port name to the Service's"
+		return w.whyNoSliceHas(w.ports[0])
 	}
 	return fmt.Sprintf("it has %s, and none is Ready", report.Count(len(s.matching), "endpoint")), w.seePods()
+}
+
+func (w *walk) whyNoSliceHas(port model.Port) (cause, remedy string) {
+	if target, named := w.service.NamedTargets[port.Name]; named {
+		cause = fmt.Sprintf("no selected pod has a port named %q, which is the targetPort of port %d",
+			target, port.Port)
+		return cause, fmt.Sprintf("set targetPort to the name or the number of a container's %s port", port.Protocol)
+	}
+	cause = fmt.Sprintf("its port %d needs a slice with %s, and its slices have %s",
+		port.Port, portName(port.Name, port.Protocol), cmp.Or(report.Some(w.endpoints.slicePorts), "no port"))
+	return cause, "give the slice's port the name and the protocol of the Service's"
 }
 
 func (w *walk) seePods() string {

@@ -9,10 +9,15 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-const undoDrain = `end a drain with "kubectl fairlead drain NODE --undo"`
-
 // healthSurvey sorts the nodes that have a part by what a load balancer's probe finds there.
 type healthSurvey struct{ passing, closed, drained, failing, otherProxies []string }
+
+func (s healthSurvey) undoDrain() string {
+	if len(s.drained) == 0 {
+		return ""
+	}
+	return diagnose.UndoDrain(s.drained[0])
+}
 
 func (w *walk) surveyHealth(port uint16) healthSurvey {
 	var s healthSurvey
@@ -54,7 +59,8 @@ func (w *walk) healthStep() Step {
 		return fault(state, HealthPortFailed, cause, "stop the program that has the port there")
 	case dead && len(s.failing) == 0:
 		return fault(state, diagnose.NodesDrained,
-			fmt.Sprintf("port %d says 503 on %s, for a drain or a shutdown", port, report.Some(s.drained)), undoDrain)
+			fmt.Sprintf("port %d says 503 on %s, for a drain or a shutdown", port, report.Some(s.drained)),
+			s.undoDrain())
 	case dead && w.endpoints.count(model.Ready) == 0:
 		return fault(state, diagnose.NoEndpoints,
 			fmt.Sprintf("port %d says 200 on no node, as no endpoint is Ready", port), w.seePods())
@@ -72,7 +78,7 @@ func (w *walk) healthzStep() Step {
 	s := w.surveyHealth(0)
 	if len(s.failing)+len(s.otherProxies) == 0 {
 		cause := fmt.Sprintf("/healthz says 503 on %s, for a drain or a shutdown", report.Some(s.drained))
-		return fault(Broken, diagnose.NodesDrained, cause, undoDrain)
+		return fault(Broken, diagnose.NodesDrained, cause, s.undoDrain())
 	}
 	return step(NotChecked, `a load balancer probes the proxy's /healthz, and so does "check"`)
 }

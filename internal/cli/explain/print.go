@@ -36,7 +36,7 @@ func (s Service) Subject() string {
 }
 
 func (s Service) print(p *report.Page) {
-	report.Table(p, "LINK,STATE,DETAIL", s.Links, func(step Step) []string {
+	report.Table(p, "STEP,STATE,DETAIL", s.Links, func(step Step) []string {
 		if step.Link == s.Link {
 			return []string{step.Link, step.State.Word(), string(step.Reason)} // the last lines have the rest
 		}
@@ -94,14 +94,17 @@ func (c Chain) PrintConclusion(p *report.Page) {
 	case c.Verdict == Degraded:
 		p.Paragraph("It works, but is degraded at %s: %s.", c.Link, c.Cause)
 	case c.Links[diagnose.AnnouncementLink].State == NotChecked:
-		p.Paragraph("No link is broken, but Fairlead does not announce it: something else must bring it to the nodes.")
+		p.Paragraph("No step is broken, but Fairlead does not announce it: something else must bring it to the nodes.")
 	case c.Links[diagnose.SessionLink].State == OK:
-		p.Paragraph("No link is broken. If clients get no answer, see the router's import filter, " +
+		p.Paragraph("No step is broken. If clients get no answer, see the router's import filter, " +
 			"the pod's port and any NetworkPolicy.")
 	default:
-		p.Paragraph("No link is broken. If clients get no answer, see the pod's port and any NetworkPolicy.")
+		p.Paragraph("No step is broken. If clients get no answer, see the pod's port and any NetworkPolicy.")
 	}
 	if c.Remedy != "" {
 		p.Line("Remedy: %s.", c.Remedy)
+	}
+	if c.admitted != "" {
+		p.Line("Only clients in %s may connect; see the Service's loadBalancerSourceRanges.", c.admitted)
 	}
 }

@@ -68,6 +68,7 @@ func (w *walk) chain() Chain {
 	}
 	if chain.Works() {
 		chain.Reason = w.announced.Reason
+		chain.admitted = w.admitted()
 	}
 	return chain
 }

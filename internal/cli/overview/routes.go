@@ -37,8 +37,30 @@ type Route struct {
 	// Withheld counts the other nodes, by their codes.
 	Withheld map[model.RouteCode]int `json:"withheld,omitempty"`
 
-	owner   *model.InspectedService
-	routers map[netip.Addr]bool
+	owner       *model.InspectedService
+	routers     map[netip.Addr]bool
+	advertising nodeSample
+	withholding map[model.RouteCode]nodeSample
+}
+
+// nodeSample has the first few of some nodes, since all of them for every VIP could be millions.
+type nodeSample []string
+
+func (s nodeSample) with(node string) nodeSample {
+	const maxNamed = 3
+	if len(s) == maxNamed {
+		return s
+	}
+	return append(s, node)
+}
+
+// of names them as a part of so many.
+func (s nodeSample) of(count int) string {
+	names := strings.Join(s, ", ")
+	if count > len(s) {
+		names += fmt.Sprintf(" and %d more", count-len(s))
+	}
+	return "(" + names + ")"
 }
 
 // Routes lists the VIPs of the Services in view.
@@ -68,6 +90,9 @@ func (v View) Routes() Routes {
 	}
 
 	out.Notes = append(v.silenceNote(), v.waitingNote()...)
+	if v.namespace != "" && len(v.services()) == 0 {
+		out.Notes = append(out.Notes, "no Service is in that namespace; kubectl get namespaces shows the names")
+	}
 	if len(omitting) > 0 {
 		out.Notes = append(out.Notes, fmt.Sprintf("the reports of %s have no room for some VIPs, so counts may be "+
 			`low and ClusterIPs missing; run "fairlead routes" in an agent's Pod`, report.Some(omitting)))
@@ -122,12 +147,15 @@ func (r *Route) add(node string, outcome model.Outcome) {
 	if !outcome.Advertised() {
 		if r.Withheld == nil {
 			r.Withheld = map[model.RouteCode]int{}
+			r.withholding = map[model.RouteCode]nodeSample{}
 		}
 		r.Withheld[outcome.Code]++
+		r.withholding[outcome.Code] = r.withholding[outcome.Code].with(node)
 		return
 	}
 	r.Advertised = true
 	r.Nodes++
+	r.advertising = r.advertising.with(node)
 	for _, router := range outcome.Routers {
 		r.routers[router] = true
 	}
@@ -162,9 +190,12 @@ func (r Routes) Print(p *report.Page) {
 		}
 	}
 	where := namespaceText(r.Namespace)
-	if len(r.Routes) == 0 {
+	switch {
+	case len(r.Routes) == 0 && r.Namespace != "":
+		p.Line("%s: %s has no VIP.", r.Title(), where)
+	case len(r.Routes) == 0:
 		p.Line("%s: no VIP in %s.", r.Title(), where)
-	} else {
+	default:
 		p.Line("%s: %d of %s advertised, in %s.", r.Title(), advertised, report.Count(len(r.Routes), "VIP"), where)
 	}
 	titles := "VIP,SERVICE,NODES,ADVERTISED TO,REASON"
@@ -183,11 +214,16 @@ func (r Route) row(p *report.Page) []string {
 	if len(r.Layer2) > 0 {
 		heard = append(heard, "layer 2 by "+p.Some(r.Layer2))
 	}
-	row := []string{r.VIP.String(), p.Some(r.Services), strconv.Itoa(r.Nodes), strings.Join(heard, "; ")}
+	nodes := strconv.Itoa(r.Nodes)
+	if p.Wide && r.Advertised {
+		nodes += " " + r.advertising.of(r.Nodes)
+	}
+	row := []string{r.VIP.String(), p.Some(r.Services), nodes, strings.Join(heard, "; ")}
 	if p.Wide {
 		var counts []string
 		for _, code := range slices.Sorted(maps.Keys(r.Withheld)) {
-			counts = append(counts, fmt.Sprintf("%d %s", r.Withheld[code], code))
+			count := r.Withheld[code]
+			counts = append(counts, fmt.Sprintf("%d %s %s", count, code, r.withholding[code].of(count)))
 		}
 		row = append(row, strings.Join(counts, ", "))
 	}

@@ -29,6 +29,9 @@ type Status struct {
 	Services  *ServiceCount `json:"services,omitempty"`
 	Faults    []Fault       `json:"faults"`
 	Notes     []string      `json:"notes,omitempty"`
+
+	// editing says that some node has yet to apply an edit of a BGPPeer.
+	editing bool
 }
 
 // Node is how one stands. Of one that does not report, only the name is known.
@@ -173,6 +176,10 @@ func (v View) addPeers(s *Status) {
 	peers := v.Peers()
 	s.Sessions = peers.SessionCount
 	for _, peer := range peers.Peers {
+		if note, found := editNote(peer, peers.Sessions); found {
+			s.Notes = append(s.Notes, note)
+			s.editing = true
+		}
 		switch {
 		case peer.Ready != model.ConditionFalse: // a silent node is a fault already, and an edit takes its time
 		case peer.Name == "":
@@ -181,6 +188,25 @@ func (v View) addPeers(s *Status) {
 			s.addFault(model.PeerObject, peer.Name, peer.Reason, peer.Message)
 		}
 	}
+}
+
+// editNote is for an edit that is under way. That is no fault, but an undo still saves the sessions that wait.
+func editNote(peer Peer, sessions []Session) (note string, found bool) {
+	var waiting []string
+	for _, session := range sessions {
+		if session.Peer == peer.Name && session.ChangeWaits {
+			waiting = append(waiting, session.Node)
+		}
+	}
+	switch {
+	case peer.Name == "":
+	case len(waiting) > 0:
+		return fmt.Sprintf("an edit of BGPPeer %s will end its sessions on %s, each at the node's turn; "+
+			"if the edit is a mistake, undo it now", peer.Name, report.Some(slices.Compact(waiting))), true
+	case peer.Reason == diagnose.Progressing:
+		return fmt.Sprintf("BGPPeer %s is Progressing: %s", peer.Name, peer.Message), true
+	}
+	return "", false
 }
 
 func (s *Status) addUnready(kind model.ObjectKind, name string, ready model.Condition) {
@@ -226,10 +252,10 @@ func (v View) addServices(s *Status) {
 		if service.Proxied != nil {
 			v.addExternalIPs(s, service)
 		}
-		if len(s.Faults) > earlier {
-			continue
+		if finding, found := explain.HiddenFault(service, shared); found && len(s.Faults) == earlier {
+			s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
 		}
-		if finding, found := explain.HiddenFault(service, shared); found {
+		if finding, found := explain.AddressProblem(service); found {
 			s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
 		}
 	}

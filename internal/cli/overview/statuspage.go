@@ -18,6 +18,8 @@ const maxFaults = 10
 // Print implements [report.Report].
 func (s Status) Print(p *report.Page) {
 	switch {
+	case s.Healthy && s.editing:
+		p.Line("%s: no fault so far, but an edit of a BGPPeer is under way.", s.Title())
 	case s.Healthy && s.Namespace != "" && s.Services != nil && s.Services.LoadBalancers == 0:
 		p.Line("%s: %s has no LoadBalancer Service.", s.Title(), namespaceText(s.Namespace))
 	case s.Healthy && len(s.Notes) > 0:

@@ -23,6 +23,10 @@ func (t Target) Find(in *model.Inspection) ([]*model.InspectedService, error) {
 	switch {
 	case name.Namespace == "":
 		return nil, fmt.Errorf("no namespace has a Service %s; kubectl get services -A shows the names", name.Name)
+	case t.qualified && isWorkload(name):
+		return nil, workloadError(name)
+	case t.qualified && len(namesakes) > 0:
+		return nil, fmt.Errorf("there is no Service %s; did you mean %s?", name, namesakes[0].Name)
 	case len(namesakes) > 0:
 		return nil, fmt.Errorf("there is no Service %s; for %s, add -n %s",
 			name, namesakes[0].Name, namesakes[0].Name.Namespace)

@@ -22,6 +22,9 @@ type Target struct {
 	At netip.AddrPort
 	// Protocol is that of the port, if it was given.
 	Protocol model.Optional[model.Protocol]
+
+	// qualified says that the name was written with its namespace.
+	qualified bool
 }
 
 // Namespaces says where a name is looked for.
@@ -33,6 +36,19 @@ type Namespaces struct {
 
 // IsKind reports whether a word is one of kubectl's for a Service.
 func IsKind(word string) bool { return slices.Contains([]string{"svc", "service", "services"}, word) }
+
+// isWorkload reports whether a name is how kubectl names pods, or what runs them. It can also be a Service's,
+// in a namespace of such a name.
+func isWorkload(name model.NamespacedName) bool {
+	return slices.Contains([]string{
+		"po", "pod", "pods", "deploy", "deployment", "deployments", "sts", "statefulset", "statefulsets",
+		"ds", "daemonset", "daemonsets", "rs", "replicaset", "replicasets",
+	}, name.Namespace)
+}
+
+func workloadError(name model.NamespacedName) error {
+	return fmt.Errorf("%s is not a Service; give the Service that selects its pods, as svc/NAME", name)
+}
 
 // Parse reads a command's arguments, whatever their case.
 func Parse(args []string, in Namespaces) (Target, error) {
@@ -65,10 +81,12 @@ func Parse(args []string, in Namespaces) (Target, error) {
 	case prefixIsKind:
 		// A namespace can be called svc, and scripts have named its Services so since the first release.
 		return Target{Names: []model.NamespacedName{written, usual}}, nil
+	case in.Flag != "" && in.Flag != written.Namespace && isWorkload(written):
+		return Target{}, workloadError(written)
 	case in.Flag != "" && in.Flag != written.Namespace:
 		return Target{}, fmt.Errorf("%s is not in the namespace %s; give it as NAME, or drop -n", written, in.Flag)
 	}
-	return Target{Names: []model.NamespacedName{written}}, nil
+	return Target{Names: []model.NamespacedName{written}, qualified: true}, nil
 }
 
 // cutProtocol reads the end of a frontend as the commands print it, such as 203.0.113.1:80/tcp.
@@ -84,6 +102,9 @@ func cutProtocol(text string) (string, model.Optional[model.Protocol]) {
 func parseAddress(text string) (netip.AddrPort, bool) {
 	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
 		return netip.AddrPortFrom(addr.Unmap(), 0), true
+	}
+	if prefix, err := netip.ParsePrefix(text); err == nil && prefix.IsSingleIP() { // as a router shows it
+		return netip.AddrPortFrom(prefix.Addr().Unmap(), 0), true
 	}
 	at, err := netip.ParseAddrPort(text)
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port()), err == nil

@@ -22,6 +22,7 @@ func inspectService(parser parse.Parser, in *corev1.Service) *model.InspectedSer
 	out := &model.InspectedService{
 		ObservedService: parse.ObservedService(in, ""), // only the allocator knows its default class
 		Selector:        labels.Set(in.Spec.Selector).String(),
+		NamedTargets:    namedTargets(in),
 	}
 	out.Proxied = parser.Service(in)
 	// So it is under kube-router's skiplbips, which is for a load balancer that proxies and has no ipMode.
@@ -33,6 +34,19 @@ func inspectService(parser parse.Parser, in *corev1.Service) *model.InspectedSer
 		}
 	}
 	return out
+}
+
+func namedTargets(in *corev1.Service) map[string]string {
+	if len(in.Spec.Selector) == 0 {
+		return nil // only the slices' controller reads a targetPort
+	}
+	targets := map[string]string{}
+	for _, port := range in.Spec.Ports {
+		if port.TargetPort.StrVal != "" {
+			targets[port.Name] = port.TargetPort.StrVal
+		}
+	}
+	return targets
 }
 
 func readyCondition(in *unstructured.Unstructured) model.Condition {
