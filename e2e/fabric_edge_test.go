@@ -73,7 +73,7 @@ func TestFaultyRouterCostsOnlyItsSession(tt *testing.T) {
 	}
 
 	f.event(peer, "SessionFailed", "has not negotiated IPv6")
-	f.shows(fairlead(node, "routes"), "advertised 10.0.1.1", "not-carried")
+	f.shows(fairlead(node, "routes"), "advertised 10.0.1.1", "family-not-negotiated")
 }
 
 func TestTTLSecurityWorksWithBFD(tt *testing.T) {
