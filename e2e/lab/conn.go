@@ -107,7 +107,7 @@ func (c *Conn) Finish() error {
 	if !ok {
 		return c.Close()
 	}
-	err := stream.CloseWrite()
+	err := errors.Join(c.extend(), stream.CloseWrite()) // the last exchange's deadline may have passed
 	if err == nil {
 		_, err = io.Copy(io.Discard, stream)
 	}
