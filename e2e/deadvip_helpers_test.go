@@ -163,11 +163,15 @@ func (s *vipScene) namesFault(fault vipFault) {
 	}
 }
 
+// commandsFindNoFault waits for the last node. One that is back makes the conditions true, while explain looks at all.
 func (s *vipScene) commandsFindNoFault() {
 	s.Helper()
-	if verdict := s.explain(); verdict.Verdict != explain.OK {
-		s.Errorf("explain still ends on %+v", verdict)
-	}
+	s.Eventually(func() error {
+		if verdict := s.explain(); verdict.Verdict != explain.OK {
+			return fmt.Errorf("explain still ends on %+v", verdict)
+		}
+		return nil
+	})
 	if output, err := s.command("check"); err != nil {
 		s.Errorf("check still fails: %v\n%s", err, output)
 	}

@@ -66,9 +66,10 @@ func TestLongMonitoring(t *testing.T) {
 		m.awaitValue("min(fairlead_service_announcing_nodes)", nodes-1)
 		m.awaitAlerts()
 	})
-	step("a dead VIP raises one, which names the reason", func(m monitor) {
+	step("a dead VIP raises an alert that names the reason", func(m monitor) {
 		m.shell("kubectl create service loadbalancer empty --tcp=80")
-		summary := m.awaitAlerts("FairleadVIPNotAnnounced")[0]
+		// Its Event is one of the allocator's standing problems too.
+		summary := m.awaitAlerts("FairleadVIPNotAnnounced", "FairleadAllocatorProblems")[0]
 		m.Log(summary)
 		if !regexp.MustCompile(`default/empty \(\w*Endpoint\w*\)`).MatchString(summary) {
 			m.Error("the summary lacks the Service or the reason")
