@@ -72,7 +72,7 @@ func (r *Reporter) Explain(ctx context.Context, target string) (status.Explanati
 }
 
 func (r *Reporter) resolve(ctx context.Context, target string) ([]model.NamespacedName, error) {
-	at, isAddress := parseAddress(target)
+	at, isAddress := model.ParseAddrOrAddrPort(target)
 	if !isAddress {
 		name, err := model.ParseNamespacedName(target)
 		if err != nil {
@@ -95,15 +95,6 @@ func (r *Reporter) notFound(message string) error {
 		message += ". This may be out of date: " + stale
 	}
 	return status.NotFoundError(message)
-}
-
-// parseAddress reads an address with or without a port. Port 0 stands for any.
-func parseAddress(text string) (netip.AddrPort, bool) {
-	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
-		return netip.AddrPortFrom(addr.Unmap(), 0), true
-	}
-	at, err := netip.ParseAddrPort(text)
-	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port()), err == nil
 }
 
 func (r *Reporter) describeService(report *serviceReport) status.Service {

@@ -21,7 +21,7 @@ const (
 	maxReportedText     = 512
 )
 
-// regroupInterval bounds how long a change goes unseen that moves no count, as when two layer 2 VIPs swap owners.
+// regroupInterval bounds how long it goes unseen that two layer 2 VIPs have swapped owners, which moves no count.
 const regroupInterval = 10 * time.Second
 
 var errHandingOver = errors.New("another agent speaks for the node")
@@ -33,7 +33,7 @@ type StateReader struct {
 	// HandingOver, if set, reports whether the sessions are another agent's. They look down from here.
 	HandingOver func() bool
 
-	// The VIPs are grouped again only when something has changed, so an idle node costs the same at any size.
+	// The VIPs are grouped again only when something may have changed.
 	inputs    groupingInputs
 	groupedAt time.Time
 	groups    []model.VIPGroup
@@ -115,7 +115,8 @@ func (a *Agent) loopState() *loopState {
 func (r *StateReader) regroup(ctx context.Context, inputs groupingInputs) error {
 	a := r.Agent
 	now := a.Now()
-	if reflect.DeepEqual(inputs, r.inputs) && now.Sub(r.groupedAt) < regroupInterval {
+	ownersMayDiffer := len(inputs.segments) > 0 && now.Sub(r.groupedAt) >= regroupInterval
+	if !r.groupedAt.IsZero() && !ownersMayDiffer && reflect.DeepEqual(inputs, r.inputs) {
 		return nil
 	}
 	routes, err := query(ctx, a, a.decider.ReportedRoutes)

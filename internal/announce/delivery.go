@@ -89,7 +89,7 @@ func (r Route) reach(vip netip.Addr, sessions []model.SessionStatus) routerReach
 			case !session.Peer.Carries(offer.Prefix, offer.Offer):
 			case !session.Up:
 				down = true
-			case session.Declined[model.FamilyOf(vip)]:
+			case !session.Carries(offer.Prefix, offer.Offer):
 				declined = true
 			default:
 				reach.add(session.Address.Addr(), offer.Prefix)

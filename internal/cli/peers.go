@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
@@ -16,7 +17,7 @@ type Peers struct {
 
 // Print implements [report.Report].
 func (r Peers) Print(p *report.Page) {
-	p.Line("Node %s has %s.", r.Node, report.Count(len(r.Peers), "BGP session"))
+	p.Line("Node %s has %s.", r.Node, model.Count(len(r.Peers), "BGP session"))
 	printPeers(p, r.Peers)
 }
 

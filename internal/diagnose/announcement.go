@@ -126,7 +126,7 @@ func (c *Cluster) unreported(addr netip.Addr) Finding {
 // exactNodes is the most that a message counts exactly.
 const exactNodes = 9
 
-func announcedBy(nodes int) string { return "announced by " + plural(nodes, "node") }
+func announcedBy(nodes int) string { return "announced by " + model.Count(nodes, "node") }
 
 // SteadyMessage is the message of a Service's condition for that many announcing nodes. Large counts are rounded
 // down, and the present message stays while it is true and near. Otherwise one node's restart would rewrite every

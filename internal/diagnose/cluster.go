@@ -86,6 +86,9 @@ func (b *vipBlock) add(bitmap model.AddrBitmap, outcome model.Outcome, report *m
 	}
 }
 
+// Reported is false for an address that no report names.
+func (v VIP) Reported() bool { return v.Advertising > 0 || len(v.Withholding) > 0 }
+
 func (v *VIP) addWithholding(code model.RouteCode, report *model.NodeReport) {
 	for i := range v.Withholding {
 		if v.Withholding[i].Code == code {

@@ -98,10 +98,3 @@ func (f Finding) Condition(kind model.ConditionType, generation int64) model.Con
 func holds(reason Reason, format string, args ...any) Finding {
 	return Finding{Status: model.ConditionTrue, Reason: reason, Cause: fmt.Sprintf(format, args...)}
 }
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}

@@ -35,13 +35,7 @@ func (c *Cluster) OnNode(node string, addr netip.Addr, service model.NamespacedN
 	if cause.reason == NotRequested {
 		return notRequested(outcome.Code.Meaning()).Finding
 	}
-	finding := Finding{
-		Status: model.ConditionFalse,
-		Reason: cause.reason,
-		Link:   cause.link,
-		Cause:  outcome.Code.Meaning(),
-		Remedy: cause.remedy,
-	}
+	finding := cause.finding(outcome.Code.Meaning())
 	// The details of these two are about all the nodes.
 	if cause.reason != NoLocalEndpoints && cause.reason != NoOwner {
 		c.addDetail(&finding, addr, service, report)

@@ -18,6 +18,10 @@ type cause struct {
 	remedy string
 }
 
+func (c cause) finding(text string) Finding {
+	return Finding{Status: model.ConditionFalse, Reason: c.reason, Link: c.link, Cause: text, Remedy: c.remedy}
+}
+
 const (
 	seeNode           = `run "kubectl fairlead status", and "fairlead doctor" in the agent's Pod there`
 	seeAdvertisements = `see "kubectl get advertisements"`
@@ -85,8 +89,8 @@ func causeOf(code model.RouteCode) (_ cause, place int) {
 	return causes[place], place
 }
 
-// Decisive returns the reason that matters most, of a VIP that some node withholds.
-func (v VIP) Decisive() Withholding { return slices.MinFunc(v.Withholding, compareNearness) }
+// decisive returns the reason that matters most, of a VIP that some node withholds.
+func (v VIP) decisive() Withholding { return slices.MinFunc(v.Withholding, compareNearness) }
 
 func compareNearness(a, b Withholding) int {
 	_, placeOfA := causeOf(a.Code)
@@ -96,18 +100,12 @@ func compareNearness(a, b Withholding) int {
 
 // explainWithheld is for a VIP that no node advertises. It counts no nodes, so that it changes seldom.
 func (c *Cluster) explainWithheld(addr netip.Addr, service model.NamespacedName, vip VIP) Finding {
-	decisive := vip.Decisive()
+	decisive := vip.decisive()
 	cause, _ := causeOf(decisive.Code)
 	if cause.reason == NotRequested {
 		return notRequested(decisive.Code.Meaning()).Finding
 	}
-	finding := Finding{
-		Status: model.ConditionFalse,
-		Reason: cause.reason,
-		Link:   cause.link,
-		Cause:  c.describe(decisive),
-		Remedy: cause.remedy,
-	}
+	finding := cause.finding(c.describe(decisive))
 	c.addDetail(&finding, addr, service, decisive.First)
 	if finding.Reason == SessionsDown && decisive.Nodes > 1 && finding.Remedy != seePeers {
 		finding.Remedy += "; for the other nodes' errors, " + seePeers

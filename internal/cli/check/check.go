@@ -118,7 +118,7 @@ func (c Check) judge(r *Result) {
 	case len(c.Inspection.Hosts) == 0:
 		r.summary = "the cluster has no Node"
 	case wrong > 0:
-		r.summary = fmt.Sprintf("the health port is wrong on %d of %s", wrong, report.Count(len(r.Nodes), "node"))
+		r.summary = fmt.Sprintf("the health port is wrong on %d of %s", wrong, model.Count(len(r.Nodes), "node"))
 	case r.Probed && r.Serving == 0 && (r.probesAlone || r.explained.ByHealthPort):
 		r.summary = "no node says 200, so nobody can reach it from outside"
 	case r.probesAlone:

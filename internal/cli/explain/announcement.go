@@ -16,13 +16,12 @@ func notRequested(why string) diagnose.Finding {
 }
 
 func (w *walk) findAnnouncement() diagnose.Finding {
-	vip := w.cluster.VIP(w.addr)
 	switch {
 	case w.atNodeAddrs():
 		return notRequested("the network knows the nodes' own addresses")
 	case !w.addr.IsValid():
 		return notRequested("the load balancer passes connections on to the nodes")
-	case w.kind == model.ClusterIP && vip.Advertising+len(vip.Withholding) == 0:
+	case w.kind == model.ClusterIP && !w.cluster.VIP(w.addr).Reported():
 		return notRequested("pods and nodes reach a ClusterIP with no route")
 	}
 	finding := w.cluster.Announcement(w.addr, w.service.Name).Finding
@@ -144,7 +143,7 @@ func (w *walk) sessionStep() Step {
 	}
 	sent := fmt.Sprintf("sent to %s, on %s",
 		report.Some(report.Texts(slices.SortedFunc(maps.Keys(d.routers), netip.Addr.Compare))),
-		report.Count(d.sessions, "session"))
+		model.Count(d.sessions, "session"))
 	finding, faulty := w.sessionFault(d)
 	if !faulty {
 		return step(OK, "%s", sent)

@@ -154,7 +154,7 @@ func (w *walk) whyNoEndpoints() (cause, remedy string) {
 	case len(s.matching) == 0:
 		return w.whyNoSliceHas(w.ports[0])
 	}
-	return fmt.Sprintf("it has %s, and none is Ready", report.Count(len(s.matching), "endpoint")), w.seePods()
+	return fmt.Sprintf("it has %s, and none is Ready", model.Count(len(s.matching), "endpoint")), w.seePods()
 }
 
 func (w *walk) whyNoSliceHas(port model.Port) (cause, remedy string) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // DrainWarning names the VIPs that no node will announce once one is drained.
@@ -13,5 +14,5 @@ func (v View) DrainWarning(node string) (warning string, found bool) {
 		return "", false
 	}
 	return fmt.Sprintf("only %s announces %s, which the drain withdraws: %s",
-		node, report.Count(len(vips), "VIP"), report.Some(report.Texts(vips))), true
+		node, model.Count(len(vips), "VIP"), report.Some(report.Texts(vips))), true
 }

@@ -176,7 +176,7 @@ func (r Peers) Print(p *report.Page) {
 	if len(r.Peers) == 0 {
 		p.Line("%s: no BGP peer is known.", r.Title())
 	} else {
-		p.Line("%s: %d of %s up.", r.Title(), r.Established, report.Count(r.Wanted, "BGP session"))
+		p.Line("%s: %d of %s up.", r.Title(), r.Established, model.Count(r.Wanted, "BGP session"))
 	}
 	report.Table(p, "PEER,ROUTER,SESSIONS,READY,REASON", r.Peers, func(peer Peer) []string {
 		reason := string(peer.Reason)

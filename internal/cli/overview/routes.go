@@ -109,8 +109,7 @@ func (v View) vips() map[netip.Addr]*Route {
 			continue
 		}
 		addrs := slices.DeleteFunc(slices.Clone(proxied.ClusterIPs), func(addr netip.Addr) bool {
-			vip := v.cluster.VIP(addr)
-			return vip.Advertising+len(vip.Withholding) == 0
+			return !v.cluster.VIP(addr).Reported()
 		})
 		if !proxied.UsesNodeAddrs {
 			addrs = append(addrs, proxied.LoadBalancerIPs...)
@@ -196,7 +195,7 @@ func (r Routes) Print(p *report.Page) {
 	case len(r.Routes) == 0:
 		p.Line("%s: no VIP in %s.", r.Title(), where)
 	default:
-		p.Line("%s: %d of %s advertised, in %s.", r.Title(), advertised, report.Count(len(r.Routes), "VIP"), where)
+		p.Line("%s: %d of %s advertised, in %s.", r.Title(), advertised, model.Count(len(r.Routes), "VIP"), where)
 	}
 	titles := "VIP,SERVICE,NODES,ADVERTISED TO,REASON"
 	if p.Wide {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
 	"github.com/fairlead-lb/fairlead/internal/diagnose"
+	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // maxFaults keeps the page to a screen.
@@ -27,7 +28,7 @@ func (s Status) Print(p *report.Page) {
 	case s.Healthy:
 		p.Line("%s: nothing is wrong.", s.Title())
 	default:
-		p.Line("%s: %s.", s.Title(), report.Count(len(s.Faults), "fault"))
+		p.Line("%s: %s.", s.Title(), model.Count(len(s.Faults), "fault"))
 	}
 	if s.Node == "" {
 		s.printSummary(p)
@@ -112,7 +113,7 @@ func (s Status) describeVersions(p *report.Page) string {
 	}
 	var texts []string
 	for _, version := range slices.Sorted(maps.Keys(counts)) {
-		texts = append(texts, version+" on "+report.Count(counts[version], "node"))
+		texts = append(texts, version+" on "+model.Count(counts[version], "node"))
 	}
 	return cmp.Or(p.Some(texts), "not known")
 }
@@ -148,7 +149,7 @@ func (s Status) describeServices() string {
 	add(c.NoAddress, "with no address")
 	add(c.NotRequested, "not Fairlead's to announce")
 	return fmt.Sprintf("%s in %s: %s",
-		report.Count(c.LoadBalancers, "LoadBalancer"), namespaceText(s.Namespace), strings.Join(parts, ", "))
+		model.Count(c.LoadBalancers, "LoadBalancer"), namespaceText(s.Namespace), strings.Join(parts, ", "))
 }
 
 func nodeRow(n Node) []string {

@@ -5,14 +5,6 @@ import (
 	"strings"
 )
 
-// Count is a number with its noun.
-func Count(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
 // Some names the first few, and counts the rest.
 func Some(names []string) string {
 	const maxNamed = 3

@@ -100,14 +100,10 @@ func cutProtocol(text string) (string, model.Optional[model.Protocol]) {
 }
 
 func parseAddress(text string) (netip.AddrPort, bool) {
-	if addr, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
-		return netip.AddrPortFrom(addr.Unmap(), 0), true
-	}
 	if prefix, err := netip.ParsePrefix(text); err == nil && prefix.IsSingleIP() { // as a router shows it
 		return netip.AddrPortFrom(prefix.Addr().Unmap(), 0), true
 	}
-	at, err := netip.ParseAddrPort(text)
-	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port()), err == nil
+	return model.ParseAddrOrAddrPort(text)
 }
 
 // Namespace is the likeliest one of a name. It is empty for an address.
