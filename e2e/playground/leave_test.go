@@ -61,6 +61,21 @@ func (s session) mustLeaveNothing() {
 	}))
 }
 
+// awaitEmptyTemporary returns when the last file left TMPDIR.
+func (s session) awaitEmptyTemporary() time.Time {
+	s.Helper()
+	s.must(lab.Eventually(patience, func() error {
+		files, err := os.ReadDir(s.temporary)
+		if len(files) > 0 {
+			return fmt.Errorf("TMPDIR has %v", files)
+		}
+		return err
+	}))
+	info, err := os.Stat(s.temporary)
+	s.must(err)
+	return info.ModTime()
+}
+
 // mustSeeProcess is the control of mustLeaveNothing.
 func (s session) mustSeeProcess(program string) {
 	s.Helper()

@@ -150,9 +150,15 @@ func (s session) await(patience time.Duration, pattern string) string {
 	return output
 }
 
+// awaitGreeting also fails if the cluster makes a file in TMPDIR, however briefly: a kill just then would leave it.
 func (s session) awaitGreeting() {
 	s.Helper()
+	s.Log(s.await(startPatience, `cluster: starting the router`))
+	before := s.awaitEmptyTemporary()
 	s.Log(s.await(startPatience, `your machine's own\.\s+`))
+	if after := s.awaitEmptyTemporary(); !after.Equal(before) {
+		s.Errorf("the cluster had a file in TMPDIR until %s", after.Format(time.TimeOnly))
+	}
 }
 
 // try types commands into a shell on pipes. It returns their output, and whether all of them succeeded.

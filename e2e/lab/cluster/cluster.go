@@ -183,8 +183,11 @@ func (c *Cluster) Stop() error {
 		failures = append(failures, kill(daemon))
 	}
 	c.daemons = nil
-	return errors.Join(errors.Join(failures...), c.removeNetwork(), os.RemoveAll(c.Path(diskName)),
-		os.RemoveAll(c.Path("etcd")))
+	failures = append(failures, c.removeNetwork())
+	for _, name := range []string{diskName, "etcd", temporaryName} {
+		failures = append(failures, os.RemoveAll(c.Path(name)))
+	}
+	return errors.Join(failures...)
 }
 
 // Path returns a path in the directory of the cluster's files and logs.
@@ -216,5 +219,5 @@ func (c *Cluster) resetDirectory() error {
 	if err := errors.Join(os.RemoveAll(c.Path()), os.RemoveAll(c.pathOnDisk())); err != nil {
 		return err
 	}
-	return os.MkdirAll(c.Path(), 0o755)
+	return os.MkdirAll(c.Path(temporaryName), 0o755)
 }

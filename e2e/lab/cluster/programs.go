@@ -24,10 +24,18 @@ var (
 	templates     = template.Must(template.ParseFS(templateFiles, "templates/*"))
 )
 
+// temporaryName is the TMPDIR of the cluster's programs. They end by a kill, so what they leave must go with the
+// cluster's own files. QEMU, for one, keeps a node's writes there.
+const temporaryName = "tmp"
+
+func (c *Cluster) environment() []string {
+	return append(os.Environ(), "TMPDIR="+c.Path(temporaryName))
+}
+
 // Command returns a command that runs outside the nodes, with kubectl and helm set up for the cluster.
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(os.Environ(),
+	cmd.Env = append(c.environment(),
 		"KUBECONFIG="+c.Kubeconfig(),
 		"KUBECACHEDIR="+c.Path("kubectl"),
 		"HELM_CACHE_HOME="+c.Path("helm"),
@@ -64,6 +72,7 @@ func (c *Cluster) run(ctx context.Context, program string, args ...string) error
 func (c *Cluster) serve(name, program string, args ...string) error {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = c.Path()
+	cmd.Env = c.environment()
 	// Out of the terminal's reach: Ctrl-C ends the whole namespace.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := c.startLogged(name, cmd); err != nil {
