@@ -197,22 +197,15 @@ func reportSession(s model.SessionStatus, waitingRouters []netip.Addr) model.Rep
 	return session
 }
 
-// sampleProblems takes one of each reason before a second of any, so that a flood of one kind hides no other.
+// sampleProblems returns those that fit in a report, in a steady order.
 func sampleProblems(all []model.Problem) (sample []model.Problem, count int) {
 	slices.SortFunc(all, func(a, b model.Problem) int {
 		return cmp.Or(cmp.Compare(a.Object.Kind, b.Object.Kind), a.Object.Name.Compare(b.Object.Name),
 			cmp.Compare(a.Message, b.Message))
 	})
 	all = slices.Compact(all)
-	var firsts, rest []model.Problem
-	for _, problem := range all {
-		if slices.ContainsFunc(firsts, func(first model.Problem) bool { return first.Reason == problem.Reason }) {
-			rest = append(rest, problem)
-		} else {
-			firsts = append(firsts, problem)
-		}
-	}
-	sample = append(firsts, rest...)[:min(len(all), maxReportedProblems)]
+	all = model.OneOfEachFirst(all, func(p model.Problem) model.EventReason { return p.Reason })
+	sample = all[:min(len(all), maxReportedProblems)]
 	for i := range sample {
 		sample[i].Object.UID = ""
 		sample[i].Message = shorten(sample[i].Message)

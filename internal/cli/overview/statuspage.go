@@ -38,27 +38,12 @@ func (s Status) Print(p *report.Page) {
 	}
 	faults := s.Faults
 	if !p.Wide && len(faults) > maxFaults {
-		faults = varied(faults)
+		faults = model.OneOfEachFirst(faults, func(f Fault) diagnose.Reason { return f.Reason })
 	}
 	report.Capped(p, maxFaults, "OBJECT,REASON,MESSAGE", faults, func(f Fault) []string {
 		return []string{f.Object, string(f.Reason), f.Message}
 	})
 	p.Notes(s.Notes)
-}
-
-// varied puts one fault of each reason before a second of any, so that a flood of one kind hides no other.
-func varied(faults []Fault) []Fault {
-	var rounds [][]Fault
-	seen := map[diagnose.Reason]int{}
-	for _, fault := range faults {
-		round := seen[fault.Reason]
-		seen[fault.Reason]++
-		if round == len(rounds) {
-			rounds = append(rounds, nil)
-		}
-		rounds[round] = append(rounds[round], fault)
-	}
-	return slices.Concat(rounds...)
 }
 
 func (s Status) printSummary(p *report.Page) {
