@@ -32,6 +32,8 @@ type Status struct {
 
 	// editing says that some node has yet to apply an edit of a BGPPeer.
 	editing bool
+	// faultyPeers names those that have a fault, with "" for the routers from the flags.
+	faultyPeers map[string]bool
 }
 
 // Node is how one stands. Of one that does not report, only the name is known.
@@ -175,16 +177,19 @@ func (v View) addAllocator(s *Status) {
 func (v View) addPeers(s *Status) {
 	peers := v.Peers()
 	s.Sessions = peers.SessionCount
+	s.faultyPeers = map[string]bool{}
 	for _, peer := range peers.Peers {
 		if note, found := editNote(peer, peers.Sessions); found {
 			s.Notes = append(s.Notes, note)
 			s.editing = true
 		}
-		switch {
-		case peer.Ready != model.ConditionFalse: // a silent node is a fault already, and an edit takes its time
-		case peer.Name == "":
+		if peer.Ready != model.ConditionFalse {
+			continue // a silent node is a fault already, and an edit takes its time
+		}
+		s.faultyPeers[peer.Name] = true
+		if peer.Name == "" {
 			s.addFault("Router", peer.Routers[0].String(), peer.Reason, peer.Message)
-		default:
+		} else {
 			s.addFault(model.PeerObject, peer.Name, peer.Reason, peer.Message)
 		}
 	}
@@ -304,8 +309,7 @@ func (v View) addProblems(s *Status) {
 			fault := Fault{Object: p.Object.String(), Reason: diagnose.Reason(p.Reason), Message: p.Message}
 			namespace := p.Object.Name.Namespace
 			elsewhere := v.namespace != "" && namespace != "" && namespace != v.namespace
-			// A session that is down is its peer's fault already.
-			if !seen[fault] && !elsewhere && p.Reason != model.SessionFailed {
+			if !seen[fault] && !elsewhere && !s.listsPeerOf(p) {
 				seen[fault] = true
 				s.Faults = append(s.Faults, fault)
 			}
@@ -318,4 +322,16 @@ func (v View) addProblems(s *Status) {
 		s.Notes = append(s.Notes, fmt.Sprintf(`the reports of %s hold only some of their problems; `+
 			`see "kubectl get events -A --field-selector source=fairlead"`, report.Some(sampled)))
 	}
+}
+
+// listsPeerOf reports whether a problem is a session's, and its peer has a fault already. A session can have a
+// problem while its peer is Ready, such as BFD that is down.
+func (s *Status) listsPeerOf(p model.Problem) bool {
+	switch {
+	case p.Reason != model.SessionFailed:
+		return false
+	case p.Object.Kind == model.PeerObject:
+		return s.faultyPeers[p.Object.Name.Name]
+	}
+	return s.faultyPeers[""]
 }
