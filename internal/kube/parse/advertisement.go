@@ -56,11 +56,13 @@ func Advertisement(in *api.Advertisement) *model.Advertisement {
 	return out
 }
 
-// objectNames reads names as they are typed. No object's name has a capital or a space.
+// objectName reads a name as it is typed. No object's name has a capital or a space.
+func objectName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
 func objectNames(texts []string) []string {
 	var names []string
 	for _, text := range texts {
-		names = appendNew(names, strings.ToLower(strings.TrimSpace(text)))
+		names = appendNew(names, objectName(text))
 	}
 	return names
 }

@@ -63,14 +63,23 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 	if spec.NodeSelector != nil {
 		out.Selector = parseSelector(&found, "spec.nodeSelector", spec.NodeSelector)
 	}
-	if secret := spec.PasswordSecret; secret != nil {
-		out.Secret = model.SecretKey{Name: strings.TrimSpace(secret.Name), Key: cmp.Or(secret.Key, "password")}
+	if spec.PasswordSecret != nil {
+		out.Secret = parseSecretKey(&found, spec.PasswordSecret)
 	}
 	parseLocation(&found, spec, out)
 	parseLiveness(&found, spec, out)
 	parseExport(&found, spec, out)
 	out.Issues = found.list(model.InvalidPeer, "")
 	return out
+}
+
+// parseSecretKey refuses a blank name, which would otherwise open the session with no password.
+func parseSecretKey(found *issues, in *api.SecretKey) model.SecretKey {
+	name := objectName(in.Name)
+	if name == "" {
+		found.add("spec.passwordSecret.name", "give a Secret's name or, for no password, remove spec.passwordSecret")
+	}
+	return model.SecretKey{Name: name, Key: cmp.Or(strings.TrimSpace(in.Key), "password")}
 }
 
 func parseDynamicASN(text string) (model.DynamicASN, error) {

@@ -14,7 +14,7 @@ import (
 
 func TestPeerHasDefaultsAndForgivesSpacesAndCase(t *testing.T) {
 	got := Parser{}.Peer(overlay(t, &api.BGPPeer{}, `spec: {address: " FD00::1 ", asn: 4200000000,
-		passwordSecret: {name: tor}, gracefulRestart: {}, bfd: {}, ttlSecurity: true, families: [ipv6],
+		passwordSecret: {name: " Tor ", key: " "}, gracefulRestart: {}, bfd: {}, ttlSecurity: true, families: [ipv6],
 		communities: [" NO_EXPORT", "1:2", "1:2:70000"], prefixes: ["192.0.2.9/24 "]}`))
 	expect.Alike(t, &model.PeerSpec{
 		Origin:      model.Object{Kind: model.PeerObject},
@@ -45,6 +45,7 @@ func TestBadPeerNamesTheFieldAndTheRemedy(t *testing.T) {
 		`dynamicASN: external`:                    {"exactly one of asn and dynamicASN"},
 		`asn: 0, dynamicASN: any`:                 {"spec.dynamicASN", "External or Internal"},
 		`vrf: "red blue"`:                         {"spec.vrf", "one link"},
+		`passwordSecret: {name: " "}`:             {"spec.passwordSecret.name", "give a Secret's name"},
 		`port: 65536`:                             {"spec.port", "65535"},
 		`holdTime: 2s`:                            {"spec.holdTime", "from 3s"},
 		`gracefulRestart: {time: 2h}`:             {"spec.gracefulRestart.time", "4095s"},
