@@ -42,6 +42,8 @@ var mistakes = []struct{ kind, spec, says string }{
 	{pool, addresses + "namespaceSelector: {matchExpressions: [{key: a, operator: NotIn, values: []}]}", "give values"},
 	{advertisement, `bgp: {communities: ["large:1:65536"]}`, "two numbers up to 65535"},
 	{advertisement, `layer2: {interfaces: [eth0, "eth0:1"]}`, `for "eth0:1", give one link's name`},
+	{advertisement, `bgp: {peers: []}`, "at least 1 items"},
+	{advertisement, `layer2: {interfaces: []}`, "at least 1 items"},
 	{advertisement, `layer2: {interfaces: [" "]}`, "give one link's name"},
 }
 

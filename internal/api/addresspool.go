@@ -64,7 +64,7 @@ type AddressPoolSpec struct {
 type SelectorUnion struct {
 	LabelSelector `json:",inline"`
 
-	// More selectors. What any of them matches is selected too.
+	// More selectors. What any of them matches is selected too. None of them, nor the first, may be empty.
 	// +kubebuilder:validation:MaxItems=64
 	Or []LabelSelector `json:"or,omitempty"`
 }

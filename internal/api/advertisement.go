@@ -67,6 +67,7 @@ type BGPAdvertisement struct {
 	// The names of the BGPPeers that get the routes. Without it, every peer whose prefixes allow them does, those from
 	// the agents' flags too.
 	// +listType=set
+	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=253
 	Peers []string `json:"peers,omitempty"`
@@ -106,6 +107,7 @@ type Aggregate struct {
 type Layer2Advertisement struct {
 	// The names of the links to answer on, such as eth1. Without it, the links whose subnet holds the VIP.
 	// +listType=set
+	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=15

@@ -196,7 +196,7 @@ spec:
                         !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                   or:
                     description: More selectors. What any of them matches is selected
-                      too.
+                      too. None of them, nor the first, may be empty.
                     items:
                       description: LabelSelector is [metav1.LabelSelector], but its
                         schema refuses an unknown operator.
@@ -308,7 +308,7 @@ spec:
                         !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                   or:
                     description: More selectors. What any of them matches is selected
-                      too.
+                      too. None of them, nor the first, may be empty.
                     items:
                       description: LabelSelector is [metav1.LabelSelector], but its
                         schema refuses an unknown operator.

@@ -121,6 +121,7 @@ spec:
                       maxLength: 253
                       type: string
                     maxItems: 256
+                    minItems: 1
                     type: array
                     x-kubernetes-list-type: set
                 type: object
@@ -137,6 +138,7 @@ spec:
                       minLength: 1
                       type: string
                     maxItems: 64
+                    minItems: 1
                     type: array
                     x-kubernetes-list-type: set
                     x-kubernetes-validations:

@@ -93,8 +93,16 @@ func parseSelectorLeniently(found *issues, name string, in *api.LabelSelector) l
 	return selector
 }
 
+// refuseEmptyList is for a list whose absence widens, so that removing its last name does not.
+func refuseEmptyList(found *issues, field string, names []string, preset string) {
+	if names != nil && len(names) == 0 {
+		found.add(field, "the list is empty; give a name or, for %s, remove the field", preset)
+	}
+}
+
 func parseBGPAdvertisement(found *issues, in *api.BGPAdvertisement) *model.BGPAdvertisement {
 	out := &model.BGPAdvertisement{Peers: objectNames(in.Peers)}
+	refuseEmptyList(found, "spec.bgp.peers", in.Peers, "every peer")
 	var err error
 	out.Communities, err = parseCommunities(strings.Join(in.Communities, ","))
 	if err != nil {
@@ -123,6 +131,7 @@ func parseBGPAdvertisement(found *issues, in *api.BGPAdvertisement) *model.BGPAd
 
 func parseLayer2Links(found *issues, names []string) model.Layer2Links {
 	links := model.Layer2Links{BySubnet: len(names) == 0}
+	refuseEmptyList(found, "spec.layer2.interfaces", names, "the links whose subnet holds the VIP")
 	for i, text := range names {
 		links.Names = appendNew(links.Names, linkName(found, fmt.Sprintf("spec.layer2.interfaces[%d]", i), text))
 	}

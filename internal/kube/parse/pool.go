@@ -46,15 +46,23 @@ func parseUnion(found *issues, name string, in *api.SelectorUnion) model.Selecto
 	if in == nil {
 		return labels.Everything()
 	}
-	first := parseSelector(found, name, &in.LabelSelector)
 	if len(in.Or) == 0 {
-		return first
+		return parseSelector(found, name, &in.LabelSelector)
 	}
-	union := model.SelectorUnion{first}
+	union := model.SelectorUnion{parseAlternative(found, name, &in.LabelSelector)}
 	for i := range in.Or {
-		union = append(union, parseSelector(found, fmt.Sprintf("%s.or[%d]", name, i), &in.Or[i]))
+		union = append(union, parseAlternative(found, fmt.Sprintf("%s.or[%d]", name, i), &in.Or[i]))
 	}
 	return union
+}
+
+// parseAlternative refuses an empty one: it would select everything, and nobody who means that lists others.
+func parseAlternative(found *issues, name string, in *api.LabelSelector) labels.Selector {
+	if len(in.MatchLabels)+len(in.MatchExpressions) == 0 {
+		found.add(name, "an empty selector among others is ignored; give it a label, or put another in its place")
+		return labels.Nothing()
+	}
+	return parseSelector(found, name, in)
 }
 
 func parseSelector(found *issues, name string, in *api.LabelSelector) labels.Selector {

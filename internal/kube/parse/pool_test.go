@@ -28,3 +28,17 @@ func TestPoolSelectsWhatAnyOfItsSelectorsDoes(t *testing.T) {
 	expect.Alike(t, false, pool.Services.Matches(labels.Set{"team": "b", "tier": "db"}))
 	expect.Alike(t, false, pool.Services.Empty())
 }
+
+func TestEmptyAlternativeDoesNotOpenAPoolToAll(t *testing.T) {
+	for selector, field := range map[string]string{
+		`{or: [{matchLabels: {team: a}}]}`:                       "spec.namespaceSelector:",
+		`{matchLabels: {}, or: [{matchLabels: {team: a}}]}`:      "spec.namespaceSelector:",
+		`{matchExpressions: [], or: [{matchLabels: {team: a}}]}`: "spec.namespaceSelector:",
+		`{matchLabels: {team: a}, or: [{}]}`:                     "spec.namespaceSelector.or[0]:",
+	} {
+		pool := ForAllocator{}.UnstructuredPool(customObject(t, "{namespaceSelector: "+selector+"}"))
+		oneIssue(t, pool.Issues, model.InvalidPool, field, "give it a label")
+		expect.Alike(t, true, pool.Namespaces.Matches(labels.Set{"team": "a"}))
+		expect.Alike(t, false, pool.Namespaces.Matches(labels.Set{"team": "b"}))
+	}
+}

@@ -201,7 +201,7 @@ spec:
                         !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                   or:
                     description: More selectors. What any of them matches is selected
-                      too.
+                      too. None of them, nor the first, may be empty.
                     items:
                       description: LabelSelector is [metav1.LabelSelector], but its
                         schema refuses an unknown operator.
@@ -313,7 +313,7 @@ spec:
                         !item.matches('^([a-z0-9.-]+/)?[^\\W_]([-.\\w]{0,61}[^\\W_])?$'))
                   or:
                     description: More selectors. What any of them matches is selected
-                      too.
+                      too. None of them, nor the first, may be empty.
                     items:
                       description: LabelSelector is [metav1.LabelSelector], but its
                         schema refuses an unknown operator.

@@ -126,6 +126,7 @@ spec:
                       maxLength: 253
                       type: string
                     maxItems: 256
+                    minItems: 1
                     type: array
                     x-kubernetes-list-type: set
                 type: object
@@ -142,6 +143,7 @@ spec:
                       minLength: 1
                       type: string
                     maxItems: 64
+                    minItems: 1
                     type: array
                     x-kubernetes-list-type: set
                     x-kubernetes-validations:
