@@ -132,8 +132,14 @@ func TestEveryCommandTakesTheFlagsOfAKubectlAlias(t *testing.T) {
 	expect.Says(t, startServer(t).run("--context shop version"), "kubectl-fairlead v1.0.0")
 }
 
-func TestStatusListsSlicesOnlyForASharedVIP(t *testing.T) {
+func TestStatusListsNoSlicesForClusterIPs(t *testing.T) {
 	s := startServer(t)
-	s.run("status")
-	expect.Equal(t, false, slices.Contains(s.requests, "GET endpointslices"))
+	listsSlices := func() bool {
+		s.requests = nil
+		s.run("status")
+		return slices.Contains(s.requests, "GET endpointslices")
+	}
+	expect.Equal(t, true, listsSlices())
+	s.patch("Service default/web: null")
+	expect.Equal(t, false, listsSlices())
 }

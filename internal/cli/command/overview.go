@@ -64,7 +64,7 @@ func (s *scope) clusterStatus() (overview.Status, error) {
 	if err != nil {
 		return overview.Status{}, err
 	}
-	if err := reader.ReadSlices(s.cmd.Context(), view.Sharers()); err != nil {
+	if err := reader.ReadSlices(s.cmd.Context(), view.NeedSlices()); err != nil {
 		return overview.Status{}, err
 	}
 	return view.Status(), nil

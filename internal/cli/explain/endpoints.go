@@ -120,14 +120,9 @@ func (w *walk) endpointsStep() Step {
 		return reported
 	}
 	switch {
-	case len(s.deadPorts) > 0 && len(s.targets[s.deadPorts[0].Name]) == 0:
-		cause, remedy := w.whyNoSliceHas(s.deadPorts[0])
-		return fault(Degraded, SomeEndpointsMissing, cause, remedy)
 	case len(s.deadPorts) > 0:
-		port := s.deadPorts[0]
-		cause := fmt.Sprintf("port %d has no Ready endpoint in a slice with %s",
-			port.Port, portName(port.Name, port.Protocol))
-		return fault(Degraded, SomeEndpointsMissing, cause, "check its targetPort, or the slices' port names")
+		cause, remedy := w.whyDead(s.deadPorts[0])
+		return fault(Degraded, SomeEndpointsMissing, cause, remedy)
 	case ready == 0:
 		return fault(Degraded, SomeEndpointsMissing,
 			fmt.Sprintf("no endpoint is Ready, so the %d terminating take the connections", terminating), w.seePods())
@@ -155,6 +150,16 @@ func (w *walk) whyNoEndpoints() (cause, remedy string) {
 		return w.whyNoSliceHas(w.ports[0])
 	}
 	return fmt.Sprintf("it has %s, and none is Ready", model.Count(len(s.matching), "endpoint")), w.seePods()
+}
+
+// whyDead is for a port with no endpoint, beside one that has some.
+func (w *walk) whyDead(port model.Port) (cause, remedy string) {
+	if len(w.endpoints.targets[port.Name]) == 0 {
+		return w.whyNoSliceHas(port)
+	}
+	cause = fmt.Sprintf("port %d has no Ready endpoint in a slice with %s",
+		port.Port, portName(port.Name, port.Protocol))
+	return cause, "check its targetPort, or the slices' port names"
 }
 
 func (w *walk) whyNoSliceHas(port model.Port) (cause, remedy string) {

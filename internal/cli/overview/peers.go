@@ -34,6 +34,13 @@ type SessionCount struct {
 	Wanted      int `json:"wanted"`
 }
 
+func (c *SessionCount) add(up bool) {
+	c.Wanted++
+	if up {
+		c.Established++
+	}
+}
+
 // Peer is a BGPPeer, or a router from the agents' flags.
 type Peer struct {
 	Name    string       `json:"name,omitempty"` // empty for a router from the flags
@@ -78,7 +85,11 @@ func (v View) Peers() Peers {
 		name := spec.Origin.Name.Name
 		rest = slices.DeleteFunc(rest, func(s Session) bool { return s.Peer == name })
 		found := cluster.Peer(spec)
-		if v.node != "" && found.Sessions.Wanted == 0 {
+		switch {
+		case v.node == "":
+		case found.Reason == diagnose.NoAgent:
+			found.Finding = v.cluster.NoAgentOn([]string{v.node}) // the node alone would pass for all agents
+		case found.Sessions.Wanted == 0:
 			continue
 		}
 		out.Peers = append(out.Peers, Peer{
@@ -148,16 +159,14 @@ func peersWithoutSpec(sessions []Session) []Peer {
 				Message: "the session is up on every node that reports one",
 			})
 		}
-		peers[len(peers)-1].add(s)
+		peers[len(peers)-1].addSession(s)
 	}
 	return peers
 }
 
-func (p *Peer) add(s Session) {
-	p.Wanted++
-	if s.Up {
-		p.Established++
-	} else if p.Ready == model.ConditionTrue {
+func (p *Peer) addSession(s Session) {
+	p.add(s.Up)
+	if !s.Up && p.Ready == model.ConditionTrue {
 		p.Ready = model.ConditionFalse
 		p.Message = fmt.Sprintf("the BGP session of %s with %s is down: %s", s.Node, s.Router, s.Error)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/cli/explain"
 	"github.com/fairlead-lb/fairlead/internal/cli/report"
+	"github.com/fairlead-lb/fairlead/internal/cli/target"
 	"github.com/fairlead-lb/fairlead/internal/diagnose"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -32,8 +33,6 @@ type Status struct {
 
 	// editing says that some node has yet to apply an edit of a BGPPeer.
 	editing bool
-	// faultyPeers names those that have a fault, with "" for the routers from the flags.
-	faultyPeers map[string]bool
 }
 
 // Node is how one stands. Of one that does not report, only the name is known.
@@ -145,10 +144,7 @@ func describeNode(r *model.NodeReport) Node {
 		Problems:    r.ProblemCount,
 	}
 	for _, session := range r.Sessions {
-		node.Sessions.Wanted++
-		if session.Up {
-			node.Sessions.Established++
-		}
+		node.Sessions.add(session.Up)
 	}
 	for _, group := range r.VIPs {
 		if group.Advertised() {
@@ -177,19 +173,16 @@ func (v View) addAllocator(s *Status) {
 func (v View) addPeers(s *Status) {
 	peers := v.Peers()
 	s.Sessions = peers.SessionCount
-	s.faultyPeers = map[string]bool{}
 	for _, peer := range peers.Peers {
 		if note, found := editNote(peer, peers.Sessions); found {
 			s.Notes = append(s.Notes, note)
 			s.editing = true
 		}
-		if peer.Ready != model.ConditionFalse {
-			continue // a silent node is a fault already, and an edit takes its time
-		}
-		s.faultyPeers[peer.Name] = true
-		if peer.Name == "" {
+		switch {
+		case peer.Ready != model.ConditionFalse: // a silent node is a fault already, and an edit takes its time
+		case peer.Name == "":
 			s.addFault("Router", peer.Routers[0].String(), peer.Reason, peer.Message)
-		} else {
+		default:
 			s.addFault(model.PeerObject, peer.Name, peer.Reason, peer.Message)
 		}
 	}
@@ -237,18 +230,16 @@ func (v View) addPools(s *Status) {
 	}
 }
 
-// Sharers returns the Services whose slices [View.Status] needs.
-func (v View) Sharers() []*model.InspectedService {
+// NeedSlices returns the Services whose slices [View.Status] needs.
+func (v View) NeedSlices() []*model.InspectedService {
 	if v.node != "" {
 		return nil
 	}
-	shared := explain.FindSharedVIPs(v.inspection.Services)
-	return slices.DeleteFunc(v.services(), func(s *model.InspectedService) bool { return !shared.Has(s) })
+	return slices.DeleteFunc(v.services(), func(s *model.InspectedService) bool { return !explain.CanHideFault(s) })
 }
 
 func (v View) addServices(s *Status) {
 	s.Services = &ServiceCount{}
-	shared := explain.FindSharedVIPs(v.inspection.Services)
 	for _, service := range v.services() {
 		earlier := len(s.Faults)
 		if service.LoadBalancer {
@@ -257,7 +248,7 @@ func (v View) addServices(s *Status) {
 		if service.Proxied != nil {
 			v.addExternalIPs(s, service)
 		}
-		if finding, found := explain.HiddenFault(service, shared); found && len(s.Faults) == earlier {
+		if finding, found := explain.HiddenFault(service); found && len(s.Faults) == earlier {
 			s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
 		}
 		if finding, found := explain.AddressProblem(service); found {
@@ -268,8 +259,11 @@ func (v View) addServices(s *Status) {
 
 func (v View) addExternalIPs(s *Status, service *model.InspectedService) {
 	for _, addr := range service.Proxied.ExternalIPs {
+		if target.NodeAt(v.inspection, addr) != "" {
+			continue // it needs no route
+		}
 		finding := v.cluster.Announcement(addr, service.Name)
-		if finding.Status == model.ConditionFalse && finding.Reason != diagnose.NotRequested {
+		if !finding.Holds() && finding.Reason != diagnose.NotRequested {
 			s.addFault(model.ServiceObject, service.Name.String(), finding.Reason, finding.Message())
 		}
 	}
@@ -309,7 +303,7 @@ func (v View) addProblems(s *Status) {
 			fault := Fault{Object: p.Object.String(), Reason: diagnose.Reason(p.Reason), Message: p.Message}
 			namespace := p.Object.Name.Namespace
 			elsewhere := v.namespace != "" && namespace != "" && namespace != v.namespace
-			if !seen[fault] && !elsewhere && !s.listsPeerOf(p) {
+			if !seen[fault] && !elsewhere && !repeatsPeerFault(r, p) {
 				seen[fault] = true
 				s.Faults = append(s.Faults, fault)
 			}
@@ -324,14 +318,22 @@ func (v View) addProblems(s *Status) {
 	}
 }
 
-// listsPeerOf reports whether a problem is a session's, and its peer has a fault already. A session can have a
-// problem while its peer is Ready, such as BFD that is down.
-func (s *Status) listsPeerOf(p model.Problem) bool {
-	switch {
-	case p.Reason != model.SessionFailed:
+// repeatsPeerFault reports whether a problem is that of a session that is down, which is its peer's fault already.
+// A session that is up can have one too, as when BFD is down. A problem names only the peer, so all the node's
+// sessions with that peer must be down.
+func repeatsPeerFault(r *model.NodeReport, p model.Problem) bool {
+	if p.Reason != model.SessionFailed {
 		return false
-	case p.Object.Kind == model.PeerObject:
-		return s.faultyPeers[p.Object.Name.Name]
 	}
-	return s.faultyPeers[""]
+	var peer string // the routers from the flags have no name
+	if p.Object.Kind == model.PeerObject {
+		peer = p.Object.Name.Name
+	}
+	var sessions SessionCount
+	for _, session := range r.Sessions {
+		if session.Peer == peer {
+			sessions.add(session.Up)
+		}
+	}
+	return sessions.Wanted > 0 && sessions.Established == 0
 }
