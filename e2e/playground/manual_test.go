@@ -30,6 +30,12 @@ type sample struct {
 	shows string
 	// changes marks a step that cannot be repeated. The others only look, and look again while the cluster settles.
 	changes bool
+	// settled, if set, must accept the output too.
+	settled func(output string) bool
+}
+
+func (s sample) accepts(output string) bool {
+	return regexp.MustCompile(s.shows).MatchString(output) && (s.settled == nil || s.settled(output))
 }
 
 func TestQuickStart(t *testing.T) {
@@ -71,7 +77,7 @@ func followQuickStart(t *testing.T) session {
 	s.follow(page, steps[1:], map[string]sample{
 		"pool":            {shows: `public .* 190 .*True`},
 		"service":         {shows: `web .* 203.0.113.10 `},
-		"explain-no-peer": {shows: `(?s)programmed on node1, node2.*BROKEN +NoPeer.*on every node, `},
+		"explain-no-peer": {shows: `(?s)2 of 2 Ready.*programmed on node1, node2.*BROKEN +NoPeer.*on every node, `},
 		"peers":           {shows: allSessions},
 		"conditions":      {shows: `Announced=True: announced by 2 nodes`},
 		"status":          {shows: `(?s)nothing is wrong.*2 in sync.*2 of 2 up.*1 announced`},
@@ -156,6 +162,10 @@ func (s session) follow(page string, steps []manual.Step, samples map[string]sam
 			s.Fatalf("the test does not know what the sample %q of %s must show", step.Sample, page)
 		}
 		delete(samples, step.Sample)
+		if !*update && !wanted.changes {
+			// Any part of the output may be the last to settle, not only the one that it must show.
+			wanted.settled = func(output string) bool { return docs.HasSample(s, page, step.Sample, steady(output)) }
+		}
 		output := s.lookUntil(step.Commands, wanted)
 		s.Logf("$ %s%s", step.Commands, output)
 		docs.Sample(s, page, step.Sample, steady(output), *update)
@@ -174,12 +184,13 @@ func (s session) lookUntil(commands string, wanted sample) (output string) {
 	s.must(lab.Eventually(limit, func() error {
 		var ok bool
 		output, ok = s.try(commands)
-		if ok && regexp.MustCompile(wanted.shows).MatchString(output) {
+		if ok && wanted.accepts(output) {
 			return nil
 		}
 		// The nodes need the CPUs.
 		time.Sleep(time.Second)
-		return fmt.Errorf("want success and %q from:\n%s\nGot success %t and:\n%s", wanted.shows, commands, ok, output)
+		return fmt.Errorf("want success, %q and the page's sample, if any, from:\n%s\nGot success %t and:\n%s",
+			wanted.shows, commands, ok, output)
 	}))
 	return output
 }

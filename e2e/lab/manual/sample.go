@@ -18,25 +18,38 @@ const fence = "```"
 // inside the lab's guest. The caller makes ages, Pod names and the like steady first.
 func (r Root) Sample(t testing.TB, page, name, output string, update bool) {
 	t.Helper()
-	path := filepath.Join(string(r), page)
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	current, err := withSample(string(text), name, output)
-	if err != nil {
-		t.Fatalf("%s: %v", page, err)
-	}
-	if current == string(text) {
+	text, current := r.beforeAndAfter(t, page, name, output)
+	if current == text {
 		return
 	}
 	if !update {
 		t.Errorf("the sample %q in %s is not what was printed; -update rewrites it to:\n%s", name, page, output)
 		return
 	}
-	if err := machine.RewriteFile(path, []byte(current)); err != nil {
+	if err := machine.RewriteFile(filepath.Join(string(r), page), []byte(current)); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// HasSample reports whether [Root.Sample] would accept the output, for a caller that can look again.
+func (r Root) HasSample(t testing.TB, page, name, output string) bool {
+	t.Helper()
+	text, current := r.beforeAndAfter(t, page, name, output)
+	return current == text
+}
+
+// beforeAndAfter returns the page as it is, and with the output as its sample.
+func (r Root) beforeAndAfter(t testing.TB, page, name, output string) (before, after string) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(string(r), page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	after, err = withSample(string(text), name, output)
+	if err != nil {
+		t.Fatalf("%s: %v", page, err)
+	}
+	return string(text), after
 }
 
 // withSample returns the page with the output as that sample. A sample in a list keeps its indentation.

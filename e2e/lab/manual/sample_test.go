@@ -44,6 +44,9 @@ func TestSampleComparesAndRewrites(t *testing.T) {
 		test := &recorder{TB: t}
 		Root(root).Sample(test, "page.md", "peers", output, step.update)
 		got := read(t, path)
+		if has := Root(root).HasSample(t, "page.md", "peers", output); has != (got == current) {
+			t.Errorf("after step %d, HasSample says %t of the page:\n%s", i, has, got)
+		}
 		if len(test.errors) != step.wantErrors || got != step.wantPage {
 			t.Errorf("step %d gave the errors %q and the page:\n%s", i, test.errors, got)
 		}
