@@ -140,7 +140,7 @@ type BGPPeerSpec struct {
 	GracefulRestart *GracefulRestart `json:"gracefulRestart,omitempty"`
 
 	// Run BFD, which notices a failure much sooner than the hold time does. Write {} to turn it on with the defaults.
-	// An edit keeps the sessions.
+	// Adding or changing it keeps the sessions. Removing it ends those on which it is up.
 	BFD *BFD `json:"bfd,omitempty"`
 
 	// BGP communities for every route: standard as in 65000:7, large as in 65000:1:2, or no-export, no-advertise,

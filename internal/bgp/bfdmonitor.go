@@ -11,7 +11,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// bfdMonitor is the BFD session beside a BGP session. Either can change without disturbing the other.
+// bfdMonitor is the BFD session beside a BGP session. It can start, and change, without disturbing that.
 type bfdMonitor struct {
 	port   *bfd.Port
 	log    *zap.Logger

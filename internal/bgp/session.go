@@ -139,10 +139,15 @@ func (s *session) syncBFD(ctx context.Context, peer model.Peer) {
 
 // syncServer takes the server one batch nearer to what is wanted, and wakes the session if there is more.
 func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
+	// A router takes the end of BFD for a failure, and may then keep the node out. So the session ends first.
+	losesBFD := !peer.BFD.Enabled() && s.bfd.status().state == model.BFDUp && s.state().up
 	switch {
-	case s.server == nil || s.server.session != peer.Session:
+	case s.server == nil || s.server.session != peer.Session || losesBFD:
 		if err := s.replaceServer(ctx, peer.Session); err != nil {
 			return err
+		}
+		if losesBFD {
+			s.bfd.stop() // before the next session can come up
 		}
 		s.queueFullTable(peer)
 	case !peer.Equal(s.exported):

@@ -40,6 +40,16 @@ type Moment struct {
 	Sessions []model.SessionStatus
 }
 
+// sessionWith returns the zero value if there is none.
+func (m Moment) sessionWith(router netip.Addr) model.SessionStatus {
+	for _, session := range m.Sessions {
+		if session.Address.Addr() == router {
+			return session
+		}
+	}
+	return model.SessionStatus{}
+}
+
 // Apply returns what was resolved from the input, with the old sessions that wait for the node's turn.
 func (s *Stagger) Apply(in Input, resolved Result, at Moment) Result {
 	s.noteEdit(in, at)
@@ -56,14 +66,15 @@ func (s *Stagger) Apply(in Input, resolved Result, at Moment) Result {
 			last = old
 		}
 		next, found := successorOf(old, resolved.Peers)
+		losesBFD := old.BFD.Enabled() && !next.BFD.Enabled() && at.sessionWith(router).BFDState == model.BFDUp
 		switch {
 		case !s.mayKeep(router, at):
 		case !found && resolved.Pending: // the peer that waits for the network's answer may be its successor
 			result.keepBeside(old, old)
 			successors[router] = last
-		case !found, next.Session == old.Session, hasLocalCause(last, next, relabelled):
+		case !found, next.Session == old.Session && !losesBFD, hasLocalCause(last, next, relabelled):
 		case next.Address.Addr() == router:
-			result.keepInstead(old)
+			result.keepInstead(old, losesBFD)
 			successors[router] = next
 		default:
 			result.keepBeside(old, next)
@@ -95,9 +106,7 @@ func (s *Stagger) Due(at Moment) bool {
 
 // mayKeep is false for a session that is down: it has no route to lose, and the edit may be its cure.
 func (s *Stagger) mayKeep(router netip.Addr, at Moment) bool {
-	return at.Now.Before(s.turn) && slices.ContainsFunc(at.Sessions, func(session model.SessionStatus) bool {
-		return session.Up && session.Address.Addr() == router
-	})
+	return at.Now.Before(s.turn) && at.sessionWith(router).Up
 }
 
 // noteEdit looks at other nodes' BGPPeers too, so that all nodes count from the same edit.
@@ -151,7 +160,7 @@ func hasLocalCause(last, next model.Peer, relabelled bool) bool {
 }
 
 // keepInstead gives the peer for old's router the old session. What needs no new session still applies.
-func (r *Result) keepInstead(old model.Peer) {
+func (r *Result) keepInstead(old model.Peer, losesBFD bool) {
 	for i := range r.Peers {
 		peer := &r.Peers[i]
 		if peer.Address.Addr() != old.Address.Addr() {
@@ -161,8 +170,9 @@ func (r *Result) keepInstead(old model.Peer) {
 			peer.NextHops = old.NextHops
 		}
 		peer.Session = old.Session
-		if old.Multihop > 0 {
-			peer.BFD = old.BFD // it works over one hop only
+		// BFD works over one hop only, and a router takes its end for a failure.
+		if old.Multihop > 0 || losesBFD {
+			peer.BFD = old.BFD
 		}
 	}
 }

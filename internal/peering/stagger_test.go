@@ -22,6 +22,7 @@ type staggered struct {
 	nodes   []string
 	now     time.Time
 	down    bool
+	bfd     model.BFDState
 	result  Result
 }
 
@@ -42,7 +43,7 @@ func newStaggeredAmong(t *testing.T, self string, nodes []string, specs ...*mode
 func (s *staggered) moment() Moment {
 	at := Moment{Now: s.now, Nodes: slices.Values(s.nodes)}
 	for _, peer := range s.result.Peers {
-		at.Sessions = append(at.Sessions, model.SessionStatus{Peer: peer, Up: !s.down})
+		at.Sessions = append(at.Sessions, model.SessionStatus{Peer: peer, Up: !s.down, BFDState: s.bfd})
 	}
 	return at
 }
@@ -175,6 +176,31 @@ func TestBFDWaitsForTheEndOfAMultihopSession(t *testing.T) {
 	expect.Equal(t, model.BFDTimers{}, s.result.Peers[0].BFD)
 	s.wait(10 * time.Second)
 	expect.Equal(t, model.DefaultBFD, s.result.Peers[0].BFD)
+}
+
+func TestRemovingBFDWaitsForTheTurnIfItIsUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		state  model.BFDState
+		edited *model.PeerSpec
+		before string
+		kept   model.BFDTimers
+	}{
+		"up":                   {model.BFDUp, tor(1), "10.0.1.1 AS1 waits", model.DefaultBFD},
+		"up, with other edits": {model.BFDUp, tor(2), "10.0.1.1 AS1 waits", model.DefaultBFD},
+		"down":                 {model.BFDDown, tor(1), "10.0.1.1 AS1", model.BFDTimers{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStaggered(t, tor(1, func(spec *model.PeerSpec) { spec.BFD = model.DefaultBFD }))
+			s.bfd = c.state
+			s.edit(c.edited)
+			s.wait(10*time.Second - time.Millisecond)
+			s.apply()
+			s.expect(c.before)
+			expect.Equal(t, c.kept, s.result.Peers[0].BFD)
+			s.wait(time.Millisecond)
+			expect.Equal(t, model.BFDTimers{}, s.result.Peers[0].BFD)
+		})
+	}
 }
 
 func TestKeptRouterStaysReservedAndKeepsItsAdvertisements(t *testing.T) {

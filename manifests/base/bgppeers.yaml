@@ -111,7 +111,7 @@ spec:
               bfd:
                 description: |-
                   Run BFD, which notices a failure much sooner than the hold time does. Write {} to turn it on with the defaults.
-                  An edit keeps the sessions.
+                  Adding or changing it keeps the sessions. Removing it ends those on which it is up.
                 properties:
                   interval:
                     default: 300ms
