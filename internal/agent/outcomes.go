@@ -43,8 +43,9 @@ func (a *Agent) reportNoPeer() {
 	settled := a.forwarder.Adopted && !a.peers.resolved.Pending
 	if settled && len(a.peers.resolved.Peers) == 0 && len(a.offeredByBGP) > 0 {
 		issues = append(issues, model.Issuef(model.NoPeer, "node %s has VIPs to advertise, and no BGP peer; "+
-			"create a BGPPeer that selects it, or announce them at layer 2. If it is to advertise none, label it "+
-			"node.kubernetes.io/exclude-from-external-load-balancers, or pass --advertise-loadbalancer-ip=false",
+			"create or correct a BGPPeer that selects it, or announce them at layer 2. If it is to advertise none, "+
+			"label it node.kubernetes.io/exclude-from-external-load-balancers, or pass "+
+			"--advertise-loadbalancer-ip=false",
 			a.options.Plan.NodeName))
 	}
 	a.problems.Set(problemSource{kind: fromNoPeer}, a.peers.input.Node.Object().Problems(issues...))

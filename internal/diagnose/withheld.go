@@ -195,6 +195,7 @@ func quoteProblem(f *Finding, report *model.NodeReport, service model.Namespaced
 		message := problem.Message
 		if problem.Object.Kind == model.PeerObject {
 			message = fmt.Sprintf("%s: %s", problem.Object, message)
+			f.Remedy = "correct " + problem.Object.String()
 		}
 		f.Cause, f.Remedy = splitRemedy(f.Cause+": "+message, f.Remedy)
 		return

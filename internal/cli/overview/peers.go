@@ -106,8 +106,22 @@ func (v View) Peers() Peers {
 		out.Established += peer.Established
 		out.Wanted += peer.Wanted
 	}
-	out.Notes = append(v.silenceNote(), v.unreadNotes(model.InspectedPeers)...)
+	out.Notes = slices.Concat(bfdNote(out.Sessions), v.silenceNote(), v.unreadNotes(model.InspectedPeers))
 	return out
+}
+
+// bfdNote is for what no peer's condition shows.
+func bfdNote(sessions []Session) []string {
+	var nodes []string
+	for _, session := range sessions {
+		if session.Up && session.BFD != "" && session.BFD != model.BFDUp.String() {
+			nodes = append(nodes, session.Node)
+		}
+	}
+	if len(nodes) == 0 {
+		return nil
+	}
+	return []string{"BGP is up but BFD is not, on " + report.Some(slices.Compact(nodes)) + "; -o wide shows its state"}
 }
 
 func describeSession(node string, in model.ReportedSession) Session {

@@ -77,7 +77,7 @@ func (Parser) Peer(in *api.BGPPeer) *model.PeerSpec {
 func parseSecretKey(found *issues, in *api.SecretKey) model.SecretKey {
 	name := objectName(in.Name)
 	if name == "" {
-		found.add("spec.passwordSecret.name", "give a Secret's name or, for no password, remove spec.passwordSecret")
+		found.add("spec.passwordSecret.name", "it is blank; give a Secret's name or, for none, remove passwordSecret")
 	}
 	return model.SecretKey{Name: name, Key: cmp.Or(strings.TrimSpace(in.Key), "password")}
 }
