@@ -6,10 +6,11 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
+// birdByDefault keeps a node out after a failure for a minute, which is longer than a test waits.
+const birdByDefault = "bfd on; error wait time 60, 300;"
+
 // BIRD and FRR take the end of BFD for a failure, even when it is said with AdminDown.
 func TestLongRemovingBFDLeavesARouteAtAllTimes(tt *testing.T) {
-	// With its default wait, BIRD would keep a node out for a minute after a failure.
-	const birdByDefault = "bfd on; error wait time 60, 300;"
 	e := peerEdit{fabric: beginFabric(tt)}
 	e.birdSessions(birdByDefault, birdByDefault, birdByDefault)
 	e.frrSessions("neighbor nodes bfd")
@@ -34,6 +35,26 @@ func TestLongRemovingBFDLeavesARouteAtAllTimes(tt *testing.T) {
 	if len(routes) == 0 {
 		e.Error("the control lost no route, so the test proves nothing")
 	}
+}
+
+func TestLongHandoverToAnAgentWithoutBFDIsNoFailure(tt *testing.T) {
+	f := beginFabric(tt)
+	node := dc.Nodes[0]
+	f.birdSessions(birdByDefault)
+	f.startAgent(node, append(dc.Router.PeerFlags(), "--enable-bfd"))
+	f.awaitAgents()
+	lb := f.balance(newLoadBalancer(local), f.VIP(), f.Pod(node).Ready())
+	f.routedIn(lb.vip.V4, node)
+	f.shows(bird("show bfd sessions"), node.V4.String()+" rack Up")
+
+	old := running[node]
+	next := f.startBeside(node, dc.Router.PeerFlags()...)
+	f.logged(next, tookOver)
+	running[node] = &runningAgent{next, dc.Router.PeerFlags()}
+	f.terminate(old.Agent)
+	f.shows(bird("show bfd sessions"), "! Up ")
+	f.shows(bird("show protocols "+node.Name), "Established")
+	f.routedIn(lb.vip.V4, node)
 }
 
 func (e peerEdit) routesLostByRemovingBFD() map[lostRoute]bool {

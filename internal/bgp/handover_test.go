@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,10 +28,14 @@ func (r *rig) successor() *rig {
 }
 
 // passTo moves the sessions as between two processes: as JSON, and a copy of each socket.
-func (r *rig) passTo(next *rig) {
+// Each preparation is made on the successor's sessions while they are held.
+func (r *rig) passTo(next *rig, preparations ...func(*session)) {
 	r.Helper()
 	next.start()
 	r.eventually("the successor has its routes", next.speaker.Loaded)
+	for _, prepare := range preparations {
+		next.inEachSession(prepare)
+	}
 	r.must(r.speaker.Pass(r.Context(), func(sent Handover) error {
 		text, err := json.Marshal(sent.Sessions)
 		r.must(err)
@@ -46,6 +51,10 @@ func (r *rig) passTo(next *rig) {
 		next.speaker.Resume(r.Context(), received)
 		return nil
 	}))
+}
+
+func (r *rig) inEachSession(work func(*session)) {
+	r.speaker.onRun(r.Context(), func(context.Context) { r.speaker.inEachSession(work) })
 }
 
 func (r *rig) isClosedOnQuietly(conn *mockrouter.Conn) {
@@ -136,6 +145,29 @@ func TestPassedSessionWithOtherSettingsIsDialledAnew(t *testing.T) {
 		first.passTo(second)
 		second.isToldOf(conn, "6/6")
 		second.establish(fullOpen())
+	})
+}
+
+func TestSessionEndsBeforeItsBFDDoes(t *testing.T) {
+	// Real BFD needs its fixed port, so this is only the state of one that the peer no longer asks for.
+	up := bfdStatus{state: model.BFDUp}
+	t.Run("at an edit", func(t *testing.T) {
+		r := newRig(t, "127.0.0.1")
+		r.peer.RestartTime = 0
+		r.start()
+		conn, _ := r.establish(fullOpen(), route4, route6)
+		r.eventually("the session is up", func() bool { return r.status().Up })
+		r.inEachSession(func(s *session) { s.bfd.setStatus(up) })
+		r.isToldOf(conn, "6/6")
+		r.establish(fullOpen(), route4, route6)
+	})
+	t.Run("at a handover", func(t *testing.T) {
+		first := newRig(t, "127.0.0.1")
+		conn := first.establishFully()
+		second := first.successor()
+		first.passTo(second, func(s *session) { s.bfd.setStatus(up) })
+		second.isClosedOnQuietly(conn)
+		second.establish(fullOpen(), endOfRIB4, endOfRIB6)
 	})
 }
 

@@ -139,15 +139,14 @@ func (s *session) syncBFD(ctx context.Context, peer model.Peer) {
 
 // syncServer takes the server one batch nearer to what is wanted, and wakes the session if there is more.
 func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
-	// A router takes the end of BFD for a failure, and may then keep the node out. So the session ends first.
-	losesBFD := !peer.BFD.Enabled() && s.bfd.status().state == model.BFDUp && s.state().up
+	losesBFD := s.state().up && s.losesBFD(peer)
 	switch {
 	case s.server == nil || s.server.session != peer.Session || losesBFD:
 		if err := s.replaceServer(ctx, peer.Session); err != nil {
 			return err
 		}
 		if losesBFD {
-			s.bfd.stop() // before the next session can come up
+			s.bfd.stop()
 		}
 		s.queueFullTable(peer)
 	case !peer.Equal(s.exported):
@@ -162,7 +161,7 @@ func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
 	case !done:
 		signal(s.wake)
 	case s.connector == nil && !s.speaker.held.Load():
-		s.connect(ctx) // only now, so that End-of-RIB follows all of the routes
+		s.connect(ctx, peer) // only now, so that End-of-RIB follows all of the routes
 	}
 	if done {
 		s.loaded.Store(true)
@@ -170,13 +169,23 @@ func (s *session) syncServer(ctx context.Context, peer model.Peer) error {
 	return nil
 }
 
-func (s *session) connect(ctx context.Context) {
+// losesBFD reports whether BFD is up, and is to end. A router takes that for a failure, and may then keep the node
+// out. So BFD ends between two sessions.
+func (s *session) losesBFD(peer model.Peer) bool {
+	return !peer.BFD.Enabled() && s.bfd.status().state == model.BFDUp
+}
+
+func (s *session) connect(ctx context.Context, peer model.Peer) {
+	losesBFD := s.losesBFD(peer)
 	inherited := s.inherited
 	s.inherited = nil
-	if inherited != nil && !inherited.fits(s.server.session) {
+	if inherited != nil && (losesBFD || !inherited.fits(s.server.session)) {
 		s.log.Info("Starting a new BGP session, as its settings are not the previous agent's")
 		inherited.endFor(s.server.session)
 		inherited = nil
+	}
+	if losesBFD {
+		s.bfd.stop()
 	}
 	s.connector = &connector{
 		server:   s.server,
