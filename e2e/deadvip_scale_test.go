@@ -68,7 +68,8 @@ func (a *simulatedAgents) WriteReport(
 	return a.ReportWriter.WriteReport(ctx, node, state, validFor)
 }
 
-// TestLongReportsOf500NodesAnd5000VIPs has a real API server and allocator. It needs no IPVS, so pass -native.
+// TestLongReportsOf500NodesAnd5000VIPs has a real API server and allocator. Its figures mean something only with
+// -native: in the guest, the simulated nodes and the allocator use up the emulated CPUs.
 func TestLongReportsOf500NodesAnd5000VIPs(tt *testing.T) {
 	t := newTest(tt)
 	for _, node := range dc.Nodes {
@@ -110,7 +111,7 @@ func TestLongReportsOf500NodesAnd5000VIPs(tt *testing.T) {
 	t.Must(err)
 	began := time.Now()
 	agents.lost.Store(&vip.V4)
-	t.shows(serviceCondition(late, announced), "False NoEndpoints")
+	t.showsWithin(5*time.Minute, serviceCondition(late, announced), "False NoEndpoints")
 	t.Logf("a fault was in its condition after %.1f s", time.Since(began).Seconds())
 }
 

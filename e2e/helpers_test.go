@@ -205,7 +205,12 @@ func (t test) read(path string) string {
 // shows waits until a command's output has all the texts, and none of those that start with "!".
 func (t test) shows(command func() (string, error), texts ...string) {
 	t.Helper()
-	t.Eventually(func() error {
+	t.showsWithin(labtest.Patience, command, texts...)
+}
+
+func (t test) showsWithin(patience time.Duration, command func() (string, error), texts ...string) {
+	t.Helper()
+	t.Must(lab.Eventually(patience, func() error {
 		output, err := command()
 		output = strings.Join(strings.Fields(output), " ")
 		for _, text := range texts {
@@ -214,5 +219,5 @@ func (t test) shows(command func() (string, error), texts ...string) {
 			}
 		}
 		return err
-	})
+	}))
 }

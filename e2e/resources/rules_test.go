@@ -42,8 +42,6 @@ var mistakes = []struct{ kind, spec, says string }{
 	{pool, addresses + "namespaceSelector: {matchExpressions: [{key: a, operator: NotIn, values: []}]}", "give values"},
 	{advertisement, `bgp: {communities: ["large:1:65536"]}`, "two numbers up to 65535"},
 	{advertisement, `layer2: {interfaces: [eth0, "eth0:1"]}`, `for "eth0:1", give one link's name`},
-	{advertisement, `bgp: {peers: []}`, "at least 1 items"},
-	{advertisement, `layer2: {interfaces: []}`, "at least 1 items"},
 	{advertisement, `layer2: {interfaces: [" "]}`, "give one link's name"},
 }
 
@@ -57,6 +55,9 @@ func TestMistakesAreRefusedWithTheirRemedy(t *testing.T) {
 		}
 	}
 	expect.Says(t, fmt.Sprint(tryCreating(t, newObject(t, peer, router+"vrf: a/b"))), "give one link's name")
+	for _, spec := range []string{"bgp: {peers: []}", "layer2: {interfaces: []}"} {
+		expect.Says(t, fmt.Sprint(tryCreating(t, newObject(t, advertisement, spec))), "at least 1 items")
+	}
 }
 
 // A rule that runs out of its budget refuses the object.
