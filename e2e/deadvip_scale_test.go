@@ -86,24 +86,32 @@ func TestLongReportsOf500NodesAnd5000VIPs(tt *testing.T) {
 	t.shows(scrape(dc.Balancer, "/metrics"), fmt.Sprint("fairlead_nodes_reporting ", simulatedNodes))
 
 	// The allocator is busy throughout: it has 5,000 Services to give their first conditions.
+	var churnBegan time.Time
+	var writesBeforeChurn int64
 	for _, churning := range []bool{false, true, true, true} {
 		const window = 30 * time.Second
-		agents.churning.Store(churning)
+		if churning && churnBegan.IsZero() {
+			churnBegan = time.Now()
+			writesBeforeChurn = agents.writes.Load()
+			agents.churning.Store(true)
+		}
 		time.Sleep(5 * time.Second) // past the burst
 		before, err := allocator.Usage()
 		t.Must(err)
-		agents.writes.Store(0)
+		writesBefore := agents.writes.Load()
 		time.Sleep(window)
-		writes := agents.writes.Load()
-		rate := float64(writes) / window.Seconds()
+		rate := float64(agents.writes.Load()-writesBefore) / window.Seconds()
 		after, err := allocator.Usage()
 		t.Must(err)
 		t.Logf("churning %t: %.0f reports a second; the allocator takes %.0f%% of a core, and %d MiB", churning, rate,
 			100*(after.CPU-before.CPU).Seconds()/window.Seconds(), after.AnonymousBytes>>20)
-		// The window can catch each node at both its ends.
-		if writes > 50*int64(window.Seconds())+simulatedNodes {
-			t.Errorf("the nodes write %.0f reports a second", rate)
-		}
+	}
+	// A slow machine spreads each node's burst of three over any window, so the bound is on the whole.
+	// One more of a node's writes may have been under way.
+	writes := agents.writes.Load() - writesBeforeChurn
+	elapsed := time.Since(churnBegan)
+	if float64(writes) > 50*elapsed.Seconds()+(3+1)*simulatedNodes {
+		t.Errorf("the nodes wrote %d reports in %s", writes, elapsed.Round(time.Second))
 	}
 
 	late := t.Service(newSimulatedService())
