@@ -28,9 +28,13 @@ func TestLongHomeCluster(t *testing.T) {
 		o.Fatalf("the VIP has a route by %v (%v)", hops, err)
 	}
 	o.Log(o.shell("kubectl -n fairlead-system exec daemonset/fairlead -- fairlead routes"))
+	o.shell("kubectl wait --for=condition=fairlead.io/Announced service/web")
 	warnings := o.shell("kubectl get events --all-namespaces --field-selector type=Warning,source=fairlead")
-	if strings.Contains(warnings, "Warning") {
-		o.Errorf("a new cluster has problems:\n%s", warnings)
+	for line := range strings.Lines(warnings) {
+		// That one is true for as long as the pod takes to start.
+		if strings.Contains(line, "Warning") && !strings.Contains(line, "the Service has no Ready endpoint") {
+			o.Errorf("a new cluster has a problem: %s", line)
+		}
 	}
 
 	owner := o.owner(vip)

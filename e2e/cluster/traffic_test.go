@@ -116,7 +116,7 @@ func (o operator) startLoad(addresses []netip.AddrPort, clients ...func() *http.
 	o.Helper()
 	l := load{operator: o, slow: new(atomic.Int64)}
 	for _, address := range addresses {
-		o.eventually(func() error { return get(newConnections(), address) })
+		o.awaitEveryPodAt(address)
 		for _, newClient := range clients {
 			client := newClient()
 			o.must(get(client, address))
@@ -124,6 +124,20 @@ func (o operator) startLoad(addresses []netip.AddrPort, clients ...func() *http.
 		}
 	}
 	return l
+}
+
+// awaitEveryPodAt waits for enough answers in a row to go round the pods, of which a node has one. A proxy that is
+// still starting may reach its own node's pod and no other.
+func (o operator) awaitEveryPodAt(address netip.AddrPort) {
+	o.Helper()
+	o.eventually(func() error {
+		for range 2 * len(o.cluster.Nodes) {
+			if err := get(newConnections(), address); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (l load) ask(client *http.Client, address netip.AddrPort) error {
