@@ -152,7 +152,7 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 		`kubeproxy_network_programming_duration_seconds_count{ip_family="IPv4"} 1`,
 		`kubeproxy_sync_proxy_rules_no_local_endpoints_total{ip_family="IPv6",traffic_policy="external"} 1`)
 	t.shows(scrape(dc.Balancer, "/metrics"),
-		"fairlead_allocator_leader 1", "\nfairlead_nodes_reporting ", "fairlead_service_announcing_nodes{",
+		"fairlead_allocator_leader 1", "TYPE fairlead_nodes_reporting ", "fairlead_service_announcing_nodes{",
 		`fairlead_pool_addresses_free{ip_family="IPv4",pool="metered"} 4`)
 
 	t.annotateNode(node, "fairlead.io/drain", "true")
