@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -139,8 +140,23 @@ func (t test) reusesPort(client *lab.Host, port uint16, to netip.AddrPort, pod *
 			err = errors.Join(err, end(conn))
 			if err != nil || reply.Pod != pod.Name {
 				t.Errorf("%s from port %d to %s got %+v, %v; want %s", client.Name, port, to, reply, err, pod.Name)
+				return
 			}
+			t.awaitClosed(pod, reply.Source)
 		}
+	})
+}
+
+// awaitClosed waits until the pod has seen the end of a connection. The client's last ACK or its reset can wait on
+// one CPU while the next SYN passes it on another, and to every hop that SYN is then part of the old connection.
+func (t test) awaitClosed(pod *lab.Pod, peer netip.AddrPort) {
+	t.Helper()
+	t.Eventually(func() error {
+		sockets, err := pod.Run("ss", "-Htn", "dst", peer.String())
+		if err != nil || sockets != "" {
+			return errors.Join(fmt.Errorf("%s still has %q", pod.Name, sockets), err)
+		}
+		return nil
 	})
 }
 
