@@ -96,7 +96,8 @@ func TestFaultsEndAndReturnInEvents(tt *testing.T) {
 		t.Errorf("the Events are out of order:\n%s", described)
 	}
 	listed, err := dc.Cluster.Kubectl(t.Context(), "get", "events", "--field-selector",
-		"involvedObject.name="+mended.Name, "-o", "custom-columns=TYPE:.type,REASON:.reason,MESSAGE:.message")
+		"source=fairlead,involvedObject.name="+mended.Name,
+		"-o", "custom-columns=TYPE:.type,REASON:.reason,MESSAGE:.message")
 	t.Must(err)
 	anyNode := regexp.MustCompile(`node node\d`)
 	listed = anyNode.ReplaceAllString(listed, "node node1")

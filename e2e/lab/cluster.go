@@ -98,9 +98,10 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 	return tools.Output(cmd)
 }
 
-// Events lists the Events about an object.
+// Events lists Fairlead's Events about an object. The API server has its own: it now and then warns of a new Service
+// whose ClusterIP it has not seen allocated yet.
 func (c *Cluster) Events(ctx context.Context, object metav1.Object) ([]corev1.Event, error) {
-	selector := fields.OneTermEqualSelector("involvedObject.name", object.GetName())
+	selector := fields.SelectorFromSet(fields.Set{"involvedObject.name": object.GetName(), "source": "fairlead"})
 	list, err := c.Core.Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
 		return nil, err
