@@ -58,6 +58,7 @@ linters:
             - *model
             - *status
             - github.com/fairlead-lb/fairlead/internal/linux/localroute$
+            - github.com/fairlead-lb/fairlead/internal/linux/netlinkio$
             - github.com/fairlead-lb/fairlead/internal/linux/nft$
           deny: [*layers]
         host:

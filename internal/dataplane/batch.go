@@ -3,7 +3,6 @@ package dataplane
 import (
 	"context"
 	"errors"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -12,44 +11,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// The bounds of a batch, and so of how long a fresh change waits.
-const (
-	batchEntries = 256
-	// batchTime is for a kernel that is slow. With less, most of its time would go to each batch's transactions.
-	batchTime = 500 * time.Millisecond
-)
-
 var errNoVia = errors.New("its Service's ClusterIP has no local route yet")
-
-// budget is what is left of a batch.
-type budget struct {
-	writes    *writeCounts
-	maxWrites int
-	now       func() time.Time
-	deadline  time.Time
-}
-
-func (w *Worker) newBudget() budget {
-	return budget{
-		writes:    w.writes,
-		maxWrites: w.writes.ipvs + w.writes.routes + batchEntries,
-		now:       w.options.Now,
-		deadline:  w.options.Now().Add(batchTime),
-	}
-}
-
-// Exhausted implements [ipvs.Budget].
-func (b budget) Exhausted() bool {
-	return b.writes.ipvs+b.writes.routes >= b.maxWrites || !b.now().Before(b.deadline)
-}
-
-// size counts the kernel entries that writing a frontend has to go through.
-func (w *Worker) size(s *frontendState) int {
-	if s.wanted == nil {
-		return 2 + w.servers.Size(s.key) + len(w.rules.Elements(s.key))
-	}
-	return 2 + len(s.wanted.Backends) + len(s.wanted.Sources.Ranges)
-}
 
 // written is a frontend whose route and virtual server are as wanted, but for any backends that were refused.
 type written struct {
@@ -64,8 +26,8 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	if len(b.frontends) == 0 {
 		return
 	}
-	writesBefore := w.writes.ipvs + w.writes.routes
-	defer func() { w.queue.advance(b, w.writes.ipvs+w.writes.routes-writesBefore) }()
+	writesBefore := w.writes.total()
+	defer func() { w.queue.advance(b, w.writes.total()-writesBefore) }()
 
 	during := elements{}
 	for _, s := range b.frontends {
@@ -76,9 +38,13 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	var done []written
 	stale := conntrack.Stale{}
 	budget := w.newBudget()
+	created := 0 // the frontends before this one have had most of their writes, and so are finished whatever the time
 	for i, s := range b.frontends {
-		if i > 0 && budget.Exhausted() {
+		if i >= created && i > 0 && budget.Room() == 0 {
 			break
+		}
+		if i >= created && rulesErr == nil {
+			created = i + w.create(b.frontends[i:], budget.Room())
 		}
 		if rulesErr != nil && !w.holds(during, s) {
 			w.handleRulesFailure(s, rulesErr)

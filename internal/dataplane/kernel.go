@@ -51,6 +51,8 @@ type Marker interface {
 // writeCounts counts the requests that change the kernel.
 type writeCounts struct{ ipvs, routes int }
 
+func (c *writeCounts) total() int { return c.ipvs + c.routes }
+
 type countedServers struct {
 	ipvs.Kernel
 	counts *writeCounts
@@ -66,6 +68,16 @@ func (c countedServers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.Real
 	return c.Kernel.WriteReal(op, key, r)
 }
 
+func (c countedServers) AddServers(servers []ipvs.VirtualServer) []error {
+	c.counts.ipvs += len(servers)
+	return c.Kernel.AddServers(servers)
+}
+
+func (c countedServers) WriteReals(writes []ipvs.RealWrite) []error {
+	c.counts.ipvs += len(writes)
+	return c.Kernel.WriteReals(writes)
+}
+
 type countedRoutes struct {
 	localroute.Kernel
 	counts *writeCounts
@@ -74,6 +86,11 @@ type countedRoutes struct {
 func (c countedRoutes) Put(vip, source netip.Addr) error {
 	c.counts.routes++
 	return c.Kernel.Put(vip, source)
+}
+
+func (c countedRoutes) PutAll(routes []localroute.Route) []error {
+	c.counts.routes += len(routes)
+	return c.Kernel.PutAll(routes)
 }
 
 func (c countedRoutes) Delete(vip netip.Addr) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
 	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -134,6 +135,13 @@ func (k routes) Put(vip, source netip.Addr) error {
 		k.Routes[vip] = source
 		return nil
 	})
+}
+
+func (k routes) PutAll(all []localroute.Route) (results []error) {
+	for _, route := range all {
+		results = append(results, k.Put(route.VIP, route.Source))
+	}
+	return results
 }
 
 func (k routes) Delete(vip netip.Addr) error {

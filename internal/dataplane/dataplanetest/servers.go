@@ -80,6 +80,20 @@ func (k servers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.RealServer)
 	})
 }
 
+func (k servers) AddServers(all []ipvs.VirtualServer) (results []error) {
+	for _, server := range all {
+		results = append(results, k.WriteServer(ipvs.Add, server))
+	}
+	return results
+}
+
+func (k servers) WriteReals(writes []ipvs.RealWrite) (results []error) {
+	for _, w := range writes {
+		results = append(results, k.WriteReal(w.Op, w.Key, w.Real))
+	}
+	return results
+}
+
 func precondition(op ipvs.Op, exists bool) error {
 	switch {
 	case op == ipvs.Add && exists:

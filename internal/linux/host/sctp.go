@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -59,4 +60,17 @@ func (s ServersCheckingSCTP) WriteServer(op ipvs.Op, server ipvs.VirtualServer) 
 		}
 	}
 	return s.Kernel.WriteServer(op, server)
+}
+
+// AddServers implements [ipvs.Kernel].
+func (s ServersCheckingSCTP) AddServers(servers []ipvs.VirtualServer) []error {
+	isSCTP := func(server ipvs.VirtualServer) bool { return server.Key.Protocol == model.SCTP }
+	if !slices.ContainsFunc(servers, isSCTP) || CheckSCTP() == nil {
+		return s.Kernel.AddServers(servers)
+	}
+	results := make([]error, len(servers))
+	for i, server := range servers {
+		results[i] = s.WriteServer(ipvs.Add, server)
+	}
+	return results
 }

@@ -70,12 +70,12 @@ func (d *drain) dueAt(deadline time.Time) {
 }
 
 // drainBackends returns the writes that take new connections away from every real server that must not get them.
-func (t *Table) drainBackends(s *server, f *model.Frontend, now time.Time) []realWrite {
+func (t *Table) drainBackends(s *server, f *model.Frontend, now time.Time) []RealWrite {
 	backends := f.Backends
-	var writes []realWrite
+	var writes []RealWrite
 	setWeight := func(addr netip.AddrPort, weight int) {
 		if current, exists := s.weights[addr]; !exists || current != weight {
-			writes = append(writes, realWrite{addr: addr, weight: weight})
+			writes = append(writes, s.weigh(addr, weight))
 		}
 	}
 	protocol := s.Key.Protocol
@@ -107,7 +107,7 @@ func (t *Table) drainBackends(s *server, f *model.Frontend, now time.Time) []rea
 		l.held = f.SharedHash && now.Before(l.heldUntil)
 
 		if !drains(protocol) || l.idle || !listed && !now.Before(l.deadline) {
-			writes = append(writes, realWrite{addr: addr, delete: true})
+			writes = append(writes, RealWrite{Op: Delete, Key: s.Key, Real: RealServer{Addr: addr}})
 		} else {
 			setWeight(addr, 0)
 			next.keep(addr, l)

@@ -1,6 +1,7 @@
 package ipvs_test
 
 import (
+	"math"
 	"net/netip"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 
 type unlimited struct{}
 
-func (unlimited) Exhausted() bool { return false }
+func (unlimited) Room() int { return math.MaxInt }
 
 func TestPollsOfDrainsAreBoundedAndDeadlinesAreNot(t *testing.T) {
 	const frontends, polls, grace = 10, 3, time.Minute

@@ -64,6 +64,13 @@ type RealServer struct {
 	Altered     bool // it has a forwarding method or a limit that Fairlead never sets
 }
 
+// RealWrite is one write to a real server of the virtual server at Key.
+type RealWrite struct {
+	Op   Op
+	Key  model.FrontendKey
+	Real RealServer
+}
+
 // Kernel is the IPVS table of one network namespace.
 type Kernel interface {
 	// Servers lists the virtual servers that have an address.
@@ -74,6 +81,9 @@ type Kernel interface {
 	Read(model.FrontendKey) (VirtualServer, []RealServer, error)
 	WriteServer(Op, VirtualServer) error
 	WriteReal(Op, model.FrontendKey, RealServer) error
+	// AddServers and WriteReals make many writes in order, and return the result of each. One that fails stops no other.
+	AddServers([]VirtualServer) []error
+	WriteReals([]RealWrite) []error
 }
 
 // serverFor returns the virtual server of a frontend.

@@ -3,16 +3,17 @@ package ipvs
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
 
+	mdnetlink "github.com/mdlayher/netlink"
 	moby "github.com/moby/ipvs"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/fairlead-lb/fairlead/internal/linux/netlinkio"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -22,6 +23,8 @@ const hashed Flags = 0x2
 // Netlink is the real [Kernel]. It is not safe for concurrent use.
 type Netlink struct {
 	handle   *moby.Handle // nil after a call has timed out
+	batcher  *netlinkio.Batcher
+	family   mdnetlink.HeaderType
 	deadline time.Duration
 }
 
@@ -30,18 +33,25 @@ func Open(deadline time.Duration) (*Netlink, error) { return open("IPVS", deadli
 
 func open(family string, deadline time.Duration) (*Netlink, error) {
 	// Without IPVS, moby.New succeeds and the first question panics.
-	if _, err := netlink.GenlFamilyGet(family); err != nil {
+	found, err := netlink.GenlFamilyGet(family)
+	if err != nil {
 		return nil, fmt.Errorf("netlink family %s: %w", family, err)
 	}
 	handle, err := moby.New("")
 	if err != nil {
 		return nil, err
 	}
-	return &Netlink{handle, deadline}, nil
+	return &Netlink{
+		handle:   handle,
+		batcher:  netlinkio.NewBatcher(unix.NETLINK_GENERIC, deadline),
+		family:   mdnetlink.HeaderType(found.ID),
+		deadline: deadline,
+	}, nil
 }
 
-// Close releases the socket.
+// Close releases the sockets.
 func (n *Netlink) Close() {
+	n.batcher.Close()
 	if n.handle != nil {
 		n.handle.Close()
 	}
@@ -141,10 +151,15 @@ func (n *Netlink) WriteServer(op Op, s VirtualServer) error {
 	write := [...]func(*moby.Handle, *moby.Service) error{
 		Add: (*moby.Handle).NewService, Update: (*moby.Handle).UpdateService, Delete: (*moby.Handle).DelService,
 	}[op]
-	if err := n.call(func(h *moby.Handle) error { return write(h, encodeServer(s)) }); err != nil {
-		return fmt.Errorf("%s virtual server %s: %w", op, s.Key, translate(err, ErrNoScheduler))
+	err := n.call(func(h *moby.Handle) error { return write(h, encodeServer(s)) })
+	return serverError(op, s.Key, err)
+}
+
+func serverError(op Op, key model.FrontendKey, err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s virtual server %s: %w", op, key, translate(err, ErrNoScheduler))
 }
 
 // WriteReal implements [Kernel].
@@ -158,13 +173,17 @@ func (n *Netlink) WriteReal(op Op, key model.FrontendKey, r RealServer) error {
 		Address: r.Addr.Addr().AsSlice(), Port: r.Addr.Port(), Weight: r.Weight, ConnectionFlags: moby.ConnFwdMasq,
 	}
 	err := n.call(func(h *moby.Handle) error { return write(h, encodeServer(VirtualServer{Key: key}), destination) })
+	return realError(RealWrite{Op: op, Key: key, Real: r}, err)
+}
+
+func realError(w RealWrite, err error) error {
+	if err == nil {
+		return nil
+	}
 	if errors.Is(err, unix.EINVAL) {
 		err = ErrBadAddress // such as the broadcast address of a subnet
 	}
-	if err != nil {
-		return fmt.Errorf("%s real server %s of %s: %w", op, r.Addr, key, translate(err, ErrNotFound))
-	}
-	return nil
+	return fmt.Errorf("%s real server %s of %s: %w", w.Op, w.Real.Addr, w.Key, translate(err, ErrNotFound))
 }
 
 // translate names the kernel's errors. What ENOENT means depends on the request.
@@ -181,9 +200,10 @@ func translate(err, enoent error) error {
 }
 
 func encodeServer(s VirtualServer) *moby.Service {
-	service := &moby.Service{
-		AddressFamily: unix.AF_INET,
-		Netmask:       math.MaxUint32,
+	family, netmask := familyAndNetmask(s.Key)
+	return &moby.Service{
+		AddressFamily: family,
+		Netmask:       netmask,
 		Address:       s.Key.Addr().AsSlice(),
 		Protocol:      uint16(s.Key.Protocol),
 		Port:          s.Key.Port(),
@@ -191,10 +211,6 @@ func encodeServer(s VirtualServer) *moby.Service {
 		Flags:         uint32(s.Flags),
 		Timeout:       uint32(s.Affinity / time.Second),
 	}
-	if s.Key.Addr().Is6() {
-		service.AddressFamily, service.Netmask = unix.AF_INET6, 128 // a length, unlike IPv4's
-	}
-	return service
 }
 
 func decodeServer(s *moby.Service) VirtualServer {

@@ -11,7 +11,10 @@ import (
 )
 
 // Budget says when a caller wants its goroutine back.
-type Budget interface{ Exhausted() bool }
+type Budget interface {
+	// Room is how many more writes may be sent.
+	Room() int
+}
 
 // Progress is how far a Sync has come.
 type Progress struct {
@@ -25,17 +28,10 @@ type Progress struct {
 // syncState is the rest of a Sync that ran out of budget.
 type syncState struct {
 	frontend *model.Frontend
-	writes   []realWrite
+	writes   []RealWrite
 	draining bool // the backends that take new connections have all been tried
 	verified bool // it began with what the kernel really had
 	refused  error
-}
-
-// realWrite sets a real server's weight, or deletes it.
-type realWrite struct {
-	addr   netip.AddrPort
-	weight int
-	delete bool
 }
 
 // Sync makes the kernel serve the frontend, or goes some way towards that: it is
@@ -126,9 +122,14 @@ func (t *Table) create(want VirtualServer) (*server, error) {
 	if err := t.kernel.WriteServer(Add, want); err != nil {
 		return nil, err
 	}
-	s := &server{VirtualServer: want, weights: map[netip.AddrPort]int{}}
-	t.servers[want.Key] = s
-	return s, nil
+	return t.remember(want), nil
+}
+
+// remember notes a virtual server that has just been made.
+func (t *Table) remember(made VirtualServer) *server {
+	s := &server{VirtualServer: made, weights: map[netip.AddrPort]int{}}
+	t.servers[made.Key] = s
+	return s
 }
 
 // syncReals enables the new backends before it drains the old, so that a replacement
@@ -143,16 +144,29 @@ func (t *Table) syncReals(s *server, now time.Time, budget Budget) (done bool, e
 		if len(state.writes) == 0 {
 			return true, nil
 		}
-		if !first && budget.Exhausted() {
+		room := budget.Room()
+		if !first && room == 0 {
 			return false, nil
 		}
-		err := t.writeReal(s, state.writes[0])
-		if errors.Is(err, ErrTimeout) || isMismatch(err) {
-			return false, err // so would all the others
+		next := state.writes[:min(len(state.writes), max(room, 1))]
+		for i, err := range t.writeReals(next) {
+			if errors.Is(err, ErrTimeout) || isMismatch(err) {
+				return false, err // what is remembered cannot be trusted
+			}
+			if err == nil {
+				s.apply(next[i])
+			}
+			state.refused = worse(state.refused, err)
 		}
-		state.writes = state.writes[1:]
-		state.refused = worse(state.refused, err)
+		state.writes = state.writes[len(next):]
 	}
+}
+
+func (t *Table) writeReals(writes []RealWrite) []error {
+	if len(writes) > 1 {
+		return t.kernel.WriteReals(writes)
+	}
+	return []error{t.kernel.WriteReal(writes[0].Op, writes[0].Key, writes[0].Real)}
 }
 
 // worse picks the failure to report. A bad address is the least of them: it is the Service's own doing.
@@ -164,11 +178,11 @@ func worse(earlier, later error) error {
 }
 
 // enableBackends returns the writes that give weight to the backends that take new connections.
-func (s *server) enableBackends(backends model.Backends) []realWrite {
-	var writes []realWrite
+func (s *server) enableBackends(backends model.Backends) []RealWrite {
+	var writes []RealWrite
 	for _, b := range backends {
 		if b.Role.Active() && s.weights[b.Addr] != 1 {
-			writes = append(writes, realWrite{addr: b.Addr, weight: 1})
+			writes = append(writes, s.weigh(b.Addr, 1))
 		}
 	}
 	// In a common order, every node would send its first connection to the same pod. Hashing wants just that.
@@ -178,20 +192,20 @@ func (s *server) enableBackends(backends model.Backends) []realWrite {
 	return writes
 }
 
-func (t *Table) writeReal(s *server, w realWrite) error {
-	op := Add
-	if w.delete {
-		op = Delete
-	} else if _, exists := s.weights[w.addr]; exists {
-		op = Update
+// weigh returns the write that gives a real server a weight, whether or not it is there.
+func (s *server) weigh(addr netip.AddrPort, weight int) RealWrite {
+	w := RealWrite{Op: Add, Key: s.Key, Real: RealServer{Addr: addr, Weight: weight}}
+	if _, exists := s.weights[addr]; exists {
+		w.Op = Update
 	}
-	if err := t.kernel.WriteReal(op, s.Key, RealServer{Addr: w.addr, Weight: w.weight}); err != nil {
-		return err
-	}
-	if w.delete {
-		delete(s.weights, w.addr)
+	return w
+}
+
+// apply notes a write that the kernel has taken.
+func (s *server) apply(w RealWrite) {
+	if w.Op == Delete {
+		delete(s.weights, w.Real.Addr)
 	} else {
-		s.weights[w.addr] = w.weight
+		s.weights[w.Real.Addr] = w.Real.Weight
 	}
-	return nil
 }

@@ -49,6 +49,12 @@ func (t *Table) Invalidate(key model.FrontendKey) { t.servers[key] = nil }
 // Has reports whether the kernel had the virtual server when it was last read or written.
 func (t *Table) Has(key model.FrontendKey) bool { return t.servers[key] != nil }
 
+// MayHave reports whether the virtual server has been found or written, and not removed since.
+func (t *Table) MayHave(key model.FrontendKey) bool {
+	_, known := t.servers[key]
+	return known
+}
+
 // Size counts the real servers that a virtual server is known to have.
 func (t *Table) Size(key model.FrontendKey) int {
 	if s := t.servers[key]; s != nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
+
+	"github.com/fairlead-lb/fairlead/internal/linux/netlinkio"
 )
 
 const (
@@ -30,8 +32,9 @@ const (
 
 // Netlink is the real [Kernel].
 type Netlink struct {
-	handle *netlink.Handle
-	link   int // 0 until looked up
+	handle  *netlink.Handle
+	batcher *netlinkio.Batcher
+	link    int // 0 until looked up
 }
 
 // Open connects to the kernel, and writes nothing.
@@ -44,11 +47,14 @@ func Open(timeout time.Duration) (*Netlink, error) {
 		handle.Close()
 		return nil, err
 	}
-	return &Netlink{handle: handle}, nil
+	return &Netlink{handle: handle, batcher: netlinkio.NewBatcher(unix.NETLINK_ROUTE, timeout)}, nil
 }
 
-// Close releases the socket.
-func (n *Netlink) Close() { n.handle.Close() }
+// Close releases the sockets.
+func (n *Netlink) Close() {
+	n.handle.Close()
+	n.batcher.Close()
+}
 
 // List implements [Kernel].
 // An earlier build could die with its routes on the loopback link. Those have no source, so they get written again.

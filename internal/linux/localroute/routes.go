@@ -6,9 +6,13 @@ package localroute
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
+
+// Route makes a VIP local. The node itself reaches it from Source.
+type Route struct{ VIP, Source netip.Addr }
 
 // Kernel is Fairlead's local routes in one network namespace.
 type Kernel interface {
@@ -16,6 +20,8 @@ type Kernel interface {
 	List() (map[netip.Addr]netip.Addr, error)
 	// Put adds a route or replaces it.
 	Put(vip, source netip.Addr) error
+	// PutAll is Put for many, and returns the result of each. One that fails stops no other.
+	PutAll([]Route) []error
 	// Delete removes a route, if it is there.
 	Delete(vip netip.Addr) error
 	// Local reports whether the kernel delivers the address locally.
@@ -89,16 +95,43 @@ func (r *Routes) Forget(vip netip.Addr) { delete(r.written, vip) }
 
 // Ensure writes the route of a VIP unless it is right already.
 func (r *Routes) Ensure(vip netip.Addr) error {
-	source := r.sources[model.FamilyOf(vip)]
-	if written, ok := r.written[vip]; ok && written == source {
+	route, needed := r.beginWrite(vip)
+	if !needed {
 		return nil
 	}
-	delete(r.written, vip) // a write that fails may still have taken effect
-	if err := r.kernel.Put(vip, source); err != nil {
+	if err := r.kernel.Put(route.VIP, route.Source); err != nil {
 		return err
 	}
-	r.written[vip] = source
+	r.written[vip] = route.Source
 	return nil
+}
+
+// EnsureAll writes in one batch the routes that are not right. One that fails is left to Ensure, which says why.
+func (r *Routes) EnsureAll(vips []netip.Addr) {
+	var routes []Route
+	for _, vip := range vips {
+		if route, needed := r.beginWrite(vip); needed && !slices.Contains(routes, route) {
+			routes = append(routes, route)
+		}
+	}
+	if len(routes) == 0 {
+		return
+	}
+	for i, err := range r.kernel.PutAll(routes) {
+		if err == nil {
+			r.written[routes[i].VIP] = routes[i].Source
+		}
+	}
+}
+
+// beginWrite forgets a route that has to be written, since a write that fails may still take effect.
+func (r *Routes) beginWrite(vip netip.Addr) (_ Route, needed bool) {
+	source := r.sources[model.FamilyOf(vip)]
+	if written, ok := r.written[vip]; ok && written == source {
+		return Route{}, false
+	}
+	r.Forget(vip)
+	return Route{VIP: vip, Source: source}, true
 }
 
 // Release counts one frontend less, and removes the route with the last.

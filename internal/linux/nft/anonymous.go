@@ -55,22 +55,22 @@ func setOfPrefixes(family model.Family, prefixes model.Prefixes) anonymousSet {
 func (s *anonymousSet) add(key []byte, flags uint32) {
 	element := rawElement{key: string(key)}.marshal()
 	if flags != 0 {
-		element = element.withUint32(unix.NFTA_SET_ELEM_FLAGS, flags)
+		element = element.WithBigEndian32(unix.NFTA_SET_ELEM_FLAGS, flags)
 	}
-	s.elements = s.elements.withNested(unix.NFTA_LIST_ELEM, element)
+	s.elements = s.elements.WithNested(unix.NFTA_LIST_ELEM, element)
 }
 
 // requests make the set and fill it. They must come before the rule.
 func (s anonymousSet) requests() []netlink.Message {
 	declaration := attributes{}.
-		withUint32(unix.NFTA_SET_ID, s.id).
-		withUint32(unix.NFTA_SET_FLAGS, unix.NFT_SET_ANONYMOUS|unix.NFT_SET_CONSTANT|s.flags).
-		withUint32(unix.NFTA_SET_KEY_TYPE, s.key.id).
-		withUint32(unix.NFTA_SET_KEY_LEN, uint32(s.key.size)).
-		with(unix.NFTA_SET_USERDATA, setNotes())
+		WithBigEndian32(unix.NFTA_SET_ID, s.id).
+		WithBigEndian32(unix.NFTA_SET_FLAGS, unix.NFT_SET_ANONYMOUS|unix.NFT_SET_CONSTANT|s.flags).
+		WithBigEndian32(unix.NFTA_SET_KEY_TYPE, s.key.id).
+		WithBigEndian32(unix.NFTA_SET_KEY_LEN, uint32(s.key.size)).
+		With(unix.NFTA_SET_USERDATA, setNotes())
 	elements := attributes{}.
-		withUint32(unix.NFTA_SET_ELEM_LIST_SET_ID, s.id).
-		withNested(unix.NFTA_SET_ELEM_LIST_ELEMENTS, s.elements)
+		WithBigEndian32(unix.NFTA_SET_ELEM_LIST_SET_ID, s.id).
+		WithNested(unix.NFTA_SET_ELEM_LIST_ELEMENTS, s.elements)
 	return []netlink.Message{
 		setRequest(unix.NFT_MSG_NEWSET, netlink.Create, anonymousSetName, declaration),
 		setRequest(unix.NFT_MSG_NEWSETELEM, netlink.Create, anonymousSetName, elements),

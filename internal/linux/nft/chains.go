@@ -26,8 +26,8 @@ func Chains(family uint8) ([]Chain, error) {
 	var chains []Chain
 	for _, chain := range found {
 		chains = append(chains, Chain{
-			Table: chain.getString(unix.NFTA_CHAIN_TABLE),
-			Name:  chain.getString(unix.NFTA_CHAIN_NAME),
+			Table: chain.GetString(unix.NFTA_CHAIN_TABLE),
+			Name:  chain.GetString(unix.NFTA_CHAIN_NAME),
 		})
 	}
 	return chains, nil

@@ -24,9 +24,9 @@ func (s *socket) listRules() ([]compiledRule, error) {
 	var rules []compiledRule
 	for _, rule := range found {
 		rules = append(rules, compiledRule{
-			chain:       rule.getString(unix.NFTA_RULE_CHAIN),
-			handle:      rule.get(unix.NFTA_RULE_HANDLE),
-			expressions: rule.get(unix.NFTA_RULE_EXPRESSIONS),
+			chain:       rule.GetString(unix.NFTA_RULE_CHAIN),
+			handle:      rule.Get(unix.NFTA_RULE_HANDLE),
+			expressions: rule.Get(unix.NFTA_RULE_EXPRESSIONS),
 		})
 	}
 	return rules, nil
@@ -34,12 +34,12 @@ func (s *socket) listRules() ([]compiledRule, error) {
 
 // leadsTo reports whether the rule jumps or goes to the chain.
 func (r compiledRule) leadsTo(chain chainName) bool {
-	for _, expression := range r.expressions.all() {
-		if expression.getString(unix.NFTA_EXPR_NAME) != "immediate" {
+	for _, expression := range r.expressions.All() {
+		if expression.GetString(unix.NFTA_EXPR_NAME) != "immediate" {
 			continue
 		}
-		verdict := expression.get(unix.NFTA_EXPR_DATA).get(unix.NFTA_IMMEDIATE_DATA).get(unix.NFTA_DATA_VERDICT)
-		if verdict.getString(unix.NFTA_VERDICT_CHAIN) == string(chain) {
+		verdict := expression.Get(unix.NFTA_EXPR_DATA).Get(unix.NFTA_IMMEDIATE_DATA).Get(unix.NFTA_DATA_VERDICT)
+		if verdict.GetString(unix.NFTA_VERDICT_CHAIN) == string(chain) {
 			return true
 		}
 	}
@@ -47,7 +47,7 @@ func (r compiledRule) leadsTo(chain chainName) bool {
 }
 
 func (r compiledRule) looksUp(set string) bool {
-	for _, expression := range r.expressions.all() {
+	for _, expression := range r.expressions.All() {
 		if isLookup(expression, set) {
 			return true
 		}
@@ -56,32 +56,32 @@ func (r compiledRule) looksUp(set string) bool {
 }
 
 func isLookup(expression attributes, set string) bool {
-	return expression.getString(unix.NFTA_EXPR_NAME) == "lookup" &&
-		expression.get(unix.NFTA_EXPR_DATA).getString(unix.NFTA_LOOKUP_SET) == set
+	return expression.GetString(unix.NFTA_EXPR_NAME) == "lookup" &&
+		expression.Get(unix.NFTA_EXPR_DATA).GetString(unix.NFTA_LOOKUP_SET) == set
 }
 
 // replaceLookups returns the request that writes the rule again in its place, with one set for another.
 func (r compiledRule) replaceLookups(from, to string) netlink.Message {
 	var expressions attributes
-	for _, expression := range r.expressions.all() {
+	for _, expression := range r.expressions.All() {
 		if isLookup(expression, from) {
 			expression = lookupIn(to, expression)
 		}
-		expressions = expressions.withNested(unix.NFTA_LIST_ELEM, expression)
+		expressions = expressions.WithNested(unix.NFTA_LIST_ELEM, expression)
 	}
 	body := attributes{}.
-		withString(unix.NFTA_RULE_CHAIN, r.chain).
-		with(unix.NFTA_RULE_HANDLE, r.handle).
-		withNested(unix.NFTA_RULE_EXPRESSIONS, expressions)
+		WithString(unix.NFTA_RULE_CHAIN, r.chain).
+		With(unix.NFTA_RULE_HANDLE, r.handle).
+		WithNested(unix.NFTA_RULE_EXPRESSIONS, expressions)
 	return tableRequest(unix.NFT_MSG_NEWRULE, netlink.Replace, body)
 }
 
 func lookupIn(set string, lookup attributes) attributes {
-	data := attributes{}.withString(unix.NFTA_LOOKUP_SET, set)
-	for kind, value := range lookup.get(unix.NFTA_EXPR_DATA).all() {
+	data := attributes{}.WithString(unix.NFTA_LOOKUP_SET, set)
+	for kind, value := range lookup.Get(unix.NFTA_EXPR_DATA).All() {
 		if kind != unix.NFTA_LOOKUP_SET {
-			data = data.with(kind, value)
+			data = data.With(kind, value)
 		}
 	}
-	return attributes{}.withString(unix.NFTA_EXPR_NAME, "lookup").withNested(unix.NFTA_EXPR_DATA, data)
+	return attributes{}.WithString(unix.NFTA_EXPR_NAME, "lookup").WithNested(unix.NFTA_EXPR_DATA, data)
 }

@@ -18,7 +18,7 @@ const namedSetID = 0
 
 // addTable also wakes a table that somebody has made dormant.
 func addTable() command {
-	noFlags := attributes{}.withUint32(unix.NFTA_TABLE_FLAGS, 0)
+	noFlags := attributes{}.WithBigEndian32(unix.NFTA_TABLE_FLAGS, 0)
 	return newCommand("add table "+ourTable, tableRequest(unix.NFT_MSG_NEWTABLE, netlink.Create, noFlags))
 }
 
@@ -37,36 +37,36 @@ func addSet(s familySet) command {
 	properties := "type " + layout.key.typeText(s.family)
 	flags := uint32(0)
 	body := attributes{}.
-		withUint32(unix.NFTA_SET_ID, namedSetID).
-		withUint32(unix.NFTA_SET_KEY_TYPE, layout.key.typeID(s.family)).
-		withUint32(unix.NFTA_SET_KEY_LEN, uint32(layout.key.size(s.family))).
-		with(unix.NFTA_SET_USERDATA, setNotes())
+		WithBigEndian32(unix.NFTA_SET_ID, namedSetID).
+		WithBigEndian32(unix.NFTA_SET_KEY_TYPE, layout.key.typeID(s.family)).
+		WithBigEndian32(unix.NFTA_SET_KEY_LEN, uint32(layout.key.size(s.family))).
+		With(unix.NFTA_SET_USERDATA, setNotes())
 	if layout.value != nil {
 		kind = "map"
 		properties += " : " + layout.value.typeText(s.family)
 		flags |= unix.NFT_SET_MAP
 		body = body.
-			withUint32(unix.NFTA_SET_DATA_TYPE, layout.value.typeID(s.family)).
-			withUint32(unix.NFTA_SET_DATA_LEN, uint32(layout.value.size(s.family)))
+			WithBigEndian32(unix.NFTA_SET_DATA_TYPE, layout.value.typeID(s.family)).
+			WithBigEndian32(unix.NFTA_SET_DATA_LEN, uint32(layout.value.size(s.family)))
 	}
 	if layout.interval {
 		properties += " ; flags interval"
 		flags |= unix.NFT_SET_INTERVAL | flagConcatenation
-		body = body.withNested(unix.NFTA_SET_DESC, s.fieldSizes())
+		body = body.WithNested(unix.NFTA_SET_DESC, s.fieldSizes())
 	}
 	return newCommand(
 		fmt.Sprintf("add %s %s %s { %s ; }", kind, ourTable, s.name(), properties),
-		setRequest(unix.NFT_MSG_NEWSET, netlink.Create, s.name(), body.withUint32(unix.NFTA_SET_FLAGS, flags)))
+		setRequest(unix.NFT_MSG_NEWSET, netlink.Create, s.name(), body.WithBigEndian32(unix.NFTA_SET_FLAGS, flags)))
 }
 
 // fieldSizes tells the kernel where each field of a key ends, since each can be a range.
 func (s familySet) fieldSizes() attributes {
 	var fields attributes
 	for _, f := range s.layout().key {
-		size := attributes{}.withUint32(attrFieldSize, uint32(f.dataType(s.family).size))
-		fields = fields.withNested(unix.NFTA_LIST_ELEM, size)
+		size := attributes{}.WithBigEndian32(attrFieldSize, uint32(f.dataType(s.family).size))
+		fields = fields.WithNested(unix.NFTA_LIST_ELEM, size)
 	}
-	return attributes{}.withNested(attrConcatenation, fields)
+	return attributes{}.WithNested(attrConcatenation, fields)
 }
 
 // setNotes is what nft needs in order to list a set: its keys are in network order.
@@ -78,13 +78,13 @@ func setNotes() []byte {
 
 func addChain(c chain) command {
 	text := fmt.Sprintf("add chain %s %s", ourTable, c.name)
-	body := attributes{}.withString(unix.NFTA_CHAIN_NAME, string(c.name))
+	body := attributes{}.WithString(unix.NFTA_CHAIN_NAME, string(c.name))
 	if c.base != nil {
 		text += fmt.Sprintf(" { type %s hook %s priority %d ; }", c.base.kind, c.base.hook.text(), c.base.priority)
 		hook := attributes{}.
-			withUint32(unix.NFTA_HOOK_HOOKNUM, uint32(c.base.hook)).
-			withUint32(unix.NFTA_HOOK_PRIORITY, uint32(c.base.priority))
-		body = body.withString(unix.NFTA_CHAIN_TYPE, string(c.base.kind)).withNested(unix.NFTA_CHAIN_HOOK, hook)
+			WithBigEndian32(unix.NFTA_HOOK_HOOKNUM, uint32(c.base.hook)).
+			WithBigEndian32(unix.NFTA_HOOK_PRIORITY, uint32(c.base.priority))
+		body = body.WithString(unix.NFTA_CHAIN_TYPE, string(c.base.kind)).WithNested(unix.NFTA_CHAIN_HOOK, hook)
 	}
 	return newCommand(text, tableRequest(unix.NFT_MSG_NEWCHAIN, netlink.Create, body))
 }
@@ -103,8 +103,8 @@ func addRule(chain chainName, r rule, lastSetID *uint32) (command, error) {
 		c.requests = append(c.requests, set.requests()...)
 	}
 	body := attributes{}.
-		withString(unix.NFTA_RULE_CHAIN, string(chain)).
-		withNested(unix.NFTA_RULE_EXPRESSIONS, e.expressions)
+		WithString(unix.NFTA_RULE_CHAIN, string(chain)).
+		WithNested(unix.NFTA_RULE_EXPRESSIONS, e.expressions)
 	c.requests = append(c.requests, tableRequest(unix.NFT_MSG_NEWRULE, netlink.Create|netlink.Append, body))
 	return c, nil
 }

@@ -65,7 +65,7 @@ func (s setDestAddr) encode(e *encoder) {
 
 // Package expr omits this flag unless the write has a checksum type too.
 func correctTransportChecksum() attributes {
-	return attributes{}.withUint32(unix.NFTA_PAYLOAD_CSUM_FLAGS, unix.NFT_PAYLOAD_L4CSUM_PSEUDOHDR)
+	return attributes{}.WithBigEndian32(unix.NFTA_PAYLOAD_CSUM_FLAGS, unix.NFT_PAYLOAD_L4CSUM_PSEUDOHDR)
 }
 
 func (s setUDPDestPort) encode(e *encoder) {

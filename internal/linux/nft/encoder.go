@@ -43,14 +43,14 @@ func (e *encoder) addAmended(expression expr.Any, amendments attributes) {
 	e.err = errors.Join(e.err, err)
 
 	data := amendments
-	for kind, value := range attributes(encoded).get(unix.NFTA_EXPR_DATA).all() {
-		if amendments.get(kind) == nil {
-			data = data.with(kind, value)
+	for kind, value := range attributes(encoded).Get(unix.NFTA_EXPR_DATA).All() {
+		if amendments.Get(kind) == nil {
+			data = data.With(kind, value)
 		}
 	}
-	name := attributes(encoded).getString(unix.NFTA_EXPR_NAME)
-	amended := attributes{}.withString(unix.NFTA_EXPR_NAME, name).withNested(unix.NFTA_EXPR_DATA, data)
-	e.expressions = e.expressions.withNested(unix.NFTA_LIST_ELEM, amended)
+	name := attributes(encoded).GetString(unix.NFTA_EXPR_NAME)
+	amended := attributes{}.WithString(unix.NFTA_EXPR_NAME, name).WithNested(unix.NFTA_EXPR_DATA, data)
+	e.expressions = e.expressions.WithNested(unix.NFTA_LIST_ELEM, amended)
 }
 
 // requireFamily ends the rule for packets of the other family, whose header has other fields at the same offsets.
@@ -97,7 +97,7 @@ func (e *encoder) loadOriginal(key expr.CtKey, register uint32) {
 // loadTuple loads a value that the connection's packets have in one direction.
 func (e *encoder) loadTuple(direction byte, key expr.CtKey, register uint32) {
 	// Package expr gives a direction only with some keys, and then in four bytes where the kernel expects one.
-	amendment := attributes{}.with(unix.NFTA_CT_DIRECTION, []byte{direction})
+	amendment := attributes{}.With(unix.NFTA_CT_DIRECTION, []byte{direction})
 	e.addAmended(&expr.Ct{Key: key, Register: register}, amendment)
 }
 

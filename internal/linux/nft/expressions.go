@@ -253,7 +253,7 @@ func (s masquerade) encode(e *encoder) {
 	e.loadConstant(encodePort(s.ports.Last), lastPort)
 	// Package expr gives either ports or flags.
 	flags := attributes{}.
-		withUint32(unix.NFTA_MASQ_FLAGS, unix.NF_NAT_RANGE_PROTO_SPECIFIED|unix.NF_NAT_RANGE_PROTO_RANDOM_FULLY)
+		WithBigEndian32(unix.NFTA_MASQ_FLAGS, unix.NF_NAT_RANGE_PROTO_SPECIFIED|unix.NF_NAT_RANGE_PROTO_RANDOM_FULLY)
 	e.addAmended(&expr.Masq{ToPorts: true, RegProtoMin: firstPort, RegProtoMax: lastPort}, flags)
 }
 

@@ -163,5 +163,5 @@ func (l *Linux) tableHandle() (string, error) {
 	if len(found) == 0 {
 		return "", nil
 	}
-	return string(found[0].get(attrTableHandle)), nil
+	return string(found[0].Get(attrTableHandle)), nil
 }

@@ -71,22 +71,22 @@ func addSetOfEnds(name string, family model.Family, value *dataType) command {
 	types := endsKey.typeText(family)
 	flags := uint32(unix.NFT_SET_TIMEOUT)
 	body := attributes{}.
-		withUint32(unix.NFTA_SET_ID, namedSetID).
-		with(unix.NFTA_SET_TIMEOUT, encodeTimeout(pinLasts)).
-		withUint32(unix.NFTA_SET_KEY_TYPE, endsKey.typeID(family)).
-		withUint32(unix.NFTA_SET_KEY_LEN, uint32(endsKey.size(family))).
-		withNested(unix.NFTA_SET_DESC, attributes{}.withUint32(unix.NFTA_SET_DESC_SIZE, model.MaxPins)).
-		withNested(attrSetExpression, attributes{}.withString(unix.NFTA_EXPR_NAME, "counter")).
-		with(unix.NFTA_SET_USERDATA, setNotes())
+		WithBigEndian32(unix.NFTA_SET_ID, namedSetID).
+		With(unix.NFTA_SET_TIMEOUT, encodeTimeout(pinLasts)).
+		WithBigEndian32(unix.NFTA_SET_KEY_TYPE, endsKey.typeID(family)).
+		WithBigEndian32(unix.NFTA_SET_KEY_LEN, uint32(endsKey.size(family))).
+		WithNested(unix.NFTA_SET_DESC, attributes{}.WithBigEndian32(unix.NFTA_SET_DESC_SIZE, model.MaxPins)).
+		WithNested(attrSetExpression, attributes{}.WithString(unix.NFTA_EXPR_NAME, "counter")).
+		With(unix.NFTA_SET_USERDATA, setNotes())
 	if value != nil {
 		kind = "map"
 		types += " : " + value.name
 		flags |= unix.NFT_SET_MAP
-		body = body.withUint32(unix.NFTA_SET_DATA_TYPE, value.id).withUint32(unix.NFTA_SET_DATA_LEN, uint32(value.size))
+		body = body.WithBigEndian32(unix.NFTA_SET_DATA_TYPE, value.id).WithBigEndian32(unix.NFTA_SET_DATA_LEN, uint32(value.size))
 	}
 	text := fmt.Sprintf("add %s %s %s { type %s ; flags timeout ; timeout %s ; size %d ; counter ; }",
 		kind, ourTable, name, types, pinLasts, model.MaxPins)
-	body = body.withUint32(unix.NFTA_SET_FLAGS, flags)
+	body = body.WithBigEndian32(unix.NFTA_SET_FLAGS, flags)
 	return newCommand(text, setRequest(unix.NFT_MSG_NEWSET, netlink.Create, name, body))
 }
 
@@ -94,15 +94,15 @@ func addSetOfEnds(name string, family model.Family, value *dataType) command {
 func addProtocolSet(name string, timeout time.Duration) command {
 	properties := "type " + protocolType.name
 	body := attributes{}.
-		withUint32(unix.NFTA_SET_ID, namedSetID).
-		withUint32(unix.NFTA_SET_KEY_TYPE, protocolType.id).
-		withUint32(unix.NFTA_SET_KEY_LEN, uint32(protocolType.size)).
-		with(unix.NFTA_SET_USERDATA, setNotes())
+		WithBigEndian32(unix.NFTA_SET_ID, namedSetID).
+		WithBigEndian32(unix.NFTA_SET_KEY_TYPE, protocolType.id).
+		WithBigEndian32(unix.NFTA_SET_KEY_LEN, uint32(protocolType.size)).
+		With(unix.NFTA_SET_USERDATA, setNotes())
 	if timeout > 0 {
 		properties += " ; flags timeout ; timeout " + timeout.String()
 		body = body.
-			withUint32(unix.NFTA_SET_FLAGS, unix.NFT_SET_TIMEOUT).
-			with(unix.NFTA_SET_TIMEOUT, encodeTimeout(timeout))
+			WithBigEndian32(unix.NFTA_SET_FLAGS, unix.NFT_SET_TIMEOUT).
+			With(unix.NFTA_SET_TIMEOUT, encodeTimeout(timeout))
 	}
 	text := fmt.Sprintf("add set %s %s { %s ; }", ourTable, name, properties)
 	return newCommand(text, setRequest(unix.NFT_MSG_NEWSET, netlink.Create, name, body))
@@ -158,7 +158,7 @@ func (m pinMap) decode(element attributes) (model.Pin, bool) {
 }
 
 func packetsOf(element attributes) uint64 {
-	packets := element.get(unix.NFTA_SET_ELEM_EXPR).get(unix.NFTA_EXPR_DATA).get(unix.NFTA_COUNTER_PACKETS)
+	packets := element.Get(unix.NFTA_SET_ELEM_EXPR).Get(unix.NFTA_EXPR_DATA).Get(unix.NFTA_COUNTER_PACKETS)
 	if packets == nil {
 		return 0
 	}

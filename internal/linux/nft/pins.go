@@ -145,7 +145,7 @@ func (p *Pins) read(set string, request netlink.Message) ([]attributes, error) {
 	}
 	var elements []attributes
 	for _, part := range parts {
-		for _, element := range part.get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).all() {
+		for _, element := range part.Get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).All() {
 			elements = append(elements, element)
 		}
 	}

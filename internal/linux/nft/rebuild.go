@@ -93,13 +93,13 @@ func (s *socket) findSet(name string) (attributes, error) {
 
 // createSetLike copies a declaration, with the notes that are kept in it for nft.
 func createSetLike(name string, declaration attributes) netlink.Message {
-	body := attributes{}.withUint32(unix.NFTA_SET_ID, namedSetID)
-	for kind, value := range declaration.all() {
+	body := attributes{}.WithBigEndian32(unix.NFTA_SET_ID, namedSetID)
+	for kind, value := range declaration.All() {
 		switch kind {
 		case unix.NFTA_SET_FLAGS, unix.NFTA_SET_KEY_TYPE, unix.NFTA_SET_KEY_LEN, unix.NFTA_SET_USERDATA:
-			body = body.with(kind, value)
+			body = body.With(kind, value)
 		case unix.NFTA_SET_DESC:
-			body = body.withNested(kind, value)
+			body = body.WithNested(kind, value)
 		}
 	}
 	return setRequest(unix.NFT_MSG_NEWSET, netlink.Create|netlink.Excl, name, body)

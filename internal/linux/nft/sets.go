@@ -48,7 +48,7 @@ func encodeBySet(elements []Element) map[familySet][]rawElement {
 
 // setRequest returns a request about a set or its elements. Both kinds name the set by the same attribute.
 func setRequest(kind int, flags netlink.HeaderFlags, set string, body attributes) netlink.Message {
-	name := attributes{}.withString(unix.NFTA_SET_NAME, set)
+	name := attributes{}.WithString(unix.NFTA_SET_NAME, set)
 	return tableRequest(kind, flags, append(name, body...))
 }
 
@@ -71,9 +71,9 @@ func elementRequests(kind int, flags netlink.HeaderFlags, set string, elements [
 			if kind != unix.NFT_MSG_NEWSETELEM {
 				e.value = "" // the key alone names an element
 			}
-			list = list.withNested(unix.NFTA_LIST_ELEM, e.marshal())
+			list = list.WithNested(unix.NFTA_LIST_ELEM, e.marshal())
 		}
-		body := attributes{}.withNested(unix.NFTA_SET_ELEM_LIST_ELEMENTS, list)
+		body := attributes{}.WithNested(unix.NFTA_SET_ELEM_LIST_ELEMENTS, list)
 		requests = append(requests, setRequest(kind, flags, set, body))
 	}
 	return requests
@@ -82,11 +82,11 @@ func elementRequests(kind int, flags netlink.HeaderFlags, set string, elements [
 func (e rawElement) marshal() attributes {
 	var a attributes
 	if e.key == "" {
-		return a.withUint32(unix.NFTA_SET_ELEM_FLAGS, flagCatchAll)
+		return a.WithBigEndian32(unix.NFTA_SET_ELEM_FLAGS, flagCatchAll)
 	}
 	add := func(kind uint16, data string) {
 		if data != "" {
-			a = a.withNested(kind, attributes{}.with(unix.NFTA_DATA_VALUE, []byte(data)))
+			a = a.WithNested(kind, attributes{}.With(unix.NFTA_DATA_VALUE, []byte(data)))
 		}
 	}
 	add(unix.NFTA_SET_ELEM_KEY, e.key)
@@ -96,7 +96,7 @@ func (e rawElement) marshal() attributes {
 }
 
 func unmarshalElement(a attributes) rawElement {
-	data := func(kind uint16) string { return string(a.get(kind).get(unix.NFTA_DATA_VALUE)) }
+	data := func(kind uint16) string { return string(a.Get(kind).Get(unix.NFTA_DATA_VALUE)) }
 	return rawElement{key: data(unix.NFTA_SET_ELEM_KEY), keyEnd: data(attrKeyEnd), value: data(unix.NFTA_SET_ELEM_DATA)}
 }
 
@@ -116,7 +116,7 @@ func (s *socket) dumpElements(set string) ([]rawElement, error) {
 	}
 	var elements []rawElement
 	for _, part := range parts {
-		for _, item := range part.get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).all() {
+		for _, item := range part.Get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).All() {
 			elements = append(elements, unmarshalElement(item))
 		}
 	}

@@ -68,7 +68,7 @@ func newRequest(family uint8, kind int, flags netlink.HeaderFlags, body attribut
 
 // tableRequest returns a request about our table, whose name is the first attribute of every kind of request.
 func tableRequest(kind int, flags netlink.HeaderFlags, body attributes) netlink.Message {
-	table := attributes{}.withString(unix.NFTA_TABLE_NAME, tableName)
+	table := attributes{}.WithString(unix.NFTA_TABLE_NAME, tableName)
 	return newRequest(unix.NFPROTO_INET, kind, flags, append(table, body...))
 }
 
@@ -201,5 +201,5 @@ func (s *socket) generation() ([]byte, error) {
 	if len(found) == 0 {
 		return nil, err
 	}
-	return found[0].get(unix.NFTA_GEN_ID), nil
+	return found[0].Get(unix.NFTA_GEN_ID), nil
 }

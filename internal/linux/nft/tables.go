@@ -16,7 +16,7 @@ func DeleteTable(family model.Family, name string) error {
 		return err
 	}
 	defer s.close()
-	table := attributes{}.withString(unix.NFTA_TABLE_NAME, name)
+	table := attributes{}.WithString(unix.NFTA_TABLE_NAME, name)
 	err = s.commit(newRequest(netfilterFamilies[family], unix.NFT_MSG_DELTABLE, 0, table))
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return fmt.Errorf("delete the nftables table %s %s: %w", ipText(family), name, err)

@@ -32,8 +32,8 @@ func Try(settings Settings) error {
 
 // inTable returns the same request about another table.
 func inTable(name string, request netlink.Message) netlink.Message {
-	ours := attributes{}.withString(unix.NFTA_TABLE_NAME, tableName)
-	other := attributes{}.withString(unix.NFTA_TABLE_NAME, name)
+	ours := attributes{}.WithString(unix.NFTA_TABLE_NAME, tableName)
+	other := attributes{}.WithString(unix.NFTA_TABLE_NAME, name)
 	header := request.Data[:netfilterHeaderSize]
 	body := request.Data[netfilterHeaderSize+len(ours):]
 	request.Data = slices.Concat(header, other, body)

@@ -90,7 +90,7 @@ func MarkedVRFs() ([]MarkedVRF, error) {
 	}
 	counts := map[chainName]int{}
 	for _, r := range rules {
-		counts[chainName(r.getString(unix.NFTA_RULE_CHAIN))]++
+		counts[chainName(r.GetString(unix.NFTA_RULE_CHAIN))]++
 	}
 	var vrfs []MarkedVRF
 	for name := range counts {
