@@ -50,7 +50,8 @@ type Decider struct {
 	// resuming is set for one Decide after a graceful restart, in which routers still have our routes.
 	resuming bool
 
-	routes      map[netip.Addr]Route
+	routes      map[netip.Addr]*Route // those of the routable
+	unrouted    map[netip.Addr]unroutedAddr
 	routeCounts map[model.RouteReason]int
 	revision    Revision
 	// routable are the addresses that the flags and the Services would have advertised.
@@ -84,7 +85,8 @@ func New(options Options, planner *plan.Planner) *Decider {
 		frontends:     newFrontendTable(),
 		node:          nodeFacts{mayAdvertise: plan.Set[string]{}},
 		aggregates:    newAggregateTable(),
-		routes:        map[netip.Addr]Route{},
+		routes:        map[netip.Addr]*Route{},
+		unrouted:      map[netip.Addr]unroutedAddr{},
 		routeCounts:   map[model.RouteReason]int{},
 		routable:      map[netip.Addr]*routableVIP{},
 		ports:         map[uint16]*healthPort{},

@@ -48,9 +48,22 @@ type routableVIP struct {
 	membership
 }
 
+// unroutedAddr is all that there is to the [Route] of any other address that a Service names.
+type unroutedAddr struct {
+	reason  model.RouteReason
+	service *model.Service
+}
+
+func (d *Decider) decided(addr netip.Addr) Route {
+	if route := d.routes[addr]; route != nil {
+		return *route
+	}
+	return Route{Reason: d.unrouted[addr].reason, Service: d.unrouted[addr].service}
+}
+
 // Route returns the present decision on an address.
 func (d *Decider) Route(addr netip.Addr) Route {
-	route := d.routes[addr]
+	route := d.decided(addr)
 	if route.announcement != nil && route.Reason.Advertised() {
 		route.delivery = d.deliveryOf(addr, route.onHost)
 	}
@@ -59,8 +72,11 @@ func (d *Decider) Route(addr netip.Addr) Route {
 
 // Routes returns the present decision on each address that a Service names.
 func (d *Decider) Routes() map[netip.Addr]Route {
-	routes := make(map[netip.Addr]Route, len(d.routes))
+	routes := make(map[netip.Addr]Route, len(d.routes)+len(d.unrouted))
 	for addr := range d.routes {
+		routes[addr] = d.Route(addr)
+	}
+	for addr := range d.unrouted {
 		routes[addr] = d.Route(addr)
 	}
 	return routes
@@ -83,11 +99,13 @@ func (d *Decider) OfferedRoutes() map[netip.Addr]Route {
 // would take any drained node for the cause of a dead VIP, which it could not have served anyway.
 func (d *Decider) ReportedRoutes() map[netip.Addr]Route {
 	routes := make(map[netip.Addr]Route, len(d.routable))
-	for addr, route := range d.routes {
-		if route.Reason == model.KindNotAdvertised && slices.Contains(route.Service.ClusterIPs, addr) {
-			continue
+	for addr, unrouted := range d.unrouted {
+		if unrouted.reason != model.KindNotAdvertised || !slices.Contains(unrouted.service.ClusterIPs, addr) {
+			routes[addr] = d.Route(addr)
 		}
-		route = d.Route(addr)
+	}
+	for addr := range d.routes {
+		route := d.Route(addr)
 		if route.lacking.Set {
 			route.Reason = route.lacking.Value
 		}
@@ -106,7 +124,7 @@ func (d *Decider) Revision() Revision { return d.revision }
 func (d *Decider) RouteCounts() map[model.RouteReason]int { return maps.Clone(d.routeCounts) }
 
 func (d *Decider) updateRoute(addr netip.Addr) RouteDecision {
-	old, known := d.routes[addr]
+	old := d.decided(addr)
 	decision := RouteDecision{VIP: addr, WasAdvertised: old.Reason.Advertised()}
 	address := d.planner.Address(addr)
 	route, routable := d.routeOwner(address)
@@ -121,13 +139,19 @@ func (d *Decider) updateRoute(addr netip.Addr) RouteDecision {
 		delete(d.routable, addr)
 	}
 
-	if known {
+	if old.Reason != model.NoService {
 		d.routeCounts[old.Reason]--
 		delete(d.routes, addr)
+		delete(d.unrouted, addr)
 	}
-	if decision.Reason != model.NoService {
-		d.routeCounts[decision.Reason]++
-		d.routes[addr] = decision.Route
+	if decision.Reason == model.NoService {
+		return decision
+	}
+	d.routeCounts[decision.Reason]++
+	if routable {
+		d.routes[addr] = new(decision.Route)
+	} else {
+		d.unrouted[addr] = unroutedAddr{reason: decision.Reason, service: decision.Service}
 	}
 	return decision
 }

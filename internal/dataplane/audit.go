@@ -39,7 +39,7 @@ type auditState struct {
 	ended      time.Time
 	sampleSize int
 	// round is what is left of the present round.
-	round []model.FrontendKey
+	round []*frontendState
 	// credit is how many real servers may be read. A large frontend waits until enough has built up.
 	credit int
 	// large are the frontends that wait for that. Meanwhile the round goes on.
@@ -83,12 +83,12 @@ func (w *Worker) nextSample() []*frontendState {
 				break
 			}
 			restarted = true
-			w.audit.round = slices.Collect(maps.Keys(w.frontends))
+			w.audit.round = slices.Collect(maps.Values(w.frontends))
 			continue
 		}
-		s := w.frontends[w.audit.round[0]]
+		s := w.audit.round[0]
 		w.audit.round = w.audit.round[1:]
-		if s != nil && s.state.Served() && w.toWrite(s) != nil {
+		if s.state.Served() && w.toWrite(s) != nil {
 			sample = append(sample, s)
 		}
 	}

@@ -86,12 +86,14 @@ func (p *Planner) AddrsIn(namespaces Set[string]) iter.Seq[netip.Addr] {
 func (p *Planner) userAt(addr netip.Addr, service *plannedService) VIPUser {
 	endpoints := service.endpoints[model.FamilyOf(addr)]
 	user := VIPUser{
-		Service:          service.Service,
-		Kind:             model.ExternalIP,
-		ReadyHere:        endpoints.readyHere,
-		ReadiestNodes:    endpoints.readiestNodes,
-		TerminatingNodes: endpoints.terminatingNodes,
-		OnHost:           endpoints.onHost,
+		Service:   service.Service,
+		Kind:      model.ExternalIP,
+		ReadyHere: endpoints.readyHere,
+		OnHost:    endpoints.onHost,
+	}
+	if endpoints.nodes != nil {
+		user.ReadiestNodes = endpoints.nodes.readiest
+		user.TerminatingNodes = endpoints.nodes.terminating
 	}
 	include := func(c *claim) {
 		user.Kind = min(user.Kind, c.Kind)

@@ -115,11 +115,15 @@ func maxReadiness(all []candidate, node string) model.MaxReadiness {
 
 // endpointSummary sums up where a Service's endpoints of one family are.
 type endpointSummary struct {
-	readyHere     int      // distinct addresses
-	readiestNodes []string // sorted; only when a policy is Local
-	// terminatingNodes are the others whose endpoints still serve.
-	terminatingNodes []string
-	onHost           bool // one that serves is in this node's own network
+	readyHere int            // distinct addresses
+	nodes     *endpointNodes // only when a policy is Local
+	onHost    bool           // one that serves is in this node's own network
+}
+
+// endpointNodes are sorted.
+type endpointNodes struct {
+	readiest    []string
+	terminating []string // the others whose endpoints still serve
 }
 
 func (h *host) hasEndpointOnHost(all []candidate) bool {
@@ -154,10 +158,12 @@ func summarize(all []candidate, node string, withNodes bool) endpointSummary {
 		_, found := slices.BinarySearch(nodes, node)
 		return !found
 	}
-	terminating = filter(slices.Compact(terminating), isNotReadiest)
-	return endpointSummary{
-		readyHere:        len(slices.Compact(here)),
-		readiestNodes:    slices.Clone(slices.Compact(nodes)),
-		terminatingNodes: terminating,
+	summary := endpointSummary{readyHere: len(slices.Compact(here))}
+	if withNodes {
+		summary.nodes = &endpointNodes{
+			terminating: filter(slices.Compact(terminating), isNotReadiest),
+			readiest:    slices.Clone(slices.Compact(nodes)),
+		}
 	}
+	return summary
 }

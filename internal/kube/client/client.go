@@ -47,6 +47,7 @@ func New(base *rest.Config, userAgent string, log *zap.Logger) (*Client, error) 
 	config.Dial = c.dialer.dial
 	config.Wrap(c.connectivity.wrap)
 	config.Wrap(c.clock.wrap)
+	config.Wrap(bufferWatches)
 	config.QPS = -1 // each part has one request under way at most, and Events pace themselves
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()

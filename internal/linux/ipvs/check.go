@@ -20,7 +20,7 @@ const (
 
 // Check compares a virtual server and its real servers with what was written.
 func (t *Table) Check(key model.FrontendKey) (Finding, error) {
-	written := t.servers[key]
+	written := t.recall(key)
 	if written == nil {
 		return t.CheckPresence(key)
 	}
@@ -39,7 +39,7 @@ func (t *Table) Check(key model.FrontendKey) (Finding, error) {
 	if found.VirtualServer == written.VirtualServer && maps.Equal(found.weights, written.weights) {
 		return Intact, nil
 	}
-	t.servers[key] = found
+	t.remember(found)
 	return Edited, nil
 }
 

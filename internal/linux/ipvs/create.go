@@ -16,7 +16,7 @@ func (t *Table) Create(frontends []*model.Frontend) {
 	}
 	for i, err := range t.kernel.WriteReals(writes) {
 		w := writes[i]
-		switch s := t.servers[w.Key]; {
+		switch s := t.recall(w.Key); {
 		case s == nil:
 		case err == nil:
 			s.apply(w)
@@ -40,7 +40,8 @@ func (t *Table) addServers(frontends []*model.Frontend) []*server {
 			t.Invalidate(wanted[i].Key)
 			continue
 		}
-		s := t.remember(wanted[i])
+		s := newServer(wanted[i])
+		t.remember(s)
 		s.sync = &syncState{frontend: frontends[i], verified: true}
 		made = append(made, s)
 	}

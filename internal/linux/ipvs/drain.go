@@ -128,7 +128,7 @@ func drains(protocol model.Protocol) bool { return model.RoleStandby.Written(pro
 func (t *Table) Draining(now time.Time, polls int) (expired, polled []model.FrontendKey) {
 	for key, d := range t.draining {
 		switch {
-		case t.servers[key] == nil:
+		case !t.Has(key):
 		case !d.deadline.IsZero() && !now.Before(d.deadline):
 			expired = append(expired, key)
 		case len(polled) < polls && !now.Before(d.poll):
@@ -140,9 +140,9 @@ func (t *Table) Draining(now time.Time, polls int) (expired, polled []model.Fron
 
 // Unlisted returns the addresses of a frontend's real servers that are in no slice. After a failed write it cannot.
 func (t *Table) Unlisted(f *model.Frontend) (addrs []netip.Addr, known bool) {
-	s, owned := t.servers[f.Key]
+	s := t.recall(f.Key)
 	if s == nil {
-		return nil, !owned
+		return nil, !t.MayHave(f.Key)
 	}
 	for addr := range s.weights {
 		if _, listed := f.Backends.Find(addr); !listed {

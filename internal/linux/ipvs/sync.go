@@ -37,12 +37,12 @@ type syncState struct {
 // Sync makes the kernel serve the frontend, or goes some way towards that: it is
 // then called again. An error means that new connections may fail.
 func (t *Table) Sync(f *model.Frontend, now time.Time, budget Budget) (Progress, error) {
-	if s := t.servers[f.Key]; s != nil && s.sync == nil && !f.Kind.Allocated() {
+	if !f.Kind.Allocated() && t.Has(f.Key) && t.recall(f.Key).sync == nil {
 		if err := t.confirmOwner(f.Key); err != nil {
 			return Progress{}, err
 		}
 	}
-	verified := t.servers[f.Key] == nil
+	verified := !t.Has(f.Key)
 	s, created, err := t.syncServer(serverFor(f), f.Kind.Allocated())
 	progress := Progress{Created: created}
 	if err == nil {
@@ -76,6 +76,7 @@ func (t *Table) finish(s *server) (refused, err error) {
 	refused = s.sync.refused
 	s.sync = nil
 	if refused == nil {
+		t.rememberSynced(s, f)
 		return nil, nil
 	}
 	if !errors.Is(refused, ErrBadAddress) {
@@ -89,8 +90,8 @@ func (t *Table) finish(s *server) (refused, err error) {
 
 // syncServer takes over another program's virtual server only if it has the right to.
 func (t *Table) syncServer(want VirtualServer, entitled bool) (s *server, created bool, err error) {
-	s, known := t.servers[want.Key]
-	if !known {
+	s = t.recall(want.Key)
+	if !t.MayHave(want.Key) {
 		s, err = t.create(want)
 		if !errors.Is(err, ErrExists) {
 			return s, err == nil, err
@@ -107,8 +108,8 @@ func (t *Table) syncServer(want VirtualServer, entitled bool) (s *server, create
 		case s.Foreign() && !entitled:
 			return nil, false, ErrForeign
 		}
-		t.servers[want.Key] = s
 	}
+	t.remember(s)
 	if s.VirtualServer != want {
 		if err := t.kernel.WriteServer(Update, want); err != nil {
 			return nil, false, err
@@ -122,14 +123,9 @@ func (t *Table) create(want VirtualServer) (*server, error) {
 	if err := t.kernel.WriteServer(Add, want); err != nil {
 		return nil, err
 	}
-	return t.remember(want), nil
-}
-
-// remember notes a virtual server that has just been made.
-func (t *Table) remember(made VirtualServer) *server {
-	s := &server{VirtualServer: made, weights: map[netip.AddrPort]int{}}
-	t.servers[made.Key] = s
-	return s
+	s := newServer(want)
+	t.remember(s)
+	return s, nil
 }
 
 // syncReals enables the new backends before it drains the old, so that a replacement

@@ -13,17 +13,10 @@ const alteredWeight = -1
 
 // Table remembers what the kernel holds, so that it writes only differences.
 type Table struct {
-	kernel Kernel
-	grace  time.Duration
-	// servers has a nil entry for a virtual server that must be read before use.
-	servers  map[model.FrontendKey]*server
+	kernel   Kernel
+	grace    time.Duration
+	servers  map[model.FrontendKey]memory
 	draining map[model.FrontendKey]*drain
-}
-
-type server struct {
-	VirtualServer
-	weights map[netip.AddrPort]int
-	sync    *syncState // while a Sync is part done
 }
 
 // NewTable returns a Table that lets a real server drain for grace after it has left the slices.
@@ -31,23 +24,23 @@ func NewTable(kernel Kernel, grace time.Duration) *Table {
 	return &Table{
 		kernel:   kernel,
 		grace:    grace,
-		servers:  map[model.FrontendKey]*server{},
+		servers:  map[model.FrontendKey]memory{},
 		draining: map[model.FrontendKey]*drain{},
 	}
 }
 
 // Own notes that a virtual server may be in the kernel, and is ours to remove.
 func (t *Table) Own(key model.FrontendKey) {
-	if _, known := t.servers[key]; !known {
+	if !t.MayHave(key) {
 		t.Invalidate(key)
 	}
 }
 
 // Invalidate makes the next use of key start by reading the kernel.
-func (t *Table) Invalidate(key model.FrontendKey) { t.servers[key] = nil }
+func (t *Table) Invalidate(key model.FrontendKey) { t.servers[key] = memory{} }
 
 // Has reports whether the kernel had the virtual server when it was last read or written.
-func (t *Table) Has(key model.FrontendKey) bool { return t.servers[key] != nil }
+func (t *Table) Has(key model.FrontendKey) bool { return t.servers[key] != memory{} }
 
 // MayHave reports whether the virtual server has been found or written, and not removed since.
 func (t *Table) MayHave(key model.FrontendKey) bool {
@@ -57,7 +50,7 @@ func (t *Table) MayHave(key model.FrontendKey) bool {
 
 // Size counts the real servers that a virtual server is known to have.
 func (t *Table) Size(key model.FrontendKey) int {
-	if s := t.servers[key]; s != nil {
+	if s := t.recall(key); s != nil {
 		return len(s.weights)
 	}
 	return 0
@@ -72,13 +65,13 @@ func (t *Table) Adopt(f *model.Frontend) (Coverage, error) {
 	case err != nil, s.Foreign():
 		return Coverage{}, err
 	}
-	t.servers[f.Key] = s
+	t.remember(s)
 	return s.coverage(f), nil
 }
 
 // Coverage returns what the virtual server is known to do for a frontend.
 func (t *Table) Coverage(f *model.Frontend) Coverage {
-	if s := t.servers[f.Key]; s != nil {
+	if s := t.recall(f.Key); s != nil {
 		return s.coverage(f)
 	}
 	return Coverage{}
@@ -86,7 +79,7 @@ func (t *Table) Coverage(f *model.Frontend) Coverage {
 
 // Remove deletes a virtual server, and so its connections, unless it turns out to be another program's.
 func (t *Table) Remove(key model.FrontendKey) error {
-	if _, known := t.servers[key]; !known {
+	if !t.MayHave(key) {
 		return nil
 	}
 	found, err := t.kernel.ReadServer(key)

@@ -43,7 +43,7 @@ func (t *Table) Check(sample []model.FrontendKey) (Drift, error) {
 // expected leaves out the elements that a failed write may have changed.
 func (t *Table) expected(key model.FrontendKey) iter.Seq2[Element, bool] {
 	return func(yield func(Element, bool) bool) {
-		for e, want := range Expected(key, t.held[key]) {
+		for e, want := range Expected(key, t.held.of(key)) {
 			if !t.unsure[e] && !yield(e, want) {
 				return
 			}
@@ -65,9 +65,9 @@ func (t *Table) findDrift(first model.FrontendKey) (Drift, error) {
 		present[e] = true
 	}
 	missing := func(e Element) bool { return !present[e] && !t.unsure[e] }
-	stray := func(e Element) bool { return present[e] && t.holders[e] == 0 && !t.unsure[e] }
-	for key, held := range t.held {
-		if slices.ContainsFunc(held, missing) || slices.ContainsFunc(closers(key), stray) {
+	stray := func(e Element) bool { return present[e] && t.held.count(e) == 0 && !t.unsure[e] }
+	for _, key := range t.held.keys() {
+		if slices.ContainsFunc(t.held.of(key), missing) || slices.ContainsFunc(closers(key), stray) {
 			drift.Frontends = append(drift.Frontends, key)
 		}
 	}
@@ -81,7 +81,7 @@ func closers(key model.FrontendKey) []Element {
 
 // Closes reports whether a frontend holds one of those.
 func (t *Table) Closes(key model.FrontendKey) bool {
-	return slices.ContainsFunc(closers(key), func(e Element) bool { return t.holders[e] > 0 })
+	return slices.ContainsFunc(closers(key), func(e Element) bool { return t.held.count(e) > 0 })
 }
 
 // Expected yields the elements worth looking up for a frontend that holds

@@ -2,7 +2,6 @@ package nft
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -14,8 +13,7 @@ type Table struct {
 	kernel  Kernel
 	wanted  Settings
 	written Settings
-	held    map[model.FrontendKey][]Element
-	holders map[Element]int
+	held    holdings
 
 	loaded  bool // the kernel has the rules
 	drifted bool // somebody else has changed the sets
@@ -30,7 +28,7 @@ type Table struct {
 
 // NewTable returns a Table whose first write replaces what the kernel has.
 func NewTable(kernel Kernel) *Table {
-	return &Table{kernel: kernel, held: map[model.FrontendKey][]Element{}, holders: map[Element]int{}}
+	return &Table{kernel: kernel, held: newHoldings()}
 }
 
 // Configure sets what the rules depend on. The table is not current until it is written again.
@@ -53,17 +51,17 @@ func (t *Table) Current() bool {
 }
 
 // Elements returns the elements of a frontend.
-func (t *Table) Elements(key model.FrontendKey) []Element { return t.held[key] }
+func (t *Table) Elements(key model.FrontendKey) []Element { return t.held.of(key) }
 
 // Holds reports whether the kernel has exactly these elements for a frontend.
 func (t *Table) Holds(key model.FrontendKey, elements []Element) bool {
-	return t.loaded && slices.Equal(t.held[key], elements)
+	return t.loaded && t.held.are(key, elements)
 }
 
 // HoldsButForHairpins is Holds for the elements that clients depend on.
 // Only a backend's connections to itself need a hairpin, and a spare one does no harm.
 func (t *Table) HoldsButForHairpins(key model.FrontendKey, elements []Element) bool {
-	return t.loaded && slices.Equal(withoutHairpins(t.held[key]), withoutHairpins(elements))
+	return t.loaded && slices.Equal(withoutHairpins(t.held.of(key)), withoutHairpins(elements))
 }
 
 func withoutHairpins(elements []Element) []Element {
@@ -78,7 +76,7 @@ func (t *Table) Doubt(key model.FrontendKey, wanted []Element) error {
 	}
 	changing := t.diff(map[model.FrontendKey][]Element{key: wanted}).holders
 	restriction := []Element{{Set: Restricted, Key: key}}
-	for _, e := range slices.Concat(withoutHairpins(t.held[key]), closers(key), restriction) {
+	for _, e := range slices.Concat(withoutHairpins(t.held.of(key)), closers(key), restriction) {
 		if t.unsure[e] && changing[e] == 0 {
 			return t.failure
 		}
@@ -93,7 +91,7 @@ func (t *Table) SetElements(ctx context.Context, next map[model.FrontendKey][]El
 	unchanged := t.loaded && len(diff.remove)+len(diff.add) == 0
 	// If a change fails, the likely cause is that somebody else has touched the table.
 	if unchanged || t.Current() && t.kernel.Change(diff.remove, diff.add) == nil {
-		t.commit(next, diff)
+		t.commit(next)
 		return nil
 	}
 	return t.Rewrite(ctx, next)
@@ -103,11 +101,13 @@ func (t *Table) SetElements(ctx context.Context, next map[model.FrontendKey][]El
 func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Element) error {
 	onlySettingsChange := t.loaded && !t.drifted && t.failure == nil && !t.written.Equal(t.wanted)
 	diff := t.diff(next)
-	kept := maps.Clone(t.holders)
-	for _, e := range diff.remove {
-		delete(kept, e)
+	all := diff.add
+	for e := range t.held.elements() {
+		if t.held.count(e)+diff.holders[e] > 0 {
+			all = append(all, e)
+		}
 	}
-	if err := t.kernel.Replace(ctx, t.wanted, slices.AppendSeq(diff.add, maps.Keys(kept))); err != nil {
+	if err := t.kernel.Replace(ctx, t.wanted, all); err != nil {
 		t.noteFailure(err, diff)
 		return err
 	}
@@ -118,7 +118,7 @@ func (t *Table) Rewrite(ctx context.Context, next map[model.FrontendKey][]Elemen
 	t.written = t.wanted
 	t.restored = t.restored || t.activated && !onlySettingsChange
 	t.activated = t.activated || !t.written.Staging
-	t.commit(next, diff)
+	t.commit(next)
 	return nil
 }
 
@@ -150,10 +150,10 @@ type elementDiff struct {
 func (t *Table) diff(next map[model.FrontendKey][]Element) elementDiff {
 	diff := elementDiff{holders: map[Element]int{}}
 	for key, elements := range next {
-		if slices.Equal(t.held[key], elements) {
+		if t.held.are(key, elements) {
 			continue
 		}
-		for _, e := range t.held[key] {
+		for _, e := range t.held.of(key) {
 			diff.holders[e]--
 		}
 		for _, e := range elements {
@@ -161,7 +161,7 @@ func (t *Table) diff(next map[model.FrontendKey][]Element) elementDiff {
 		}
 	}
 	for e, more := range diff.holders {
-		switch holders := t.holders[e]; {
+		switch holders := t.held.count(e); {
 		case holders == 0 && more > 0:
 			diff.add = append(diff.add, e)
 		case holders > 0 && holders+more == 0:
@@ -171,18 +171,8 @@ func (t *Table) diff(next map[model.FrontendKey][]Element) elementDiff {
 	return diff
 }
 
-func (t *Table) commit(next map[model.FrontendKey][]Element, diff elementDiff) {
-	for e, more := range diff.holders {
-		t.holders[e] += more
-		if t.holders[e] == 0 {
-			delete(t.holders, e)
-		}
-	}
+func (t *Table) commit(next map[model.FrontendKey][]Element) {
 	for key, elements := range next {
-		if len(elements) == 0 {
-			delete(t.held, key)
-		} else {
-			t.held[key] = elements
-		}
+		t.held.put(key, elements)
 	}
 }

@@ -1,0 +1,66 @@
+package ipvs
+
+import (
+	"net/netip"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// maxImpliedBackends bounds the work of spelling out what a frontend implies.
+const maxImpliedBackends = 16
+
+// memory is what is known of one virtual server. With neither field set, it must be read before use.
+type memory struct {
+	// implied is set while the kernel has exactly what this frontend asks for. That is usual, and then takes no room.
+	implied *model.Frontend
+	listed  *server
+}
+
+// server is a virtual server and its real servers.
+type server struct {
+	VirtualServer
+	weights map[netip.AddrPort]int
+	sync    *syncState // while a Sync is part done
+}
+
+// recall returns what the kernel is known to have, or nil. A caller that changes it must remember it.
+func (t *Table) recall(key model.FrontendKey) *server {
+	known := t.servers[key]
+	if known.implied == nil {
+		return known.listed
+	}
+	s := newServer(serverFor(known.implied))
+	for _, b := range known.implied.Backends {
+		if b.Role.Active() {
+			s.weights[b.Addr] = 1
+		}
+	}
+	return s
+}
+
+func newServer(empty VirtualServer) *server {
+	return &server{VirtualServer: empty, weights: map[netip.AddrPort]int{}}
+}
+
+func (t *Table) remember(s *server) { t.servers[s.Key] = memory{listed: s} }
+
+// rememberSynced notes a virtual server whose Sync is over.
+func (t *Table) rememberSynced(s *server, f *model.Frontend) {
+	if len(f.Backends) <= maxImpliedBackends && s.isImpliedBy(f) {
+		t.servers[s.Key] = memory{implied: f}
+	}
+}
+
+func (s *server) isImpliedBy(f *model.Frontend) bool {
+	active := 0
+	for _, b := range f.Backends {
+		if !b.Role.Active() {
+			continue
+		}
+		if s.weights[b.Addr] != 1 {
+			return false
+		}
+		active++
+	}
+	return active == len(s.weights) && s.VirtualServer == serverFor(f)
+}
