@@ -37,6 +37,7 @@ type nodeParts struct {
 	log  *zap.Logger
 	host *host.Host // nil for a speaker-only agent
 	api  *client.Client
+	heap *heapPolicy
 }
 
 // commonParts are those that an agent has whoever forwards its packets.
@@ -155,6 +156,7 @@ func (c *commonParts) always(f forwarding) []runner {
 		f.loop.Run,
 		c.speaker.Run,
 		c.key.Run,
+		c.heap.shrinkAfter(f.programmed),
 	})
 }
 

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"net"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -63,9 +61,7 @@ type runner func(context.Context) error
 
 // run is the agent, beside any other that the node has.
 func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // the heap is nearly all long-lived, and every node pays for its slack
-	}
+	heap := newHeapPolicy()
 	machine, closeHost, err := openHost(cfg)
 	if err != nil {
 		return err
@@ -81,7 +77,7 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	}
 	defer stopAnswering()
 
-	node := nodeParts{cfg: cfg, log: log, host: machine, api: apiClient}
+	node := nodeParts{cfg: cfg, log: log, host: machine, api: apiClient, heap: heap}
 	process := handover.Process{
 		Pod:      cfg.Pod.Name,
 		NewAgent: func() (*handover.Agent, error) { return node.newAgent(ctx) },

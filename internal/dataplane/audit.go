@@ -21,6 +21,8 @@ const (
 	maxSample = 32
 	minSample = 4
 	slowAudit = AuditInterval / 10
+	// sampleTime is what looking at a sample may take, which bounds an idle agent's share of a slow CPU.
+	sampleTime = AuditInterval / 200
 )
 
 // The audit's other reads, for each frontend of the sample.
@@ -38,6 +40,8 @@ const (
 type auditState struct {
 	ended      time.Time
 	sampleSize int
+	// affordable is how many frontends fit into sampleTime, by the last audit's pace.
+	affordable int
 	// round is what is left of the present round.
 	round []*frontendState
 	// credit is how many real servers may be read. A large frontend waits until enough has built up.
@@ -52,9 +56,16 @@ type auditState struct {
 func (w *Worker) nextAudit() time.Time { return w.audit.ended.Add(AuditInterval) }
 
 func (w *Worker) runAudit(now time.Time) {
+	err := w.auditSysctls()
 	sample := w.nextSample()
-	err := errors.Join(w.auditSysctls(), w.auditRules(sample), w.auditRoutes(sample))
-	if serversErr := w.auditServers(sample); serversErr != nil {
+	sampled := w.options.Now()
+	err = errors.Join(err, w.auditRules(sample), w.auditRoutes(sample))
+	serversErr := w.auditServers(sample)
+	w.audit.notePace(len(sample), w.options.Now().Sub(sampled))
+	if serversErr == nil {
+		serversErr = w.auditLargeServers()
+	}
+	if serversErr != nil {
 		err = errors.Join(err, serversErr) // and each further read might take as long to fail
 	} else {
 		err = errors.Join(err, w.auditDrains(now), w.auditForeign())
@@ -73,11 +84,18 @@ func (w *Worker) runAudit(now time.Time) {
 	}
 }
 
+func (a *auditState) notePace(frontends int, took time.Duration) {
+	if frontends > 0 {
+		each := max(took/time.Duration(frontends), 1)
+		a.affordable = max(int(sampleTime/each), minSample)
+	}
+}
+
 // nextSample returns the next frontends of the round that the kernel should be serving. Others would show no loss.
 func (w *Worker) nextSample() []*frontendState {
 	var sample []*frontendState
 	restarted := false
-	for len(sample) < w.audit.sampleSize {
+	for len(sample) < min(w.audit.sampleSize, w.audit.affordable) {
 		if len(w.audit.round) == 0 {
 			if restarted || len(sample) > 0 {
 				break
@@ -181,7 +199,7 @@ func (w *Worker) auditServers(sample []*frontendState) error {
 			return err
 		}
 	}
-	return w.auditLargeServers()
+	return nil
 }
 
 func (w *Worker) auditLargeServers() error {

@@ -29,7 +29,7 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	writesBefore := w.writes.total()
 	defer func() { w.queue.advance(b, w.writes.total()-writesBefore) }()
 
-	during := elements{}
+	during := newElements(len(b.frontends))
 	for _, s := range b.frontends {
 		w.addTransitional(during, s)
 	}
@@ -133,7 +133,7 @@ func (w *Worker) finish(ctx context.Context, done []written, stale conntrack.Sta
 	if len(done) == 0 {
 		return
 	}
-	after := elements{}
+	after := newElements(len(done))
 	for _, s := range done {
 		w.addFinal(after, s.frontendState)
 	}

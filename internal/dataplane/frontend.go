@@ -162,9 +162,11 @@ func (w *Worker) enqueue(to lane, frontends ...*frontendState) {
 		return a.key.Compare(b.key)
 	})
 	// A queue serves Services in the order in which it first hears of them.
-	for _, s := range frontends {
-		if s.announced && s.wanted != nil {
-			w.queue.reserve(to, s)
+	for _, isUrgent := range urgencies {
+		for _, s := range frontends {
+			if s.wanted != nil && isUrgent(s) {
+				w.queue.reserve(to, s)
+			}
 		}
 	}
 	for _, s := range frontends {
@@ -175,6 +177,19 @@ func (w *Worker) enqueue(to lane, frontends ...*frontendState) {
 		w.spareFlows(s) // now, since a detour's target is written before the detour
 		w.queue.push(to, s)
 	}
+}
+
+// urgencies pick the frontends whose Services go first, in this order.
+var urgencies = []func(*frontendState) bool{
+	(*frontendState).isClusterDNS,
+	func(s *frontendState) bool { return s.wanted.Kind == model.LoadBalancerIP },
+	func(s *frontendState) bool { return s.announced },
+}
+
+// isClusterDNS goes by the port, since each distribution has its own name for that Service.
+func (s *frontendState) isClusterDNS() bool {
+	const dnsPort = 53
+	return s.wanted.Kind == model.ClusterIP && s.key.Port() == dnsPort
 }
 
 // rank puts a detour's target before the detour, and removals last.

@@ -18,8 +18,9 @@ func (w *Worker) writeRules(ctx context.Context) {
 		return
 	}
 	// Writing the table drops every element that it is not told of, so the first write has all.
+	// In an empty kernel nothing depends on them yet, and each batch brings its own.
 	all := elements{}
-	if !w.startup.rulesWritten {
+	if !w.startup.rulesWritten && !w.startup.nothingLeft {
 		for _, s := range w.frontends {
 			w.addTransitional(all, s)
 		}
@@ -60,6 +61,8 @@ func (w *Worker) rulesStillActive() bool {
 
 // elements holds the nftables elements of some frontends, and the guards of their VIPs.
 type elements map[model.FrontendKey][]nft.Element
+
+func newElements(frontends int) elements { return make(elements, 2*frontends) }
 
 // addTransitional adds what a frontend needs in the sets while IPVS changes.
 func (w *Worker) addTransitional(to elements, s *frontendState) {

@@ -24,6 +24,7 @@ import (
 type startup struct {
 	done          bool // steps 1 and 2
 	rulesAdopted  bool // an earlier process's rules are in force, and have yet to be replaced
+	nothingLeft   bool // by an earlier process or another proxy
 	rulesWritten  bool
 	staging       bool
 	firstPassDone bool
@@ -92,6 +93,7 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 		status.Predecessor = predecessor
 	}
 	w.warnOfUnrecorded(found.unrecorded)
+	w.startup.nothingLeft = mode == nft.Absent && !restarted && !previous.Present && len(found.unrecorded) == 0
 
 	w.startup.staging = takeover && len(previous.VIPs) == 0
 	w.setNode(node)

@@ -8,7 +8,6 @@ package dataplane
 
 import (
 	"context"
-	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
@@ -93,7 +92,7 @@ func newKernelState(kernel Kernel, options Options) kernelState {
 		servers:   ipvs.NewTable(kernel.Servers, options.GracefulPeriod-AuditInterval),
 		frontends: map[model.FrontendKey]*frontendState{},
 		retries:   map[model.FrontendKey]retry{},
-		audit:     auditState{sampleSize: maxSample, sysctlErrs: map[string]error{}},
+		audit:     auditState{sampleSize: maxSample, affordable: maxSample, sysctlErrs: map[string]error{}},
 	}
 }
 
@@ -171,7 +170,6 @@ func (w *Worker) finishPass() {
 	if !w.startup.firstPassDone {
 		level, message = zap.InfoLevel, "Finished the first pass"
 		w.startup.firstPassDone = true
-		go debug.FreeOSMemory() // it needs more than any other
 	}
 	w.options.Log.Log(level, message,
 		zap.Int("frontends", w.pass.frontends),

@@ -78,14 +78,16 @@ func (ps *Ports) Unbound() map[uint16]error {
 // Run opens and closes ports until ctx ends, and then closes all.
 func (ps *Ports) Run(ctx context.Context) error {
 	defer ps.closeAll()
-	retry := time.NewTicker(rebindInterval)
-	defer retry.Stop()
 	for {
+		var retry <-chan time.Time
+		if len(ps.Unbound()) > 0 {
+			retry = time.After(rebindInterval)
+		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ps.wake:
-		case <-retry.C:
+		case <-retry:
 		}
 		ps.reconcile()
 	}

@@ -16,8 +16,15 @@ const tableName = "fairlead"
 // Linux is the real [Kernel]. It does all over netlink, since one version of nft can crash on the sets of another.
 // It is not safe for concurrent use.
 type Linux struct {
-	socket *socket
-	handle string // of the table that Replace made
+	socket  *socket
+	handle  string   // of the table that Replace made
+	present sighting // the last time that Present found the rules
+}
+
+// sighting is rules that were there in one generation of the ruleset. Any transaction begins another.
+type sighting struct {
+	settings   Settings
+	generation string
 }
 
 // Open checks, without writing, that the kernel has nftables. Each answer may then take as long as timeout.
@@ -110,17 +117,32 @@ func (l *Linux) List() ([]Element, error) {
 	return elements, nil
 }
 
-// Present implements [Kernel]. A table that was restored from a file has the
-// same rules and stale elements, but another handle.
+// Present implements [Kernel].
 func (l *Linux) Present(settings Settings) (bool, error) {
+	generation, err := l.socket.generation()
+	if err != nil {
+		return false, fmt.Errorf("ask nftables for its generation: %w", err)
+	}
+	if l.present.generation == string(generation) && l.present.settings.Equal(settings) {
+		return true, nil
+	}
+	present, err := l.hasRules(settings)
+	if errors.Is(err, errInterrupted) {
+		return true, nil // somebody was writing; the next look will tell
+	}
+	if present {
+		l.present = sighting{settings: settings, generation: string(generation)}
+	}
+	return present, err
+}
+
+// hasRules goes by the handle too: a table that was restored from a file has the same rules and stale elements.
+func (l *Linux) hasRules(settings Settings) (bool, error) {
 	handle, err := l.tableHandle()
 	if handle == "" || handle != l.handle {
 		return false, err
 	}
 	rules, err := l.socket.listRules()
-	if errors.Is(err, errInterrupted) {
-		return true, nil // somebody was writing; the next look will tell
-	}
 	if err != nil {
 		return false, err
 	}

@@ -148,10 +148,13 @@ type elementDiff struct {
 }
 
 func (t *Table) diff(next map[model.FrontendKey][]Element) elementDiff {
-	diff := elementDiff{holders: map[Element]int{}}
+	var diff elementDiff
 	for key, elements := range next {
 		if t.held.are(key, elements) {
 			continue
+		}
+		if diff.holders == nil {
+			diff.holders = make(map[Element]int, len(next))
 		}
 		for _, e := range t.held.of(key) {
 			diff.holders[e]--

@@ -52,16 +52,17 @@ func (k *Keeper) Status() *model.RoutingStatus { return k.status.Load() }
 
 // Run follows the kernel until ctx ends. It writes only while Write runs too.
 func (k *Keeper) Run(ctx context.Context) error {
-	audit := time.NewTicker(auditInterval)
-	defer audit.Stop()
 	for {
+		var audit <-chan time.Time
+		if inUse := k.sync(); inUse {
+			audit = time.After(auditInterval)
+		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-k.wake:
-		case <-audit.C:
+		case <-audit:
 		}
-		k.sync()
 	}
 }
 
@@ -80,14 +81,15 @@ func (k *Keeper) setWriting(writing bool) {
 	signal(k.wake)
 }
 
-func (k *Keeper) sync() {
+// sync reports whether any rule is wanted, or may be in the kernel.
+func (k *Keeper) sync() (inUse bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	wanted := k.wanted.Load()
 	needed := wanted != nil && !wanted.Equal(model.Routing{})
 	if !needed && !k.hasAny {
 		k.publish(model.RoutingStatus{})
-		return
+		return false
 	}
 	toWrite := wanted
 	if !k.writing {
@@ -107,6 +109,7 @@ func (k *Keeper) sync() {
 		}
 	}
 	k.publish(status)
+	return needed || k.hasAny
 }
 
 func (k *Keeper) publish(status model.RoutingStatus) {
