@@ -17,6 +17,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/drain"
 	"github.com/fairlead-lb/fairlead/internal/handover"
 	"github.com/fairlead-lb/fairlead/internal/health"
+	"github.com/fairlead-lb/fairlead/internal/heap"
 	"github.com/fairlead-lb/fairlead/internal/httpserve"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/kube/parse"
@@ -37,7 +38,7 @@ type nodeParts struct {
 	log  *zap.Logger
 	host *host.Host // nil for a speaker-only agent
 	api  *client.Client
-	heap *heapPolicy
+	heap *heap.Policy
 }
 
 // commonParts are those that an agent has whoever forwards its packets.
@@ -156,8 +157,18 @@ func (c *commonParts) always(f forwarding) []runner {
 		f.loop.Run,
 		c.speaker.Run,
 		c.key.Run,
-		c.heap.shrinkAfter(f.programmed),
+		c.shrinkHeap(f),
 	})
+}
+
+func (c *commonParts) shrinkHeap(f forwarding) runner {
+	return func(ctx context.Context) error {
+		c.heap.ShrinkAfter(ctx, func() bool {
+			started, _ := f.programmed()
+			return started
+		})
+		return nil
+	}
 }
 
 // withPorts returns the parts that answer for the node, and so run once its ports are this process's.

@@ -14,6 +14,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/cli/command"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/handover"
+	"github.com/fairlead-lb/fairlead/internal/heap"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/logging"
@@ -61,7 +62,7 @@ type runner func(context.Context) error
 
 // run is the agent, beside any other that the node has.
 func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
-	heap := newHeapPolicy()
+	collector := heap.NewPolicy()
 	machine, closeHost, err := openHost(cfg)
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func run(ctx context.Context, cfg *config.Config, log *zap.Logger) error {
 	}
 	defer stopAnswering()
 
-	node := nodeParts{cfg: cfg, log: log, host: machine, api: apiClient, heap: heap}
+	node := nodeParts{cfg: cfg, log: log, host: machine, api: apiClient, heap: collector}
 	process := handover.Process{
 		Pod:      cfg.Pod.Name,
 		NewAgent: func() (*handover.Agent, error) { return node.newAgent(ctx) },

@@ -12,19 +12,25 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
-func (b *bench) measureAllocator() error {
-	if _, err := b.Cluster.Kubectl(b.ctx, "apply", "--server-side", "-k", "manifests/base"); err != nil {
-		return err
+var allocatorCases = []struct{ services, bits int }{{200, 120}, {200, 64}, {500, 64}, {5000, 64}}
+
+func allocatorSubjects() (subjects []string) {
+	for _, c := range allocatorCases {
+		subjects = append(subjects, fmt.Sprintf("%d Services, a /%d", c.services, c.bits))
 	}
-	table("The allocator", "Time for each assignment", "Anonymous memory")
-	for _, c := range []struct{ services, bits int }{{200, 120}, {200, 64}, {500, 64}, {5000, 64}} {
+	return subjects
+}
+
+func (b *bench) measureAllocator(found *record) error {
+	for i, c := range allocatorCases {
 		progress("assigning %d addresses", c.services)
-		times, memory, err := b.assign(c.services, c.bits)
+		times, bytes, err := b.assign(c.services, c.bits)
 		if err != nil {
 			return err
 		}
-		title := fmt.Sprintf("%d Services, a /%d", c.services, c.bits)
-		row(title, times.format(seconds), mebibytes(float64(memory)/(1<<20)))
+		measured := results{eachAssignment: times}
+		measured.addBytes(memory, bytes)
+		found.add(allocatorSubjects()[i], measured)
 	}
 	return nil
 }

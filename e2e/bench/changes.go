@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,25 +73,52 @@ func awaitReply(ask func() (lab.Reply, error), pod *lab.Pod) error {
 	})
 }
 
-func (b *bench) timeRemoteChanges(agent *lab.Agent, r *result) error {
-	return b.timeSwaps(agent, r, b.far, &r.remote, &r.cpuPerChange)
+// awaitPass is for an agent that forwards nothing. It waits until that has logged more passes than before.
+func awaitPass(agent *lab.Agent, before int) error {
+	return await(func() error {
+		if strings.Count(agent.Log(), passMessage) == before {
+			return errors.New("the agent has logged no pass")
+		}
+		return nil
+	})
 }
 
-func (b *bench) timeLocalChanges(agent *lab.Agent, r *result) error {
-	return b.timeSwaps(agent, r, b.near[1:], &r.local, new(sample))
+func (b *bench) timeRemoteChanges(agent *lab.Agent, r results) error {
+	var times timing
+	var cpu sample
+	err := b.timeSwaps(agent, b.far, &times, &cpu)
+	r.add(remoteChange, times.whole...)
+	r.add(remoteRelative, times.relative()...)
+	r.add(cpuPerChange, cpu...)
+	return err
+}
+
+func (b *bench) timeLocalChanges(agent *lab.Agent, r results) error {
+	var times timing
+	err := b.timeSwaps(agent, b.near[1:], &times, new(sample))
+	r.add(localChange, times.whole...)
+	r.add(localRelative, times.relative()...)
+	return err
+}
+
+// swap gives a Service another endpoint, and waits until that shows.
+func (b *bench) swap(agent *lab.Agent, service *corev1.Service, at netip.AddrPort, pod *lab.Pod, times *timing) error {
+	wait := func() error { return b.awaitPod(at, pod) }
+	if b.proxy == withoutIPVS {
+		passes := strings.Count(agent.Log(), passMessage)
+		wait = func() error { return awaitPass(agent, passes) }
+	}
+	return times.time(func() error { return b.Cluster.SetEndpoints(b.ctx, service, pod.Ready()) }, wait)
 }
 
 // timeSwaps replaces a Service's only endpoint again and again, in five rounds.
-func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times *timing, cpu *sample) error {
+func (b *bench) timeSwaps(agent *lab.Agent, pods []*lab.Pod, times *timing, cpu *sample) error {
 	const rounds = 5
 	service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
 		return err
 	}
-	if err := b.Cluster.SetEndpoints(b.ctx, service, pods[0].Ready()); err != nil {
-		return err
-	}
-	if err := b.awaitPod(at, pods[0]); err != nil {
+	if err := b.swap(agent, service, at, pods[0], &timing{}); err != nil {
 		return err
 	}
 	if err := awaitQuiet(agent); err != nil {
@@ -98,32 +126,30 @@ func (b *bench) timeSwaps(agent *lab.Agent, r *result, pods []*lab.Pod, times *t
 	}
 	for range rounds {
 		before, err := agent.Usage()
-		for i := 0; i < r.changes/rounds && err == nil; i++ {
-			pod := pods[(len(times.whole)+1)%2]
-			err = times.time(
-				func() error { return b.Cluster.SetEndpoints(b.ctx, service, pod.Ready()) },
-				func() error { return b.awaitPod(at, pod) })
+		for i := 0; i < b.proxy.changes/rounds && err == nil; i++ {
+			err = b.swap(agent, service, at, pods[(len(times.whole)+1)%2], times)
 		}
-		if err == nil && r.proxy != fairlead {
+		if err == nil && b.proxy.mode != "" {
 			err = awaitQuiet(agent) // its sync goes on after the packet
 		}
 		after, afterErr := agent.Usage()
 		if err := errors.Join(err, afterErr); err != nil {
 			return err
 		}
-		cpu.add((after.CPU - before.CPU).Seconds() / float64(r.changes/rounds))
+		cpu.add((after.CPU - before.CPU).Seconds() / float64(b.proxy.changes/rounds))
 	}
 	return errors.Join(b.Cluster.DeleteService(b.ctx, service), awaitQuiet(agent))
 }
 
-func (b *bench) timeNewServices(agent *lab.Agent, r *result) error {
+func (b *bench) timeNewServices(agent *lab.Agent, r results) error {
+	var created timing
 	var made []*corev1.Service
-	for range r.changes / 4 {
+	for range b.proxy.changes / 4 {
 		service, at := b.newProbe(corev1.ServiceTypeClusterIP, lab.TCP)
 		if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[0].Ready()); err != nil {
 			return err
 		}
-		err := r.created.time(
+		err := created.time(
 			func() error { return b.Cluster.CreateService(b.ctx, service) },
 			func() error { return b.awaitPod(at, b.far[0]) })
 		if err != nil {
@@ -131,6 +157,8 @@ func (b *bench) timeNewServices(agent *lab.Agent, r *result) error {
 		}
 		made = append(made, service)
 	}
+	r.add(newService, created.whole...)
+	r.add(newServiceCall, created.call...)
 	// Only now, so that no removal is timed with the next Service.
 	if err := lab.Each(len(made), func(i int) error { return b.Cluster.DeleteService(b.ctx, made[i]) }); err != nil {
 		return err
@@ -139,7 +167,7 @@ func (b *bench) timeNewServices(agent *lab.Agent, r *result) error {
 }
 
 // timeWithdrawals takes a Local Service's only endpoint away. The audit runs meanwhile, as it always does.
-func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
+func (b *bench) timeWithdrawals(_ *lab.Agent, r results) error {
 	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	service, _ := b.newProbe(corev1.ServiceTypeLoadBalancer, lab.TCP)
@@ -164,13 +192,13 @@ func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 		return err
 	}
 	port := b.node.AddrPort(lab.IPv4, uint16(service.Spec.HealthCheckNodePort))
-	for i := range 4 * r.changes {
+	var gone, failing sample
+	for i := range 4 * b.proxy.changes {
 		endpoint, status, begun := b.near[0].Ready(), 200, time.Now()
 		if i%2 == 1 {
 			endpoint, status = b.near[0].NotReady(), 503
 		}
 		err := b.Cluster.SetEndpoints(ctx, service, endpoint)
-		written := time.Now()
 		if err != nil {
 			return err
 		}
@@ -183,11 +211,13 @@ func (b *bench) timeWithdrawals(_ *lab.Agent, r *result) error {
 			return errors.New("the router did not follow")
 		case change := <-changes:
 			if change.Deleted {
-				r.routeGone.add(begun, written, change.At)
-				r.healthFailing.add(begun, written, answered)
+				gone.add(change.At.Sub(begun).Seconds())
+				failing.add(answered.Sub(begun).Seconds())
 			}
 		}
 	}
+	r.add(routeGone, gone.quantile(0.99))
+	r.add(healthFailing, failing.quantile(0.99))
 	return b.Cluster.DeleteService(ctx, service)
 }
 
@@ -199,16 +229,15 @@ func (b *bench) hasStatus(at netip.AddrPort, status int) error {
 	return err
 }
 
-func (b *bench) timeIdling(agent *lab.Agent, r *result) error {
-	const window = 5 * time.Second
-	for range 3 {
-		before, beforeErr := agent.Usage()
-		time.Sleep(window)
-		after, err := agent.Usage()
-		if err := errors.Join(beforeErr, err); err != nil {
-			return err
-		}
-		r.idle.add(100 * float64(after.CPU-before.CPU) / float64(window))
+// timeIdling takes longer in the largest cluster, where the collection that Go makes every two minutes counts.
+func (b *bench) timeIdling(agent *lab.Agent, r results) error {
+	window := 20 * time.Second
+	if b.size > *compared {
+		window = 2 * time.Minute
 	}
-	return nil
+	before, beforeErr := agent.Usage()
+	time.Sleep(window)
+	after, err := agent.Usage()
+	r.add(idleShare, 100*float64(after.CPU-before.CPU)/float64(window))
+	return errors.Join(beforeErr, err)
 }

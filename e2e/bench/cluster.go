@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -15,7 +17,8 @@ import (
 
 const (
 	endpointsEach = 5
-	// Every tenth Service is a LoadBalancer. Every hundredth has real pods, one of them on the node.
+	// Every tenth Service is a LoadBalancer. The last two of each hundred, one of each kind, have
+	// real pods, one of them on the node.
 	balancerEvery = 10
 	sampleEvery   = 100
 )
@@ -30,12 +33,14 @@ type bench struct {
 	near    []*lab.Pod // only the first backs the population
 	far     []*lab.Pod
 
+	proxy  proxy
+	wiped  map[*lab.Node]time.Time // when real servers were last deleted there
 	size   int
 	probes int
 }
 
 func newBench(ctx context.Context, l *lab.Lab) (*bench, error) {
-	b := &bench{Lab: l, ctx: ctx, node: l.Nodes[0]}
+	b := &bench{Lab: l, ctx: ctx, node: l.Nodes[0], wiped: map[*lab.Node]time.Time{}}
 	var pods []*lab.Pod
 	for _, node := range []int{2, 1, 0, 0, 0, 0, 2, 2, 2, 2} {
 		pod, err := l.Nodes[node].NewPod(l.Name("pod"))
@@ -49,6 +54,11 @@ func newBench(ctx context.Context, l *lab.Lab) (*bench, error) {
 	_, err := l.Router.Run("nft", "table ip bench { chain in { type filter hook prerouting priority 0; "+
 		"ip daddr { 10.96.0.0/16, 198.18.0.0/16 } ip protocol tcp reject with tcp reset; }; }")
 	return b, err
+}
+
+func (b *bench) moveTo(node *lab.Node) {
+	b.node = node
+	b.client = b.clients[slices.IndexFunc(b.clients, func(client *lab.Pod) bool { return client.Node == node })]
 }
 
 func nth(first string, n int) netip.Addr {
@@ -94,10 +104,29 @@ func imaginary(first, count int) []discoveryv1.Endpoint {
 }
 
 func (b *bench) grow(size int) error {
+	if size == b.size {
+		return nil
+	}
 	progress("growing the cluster to %d Services", size)
 	from := b.size
 	b.size = size
 	return lab.Each(size-from, func(i int) error { return b.createService(from + i) })
+}
+
+func (b *bench) realEndpoints() []lab.Endpoint {
+	return []lab.Endpoint{b.near[0].Ready(), b.far[0].Ready(), b.far[1].Ready(), b.far[2].Ready(), b.far[3].Ready()}
+}
+
+// dnsAddr is above those of the population, so that no order of addresses puts it first.
+var dnsAddr = netip.MustParseAddrPort("10.96.239.10:53")
+
+func (b *bench) createDNS() error {
+	service := b.newService(corev1.ServiceTypeClusterIP, lab.TCP, dnsAddr.Addr())
+	service.Spec.Ports[0].Port = int32(dnsAddr.Port())
+	if err := b.Cluster.CreateService(b.ctx, service); err != nil {
+		return err
+	}
+	return b.Cluster.SetEndpoints(b.ctx, service, b.realEndpoints()...)
 }
 
 func (b *bench) createService(i int) error {
@@ -106,9 +135,8 @@ func (b *bench) createService(i int) error {
 		kind = corev1.ServiceTypeLoadBalancer
 	}
 	service := b.newService(kind, lab.TCP, clusterIP(i).Addr())
-	slice := lab.NewSlice(service, lab.IPv4,
-		b.near[0].Ready(), b.far[0].Ready(), b.far[1].Ready(), b.far[2].Ready(), b.far[3].Ready())
-	if i%sampleEvery != sampleEvery-1 {
+	slice := lab.NewSlice(service, lab.IPv4, b.realEndpoints()...)
+	if i%sampleEvery < sampleEvery-2 {
 		slice.Endpoints = imaginary(i*endpointsEach, endpointsEach)
 	}
 	_, err := b.Cluster.Discovery.EndpointSlices(slice.Namespace).Create(b.ctx, slice, metav1.CreateOptions{})
@@ -124,18 +152,24 @@ func (b *bench) createService(i int) error {
 	return b.Cluster.SetIngress(b.ctx, service, balancerIP(i).Addr())
 }
 
-// sampled returns the ClusterIPs that have real pods, the last first.
+// sampled returns ClusterIPs that have real pods and no load balancer IP, evenly spread up to the last.
 func (b *bench) sampled() []netip.AddrPort {
+	const most = 20
 	var all []netip.AddrPort
-	for i := b.size - 1; i >= 0; i -= sampleEvery {
+	for i := b.size - 2; i >= 0; i -= sampleEvery * max(1, b.size/sampleEvery/most) {
 		all = append(all, clusterIP(i))
 	}
+	slices.Reverse(all)
 	return all
 }
 
-// awaitServed waits until each Service with real pods answers, and the last load balancer IP.
+// awaitServed waits until the last load balancer IP answers, and each of the sampled.
 func (b *bench) awaitServed() error {
-	for _, at := range append(b.sampled(), balancerIP(b.size-1)) {
+	return b.awaitAnswers(append([]netip.AddrPort{balancerIP(b.size - 1)}, b.sampled()...)...)
+}
+
+func (b *bench) awaitAnswers(frontends ...netip.AddrPort) error {
+	for _, at := range frontends {
 		if err := await(b.client.Connects(at, lab.Within(probeTimeout))); err != nil {
 			return fmt.Errorf("the Service at %s: %w", at, err)
 		}

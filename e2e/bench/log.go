@@ -21,7 +21,8 @@ const (
 type line struct {
 	Time        logTime
 	What        string
-	Writing     string
+	Writing     logDuration
+	WritingIPVS logDuration
 	IPVSWrites  int
 	RouteWrites int
 }
@@ -31,6 +32,13 @@ type logTime struct{ time.Time }
 
 func (t *logTime) UnmarshalJSON(text []byte) (err error) {
 	t.Time, err = time.Parse(`"2006-01-02T15:04:05.000Z0700"`, string(text))
+	return err
+}
+
+type logDuration struct{ time.Duration }
+
+func (d *logDuration) UnmarshalText(text []byte) (err error) {
+	d.Duration, err = time.ParseDuration(string(text))
 	return err
 }
 

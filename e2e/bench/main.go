@@ -1,11 +1,11 @@
-// Bench measures Fairlead beside the real kube-proxy, one after the other in
-// one lab, and prints Markdown. With -withdrawals it measures how soon a busy
-// agent withdraws a VIP, with -hand-back what moved connections feel, and with -layer2 a dead node's failover.
-// With -native it measures what needs no IPVS, on the machine's own kernel. Run it from the top of the repository.
+// Bench measures Fairlead beside the real kube-proxy, in the lab and natively, and prints Markdown.
+// With -withdrawals it measures how soon a busy agent withdraws a VIP, with -hand-back what moved
+// connections feel, and with -layer2 a dead node's failover. Run it from the top of the repository.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -17,14 +17,15 @@ import (
 )
 
 var (
-	native   = flag.Bool("native", false, "measure kube-proxy's nftables mode and the allocator, without a guest")
+	native   = flag.Bool("native", false, "with -once, measure what needs no IPVS, on the machine's own kernel")
+	once     = flag.Bool("once", false, "make one whole run, and print its figures as JSON")
 	compared = flag.Int("services", 2000,
 		"the size at which the proxies are compared; the curve has a tenth of it and ten times it")
 
 	withdrawals = flag.Bool("withdrawals", false,
 		"measure only withdrawals: idle, during a bulk write, a repair and an audit, and after a restart")
 	sizes         = sizeList{2000, 20_000}
-	repeats       = flag.Int("repeats", 3, "with -withdrawals, -hand-back or -layer2, the runs at each size")
+	repeats       = flag.Int("repeats", 3, "the number of runs")
 	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
 	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
 
@@ -65,12 +66,22 @@ func (l *sizeList) Set(text string) error {
 func isMultiple(size, of int) bool { return size > 0 && size%of == 0 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "run" {
+		os.Exit(exitCode(runWithoutIPVS(os.Args[2:])))
+	}
 	flag.Var(&sizes, "sizes", "with -withdrawals, the numbers of Services, separated by commas")
 	flag.Parse()
 	const unit = curveStep * sampleEvery
 	if !isMultiple(*compared, unit) {
 		fmt.Fprintf(os.Stderr, "bench: -services %d is not a positive multiple of %d\n", *compared, unit)
 		os.Exit(2)
+	}
+	if *repeats < 1 {
+		fmt.Fprintf(os.Stderr, "bench: -repeats %d is not positive\n", *repeats)
+		os.Exit(2)
+	}
+	if !*once && !*withdrawals && !*handBack && !*layer2 {
+		os.Exit(exitCode(compare()))
 	}
 	options := []lab.Option{lab.WithPackages("ipvsadm"), lab.KubeProxyPackages()}
 	if *native || *layer2 {
@@ -79,80 +90,51 @@ func main() {
 	if *layer2 {
 		options = append(options, withMetalLBIfItBuilds)
 	}
-	os.Exit(lab.Main(func(l *lab.Lab) int {
-		if err := measure(l); err != nil {
-			fmt.Fprintln(os.Stderr, "bench:", err)
-			return 1
-		}
-		return 0
-	}, options...))
+	os.Exit(lab.Main(func(l *lab.Lab) int { return exitCode(measureIn(l)) }, options...))
 }
 
-func measure(l *lab.Lab) error {
+func exitCode(err error) int {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		return 1
+	}
+	return 0
+}
+
+func compare() (err error) {
+	var r report
+	r.native, err = runWhole("-native")
+	if err != nil {
+		return err
+	}
+	r.lab, err = runWhole()
+	if err == nil {
+		r.print()
+	}
+	return err
+}
+
+func measureIn(l *lab.Lab) error {
 	b, err := newBench(context.Background(), l)
+	var found record
 	switch {
 	case err != nil:
 		return err
-	case *native:
-		return b.measureNatively()
 	case *handBack:
 		return b.measureHandBack()
 	case *layer2:
 		return b.measureLayer2()
 	case *withdrawals:
 		return b.measureWithdrawals()
+	case *native:
+		err = b.measureNatively(&found)
 	default:
-		return b.measureCurve()
+		err = b.measureCurve(&found)
 	}
-}
-
-func (b *bench) measureCurve() error {
-	var curve []*result
-	for _, size := range []int{*compared / curveStep, *compared, *compared * curveStep} {
-		if err := b.grow(size); err != nil {
-			return err
-		}
-		r, err := b.run(fairlead)
-		if err != nil {
-			return err
-		}
-		curve = append(curve, r)
-		if size != *compared {
-			continue
-		}
-		if err := b.compareWithKubeProxy(r); err != nil {
-			return err
-		}
-	}
-	printCurve(curve)
-	return nil
-}
-
-func (b *bench) compareWithKubeProxy(own *result) error {
-	var others []*result
-	for _, p := range []proxy{nftables, ipvs} {
-		r, err := b.run(p)
-		if err != nil {
-			return err
-		}
-		others = append(others, r)
-	}
-	printComparison(own, others)
-	return nil
-}
-
-func (b *bench) measureNatively() error {
-	if err := b.measureAllocator(); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := b.grow(*compared); err != nil {
-		return err
-	}
-	r, err := b.run(nftables)
-	if err == nil {
-		printAlone(r)
-	}
-	return err
+	return json.NewEncoder(os.Stdout).Encode(found)
 }
 
 func progress(format string, args ...any) {

@@ -13,8 +13,8 @@ import (
 
 // timePackets connects from a pod to each sampled ClusterIP in turn. The machine's speed drifts, so a
 // control follows each connection: from a pod straight to a pod, between two nodes that have no proxy.
-func (b *bench) timePackets(_ *lab.Agent, r *result) error {
-	const batches, each = 7, 200
+func (b *bench) timePackets(_ *lab.Agent, r results) error {
+	const batches, each = 15, 200
 	targets, bare := b.sampled(), b.clients[1]
 	for range batches {
 		var vip, control connections
@@ -27,10 +27,8 @@ func (b *bench) timePackets(_ *lab.Agent, r *result) error {
 				return err
 			}
 		}
-		r.latency = append(r.latency, vip.opening...)
-		r.connectionRate.add(each / vip.whole.Seconds())
-		r.relativeLatency.add(vip.opening.median() / control.opening.median())
-		r.relativeRate.add(control.whole.Seconds() / vip.whole.Seconds())
+		r.add(relativeLatency, vip.opening.median()/control.opening.median())
+		r.add(relativeRate, control.whole.Seconds()/vip.whole.Seconds())
 	}
 	return nil
 }
@@ -56,8 +54,8 @@ func (c *connections) time(from *lab.Host, to netip.AddrPort) error {
 
 // timeFlows times a UDP sender that keeps its source port: it starts before its Service, and then its pod is
 // replaced. A pod's flow to a Local load balancer IP is the hardest to move, as both conntrack and IPVS hold it.
-func (b *bench) timeFlows(_ *lab.Agent, r *result) error {
-	for range r.changes / 10 {
+func (b *bench) timeFlows(_ *lab.Agent, r results) error {
+	for range b.proxy.changes / 10 {
 		if err := b.timeFlow(r); err != nil {
 			return err
 		}
@@ -65,7 +63,7 @@ func (b *bench) timeFlows(_ *lab.Agent, r *result) error {
 	return nil
 }
 
-func (b *bench) timeFlow(r *result) error {
+func (b *bench) timeFlow(r results) error {
 	const resend = 25 * time.Millisecond
 	service, _ := b.newProbe(corev1.ServiceTypeLoadBalancer, lab.UDP)
 	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
@@ -93,7 +91,7 @@ func (b *bench) timeFlow(r *result) error {
 	if err := awaitReply(flow.Ask, b.far[0]); err != nil {
 		return err
 	}
-	r.earlyFlow.since(begun)
+	r.since(earlyFlow, begun)
 
 	begun = time.Now()
 	if err := b.Cluster.SetEndpoints(b.ctx, service, b.far[1].Ready()); err != nil {
@@ -102,6 +100,6 @@ func (b *bench) timeFlow(r *result) error {
 	if err := awaitReply(flow.Ask, b.far[1]); err != nil {
 		return err
 	}
-	r.movedFlow.since(begun)
+	r.since(movedFlow, begun)
 	return errors.Join(flow.Close(), b.Cluster.DeleteService(b.ctx, service))
 }

@@ -41,7 +41,7 @@ type loadRun struct {
 	loadResult
 }
 
-// measureWithdrawals prints a table for each size. Each run takes the next node, for the reason given at bench.run.
+// measureWithdrawals prints a table for each size. Each run takes the next node, for the reason given at trashLife.
 func (b *bench) measureWithdrawals() error {
 	p, err := b.newProber()
 	if err != nil {

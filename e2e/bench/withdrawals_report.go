@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -22,19 +21,6 @@ func (s sign) of(taken []withdrawal) sample {
 		all.add(s(w).Seconds())
 	}
 	return all
-}
-
-// overRuns gives the median of one figure for each run, and their range.
-func (s sample) overRuns(unit func(float64) string) string {
-	switch len(s) {
-	case 0:
-		return "none"
-	case 1:
-		return unit(s[0])
-	}
-	sorted := slices.Sorted(slices.Values(s))
-	median := (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
-	return fmt.Sprintf("%s (%s to %s)", unit(median), unit(slices.Min(s)), unit(slices.Max(s)))
 }
 
 func boundedSeconds(value float64) string {

@@ -3,13 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
-	moby "github.com/moby/ipvs"
-	"github.com/vishvananda/netlink"
-	"go4.org/netipx"
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,74 +12,6 @@ import (
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
-
-// timeFloor makes the routes and the IPVS entries of a cold start in a bare loop, each time in a new network namespace.
-func (b *bench) timeFloor(r *result) error {
-	for range b.clients {
-		spare, err := b.Nodes[0].NewPod(b.Name("floor"))
-		if err != nil {
-			return err
-		}
-		defer func() { _ = spare.Remove() }() // only at the end, as the kernel would clear it up during the next
-		if err := b.writeFloor(spare.Host, r); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *bench) writeFloor(spare *lab.Host, r *result) error {
-	if _, err := spare.Run("ip", "link", "add", "floor", "up", "type", "dummy"); err != nil {
-		return err
-	}
-	link, err := spare.Netlink.LinkByName("floor")
-	if err != nil {
-		return err
-	}
-	handle, err := openIPVS(spare)
-	if err != nil {
-		return err
-	}
-	defer handle.Close()
-	write := func(at netip.AddrPort, i int) error {
-		service := virtualServer(at)
-		err := spare.Netlink.RouteReplace(&netlink.Route{
-			Dst:       netipx.AddrIPNet(at.Addr()),
-			Type:      unix.RTN_LOCAL,
-			Table:     unix.RT_TABLE_LOCAL,
-			Scope:     netlink.SCOPE_HOST,
-			LinkIndex: link.Attrs().Index,
-			Src:       spare.V4.AsSlice(),
-		})
-		if err != nil {
-			return err
-		}
-		if err := handle.NewService(service); err != nil {
-			return err
-		}
-		for n := range endpointsEach {
-			addr := imaginaryAddr(i*endpointsEach + n)
-			server := &moby.Destination{Address: addr.AsSlice(), Port: lab.PodPort, Weight: 1}
-			if err := handle.NewDestination(service, server); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	defer r.floor.since(time.Now())
-	for i := range b.size {
-		if err := write(clusterIP(i), i); err != nil {
-			return err
-		}
-		if i%balancerEvery != 0 {
-			continue
-		}
-		if err := write(balancerIP(i), i); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // passesDuring returns the passes that the agent logs from one quiet moment, over a change, to the next.
 func passesDuring(agent *lab.Agent, change func() error) ([]line, error) {
@@ -129,7 +56,11 @@ func (b *bench) countWritesOfOneEndpoint(agent *lab.Agent) (int, error) {
 }
 
 // countWork restarts the agent over the kernel that it left, and reads from its log how much it does.
-func (b *bench) countWork() (err error) {
+// No agent runs afterwards.
+func (b *bench) countWork(old *lab.Agent, r results) (err error) {
+	if err := old.Kill(); err != nil {
+		return err
+	}
 	progress("counting writes and passes")
 	agent, err := b.start(fairlead, "--log-level=debug")
 	if err != nil {
@@ -149,41 +80,10 @@ func (b *bench) countWork() (err error) {
 		return err
 	}
 
-	table("Work at "+fmt.Sprint(b.size)+" Services", "Count")
-	row("IPVS and route writes of a restart", fmt.Sprint(restart.IPVSWrites+restart.RouteWrites))
-	row("Writes when one of a Service's 5,000 endpoints terminates", fmt.Sprint(writes))
-	row("Passes for 50 changes to a headless Service and 50 Node heartbeats", fmt.Sprint(len(idle)))
-	return b.timeRepairs(agent)
-}
-
-// timeRepairs runs from the end of each command until all is served again.
-func (b *bench) timeRepairs(agent *lab.Agent) error {
-	table("Repair at "+fmt.Sprint(b.size)+" Services", "Time")
-	for _, damage := range []string{"nft flush ruleset", "ip link del kube-ipvs0", "ipvsadm --clear"} {
-		if err := awaitQuiet(agent); err != nil {
-			return err
-		}
-		before := len(lines(agent.Process, passMessage))
-		if _, err := b.node.Run("sh", "-c", damage); err != nil {
-			return err
-		}
-		begun := time.Now()
-		// Packets alone would not do: a pod reaches a ClusterIP without the rules.
-		err := await(func() error {
-			if len(lines(agent.Process, passMessage)) == before {
-				return fmt.Errorf("%q is not repaired", damage)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		if err := b.awaitServed(); err != nil {
-			return err
-		}
-		row("`"+damage+"`", seconds(time.Since(begun).Seconds()))
-	}
-	return nil
+	r.add(restartWrites, float64(restart.IPVSWrites+restart.RouteWrites))
+	r.add(endpointWrites, float64(writes))
+	r.add(noisePasses, float64(len(idle)))
+	return b.timeOtherRepairs(agent, r)
 }
 
 func (b *bench) makeNoise() error {

@@ -47,6 +47,11 @@ func (n *Node) StartAgentFrom(program string, args ...string) (*Agent, error) {
 	if err := n.Init(); err != nil {
 		return nil, err
 	}
+	return n.StartUnprepared(program, args...)
+}
+
+// StartUnprepared is StartAgentFrom without Init.
+func (n *Node) StartUnprepared(program string, args ...string) (*Agent, error) {
 	common := []string{
 		"run",
 		"--kubeconfig", workPath(controlplane.Kubeconfig),

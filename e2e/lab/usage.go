@@ -15,8 +15,11 @@ type Usage struct {
 	// CPU includes that of the children that have ended.
 	CPU            time.Duration
 	AnonymousBytes int
-	Descriptors    int
-	Children       int
+	// PeakAnonymousBytes takes the mapped files to have been as large at the peak as they are now.
+	PeakAnonymousBytes int
+	ReadBytes          int
+	Descriptors        int
+	Children           int
 }
 
 // Usage reads the process's figures from /proc.
@@ -25,8 +28,9 @@ func (p *Process) Usage() (Usage, error) {
 	dir := fmt.Sprint("/proc/", p.PID())
 	stat, statErr := os.ReadFile(dir + "/stat")
 	status, statusErr := os.ReadFile(dir + "/status")
+	counters, countersErr := os.ReadFile(dir + "/io")
 	descriptors, err := os.ReadDir(dir + "/fd")
-	err = errors.Join(statErr, statusErr, err)
+	err = errors.Join(statErr, statusErr, countersErr, err)
 	if err != nil {
 		return Usage{}, err
 	}
@@ -41,8 +45,17 @@ func (p *Process) Usage() (Usage, error) {
 		children, _ := os.ReadFile(list) // a thread may have ended
 		usage.Children += len(strings.Fields(string(children)))
 	}
-	_, anonymous, _ := strings.Cut(string(status), "RssAnon:")
-	_, err = fmt.Sscan(anonymous, &usage.AnonymousBytes)
-	usage.AnonymousBytes <<= 10
-	return usage, err
+	anonymous, anonymousErr := numberAfter("RssAnon:", status)
+	resident, residentErr := numberAfter("VmRSS:", status)
+	peak, peakErr := numberAfter("VmHWM:", status)
+	usage.AnonymousBytes = anonymous << 10
+	usage.PeakAnonymousBytes = (peak - (resident - anonymous)) << 10
+	usage.ReadBytes, err = numberAfter("rchar:", counters)
+	return usage, errors.Join(anonymousErr, residentErr, peakErr, err)
+}
+
+func numberAfter(label string, text []byte) (number int, err error) {
+	_, rest, _ := strings.Cut(string(text), label)
+	_, err = fmt.Sscan(rest, &number)
+	return number, err
 }

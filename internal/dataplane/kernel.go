@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
@@ -49,32 +50,42 @@ type Marker interface {
 }
 
 // writeCounts counts the requests that change the kernel.
-type writeCounts struct{ ipvs, routes int }
+type writeCounts struct {
+	ipvs, routes int
+	ipvsTime     time.Duration
+}
 
 func (c *writeCounts) total() int { return c.ipvs + c.routes }
 
 type countedServers struct {
 	ipvs.Kernel
 	counts *writeCounts
+	now    func() time.Time
+}
+
+// count is deferred, with the time at which the writes began.
+func (c countedServers) count(writes int, begun time.Time) {
+	c.counts.ipvs += writes
+	c.counts.ipvsTime += c.now().Sub(begun)
 }
 
 func (c countedServers) WriteServer(op ipvs.Op, s ipvs.VirtualServer) error {
-	c.counts.ipvs++
+	defer c.count(1, c.now())
 	return c.Kernel.WriteServer(op, s)
 }
 
 func (c countedServers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.RealServer) error {
-	c.counts.ipvs++
+	defer c.count(1, c.now())
 	return c.Kernel.WriteReal(op, key, r)
 }
 
 func (c countedServers) AddServers(servers []ipvs.VirtualServer) []error {
-	c.counts.ipvs += len(servers)
+	defer c.count(len(servers), c.now())
 	return c.Kernel.AddServers(servers)
 }
 
 func (c countedServers) WriteReals(writes []ipvs.RealWrite) []error {
-	c.counts.ipvs += len(writes)
+	defer c.count(len(writes), c.now())
 	return c.Kernel.WriteReals(writes)
 }
 

@@ -72,7 +72,7 @@ type passState struct {
 // NewWorker returns a Worker, which touches nothing until it is run and given work.
 func NewWorker(kernel Kernel, options Options) *Worker {
 	writes := &writeCounts{}
-	kernel.Servers = countedServers{Kernel: kernel.Servers, counts: writes}
+	kernel.Servers = countedServers{Kernel: kernel.Servers, counts: writes, now: options.Now}
 	kernel.Routes = countedRoutes{Kernel: kernel.Routes, counts: writes}
 	return &Worker{
 		mailbox:     newMailbox(),
@@ -176,7 +176,8 @@ func (w *Worker) finishPass() {
 		zap.Int("failing", len(w.retries)),
 		zap.Int("ipvsWrites", w.writes.ipvs),
 		zap.Int("routeWrites", w.writes.routes),
-		zap.Duration("writing", took))
+		zap.Duration("writing", took),
+		zap.Duration("writingIPVS", w.writes.ipvsTime))
 	w.unposted.Passes = append(w.unposted.Passes, took)
 	w.pass = passState{}
 	*w.writes = writeCounts{}

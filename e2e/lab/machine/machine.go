@@ -91,3 +91,6 @@ func exitCode(err error) (int, error) {
 	}
 	return 0, err
 }
+
+// InGuest reports whether the function runs in a guest, and not on the machine's own kernel. It is valid inside Main.
+func InGuest() bool { return inGuest }

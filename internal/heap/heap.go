@@ -1,4 +1,5 @@
-package main
+// Package heap tunes the garbage collector of an agent.
+package heap
 
 import (
 	"context"
@@ -20,23 +21,24 @@ const (
 	startedPoll = time.Second
 )
 
-// heapPolicy trades memory for time while the agent starts, and time for memory afterwards. GOGC overrides it.
-type heapPolicy struct {
+// Policy trades memory for time while the agent starts, and time for memory afterwards. GOGC overrides it.
+type Policy struct {
 	mu      sync.Mutex
 	percent int // 0 if it is the operator's choice
 }
 
-func newHeapPolicy() *heapPolicy {
+// NewPolicy puts the policy in force for the whole process.
+func NewPolicy() *Policy {
 	if os.Getenv("GOGC") != "" {
-		return &heapPolicy{}
+		return &Policy{}
 	}
 	debug.SetGCPercent(firstGCPercent)
-	policy := &heapPolicy{percent: firstGCPercent}
+	policy := &Policy{percent: firstGCPercent}
 	runtime.AddCleanup(new(*byte), policy.lowerTo, startGCPercent) // it runs after the first collection
 	return policy
 }
 
-func (p *heapPolicy) lowerTo(percent int) {
+func (p *Policy) lowerTo(percent int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if percent < p.percent {
@@ -45,18 +47,18 @@ func (p *heapPolicy) lowerTo(percent int) {
 	}
 }
 
-// shrinkAfter returns a runner that gives back what the start has used, once that is over.
-func (p *heapPolicy) shrinkAfter(programmed func() (rules, all bool)) runner {
-	return func(ctx context.Context) error {
-		for started := false; !started; started, _ = programmed() {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(startedPoll):
-			}
+// ShrinkAfter waits until the agent has started, and then gives back the memory that the start has used.
+func (p *Policy) ShrinkAfter(ctx context.Context, started func() bool) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(startedPoll):
 		}
-		p.lowerTo(steadyGCPercent)
-		debug.FreeOSMemory()
-		return nil
+		if started() {
+			p.lowerTo(steadyGCPercent)
+			debug.FreeOSMemory()
+			return
+		}
 	}
 }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/e2e/lab"
+	kernelipvs "github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
+	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+// timeFloor makes the writes of a cold start with no bookkeeping, each time in a new network namespace.
+// No agent may run.
+func (b *bench) timeFloor(_ *lab.Agent, r results) error {
+	emptied := b.node.Host
+	for range 3 {
+		if _, err := emptied.Run("ipvsadm", "--clear"); err != nil { // all namespaces share the kernel's buckets
+			return err
+		}
+		spare, err := b.Nodes[0].NewPod(b.Name("floor"))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = spare.Remove() }() // only at the end, as the kernel would clear it up during the next
+		if err := spare.Do(func() error { return b.writeFloor(spare.V4, r) }); err != nil {
+			return err
+		}
+		emptied = spare.Host
+	}
+	return nil
+}
+
+// floorWrites are those of some frontends, few enough for each real server to find its virtual server at once.
+type floorWrites struct {
+	routes  []localroute.Route
+	servers []kernelipvs.VirtualServer
+	reals   []kernelipvs.RealWrite
+}
+
+func (b *bench) planFloor(source netip.Addr) (elements []nft.Element, batches []floorWrites) {
+	const frontendsEach = 128
+	var frontends []netip.AddrPort
+	for i := range b.size {
+		frontends = append(frontends, clusterIP(i))
+		if i%balancerEvery == 0 {
+			frontends = append(frontends, balancerIP(i))
+		}
+	}
+	for chunk := range slices.Chunk(frontends, frontendsEach) {
+		var w floorWrites
+		for _, at := range chunk {
+			key := model.FrontendKey{AddrPort: at, Protocol: model.TCP}
+			elements = append(elements, nft.Guard(at.Addr()), nft.Element{Set: nft.Internal, Key: key})
+			w.routes = append(w.routes, localroute.Route{VIP: at.Addr(), Source: source})
+			w.servers = append(w.servers, kernelipvs.VirtualServer{Key: key, Scheduler: model.RoundRobin})
+			for n := range endpointsEach {
+				backend := netip.AddrPortFrom(imaginaryAddr(len(elements)*endpointsEach+n), lab.PodPort)
+				w.reals = append(w.reals, kernelipvs.RealWrite{Key: key, Real: kernelipvs.RealServer{Addr: backend, Weight: 1}})
+			}
+		}
+		batches = append(batches, w)
+	}
+	return elements, batches
+}
+
+func (b *bench) writeFloor(source netip.Addr, r results) error {
+	rules, rulesErr := nft.Open(timeout)
+	routes, routesErr := localroute.Open(timeout)
+	servers, serversErr := kernelipvs.Open(timeout)
+	if err := errors.Join(rulesErr, routesErr, serversErr); err != nil {
+		return err
+	}
+	defer rules.Close()
+	defer routes.Close()
+	defer servers.Close()
+	elements, batches := b.planFloor(source)
+
+	defer r.since(floor, time.Now())
+	if err := rules.Replace(b.ctx, nft.Settings{}, elements); err != nil {
+		return err
+	}
+	for _, w := range batches {
+		results := slices.Concat(routes.PutAll(w.routes), servers.AddServers(w.servers), servers.WriteReals(w.reals))
+		if err := errors.Join(results...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
