@@ -164,7 +164,6 @@ bench: ## Measure Fairlead beside kube-proxy and MetalLB, and the allocator
 	@go run ./e2e/bench -withdrawals
 	@go run ./e2e/bench -hand-back
 	@go run ./e2e/bench -layer2 -repeats 5
-	@go run ./e2e/bench -native
 	go test -run '^$$' -bench . ./internal/agent ./internal/allocator ./internal/ipam
 	go test -run '^$$' -bench SourceRanges -benchtime 5x -timeout 60m ./e2e/kernel
 	go test -run '^$$' -bench SourceRanges -benchtime 15x ./e2e/kernel -native

@@ -38,11 +38,7 @@ func (b *bench) measureNodeWatch(found *record) error {
 	made := 0
 	for i, count := range nodeCounts {
 		progress("watching %d Nodes", count)
-		err := lab.Each(count-made, func(n int) error {
-			_, err := b.Cluster.Core.Nodes().Create(b.ctx, busyNode(made+n), metav1.CreateOptions{})
-			return err
-		})
-		if err != nil {
+		if err := lab.Each(count-made, func(n int) error { return b.register(busyNode(made + n)) }); err != nil {
 			return err
 		}
 		made = count
@@ -56,6 +52,18 @@ func (b *bench) measureNodeWatch(found *record) error {
 	}
 	return b.Cluster.Core.Nodes().DeleteCollection(b.ctx, metav1.DeleteOptions{},
 		metav1.ListOptions{LabelSelector: benchNodes})
+}
+
+// register writes the status apart, as a kubelet does. That makes the record of who manages each field.
+func (b *bench) register(node *corev1.Node) error {
+	nodes := b.Cluster.Core.Nodes()
+	stored, err := nodes.Create(b.ctx, &corev1.Node{ObjectMeta: node.ObjectMeta}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	stored.Status = node.Status
+	_, err = nodes.UpdateStatus(b.ctx, stored, metav1.UpdateOptions{FieldManager: "kubelet"})
+	return err
 }
 
 func (b *bench) timeNodeWatch(r results) (err error) {

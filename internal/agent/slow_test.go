@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"cmp"
 	"net/netip"
 	"testing"
 	"time"
@@ -16,7 +17,8 @@ import (
 type slowLookups struct {
 	localroute.Kernel
 	now    *time.Time
-	during func() // if set, it is called in each lookup
+	each   time.Duration // if set, a lookup takes this long instead
+	during func()        // if set, it is called in each lookup
 }
 
 func (k *slowLookups) wrap(kernel *dataplane.Kernel) {
@@ -28,7 +30,7 @@ func (k *slowLookups) Local(vip netip.Addr) (bool, error) {
 	if k.during != nil {
 		k.during()
 	}
-	*k.now = k.now.Add(dataplane.AuditInterval / 16)
+	*k.now = k.now.Add(cmp.Or(k.each, dataplane.AuditInterval/16))
 	return k.Kernel.Local(vip)
 }
 
@@ -96,36 +98,32 @@ func TestBusyWorkerWithASlowAuditSoonFindsAFlush(t *testing.T) {
 	}
 }
 
-func TestAuditShrinksOnlyWhileItKeepsChangesWaiting(t *testing.T) {
-	r := newRig(t, busyWorld(1000))
+func TestAuditReadsLessOnlyWhileItKeepsChangesWaiting(t *testing.T) {
+	w := webWorld(near)
+	for i := range 100 {
+		w.addService(1000+i, 100)
+	}
+	r := newRig(t, w)
 	lookups := &slowLookups{now: &r.now}
 	r.wrapKernel = lookups.wrap
 	r.start()
-	auditTime := func() time.Duration {
-		r.now = r.now.Add(dataplane.AuditInterval)
-		begun := r.now
-		r.work()
-		return r.now.Sub(begun)
+	realServersRead := func() int {
+		r.wait(5 * dataplane.AuditInterval) // for the audit to adjust
+		before := r.kernel.RealServersRead
+		r.wait(10 * dataplane.AuditInterval)
+		return r.kernel.RealServersRead - before
 	}
-	full := auditTime()
+	full := realServersRead()
 
 	// Each change arrives while an audit is under way, and so finds the queue empty.
-	var busy time.Duration
-	for n := range 5 {
-		lookups.during = func() {
-			r.setWeb(near, model.Endpoint{Addr: numbered(220, n), Ready: true})
-			r.decide()
-		}
-		busy = auditTime()
-		lookups.during = nil
-		r.settle()
+	lookups.during = func() {
+		r.setWeb(near, model.Endpoint{Addr: numbered(220, int(r.now.UnixMilli()%1000)), Ready: true})
+		r.decide()
 	}
-	var idle time.Duration
-	for range 5 {
-		idle = max(idle, auditTime()) // the last sample of a round is short
-	}
-	if busy > full/4 || idle != full {
-		t.Errorf("an audit took %s at first, %s among changes, and %s after them", full, busy, idle)
+	busy := realServersRead()
+	lookups.during = nil
+	if idle := realServersRead(); busy > full/3 || idle < full*9/10 {
+		t.Errorf("the audits read %d real servers at first, %d among changes, and %d after them", full, busy, idle)
 	}
 }
 

@@ -16,22 +16,26 @@ import (
 const (
 	// AuditInterval is the time from the end of one audit to the start of the next.
 	AuditInterval = time.Second
-	// maxSample is how many frontends an audit looks at, unless it keeps writes waiting for longer than slowAudit.
-	// The sample shrinks then, and the interval stays: a flush of a whole table shows in any frontend.
-	maxSample = 32
-	minSample = 4
-	slowAudit = AuditInterval / 10
-	// sampleTime is what looking at a sample may take, which bounds an idle agent's share of a slow CPU.
+	// maxSample is how many frontends an audit looks at, if they fit into sampleTime. That bounds an idle agent's
+	// share of a slow CPU. The interval stays: a flush of a whole table shows in any frontend.
+	maxSample  = 32
+	minSample  = 4
 	sampleTime = AuditInterval / 200
+	// maxSampledServers is the most real servers that are read with their frontend. More than that wait for credit.
+	maxSampledServers = 8
 )
 
-// The audit's other reads, for each frontend of the sample.
+// The audit's other reads are for each unit of its effort. That is halved when it keeps writes waiting for slowAudit.
 const (
-	// realServersPerSampled is how many real servers it reads, on average.
-	realServersPerSampled = 8
+	maxEffort = 32
+	minEffort = 4
+	slowAudit = AuditInterval / 10
+
+	// realServersPerEffort is how many real servers of large frontends it reads, on average.
+	realServersPerEffort = 8
 	// These bound the reads that count draining connections. A node's drain can touch thousands of frontends.
-	drainPollsPerSampled = 2
-	drainReadsPerSampled = 32
+	drainPollsPerEffort = 2
+	drainReadsPerEffort = 32
 )
 
 // auditState is where the audit stands. IPVS sends no events, so the audit goes round all
@@ -40,8 +44,7 @@ const (
 type auditState struct {
 	ended      time.Time
 	sampleSize int
-	// affordable is how many frontends fit into sampleTime, by the last audit's pace.
-	affordable int
+	effort     int
 	// round is what is left of the present round.
 	round []*frontendState
 	// credit is how many real servers may be read. A large frontend waits until enough has built up.
@@ -78,16 +81,16 @@ func (w *Worker) runAudit(now time.Time) {
 	w.audit.ended = w.options.Now()
 	writesWait := w.queue.size > 0 || w.hasChanges()
 	if writesWait && w.audit.ended.Sub(now) > slowAudit {
-		w.audit.sampleSize = max(w.audit.sampleSize/2, minSample)
+		w.audit.effort = max(w.audit.effort/2, minEffort)
 	} else {
-		w.audit.sampleSize = min(w.audit.sampleSize*2, maxSample)
+		w.audit.effort = min(w.audit.effort*2, maxEffort)
 	}
 }
 
 func (a *auditState) notePace(frontends int, took time.Duration) {
 	if frontends > 0 {
 		each := max(took/time.Duration(frontends), 1)
-		a.affordable = max(int(sampleTime/each), minSample)
+		a.sampleSize = min(max(int(sampleTime/each), minSample), maxSample)
 	}
 }
 
@@ -95,7 +98,7 @@ func (a *auditState) notePace(frontends int, took time.Duration) {
 func (w *Worker) nextSample() []*frontendState {
 	var sample []*frontendState
 	restarted := false
-	for len(sample) < min(w.audit.sampleSize, w.audit.affordable) {
+	for len(sample) < w.audit.sampleSize {
 		if len(w.audit.round) == 0 {
 			if restarted || len(sample) > 0 {
 				break
@@ -183,10 +186,10 @@ func (w *Worker) repairMissingRoutes(first netip.Addr) error {
 }
 
 func (w *Worker) auditServers(sample []*frontendState) error {
-	w.audit.credit += realServersPerSampled * w.audit.sampleSize
+	w.audit.credit += realServersPerEffort * w.audit.effort
 	for _, s := range sample {
 		check := w.servers.Check
-		if w.servers.Size(s.key) > realServersPerSampled {
+		if w.servers.Size(s.key) > maxSampledServers {
 			check = w.servers.CheckPresence
 			if !s.awaitsAudit {
 				s.awaitsAudit = true
@@ -274,8 +277,8 @@ func (w *Worker) repairMissingServers(first *frontendState) error {
 
 // auditDrains lets go of the real servers whose connections have ended, or whose time is up.
 func (w *Worker) auditDrains(now time.Time) error {
-	due, polled := w.servers.Draining(now, drainPollsPerSampled*w.audit.sampleSize)
-	readsLeft := drainReadsPerSampled * w.audit.sampleSize
+	due, polled := w.servers.Draining(now, drainPollsPerEffort*w.audit.effort)
+	readsLeft := drainReadsPerEffort * w.audit.effort
 	var err error
 	for _, key := range polled {
 		if readsLeft <= 0 || err != nil {
@@ -299,7 +302,7 @@ func (w *Worker) auditDrains(now time.Time) error {
 
 // auditForeign looks at some of the other programs' virtual servers. A map's order makes it others each time.
 func (w *Worker) auditForeign() error {
-	left := w.audit.sampleSize
+	left := w.audit.effort
 	for key := range w.foreign {
 		if left == 0 {
 			break

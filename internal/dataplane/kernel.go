@@ -60,32 +60,31 @@ func (c *writeCounts) total() int { return c.ipvs + c.routes }
 type countedServers struct {
 	ipvs.Kernel
 	counts *writeCounts
-	now    func() time.Time
 }
 
 // count is deferred, with the time at which the writes began.
 func (c countedServers) count(writes int, begun time.Time) {
 	c.counts.ipvs += writes
-	c.counts.ipvsTime += c.now().Sub(begun)
+	c.counts.ipvsTime += time.Since(begun)
 }
 
 func (c countedServers) WriteServer(op ipvs.Op, s ipvs.VirtualServer) error {
-	defer c.count(1, c.now())
+	defer c.count(1, time.Now())
 	return c.Kernel.WriteServer(op, s)
 }
 
 func (c countedServers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.RealServer) error {
-	defer c.count(1, c.now())
+	defer c.count(1, time.Now())
 	return c.Kernel.WriteReal(op, key, r)
 }
 
 func (c countedServers) AddServers(servers []ipvs.VirtualServer) []error {
-	defer c.count(len(servers), c.now())
+	defer c.count(len(servers), time.Now())
 	return c.Kernel.AddServers(servers)
 }
 
 func (c countedServers) WriteReals(writes []ipvs.RealWrite) []error {
-	defer c.count(len(writes), c.now())
+	defer c.count(len(writes), time.Now())
 	return c.Kernel.WriteReals(writes)
 }
 

@@ -72,7 +72,7 @@ type passState struct {
 // NewWorker returns a Worker, which touches nothing until it is run and given work.
 func NewWorker(kernel Kernel, options Options) *Worker {
 	writes := &writeCounts{}
-	kernel.Servers = countedServers{Kernel: kernel.Servers, counts: writes, now: options.Now}
+	kernel.Servers = countedServers{Kernel: kernel.Servers, counts: writes}
 	kernel.Routes = countedRoutes{Kernel: kernel.Routes, counts: writes}
 	return &Worker{
 		mailbox:     newMailbox(),
@@ -92,7 +92,7 @@ func newKernelState(kernel Kernel, options Options) kernelState {
 		servers:   ipvs.NewTable(kernel.Servers, options.GracefulPeriod-AuditInterval),
 		frontends: map[model.FrontendKey]*frontendState{},
 		retries:   map[model.FrontendKey]retry{},
-		audit:     auditState{sampleSize: maxSample, affordable: maxSample, sysctlErrs: map[string]error{}},
+		audit:     auditState{sampleSize: maxSample, effort: maxEffort, sysctlErrs: map[string]error{}},
 	}
 }
 

@@ -21,6 +21,9 @@ var SourceAddrs = []netip.Addr{
 	netip.MustParseAddr("fd00:1::11"), netip.MustParseAddr("fd00:1::12"),
 }
 
+// unusableSources are addresses that it must not have.
+var unusableSources = model.PerFamily[netip.Addr]{netip.MustParseAddr("10.0.1.99"), netip.MustParseAddr("fd00:1::99")}
+
 // sample is addresses of one family.
 type sample struct {
 	vip          netip.Addr
@@ -47,17 +50,23 @@ func (s sample) key(protocol model.Protocol) model.FrontendKey {
 // RunContract tests a kernel that holds nothing of Fairlead's yet.
 func RunContract(t *testing.T, k dataplane.Kernel) {
 	t.Run("no table", func(t *testing.T) { testNoTable(t, k.Rules) })
+	t.Run("long batches", func(t *testing.T) { testLongBatches(t, k.Servers, samples[model.IPv4]) })
 	for family, s := range samples {
 		t.Run(model.Family(family).String(), func(t *testing.T) {
 			t.Run("elements", func(t *testing.T) { testElements(t, k.Rules, s) })
 			t.Run("collisions", func(t *testing.T) { testCollisions(t, k.Rules, s) })
 			t.Run("many elements", func(t *testing.T) { testManyElements(t, k.Rules, s) })
 			t.Run("routes", func(t *testing.T) { testRoutes(t, k.Routes, s) })
+			t.Run("route batches", func(t *testing.T) { testRouteBatches(t, k.Routes, s) })
 			t.Run("ledger", func(t *testing.T) { testOwnedServers(t, k.Owned, s.key(model.SCTP)) })
 			for _, protocol := range model.Protocols {
 				key := s.key(protocol)
 				t.Run(protocol.String()+" virtual servers", func(t *testing.T) { testServers(t, k.Servers, key) })
 				t.Run(protocol.String()+" real servers", func(t *testing.T) { testReals(t, k.Servers, key, s.backend) })
+				t.Run(protocol.String()+" batches", func(t *testing.T) {
+					testServerBatches(t, k.Servers, key)
+					testRealBatches(t, k.Servers, key, s.backend)
+				})
 			}
 		})
 	}

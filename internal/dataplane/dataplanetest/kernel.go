@@ -5,6 +5,7 @@ package dataplanetest
 import (
 	"maps"
 	"net/netip"
+	"syscall"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/linux/conntrack"
@@ -132,6 +133,9 @@ func (k routes) List() (map[netip.Addr]netip.Addr, error) { return maps.Clone(k.
 
 func (k routes) Put(vip, source netip.Addr) error {
 	return k.write(Write{Routes, vip}, func() error {
+		if source == unusableSources[model.FamilyOf(vip)] {
+			return syscall.EINVAL
+		}
 		k.Routes[vip] = source
 		return nil
 	})

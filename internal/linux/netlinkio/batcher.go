@@ -18,14 +18,14 @@ var ErrUnconfirmed = errors.New("the kernel's answer was lost")
 // Batcher sends requests that get no reply, many in one call. The kernel runs them in order, goes on after
 // one that fails, and answers only the failures. A Batcher is not safe for concurrent use.
 type Batcher struct {
-	dial    func() (*netlink.Conn, error)
-	timeout time.Duration
-	conn    *netlink.Conn // nil until it is needed, and after an answer was lost
+	protocol int
+	timeout  time.Duration
+	conn     *netlink.Conn // nil until it is needed, and after an answer was lost
 }
 
 // NewBatcher returns a Batcher for a netlink protocol. It opens its socket when it first sends.
 func NewBatcher(protocol int, timeout time.Duration) *Batcher {
-	return &Batcher{timeout: timeout, dial: func() (*netlink.Conn, error) { return dial(protocol) }}
+	return &Batcher{protocol: protocol, timeout: timeout}
 }
 
 func dial(protocol int) (*netlink.Conn, error) {
@@ -62,7 +62,7 @@ func (b *Batcher) Send(requests []netlink.Message) []error {
 
 func (b *Batcher) exchange(requests []netlink.Message) (_ []error, err error) {
 	if b.conn == nil {
-		b.conn, err = b.dial()
+		b.conn, err = dial(b.protocol)
 		if err != nil {
 			return nil, err
 		}
