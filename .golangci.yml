@@ -26,7 +26,7 @@ linters:
             - {pkg: github.com/osrg/gobgp, desc: GoBGP stays inside internal/bgp}
         # The layers of docs/development/architecture.md. Each rule lists what its packages may import of our own.
         values:
-          files: ["**/internal/{api,heap,logging,model,problem,status}/*.go", "!$test"]
+          files: ["**/internal/{api,logging,model,problem,status}/*.go", "!$test"]
           list-mode: lax
           allow: [&model github.com/fairlead-lb/fairlead/internal/model$]
           deny: &no-drivers

@@ -14,8 +14,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/cli/command"
 	"github.com/fairlead-lb/fairlead/internal/config"
 	"github.com/fairlead-lb/fairlead/internal/handover"
-	"github.com/fairlead-lb/fairlead/internal/heap"
 	"github.com/fairlead-lb/fairlead/internal/kube/client"
+	"github.com/fairlead-lb/fairlead/internal/linux/heap"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
 	"github.com/fairlead-lb/fairlead/internal/logging"
 )

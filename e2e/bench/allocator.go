@@ -29,7 +29,7 @@ func (b *bench) measureAllocator(found *record) error {
 			return err
 		}
 		measured := results{eachAssignment: times}
-		measured.addBytes(memory, bytes)
+		measured.addBytes(allocatorMemory, bytes)
 		found.add(allocatorSubjects()[i], measured)
 	}
 	return nil

@@ -169,8 +169,9 @@ func (b *bench) awaitServed() error {
 }
 
 func (b *bench) awaitAnswers(frontends ...netip.AddrPort) error {
+	const patience = 100 * time.Millisecond // a SYN that meets a half-written frontend may get no answer
 	for _, at := range frontends {
-		if err := await(b.client.Connects(at, lab.Within(probeTimeout))); err != nil {
+		if err := await(b.client.Connects(at, lab.Within(patience))); err != nil {
 			return fmt.Errorf("the Service at %s: %w", at, err)
 		}
 	}

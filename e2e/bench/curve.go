@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 	"github.com/fairlead-lb/fairlead/e2e/lab/machine"
@@ -14,20 +15,21 @@ type step func(*lab.Agent, results) error
 // measureCurve is one whole run in the lab. Each timed start has a node whose IPVS is as after a reboot.
 func (b *bench) measureCurve(found *record) error {
 	found.InGuest = machine.InGuest()
-	if err := b.prepareCluster(fairlead, nftables); err != nil {
+	if err := b.prepareCluster(fairlead, nftables, ipvs); err != nil {
 		return err
 	}
 	small, middle, large := *compared/curveStep, *compared, *compared*curveStep
-	common := []step{b.timeRemoteChanges, b.timePackets}
-	own := append(common, b.timeLocalChanges, b.timeNewServices, b.timeFlows, b.timeWithdrawals, readMemoryInUse,
-		b.timeIdling)
-	common = append(common, readMemoryInUse)
+	common := []step{b.timeRemoteChanges, b.timePackets, readMemoryInUse}
+	own := []step{
+		b.timeRemoteChanges, b.timePackets, b.timeLocalChanges, b.timeNewServices, b.timeFlows, b.timeWithdrawals,
+		readMemoryInUse, b.timeIdling,
+	}
 	for _, t := range []trial{
 		{fairlead, small, 0, own},
 		{nftables, middle, 0, common},
-		{fairlead, middle, 1, append(own, b.countWork, b.timePath(found), b.timeFloor)},
+		{fairlead, middle, 1, slices.Concat(own, []step{b.countWork, b.timePath(found), b.timeFloor})},
 		{ipvs, middle, 2, common},
-		{fairlead, large, 0, append(own, b.timeServersRepair)},
+		{fairlead, large, 0, slices.Concat(own, []step{b.timeServersRepair})},
 	} {
 		if err := b.try(t, found); err != nil {
 			return fmt.Errorf("%s: %w", t.at(t.size), err)
@@ -85,7 +87,7 @@ func (b *bench) prepareCluster(proxies ...proxy) error {
 			return err
 		}
 		if p == withoutIPVS {
-			_, err = awaitLine(agent, firstPassMessage)
+			_, err = awaitFirstPass(agent)
 		} else {
 			err = await(b.client.Connects(dnsAddr, lab.Within(probeTimeout)))
 		}

@@ -13,23 +13,24 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// timeFloor makes the writes of a cold start with no bookkeeping, each time in a new network namespace.
-// No agent may run.
+// timeFloor makes the writes of a cold start through Fairlead's drivers, with no bookkeeping,
+// each time in a new network namespace. No agent may run.
 func (b *bench) timeFloor(_ *lab.Agent, r results) error {
-	emptied := b.node.Host
+	// All namespaces share the kernel's buckets. They stay, or it would clear them up during a later measurement.
+	if _, err := b.node.Run("ipvsadm", "--clear"); err != nil {
+		return err
+	}
 	for range 3 {
-		if _, err := emptied.Run("ipvsadm", "--clear"); err != nil { // all namespaces share the kernel's buckets
-			return err
-		}
 		spare, err := b.Nodes[0].NewPod(b.Name("floor"))
 		if err != nil {
 			return err
 		}
-		defer func() { _ = spare.Remove() }() // only at the end, as the kernel would clear it up during the next
 		if err := spare.Do(func() error { return b.writeFloor(spare.V4, r) }); err != nil {
 			return err
 		}
-		emptied = spare.Host
+		if _, err := spare.Run("ipvsadm", "--clear"); err != nil {
+			return err
+		}
 	}
 	return nil
 }

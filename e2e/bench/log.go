@@ -23,6 +23,7 @@ type line struct {
 	What        string
 	Writing     logDuration
 	WritingIPVS logDuration
+	Failing     int
 	IPVSWrites  int
 	RouteWrites int
 }
@@ -54,6 +55,15 @@ func lines(agent *lab.Process, message string) []line {
 		}
 	}
 	return found
+}
+
+// awaitFirstPass fails if that left a frontend unwritten.
+func awaitFirstPass(agent *lab.Agent) (line, error) {
+	pass, err := awaitLine(agent, firstPassMessage)
+	if err == nil && pass.Failing > 0 {
+		err = fmt.Errorf("%d frontends failed in the first pass", pass.Failing)
+	}
+	return pass, err
 }
 
 // awaitLine returns the first line with the message. It gives up if the agent ends.

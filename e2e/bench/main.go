@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	native   = flag.Bool("native", false, "with -once, measure what needs no IPVS, on the machine's own kernel")
+	native   = flag.Bool("native", false, "measure only what needs no IPVS, on the machine's own kernel")
 	once     = flag.Bool("once", false, "make one whole run, and print its figures as JSON")
 	compared = flag.Int("services", 2000,
 		"the size at which the proxies are compared; the curve has a tenth of it and ten times it")
@@ -106,6 +106,10 @@ func compare() (err error) {
 	r.native, err = runWhole("-native")
 	if err != nil {
 		return err
+	}
+	if *native {
+		r.printNative()
+		return nil
 	}
 	r.lab, err = runWhole()
 	if err == nil {

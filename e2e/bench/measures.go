@@ -45,7 +45,8 @@ const (
 	serversRepair measure = "Repair after `ipvsadm --clear`"
 	urgentRepair  measure = "Of that, until DNS and every load balancer IP are served"
 
-	eachAssignment measure = "Time for each assignment"
+	eachAssignment  measure = "Time for each assignment"
+	allocatorMemory measure = "Anonymous memory after the assignments"
 
 	nodesRead        measure = "Until the agent has started"
 	heartbeatBytes   measure = "Bytes to each agent for a heartbeat"
@@ -56,7 +57,7 @@ const (
 
 func (m measure) unit() func(float64) string {
 	switch m {
-	case memory, peakMemory, memoryInUse:
+	case memory, peakMemory, memoryInUse, allocatorMemory:
 		return mebibytes
 	case idleShare:
 		return percent

@@ -73,7 +73,7 @@ func (b *bench) timeNodeWatch(r results) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, agent.Kill(), b.wipe()) }()
-	pass, err := awaitLine(agent, firstPassMessage)
+	pass, err := awaitFirstPass(agent)
 	if err != nil {
 		return err
 	}

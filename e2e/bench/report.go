@@ -18,7 +18,10 @@ func (s sample) quantile(q float64) float64 {
 	return slices.Sorted(slices.Values(s))[max(0, int(math.Ceil(q*float64(len(s))))-1)]
 }
 
-func (s sample) median() float64 { return s.quantile(0.5) }
+func (s sample) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
 
 // format gives the median, and the 10th to the 90th percentile.
 func (s sample) format(unit func(float64) string) string {
@@ -33,9 +36,7 @@ func (s sample) overRuns(unit func(float64) string) string {
 	case 1:
 		return unit(s[0])
 	}
-	sorted := slices.Sorted(slices.Values(s))
-	median := (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
-	return fmt.Sprintf("%s (%s to %s)", unit(median), unit(slices.Min(s)), unit(slices.Max(s)))
+	return fmt.Sprintf("%s (%s to %s)", unit(s.median()), unit(slices.Min(s)), unit(slices.Max(s)))
 }
 
 func seconds(value float64) string {
@@ -49,6 +50,8 @@ func mebibytes(value float64) string { return fmt.Sprintf("%.1f MiB", value) }
 func perSecond(value float64) string { return fmt.Sprintf("%.0f/s", value) }
 func multiple(value float64) string  { return fmt.Sprintf("%.2f", value) }
 func percent(value float64) string   { return fmt.Sprintf("%.1f%%", value) }
+
+func share(value float64) string { return fmt.Sprintf("%.0f%%", 100*value) }
 
 func times(ratio float64) string {
 	if ratio >= 10 {

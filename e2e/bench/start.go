@@ -31,7 +31,7 @@ func (b *bench) timeColdStart(r results) (*lab.Agent, error) {
 		err = b.timeOwnStart(agent, begun, r)
 	case withoutIPVS:
 		var pass line
-		pass, err = awaitLine(agent, firstPassMessage)
+		pass, err = awaitFirstPass(agent)
 		r.add(coldStart, pass.Time.Sub(begun).Seconds())
 	default:
 		err = b.awaitServed()
@@ -52,7 +52,7 @@ func (b *bench) timeOwnStart(agent *lab.Agent, begun time.Time, r results) error
 		return err
 	}
 	served := time.Since(begun)
-	pass, err := awaitLine(agent, firstPassMessage)
+	pass, err := awaitFirstPass(agent)
 	if err != nil {
 		return err
 	}

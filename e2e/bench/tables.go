@@ -15,64 +15,15 @@ func (r report) print() {
 	if r.lab[0].InGuest {
 		place = "in a guest"
 	}
-	fmt.Printf("Each figure is the median of %d whole runs, with their range. Unless marked native, it is from the lab, %s.\n",
-		len(r.lab), place)
+	fmt.Printf("Each figure is the median of %d whole runs, with their range. "+
+		"Unless marked native, it is from the lab, %s.\n", len(r.lab), place)
 	r.printTargets()
 	r.printComparison()
-	r.printNative()
 	r.printCurve()
 	r.printPath()
 	printTable(r.lab, "Work and repair", []string{fairlead.at(*compared)},
 		restartWrites, endpointWrites, noisePasses, rulesRepair, routesRepair)
-	printTable(r.native, "The Node watch, natively", nodeSubjects(),
-		nodesRead, memory, heartbeatCPU, heartbeatBytes, metadataBytes, clusterBandwidth)
-	printTable(r.native, "The allocator, natively", allocatorSubjects(), eachAssignment, memory)
-}
-
-// target is a figure that has a bound.
-type target struct {
-	title   string
-	reading reading
-	unit    func(float64) string
-	atLeast bool
-	bound   float64
-}
-
-func targets() []target {
-	own, large := fairlead.at(*compared), fairlead.at(*compared*curveStep)
-	better := least(of(nftables.at(*compared), coldStart), of(ipvs.at(*compared), coldStart))
-	share := func(value float64) string { return fmt.Sprintf("%.0f%%", 100*value) }
-	urgentWrites := reading(func(r record) float64 { return of(large, urgentServed)(r) - of(large, beforeWrites)(r) })
-	atOwn, atLarge := fmt.Sprint(", at ", *compared), fmt.Sprint(", at ", *compared*curveStep)
-	return []target{
-		{"Times as fast to start as the better kube-proxy mode" + atOwn, better.over(of(own, coldStart)), times, true, 10},
-		{"Times as long to start ten times as many", of(large, coldStart).over(of(own, coldStart)), multiple, false, 11},
-		{"A start's writes, against a batched bare loop" + atOwn, of(own, kernelWrites).over(of(own, floor)), multiple, false, 1.3},
-		{"Share of the start until DNS and the load balancer IPs" + atLarge, of(large, urgentServed).over(of(large, coldStart)), share, false, 0.2},
-		{"The same, counted from the first write", urgentWrites.over(of(large, kernelWrites)), share, false, 0.2},
-		{"Repair after `ipvsadm --clear`, in cold starts" + atLarge, of(large, serversRepair).over(of(large, coldStart)), multiple, false, 2},
-		{"The same, until DNS and the load balancer IPs", of(large, urgentRepair).over(of(large, coldStart)), multiple, false, 2},
-		{"Memory after the start" + atLarge, of(large, memory), mebibytes, false, 60},
-		{"Share of a core when idle" + atOwn, of(own, idleShare), percent, false, 2},
-		{"Share of a core when idle" + atLarge, of(large, idleShare), percent, false, 2},
-		{"Connections a second, against the nftables mode", of(own, relativeRate).over(of(nftables.at(*compared), relativeRate)), multiple, true, 1},
-	}
-}
-
-func (r report) printTargets() {
-	table("Target", "Measured", "Wanted", "Met")
-	for _, t := range targets() {
-		measured := t.reading.in(r.lab)
-		wanted, met := "at most ", measured.median() <= t.bound
-		if t.atLeast {
-			wanted, met = "at least ", measured.median() >= t.bound
-		}
-		verdict := "no"
-		if met {
-			verdict = "yes"
-		}
-		row(t.title, measured.overRuns(t.unit), wanted+t.unit(t.bound), verdict)
-	}
+	r.printNative()
 }
 
 func printTable(runs []record, title string, subjects []string, measures ...measure) {
@@ -100,17 +51,19 @@ func (r report) printComparison() {
 	}
 }
 
-// printNative is needed only where the lab itself is not native.
 func (r report) printNative() {
-	if !r.lab[0].InGuest {
-		return
-	}
 	printTable(r.native, "Natively", []string{withoutIPVS.at(*compared), nftables.at(*compared)},
 		coldStart, remoteChange, cpuPerChange)
-	own := fairlead.at(*compared)
-	inIPVS := of(own, ipvsWrites).over(of(own, coldStart)).in(r.lab)
-	fmt.Printf("\nFairlead's column leaves out the IPVS writes, which are %s of its emulated start.\n",
-		inIPVS.overRuns(func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }))
+	fmt.Println("\nFairlead's column also leaves out its checks of the host and its listeners.",
+		"Its times end when it logs the last write, and kube-proxy's when packets show it.")
+	if len(r.lab) > 0 {
+		own := fairlead.at(*compared)
+		inIPVS := of(own, ipvsWrites).over(of(own, coldStart)).in(r.lab)
+		fmt.Printf("The IPVS writes are %s of its start in the lab.\n", inIPVS.overRuns(share))
+	}
+	printTable(r.native, "The Node watch, natively", nodeSubjects(),
+		nodesRead, memory, heartbeatCPU, heartbeatBytes, metadataBytes, clusterBandwidth)
+	printTable(r.native, "The allocator, natively", allocatorSubjects(), eachAssignment, allocatorMemory)
 }
 
 func (r report) printCurve() {

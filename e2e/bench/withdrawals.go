@@ -105,7 +105,7 @@ func (r *loadRun) startCold() error {
 	if err != nil {
 		return err
 	}
-	if _, err := awaitLine(r.agent, firstPassMessage); err != nil {
+	if _, err := awaitFirstPass(r.agent); err != nil {
 		return err
 	}
 	return r.awaitAllRoutes()
@@ -200,7 +200,7 @@ func (r *loadRun) timeRestart() error {
 	if err != nil {
 		return err
 	}
-	pass, err := awaitLine(r.agent, firstPassMessage)
+	pass, err := awaitFirstPass(r.agent)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (b *bench) countWork(old *lab.Agent, r results) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, agent.Kill()) }()
-	restart, err := awaitLine(agent, firstPassMessage)
+	restart, err := awaitFirstPass(agent)
 	if err != nil {
 		return err
 	}

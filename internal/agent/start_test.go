@@ -9,6 +9,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -88,7 +89,13 @@ func TestBadEndpointInABatchFailsAlone(t *testing.T) {
 	const bad = 7
 	w := plainWorld(20)
 	w.slices[w.serviceName(bad)].Endpoints[2].Addr = dataplanetest.Broadcast
-	r := newRig(t, w).start()
+	counter := &sendCounter{}
+	r := newRig(t, w)
+	r.wrapKernel = counter.wrap
+	r.start()
+	if counter.sends > 10 {
+		t.Fatalf("it took %d sends, and so was no batch", counter.sends)
+	}
 	for i := range 20 {
 		state, reals := model.Serving, 5
 		if i == bad {
@@ -121,11 +128,80 @@ func TestBatchWhoseAnswersAreLostIsReadBack(t *testing.T) {
 	counter := &sendCounter{loseAnswer: true}
 	r := newRig(t, plainWorld(100))
 	r.wrapKernel = counter.wrap
-	r.start()
+	r.replaceAgent()
+	r.decide()
+	r.work()
+	r.decide()
+	for key, report := range r.forwarder.reports {
+		if report.State.Served() && len(r.kernel.Servers[key].Reals) != 5 {
+			t.Errorf("%s is reported served, and has %v", key, r.kernel.Servers[key].Reals)
+		}
+	}
+	r.settle()
 	if counter.loseAnswer || len(r.events) > 0 {
 		t.Errorf("no answer was lost, or there are the Events %v", r.events)
 	}
 	r.checkEquals(newRig(t, r.world).start(), 0)
+}
+
+// hang is a kernel that stops answering at the first batch for one of its parts.
+type hang struct {
+	part     dataplanetest.Part
+	now      *time.Time
+	timeouts int
+}
+
+func (h *hang) wait() error {
+	h.timeouts++
+	*h.now = h.now.Add(20 * time.Second)
+	return ipvs.ErrTimeout
+}
+
+type hungRoutes struct {
+	localroute.Kernel
+	*hang
+}
+
+func (k hungRoutes) PutAll(routes []localroute.Route) []error {
+	if k.part != dataplanetest.Routes {
+		return k.Kernel.PutAll(routes)
+	}
+	return slices.Repeat([]error{k.wait()}, len(routes))
+}
+
+type hungServers struct {
+	ipvs.Kernel
+	*hang
+}
+
+func (k hungServers) AddServers(servers []ipvs.VirtualServer) []error {
+	if k.part != dataplanetest.Servers {
+		return k.Kernel.AddServers(servers)
+	}
+	return slices.Repeat([]error{k.wait()}, len(servers))
+}
+
+func TestBatchEndsAtItsFirstTimeout(t *testing.T) {
+	for _, part := range []dataplanetest.Part{dataplanetest.Routes, dataplanetest.Servers} {
+		r := newRig(t, plainWorld(100))
+		h := &hang{part: part, now: &r.now}
+		r.wrapKernel = func(k *dataplane.Kernel) {
+			k.Routes = hungRoutes{k.Routes, h}
+			k.Servers = hungServers{k.Servers, h}
+		}
+		r.kernel.Intercept = func(_ dataplanetest.Write, do func() error) error {
+			if h.timeouts > 0 {
+				return h.wait()
+			}
+			return do()
+		}
+		r.replaceAgent()
+		r.decide()
+		r.work()
+		if h.timeouts != 1 {
+			t.Errorf("when the %s hang, one step waits for %d timeouts", part, h.timeouts)
+		}
+	}
 }
 
 func TestDNSAndLoadBalancerIPsAreWrittenFirst(t *testing.T) {

@@ -125,11 +125,15 @@ func (w *Worker) noteDrift(drift model.Drift) {
 
 // repair reports frontends as unserved, and only then has them written again.
 func (w *Worker) repair(frontends []*frontendState) {
+	w.reportLost(frontends)
+	w.enqueue(resync, frontends...)
+}
+
+func (w *Worker) reportLost(frontends []*frontendState) {
 	for _, s := range frontends {
 		w.markLost(s)
 	}
 	w.post()
-	w.enqueue(resync, frontends...)
 }
 
 func (w *Worker) auditRules(sample []*frontendState) error {
@@ -271,7 +275,9 @@ func (w *Worker) repairMissingServers(first *frontendState) error {
 	for _, s := range missing {
 		w.servers.Invalidate(s.key)
 	}
-	w.repair(missing)
+	w.reportLost(missing)
+	w.queueInTrashOrder(missing)
+	w.enqueue(resync, missing...)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package dataplane
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -38,13 +39,13 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	var done []written
 	stale := conntrack.Stale{}
 	budget := w.newBudget()
-	created := 0 // the frontends before this one have had most of their writes, and so are finished whatever the time
+	var created []*frontendState
 	for i, s := range b.frontends {
-		if i >= created && i > 0 && budget.Room() == 0 {
-			break
+		if i == 1 && rulesErr == nil { // the first has shown the kernel's pace
+			created = w.create(b.frontends[i:], budget)
 		}
-		if i >= created && rulesErr == nil {
-			created = i + w.create(b.frontends[i:], budget.Room())
+		if i > 0 && budget.Room() == 0 && !slices.Contains(created, s) {
+			continue
 		}
 		if rulesErr != nil && !w.holds(during, s) {
 			w.handleRulesFailure(s, rulesErr)

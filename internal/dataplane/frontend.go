@@ -182,6 +182,7 @@ func (w *Worker) enqueue(to lane, frontends ...*frontendState) {
 // urgencies pick the frontends whose Services go first, in this order.
 var urgencies = []func(*frontendState) bool{
 	(*frontendState).isClusterDNS,
+	func(s *frontendState) bool { return s.announced && s.wanted.Kind.External() },
 	func(s *frontendState) bool { return s.wanted.Kind == model.LoadBalancerIP },
 	func(s *frontendState) bool { return s.announced },
 }

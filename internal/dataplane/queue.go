@@ -83,6 +83,12 @@ func (q *queue) push(to lane, s *frontendState) {
 	q.place(to, s)
 }
 
+// pushAlone is push for a frontend whose place does not depend on the others of its Service.
+func (q *queue) pushAlone(to lane, s *frontendState) {
+	q.push(to, s)
+	delete(q.lanes[to].byService, s.service)
+}
+
 func (q *queue) place(to lane, s *frontendState) {
 	s.lane = to
 	group := q.lanes[to].group(s.service)

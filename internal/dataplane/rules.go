@@ -20,7 +20,7 @@ func (w *Worker) writeRules(ctx context.Context) {
 	// Writing the table drops every element that it is not told of, so the first write has all.
 	// In an empty kernel nothing depends on them yet, and each batch brings its own.
 	all := elements{}
-	if !w.startup.rulesWritten && !w.startup.nothingLeft {
+	if !w.startup.rulesWritten && !w.startup.kernelWasEmpty {
 		for _, s := range w.frontends {
 			w.addTransitional(all, s)
 		}

@@ -22,13 +22,13 @@ import (
 //  4. Switch: take those over in one transaction, if every frontend is served.
 //  5. Prune: remove what is no longer wanted. It shares the queue with step 3, and comes last in it.
 type startup struct {
-	done          bool // steps 1 and 2
-	rulesAdopted  bool // an earlier process's rules are in force, and have yet to be replaced
-	nothingLeft   bool // by an earlier process or another proxy
-	rulesWritten  bool
-	staging       bool
-	firstPassDone bool
-	blockedSaid   bool
+	done           bool // steps 1 and 2
+	rulesAdopted   bool // an earlier process's rules are in force, and have yet to be replaced
+	kernelWasEmpty bool // neither an earlier process nor another proxy had left anything
+	rulesWritten   bool
+	staging        bool
+	firstPassDone  bool
+	blockedSaid    bool
 }
 
 func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]model.FrontendChange) error {
@@ -93,7 +93,7 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 		status.Predecessor = predecessor
 	}
 	w.warnOfUnrecorded(found.unrecorded)
-	w.startup.nothingLeft = mode == nft.Absent && !restarted && !previous.Present && len(found.unrecorded) == 0
+	w.startup.kernelWasEmpty = mode == nft.Absent && !restarted && !previous.Present && len(found.unrecorded) == 0
 
 	w.startup.staging = takeover && len(previous.VIPs) == 0
 	w.setNode(node)

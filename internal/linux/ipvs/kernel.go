@@ -73,7 +73,7 @@ type RealWrite struct {
 
 // Kernel is the IPVS table of one network namespace.
 type Kernel interface {
-	// Servers lists the virtual servers that have an address.
+	// Servers lists the virtual servers that have an address, in the order in which a flush would delete them.
 	Servers() ([]VirtualServer, error)
 	// ReadServer returns one virtual server alone, which costs the same however many real servers it has.
 	ReadServer(model.FrontendKey) (VirtualServer, error)

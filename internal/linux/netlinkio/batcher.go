@@ -12,8 +12,9 @@ import (
 // maxRequests is how many go into one send. The default buffers hold that many, and an error for each.
 const maxRequests = 128
 
-// ErrUnconfirmed is the result of a request whose answer was lost. Only reading shows whether it took effect.
-var ErrUnconfirmed = errors.New("the kernel's answer was lost")
+// ErrUnconfirmed is the result of a request that may not have been sent, or whose answer was lost.
+// Only reading shows whether it took effect.
+var ErrUnconfirmed = errors.New("the kernel has not confirmed the request")
 
 // Batcher sends requests that get no reply, many in one call. The kernel runs them in order, goes on after
 // one that fails, and answers only the failures. A Batcher is not safe for concurrent use.
@@ -46,6 +47,7 @@ func (b *Batcher) Close() {
 }
 
 // Send returns the result of each request: nil, the kernel's errno, or an error that wraps [ErrUnconfirmed].
+// It fills in the requests' headers.
 func (b *Batcher) Send(requests []netlink.Message) []error {
 	results := make([]error, 0, len(requests))
 	for chunk := range slices.Chunk(requests, maxRequests) {

@@ -27,7 +27,17 @@ func TestSlackOnlyShrinks(t *testing.T) {
 			t.Fatalf("after a collection it is %d%%", gcPercent())
 		}
 	}
-	policy.ShrinkAfter(t.Context(), func() bool { return true })
+	asked := 0
+	policy.ShrinkAfter(t.Context(), func() bool {
+		if got := gcPercent(); got != startGCPercent {
+			t.Errorf("during the start it is %d%%", got)
+		}
+		asked++
+		return asked == 2
+	})
+	if asked != 2 {
+		t.Errorf("it asked %d times", asked)
+	}
 	policy.lowerTo(startGCPercent) // as when the first collection is the one that ends the start
 	if got := gcPercent(); got != steadyGCPercent {
 		t.Errorf("after the start it is %d%%", got)

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // How far the heap may grow between two collections, as GOGC gives it.
@@ -23,14 +25,16 @@ const (
 
 // Policy trades memory for time while the agent starts, and time for memory afterwards. GOGC overrides it.
 type Policy struct {
+	overridden bool
+
 	mu      sync.Mutex
-	percent int // 0 if it is the operator's choice
+	percent int
 }
 
 // NewPolicy puts the policy in force for the whole process.
 func NewPolicy() *Policy {
 	if os.Getenv("GOGC") != "" {
-		return &Policy{}
+		return &Policy{overridden: true}
 	}
 	debug.SetGCPercent(firstGCPercent)
 	policy := &Policy{percent: firstGCPercent}
@@ -41,7 +45,7 @@ func NewPolicy() *Policy {
 func (p *Policy) lowerTo(percent int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if percent < p.percent {
+	if !p.overridden && percent < p.percent {
 		p.percent = percent
 		debug.SetGCPercent(percent)
 	}
@@ -57,6 +61,8 @@ func (p *Policy) ShrinkAfter(ctx context.Context, started func() bool) {
 		}
 		if started() {
 			p.lowerTo(steadyGCPercent)
+			// Or the kernel would fill the gaps again, to make huge pages. A refusal costs only that memory.
+			_ = unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0)
 			debug.FreeOSMemory()
 			return
 		}

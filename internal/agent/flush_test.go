@@ -1,0 +1,78 @@
+package agent_test
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
+	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
+)
+
+// hashingKernel lists its virtual servers by a hash of the address, as the real one does.
+type hashingKernel struct {
+	ipvs.Kernel
+	hash func(netip.Addr) byte
+}
+
+func (k *hashingKernel) wrap(kernel *dataplane.Kernel) {
+	k.Kernel = kernel.Servers
+	kernel.Servers = k
+}
+
+func (k *hashingKernel) Servers() ([]ipvs.VirtualServer, error) {
+	servers, err := k.Kernel.Servers()
+	slices.SortFunc(servers, func(a, b ipvs.VirtualServer) int {
+		return cmp.Compare(k.hash(a.Key.Addr()), k.hash(b.Key.Addr()))
+	})
+	return servers, err
+}
+
+const flushedDNS = 1000
+
+// repairOrder flushes a large table, and returns the addresses in the order in which they are complete again.
+func repairOrder(t *testing.T, hash func(netip.Addr) byte) []netip.Addr {
+	w := plainWorld(2000)
+	w.services[w.serviceName(flushedDNS)].Ports[0].Port = 53
+	for i := range 200 {
+		w.services[w.serviceName(1800+i)].LoadBalancerIPs = []netip.Addr{numbered(200, i)}
+	}
+	r := newRig(t, w)
+	r.wrapKernel = (&hashingKernel{hash: hash}).wrap
+	r.start()
+	clear(r.kernel.Servers)
+	var order []netip.Addr
+	for _, write := range slices.Backward(r.wait(dataplane.AuditInterval)) {
+		if write.Part == dataplanetest.Servers && !slices.Contains(order, write.Addr) {
+			order = append(order, write.Addr)
+		}
+	}
+	slices.Reverse(order)
+	r.checkEquals(newRig(t, w).start(), 0)
+	return order
+}
+
+func TestLargeFlushIsRepairedInTheReverseOfItsOrder(t *testing.T) {
+	const frontendsPerBatch = 40 // within one, the order is of little account
+	hash := func(addr netip.Addr) byte { return addr.As4()[3] ^ 0xa7 }
+	order := repairOrder(t, hash)
+	if order[0] != numbered(96, flushedDNS) {
+		t.Errorf("it begins with %s, and not with DNS", order[0])
+	}
+	for i := 1; i+frontendsPerBatch < len(order); i++ {
+		if earlier, later := order[i], order[i+frontendsPerBatch]; hash(earlier) < hash(later) {
+			t.Fatalf("%s comes before %s", earlier, later)
+		}
+	}
+}
+
+func TestLargeFlushBeginsWithTheVIPsWhereTheKernelHashesOtherwise(t *testing.T) {
+	order := repairOrder(t, func(addr netip.Addr) byte { return addr.As4()[3] * 37 })
+	for i := range 200 {
+		if at := slices.Index(order, numbered(200, i)); at < 0 || at > len(order)/4 {
+			t.Fatalf("%s is number %d of %d", numbered(200, i), at, len(order))
+		}
+	}
+}
