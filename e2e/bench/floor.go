@@ -60,7 +60,8 @@ func (b *bench) planFloor(source netip.Addr) (elements []nft.Element, batches []
 			w.servers = append(w.servers, kernelipvs.VirtualServer{Key: key, Scheduler: model.RoundRobin})
 			for n := range endpointsEach {
 				backend := netip.AddrPortFrom(imaginaryAddr(len(elements)*endpointsEach+n), lab.PodPort)
-				w.reals = append(w.reals, kernelipvs.RealWrite{Key: key, Real: kernelipvs.RealServer{Addr: backend, Weight: 1}})
+				server := kernelipvs.RealServer{Addr: backend, Weight: 1}
+				w.reals = append(w.reals, kernelipvs.RealWrite{Op: kernelipvs.Add, Key: key, Real: server})
 			}
 		}
 		batches = append(batches, w)

@@ -157,7 +157,7 @@ func busyNode(i int) *corev1.Node {
 	for _, kind := range []corev1.NodeConditionType{
 		corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeReady,
 	} {
-		condition := corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Message: "the kubelet finds all well"}
+		condition := corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Message: "kubelet finds all well"}
 		if kind == corev1.NodeReady {
 			condition.Status = corev1.ConditionTrue
 		}

@@ -15,7 +15,7 @@ var pathSteps = []struct{ title, script string }{
 	{
 		"And without the chains that every packet passes: IPVS and conntrack alone",
 		// Without any NAT chain, a client's port that reaches one pod through two VIPs would collide.
-		`nft 'flush ruleset; table ip bare { chain postrouting { type nat hook postrouting priority 90; ct state new; }; }'`,
+		`nft 'flush ruleset; table ip bare { chain bare { type nat hook postrouting priority 90; ct state new; }; }'`,
 	},
 }
 

@@ -33,7 +33,8 @@ func (b *bench) timeServersRepair(agent *lab.Agent, r results) error {
 
 // timeOtherRepairs needs an agent that logs its passes: a pod reaches a ClusterIP without the rules.
 func (b *bench) timeOtherRepairs(agent *lab.Agent, r results) error {
-	for m, command := range map[measure]string{rulesRepair: "nft flush ruleset", routesRepair: "ip link del kube-ipvs0"} {
+	commands := map[measure]string{rulesRepair: "nft flush ruleset", routesRepair: "ip link del kube-ipvs0"}
+	for m, command := range commands {
 		if err := awaitQuiet(agent); err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/fairlead-lb/fairlead/e2e/lab"
 )
 
-// trashLife is how long the kernel keeps the real servers that were deleted. It searches them for each one that is added.
+// trashLife is how long the kernel keeps deleted real servers. It searches them for each one that is added.
 const trashLife = 185 * time.Second
 
 func (b *bench) timeColdStart(r results) (*lab.Agent, error) {

@@ -78,7 +78,7 @@ func (r report) printCurve() {
 		remoteChange, remoteRelative, cpuPerChange, localChange, localRelative, newService, newServiceCall,
 		earlyFlow, movedFlow, routeGone, healthFailing, relativeLatency, relativeRate)
 
-	fmt.Printf("\n```mermaid\nxychart-beta\n  title \"A start: until DNS and load balancer IPs (bars), and all (line)\"\n"+
+	fmt.Printf("\n```mermaid\nxychart-beta\n  title \"Until DNS and the VIPs (bars), and all (line), are served\"\n"+
 		"  x-axis Services [%s]\n  y-axis Seconds\n", strings.Join(axis, ", "))
 	for _, series := range []struct {
 		shape string

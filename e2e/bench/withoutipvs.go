@@ -31,7 +31,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/metrics"
 )
 
-// startWithoutIPVS starts this program as "fairlead run". A bridge stands in for the dummy link, which may be missing too.
+// startWithoutIPVS starts this program as "fairlead run".
+// A bridge stands in for the dummy link, which the kernel may lack too.
 func (b *bench) startWithoutIPVS(args ...string) (*lab.Agent, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -57,7 +58,7 @@ func runWithoutIPVS(args []string) error {
 		return err
 	}
 	log := logging.NewNonBlocking(cfg.Log)
-	credentials, err := client.LoadConfig(cfg.API.Kubeconfig, cfg.API.Master)
+	credentials, err := client.LoadConfig(cfg.Kubeconfig, cfg.Master)
 	if err != nil {
 		return err
 	}

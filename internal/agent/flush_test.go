@@ -11,7 +11,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 )
 
-// hashingKernel lists its virtual servers by a hash of the address, as the real one does.
+// hashingKernel lists its virtual servers by a hash of the address and the port, as the real one does.
 type hashingKernel struct {
 	ipvs.Kernel
 	hash func(netip.Addr) byte
@@ -24,8 +24,9 @@ func (k *hashingKernel) wrap(kernel *dataplane.Kernel) {
 
 func (k *hashingKernel) Servers() ([]ipvs.VirtualServer, error) {
 	servers, err := k.Kernel.Servers()
+	bucket := func(s ipvs.VirtualServer) byte { return k.hash(s.Key.Addr()) ^ byte(s.Key.Port()^80) }
 	slices.SortFunc(servers, func(a, b ipvs.VirtualServer) int {
-		return cmp.Compare(k.hash(a.Key.Addr()), k.hash(b.Key.Addr()))
+		return cmp.Compare(bucket(a), bucket(b))
 	})
 	return servers, err
 }

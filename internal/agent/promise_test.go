@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
@@ -355,22 +356,37 @@ func TestServiceThatKeepsChangingGetsItsRouteAndIsNotStuck(t *testing.T) {
 	}
 }
 
+// refusingServers fails the next write of a real server of one frontend.
+type refusingServers struct {
+	ipvs.Kernel
+	refuseOnce model.FrontendKey
+}
+
+func (k *refusingServers) wrap(kernel *dataplane.Kernel) {
+	k.Kernel = kernel.Servers
+	kernel.Servers = k
+}
+
+func (k *refusingServers) WriteReal(op ipvs.Op, key model.FrontendKey, r ipvs.RealServer) error {
+	if key != k.refuseOnce {
+		return k.Kernel.WriteReal(op, key, r)
+	}
+	k.refuseOnce = model.FrontendKey{}
+	return errWrite
+}
+
 // The route has waited for one Service. The other was written meanwhile, but only to refuse connections.
 func TestFrontendThatOpensWhileItsRouteWaitsIsWrittenFirst(t *testing.T) {
-	r := newRig(t, webWorld()).start()
+	r := newRig(t, webWorld())
+	servers := &refusingServers{}
+	r.wrapKernel = servers.wrap
+	r.start()
 	r.setWeb(near)
 	slice := *r.addService(1000, 0)
 	other := r.services[slice.Service]
 	other.LoadBalancerIPs = []netip.Addr{vip}
 	other.Ports[0].Port = 443
-	failed := false
-	r.kernel.Intercept = func(w dataplanetest.Write, do func() error) error {
-		if w.Part == dataplanetest.Servers && w.Addr == vip && !failed {
-			failed = true
-			return errWrite
-		}
-		return do()
-	}
+	servers.refuseOnce = vipTCP
 	r.sync()
 	r.announces(false, "while web's write fails")
 

@@ -103,7 +103,8 @@ func testLongBatches(t *testing.T, k ipvs.Kernel, s sample) {
 		expectEach(t, k.WriteReals(writes), results...)
 		_, reals, err := k.Read(server.Key)
 		expect(t, err, nil)
-		if len(reals) != len(good) || slices.ContainsFunc(reals, func(r ipvs.RealServer) bool { return !good[r.Addr] }) {
+		isStray := func(r ipvs.RealServer) bool { return !good[r.Addr] }
+		if len(reals) != len(good) || slices.ContainsFunc(reals, isStray) {
 			t.Fatalf("read %d real servers, want the %d good ones", len(reals), len(good))
 		}
 		expect(t, k.WriteServer(ipvs.Delete, server), nil)

@@ -81,7 +81,8 @@ type Kernel interface {
 	Read(model.FrontendKey) (VirtualServer, []RealServer, error)
 	WriteServer(Op, VirtualServer) error
 	WriteReal(Op, model.FrontendKey, RealServer) error
-	// AddServers and WriteReals make many writes in order, and return the result of each. One that fails stops no other.
+	// AddServers and WriteReals make many writes in order, and return the result of each.
+	// One that fails stops no other.
 	AddServers([]VirtualServer) []error
 	WriteReals([]RealWrite) []error
 }

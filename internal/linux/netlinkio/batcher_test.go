@@ -51,7 +51,8 @@ func TestLostAnswersConfirmNothingAndSpoilNoLaterBatch(t *testing.T) {
 	if len(results) != len(requests) || slices.ContainsFunc(results, confirmed) {
 		t.Errorf("the results are %v", results)
 	}
-	if got := b.Send([]netlink.Message{refused, harmless}); !slices.EqualFunc(got, []error{unix.ENOENT, nil}, errors.Is) {
+	got := b.Send([]netlink.Message{refused, harmless})
+	if !slices.EqualFunc(got, []error{unix.ENOENT, nil}, errors.Is) {
 		t.Errorf("the next batch's results are %v", got)
 	}
 }

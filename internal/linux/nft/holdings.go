@@ -10,7 +10,8 @@ import (
 
 // holdings is the elements that each key holds.
 type holdings struct {
-	// sole has the keys whose only element is the key itself in one set. Most are such, and this takes a fifth of the room.
+	// sole has the keys whose only element is the key itself in one set.
+	// Most are such, and this takes a fifth of the room.
 	sole    map[model.FrontendKey]Set
 	others  map[model.FrontendKey][]Element
 	holders map[Element]int // among the others

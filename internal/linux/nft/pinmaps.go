@@ -82,7 +82,8 @@ func addSetOfEnds(name string, family model.Family, value *dataType) command {
 		kind = "map"
 		types += " : " + value.name
 		flags |= unix.NFT_SET_MAP
-		body = body.WithBigEndian32(unix.NFTA_SET_DATA_TYPE, value.id).WithBigEndian32(unix.NFTA_SET_DATA_LEN, uint32(value.size))
+		body = body.WithBigEndian32(unix.NFTA_SET_DATA_TYPE, value.id).
+			WithBigEndian32(unix.NFTA_SET_DATA_LEN, uint32(value.size))
 	}
 	text := fmt.Sprintf("add %s %s %s { type %s ; flags timeout ; timeout %s ; size %d ; counter ; }",
 		kind, ourTable, name, types, pinLasts, model.MaxPins)
