@@ -8,17 +8,17 @@ import (
 )
 
 // damage returns when the command has ended.
-func (b *bench) damage(agent *lab.Agent, command string) (time.Time, error) {
-	if err := awaitQuiet(agent); err != nil {
-		return time.Time{}, err
-	}
+func (b *bench) damage(command string) (time.Time, error) {
 	_, err := b.node.Run("sh", "-c", command)
 	return time.Now(), err
 }
 
 // timeServersRepair comes last, as it leaves the kernel slow for minutes.
 func (b *bench) timeServersRepair(agent *lab.Agent, r results) error {
-	begun, err := b.damage(agent, "ipvsadm --clear")
+	if err := awaitQuiet(agent); err != nil {
+		return err
+	}
+	begun, err := b.damage("ipvsadm --clear")
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (b *bench) timeOtherRepairs(agent *lab.Agent, r results) error {
 			return err
 		}
 		before := len(lines(agent.Process, passMessage))
-		begun, err := b.damage(agent, command)
+		begun, err := b.damage(command)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package ipvs
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -22,6 +23,25 @@ type server struct {
 	weights map[netip.AddrPort]int
 	sync    *syncState // while a Sync is part done
 }
+
+// size counts the real servers, without spelling them out.
+func (m memory) size() int {
+	switch {
+	case m.listed != nil:
+		return len(m.listed.weights)
+	case m.implied == nil:
+		return 0
+	}
+	active := 0
+	for _, b := range m.implied.Backends {
+		if b.Role.Active() {
+			active++
+		}
+	}
+	return active
+}
+
+func (m memory) midSync() bool { return m.listed != nil && m.listed.sync != nil }
 
 // recall returns what the kernel is known to have, or nil. A caller that changes it must remember it.
 func (t *Table) recall(key model.FrontendKey) *server {
@@ -52,15 +72,7 @@ func (t *Table) rememberSynced(s *server, f *model.Frontend) {
 }
 
 func (s *server) isImpliedBy(f *model.Frontend) bool {
-	active := 0
-	for _, b := range f.Backends {
-		if !b.Role.Active() {
-			continue
-		}
-		if s.weights[b.Addr] != 1 {
-			return false
-		}
-		active++
-	}
-	return active == len(s.weights) && s.VirtualServer == serverFor(f)
+	lacks := func(b model.Backend) bool { return b.Role.Active() && s.weights[b.Addr] != 1 }
+	return s.VirtualServer == serverFor(f) && len(s.weights) == memory{implied: f}.size() &&
+		!slices.ContainsFunc(f.Backends, lacks)
 }

@@ -49,12 +49,7 @@ func (t *Table) MayHave(key model.FrontendKey) bool {
 }
 
 // Size counts the real servers that a virtual server is known to have.
-func (t *Table) Size(key model.FrontendKey) int {
-	if s := t.recall(key); s != nil {
-		return len(s.weights)
-	}
-	return 0
-}
+func (t *Table) Size(key model.FrontendKey) int { return t.servers[key].size() }
 
 // Adopt reads the virtual server that an earlier process may have left for a frontend.
 func (t *Table) Adopt(f *model.Frontend) (Coverage, error) {
