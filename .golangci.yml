@@ -26,7 +26,7 @@ linters:
             - {pkg: github.com/osrg/gobgp, desc: GoBGP stays inside internal/bgp}
         # The layers of docs/development/architecture.md. Each rule lists what its packages may import of our own.
         values:
-          files: ["**/internal/{api,logging,model,problem,status}/*.go", "!$test"]
+          files: ["**/internal/{api,logging,model,multimap,problem,status}/*.go", "!$test"]
           list-mode: lax
           allow: [&model github.com/fairlead-lb/fairlead/internal/model$]
           deny: &no-drivers
@@ -41,12 +41,14 @@ linters:
           allow: [cmp, container/heap, encoding/binary, errors, fmt, hash/fnv, iter, maps, math, net/netip, slices,
             strconv, strings, time, go4.org/netipx, k8s.io/apimachinery/pkg/labels,
             *model, &status github.com/fairlead-lb/fairlead/internal/status$,
+            &multimap github.com/fairlead-lb/fairlead/internal/multimap$,
             &plan github.com/fairlead-lb/fairlead/internal/plan$, &policy github.com/fairlead-lb/fairlead/internal/policy$]
         kube:
           files: ["**/internal/kube/*/*.go", "!$test"]
           list-mode: lax
           allow:
             - *model
+            - *multimap
             - github.com/fairlead-lb/fairlead/internal/api$
             - github.com/fairlead-lb/fairlead/internal/kube/client$
             - github.com/fairlead-lb/fairlead/internal/kube/parse$

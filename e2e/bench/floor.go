@@ -54,7 +54,7 @@ func (b *bench) planFloor(source netip.Addr) (elements []nft.Element, batches []
 	for chunk := range slices.Chunk(frontends, frontendsEach) {
 		var w floorWrites
 		for _, at := range chunk {
-			key := model.FrontendKey{AddrPort: at, Protocol: model.TCP}
+			key := model.KeyOf(at, model.TCP)
 			elements = append(elements, nft.Guard(at.Addr()), nft.Element{Set: nft.Internal, Key: key})
 			w.routes = append(w.routes, localroute.Route{VIP: at.Addr(), Source: source})
 			w.servers = append(w.servers, kernelipvs.VirtualServer{Key: key, Scheduler: model.RoundRobin})

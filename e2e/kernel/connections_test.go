@@ -68,7 +68,7 @@ func encodeFlow(client netip.AddrPort, flow conntrack.Flow) ([]byte, error) {
 			return nil
 		})
 	}
-	tuple(nl.CTA_TUPLE_ORIG, client, flow.Frontend.AddrPort)
+	tuple(nl.CTA_TUPLE_ORIG, client, flow.Frontend.AddrPort())
 	body.Uint32(nl.CTA_TIMEOUT, 3600)
 	body.Uint32(nl.CTA_STATUS, uint32(flow.Status&established|statusConfirmed))
 	if flow.Status&conntrack.DNAT == 0 {
@@ -76,7 +76,7 @@ func encodeFlow(client netip.AddrPort, flow conntrack.Flow) ([]byte, error) {
 		return body.Encode()
 	}
 	// The kernel sets that bit only if it translates the reply itself.
-	tuple(nl.CTA_TUPLE_REPLY, flow.Frontend.AddrPort, client)
+	tuple(nl.CTA_TUPLE_REPLY, flow.Frontend.AddrPort(), client)
 	body.Nested(attrNATDestination, func(nat *netlink.AttributeEncoder) error {
 		attrMinAddr := model.PerFamily[uint16]{1, 4}[family]
 		nat.Bytes(attrMinAddr, flow.Backend.Addr().AsSlice())
@@ -108,14 +108,14 @@ func TestSweepReadsTheStatusOfConnections(t *testing.T) {
 				add(2, draining, conntrack.DNAT|established)
 				add(1, gone, conntrack.DNAT|established)
 				add(2, gone, established)
-				add(1, vip.AddrPort, 0)
-				add(2, vip.AddrPort, established)
+				add(1, vip.AddrPort(), 0)
+				add(2, vip.AddrPort(), established)
 
 				noError(t, conntrack.Stale{vip: {Draining: []netip.Addr{draining.Addr()}, Bypassed: true}}.Delete())
 
 				table.holds(2, vip, draining)
 				table.holds(2, vip, gone)
-				table.holds(2, vip, vip.AddrPort)
+				table.holds(2, vip, vip.AddrPort())
 			})
 		}
 	}

@@ -63,7 +63,7 @@ func (f *flowTable) add(count int, frontend model.FrontendKey, backend netip.Add
 		client := netip.AddrPortFrom(clientAddr, uint16(f.made))
 		entry := &netlink.ConntrackFlow{
 			FamilyType: uint8(inetFamily(clientAddr)),
-			Forward:    tuple(client, frontend.AddrPort),
+			Forward:    tuple(client, frontend.AddrPort()),
 			Reverse:    tuple(backend, client),
 			TimeOut:    3600,
 		}
@@ -80,7 +80,7 @@ func (f *flowTable) count(frontend model.FrontendKey, backend netip.AddrPort) in
 		}
 		to, _ := netipx.FromStdAddr(e.Forward.DstIP, int(e.Forward.DstPort), "")
 		replier, _ := netipx.FromStdAddr(e.Reverse.SrcIP, int(e.Reverse.SrcPort), "")
-		return e.Forward.Protocol != uint8(frontend.Protocol) || to != frontend.AddrPort || replier != backend
+		return e.Forward.Protocol != uint8(frontend.Protocol) || to != frontend.AddrPort() || replier != backend
 	}))
 }
 
@@ -92,11 +92,11 @@ func (f *flowTable) holds(want int, frontend model.FrontendKey, backend netip.Ad
 }
 
 func frontendAt(protocol model.Protocol, text string) model.FrontendKey {
-	return model.FrontendKey{AddrPort: netip.MustParseAddrPort(text), Protocol: protocol}
+	return model.KeyOf(netip.MustParseAddrPort(text), protocol)
 }
 
 func keeping(backend netip.AddrPort) conntrack.Keep {
-	return conntrack.Keep{Backends: model.Backends{{Addr: backend}}}
+	return conntrack.Keep{Backends: model.Backends{{Addr: model.Pack(backend)}}}
 }
 
 // The entries fill many datagrams, so some are deleted while the dump is under way.

@@ -119,7 +119,7 @@ const (
 // judge holds the advice to what a real connection does, before and after the remedy.
 func (h walledHost) judge(family model.Family, want wall, rules string) {
 	h.Helper()
-	found := model.Destinations{Frontends: []model.FrontendKey{{AddrPort: walledVIPs[family], Protocol: model.TCP}}}
+	found := model.Destinations{Frontends: []model.FrontendKey{model.KeyOf(walledVIPs[family], model.TCP)}}
 	h.assertConnects(family, want == passes, rules)
 	advice := h.advice(found)
 	if want == passes && len(advice) == 0 {
@@ -211,7 +211,7 @@ func TestFirewallAdviceAgreesWithPacketsUnderIPTables(t *testing.T) {
 
 	// An external IP that has no local route is dropped before the rule for its port.
 	h.run("iptables-nft-restore", "*filter\n"+closed+onlyLocal+"-A INPUT -p tcp --dport 80 -j ACCEPT\nCOMMIT")
-	external := model.FrontendKey{AddrPort: netip.MustParseAddrPort("192.0.2.9:80"), Protocol: model.TCP}
+	external := model.KeyOf(netip.MustParseAddrPort("192.0.2.9:80"), model.TCP)
 	advice := h.advice(model.Destinations{Frontends: []model.FrontendKey{external}})
 	if len(advice) != 1 || !strings.Contains(advice[0].Problem, external.String()) {
 		t.Errorf("for an address that is not local, the advice is %+v", advice)

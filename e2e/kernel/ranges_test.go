@@ -29,7 +29,7 @@ func sourceRanges(count, changed int) []nft.Element {
 	var elements []nft.Element
 	for i := range count {
 		vip := netip.AddrFrom4([4]byte{203, 0, 113, byte(i / rangesPerFrontend)})
-		key := model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 80), Protocol: model.TCP}
+		key := model.KeyOf(netip.AddrPortFrom(vip, 80), model.TCP)
 		if i%rangesPerFrontend == 0 {
 			elements = append(elements, nft.Element{Set: nft.Restricted, Key: key})
 		}
@@ -211,8 +211,8 @@ func TestRangesThatStayAdmitThroughoutAndOutsidersNever(t *testing.T) {
 			if !clients.Contains(client) {
 				client = clients.Addr()
 			}
-			clientPasses, clientErr := firstPacketPasses(client, frontend.AddrPort)
-			outsiderPasses, outsiderErr := firstPacketPasses(outsider, frontend.AddrPort)
+			clientPasses, clientErr := firstPacketPasses(client, frontend.AddrPort())
+			outsiderPasses, outsiderErr := firstPacketPasses(outsider, frontend.AddrPort())
 			if err := errors.Join(clientErr, outsiderErr); err != nil {
 				t.Error(err)
 			}

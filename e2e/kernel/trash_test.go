@@ -22,7 +22,7 @@ func TestTrashOrderKeepsTheContract(t *testing.T) {
 	for i := range 600 {
 		addr := &addrs[i%len(addrs)]
 		*addr = addr.Next()
-		key := model.FrontendKey{AddrPort: netip.AddrPortFrom(*addr, uint16(1+97*i)), Protocol: model.Protocols[i%3]}
+		key := model.KeyOf(netip.AddrPortFrom(*addr, uint16(1+97*i)), model.Protocols[i%3])
 		frontends = append(frontends, &model.Frontend{Key: key, Scheduler: model.RoundRobin})
 	}
 

@@ -24,7 +24,7 @@ const (
 	readyElsewhere  = `{addresses: [10.244.2.2], nodeName: node2}`
 )
 
-var front = model.FrontendKey{AddrPort: netip.MustParseAddrPort("203.0.113.1:80"), Protocol: model.TCP}
+var front = model.KeyOf(netip.MustParseAddrPort("203.0.113.1:80"), model.TCP)
 
 func endpoints(all ...string) string { return "endpoints: [" + strings.Join(all, ", ") + "]" }
 func ingress(ip string) string       { return "status: {loadBalancer: {ingress: [{ip: '" + ip + "'}]}}" }

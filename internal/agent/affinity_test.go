@@ -10,7 +10,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-var stickyVIP = model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 80), Protocol: model.TCP}
+var stickyVIP = model.KeyOf(netip.AddrPortFrom(vip, 80), model.TCP)
 
 func stickyWorld(endpoints ...model.Endpoint) *world {
 	w := webWorld(endpoints...)
@@ -36,10 +36,7 @@ func TestSharedHashLeavesOutThePort(t *testing.T) {
 // The ClusterIP is the control: it lets an idle real server go at once.
 func TestSharedHashDeletesRealServersByTheClock(t *testing.T) {
 	r := newRig(t, stickyWorld(near, far, farther)).start()
-	unready := far
-	unready.Ready = false
-	unready.Serving = false
-	r.setWeb(near, unready)
+	r.setWeb(near, asStopped(far))
 	r.sync()
 
 	r.wait(28 * time.Second)

@@ -19,11 +19,11 @@ import (
 var (
 	web      = model.NamespacedName{Namespace: "default", Name: "web"}
 	vip      = netip.MustParseAddr("203.0.113.1")
-	webTCP   = model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.96.0.10:80"), Protocol: model.TCP}
-	webUDP   = model.FrontendKey{AddrPort: webTCP.AddrPort, Protocol: model.UDP}
-	near     = model.Endpoint{Addr: netip.MustParseAddr("10.244.1.2"), Node: "node1", Ready: true, Serving: true}
-	far      = model.Endpoint{Addr: netip.MustParseAddr("10.244.2.2"), Node: "node2", Ready: true, Serving: true}
-	farther  = model.Endpoint{Addr: netip.MustParseAddr("10.244.3.2"), Node: "node3", Ready: true, Serving: true}
+	webTCP   = model.KeyOf(netip.MustParseAddrPort("10.96.0.10:80"), model.TCP)
+	webUDP   = model.KeyOf(webTCP.AddrPort(), model.UDP)
+	near     = model.NewEndpoint(netip.MustParseAddr("10.244.1.2"), model.EndpointState{Node: "node1", Ready: true, Serving: true})
+	far      = model.NewEndpoint(netip.MustParseAddr("10.244.2.2"), model.EndpointState{Node: "node2", Ready: true, Serving: true})
+	farther  = model.NewEndpoint(netip.MustParseAddr("10.244.3.2"), model.EndpointState{Node: "node3", Ready: true, Serving: true})
 	errWrite = errors.New("the write failed")
 )
 
@@ -173,7 +173,7 @@ func TestUnloadableSchedulerFallsBack(t *testing.T) {
 
 func TestForeignVirtualServerIsYieldedToUntilItGoes(t *testing.T) {
 	w := webWorld(near)
-	service, key := w.services[web], model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 80), Protocol: model.TCP}
+	service, key := w.services[web], model.KeyOf(netip.AddrPortFrom(vip, 80), model.TCP)
 	delete(w.services, web)
 	r := newRig(t, w).start()
 	r.kernel.Servers[key] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: key}}
@@ -202,9 +202,7 @@ func TestRefusedBackendKeepsNoDeadOneInUse(t *testing.T) {
 		return err
 	}
 	r.kernel.Swept = nil
-	terminating := near
-	terminating.Ready = false // and yet it is all that the kernel has
-	r.setWeb(terminating, farther)
+	r.setWeb(asTerminating(near), farther) // and yet near is all that the kernel has
 	r.sync()
 	r.weights(webTCP, map[netip.AddrPort]int{backend(near): 1, backend(far): 0})
 	r.weights(webUDP, map[netip.AddrPort]int{backend(near): 1})
@@ -245,11 +243,11 @@ func TestUnloadableDefaultSchedulerEndsTheAgent(t *testing.T) {
 
 func TestNodeAddressLingersAfterLeavingTheStatus(t *testing.T) {
 	w := webWorld(near)
-	own := model.FrontendKey{AddrPort: netip.AddrPortFrom(w.links[0], 80), Protocol: model.TCP}
+	own := model.KeyOf(netip.AddrPortFrom(w.links[0], 80), model.TCP)
 	w.services[web].UsesNodeAddrs, w.services[web].LoadBalancerIPs = true, w.links[:1]
 	r := newRig(t, w).start()
-	dropped, terminating := *w.services[web], near
-	dropped.LoadBalancerIPs, terminating.Ready = nil, false
+	dropped, terminating := *w.services[web], asTerminating(near)
+	dropped.LoadBalancerIPs = nil
 	w.services[web] = &dropped
 	r.setWeb(terminating, far)
 	r.sync()
@@ -359,7 +357,7 @@ func TestForeignVirtualServerBehindNATIsReported(t *testing.T) {
 	service := w.services[web]
 	delete(w.services, web)
 	r := newRig(t, w).start()
-	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(w.links[0], 80), Protocol: model.TCP}
+	key := model.KeyOf(netip.AddrPortFrom(w.links[0], 80), model.TCP)
 	r.kernel.Servers[key] = &dataplanetest.Server{VirtualServer: ipvs.VirtualServer{Key: key}}
 	r.services[web] = service
 	r.sync()
@@ -399,7 +397,7 @@ func TestVIPWhosePortChangesStaysLocalAndGuarded(t *testing.T) {
 
 func TestNewPortIsWrittenBeforeTheOldIsRemoved(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
-	moved := model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 81), Protocol: model.TCP}
+	moved := model.KeyOf(netip.AddrPortFrom(vip, 81), model.TCP)
 	r.beforeEachWrite(func(w dataplanetest.Write) {
 		if r.kernel.Servers[vipTCP] == nil && r.kernel.Servers[moved] == nil {
 			t.Fatalf("at %v the VIP has neither port", w)

@@ -27,7 +27,7 @@ func (w *world) addService(i, endpoints int) *model.Slice {
 	}
 	slice := &model.Slice{Name: name, Service: name, Ports: []model.SlicePort{{Protocol: model.TCP, Port: 8080}}}
 	for n := range endpoints {
-		endpoint := model.Endpoint{Addr: numbered(128, i*endpoints+n), Node: "node2", Ready: true, Serving: true}
+		endpoint := model.NewEndpoint(numbered(128, i*endpoints+n), model.EndpointState{Node: "node2", Ready: true, Serving: true})
 		slice.Endpoints = append(slice.Endpoints, endpoint)
 	}
 	w.slices[name] = slice
@@ -53,7 +53,7 @@ func BenchmarkEndpointChange(b *testing.B) {
 	eachSize(b, func(b *testing.B, r *rig, slice *model.Slice) {
 		changed := *slice
 		changed.Endpoints = slices.Clone(slice.Endpoints)
-		changed.Endpoints[0].Ready = false
+		changed.Endpoints[0] = asTerminating(changed.Endpoints[0])
 		versions := [2]*model.Slice{&changed, slice}
 		for b.Loop() {
 			r.kernel.Writes = r.kernel.Writes[:0]

@@ -151,7 +151,7 @@ func describeHealthPort(report *serviceReport, family model.Family) status.Healt
 
 func describeFrontend(c plan.Claim, kernel status.KernelFrontend, nodes map[netip.Addr]string) status.Frontend {
 	f := status.Frontend{
-		Address:         c.Key.AddrPort,
+		Address:         c.Key.AddrPort(),
 		Protocol:        c.Key.Protocol.String(),
 		Kind:            c.Kind.String(),
 		Policy:          c.Policy.String(),
@@ -166,7 +166,7 @@ func describeFrontend(c plan.Claim, kernel status.KernelFrontend, nodes map[neti
 		return f
 	}
 	if c.Detour != nil {
-		f.Detour = c.Detour.Key.AddrPort
+		f.Detour = c.Detour.Key.AddrPort()
 	}
 	if c.Sources.Restricted {
 		f.SourceRanges = convert(c.Sources.Ranges, netip.Prefix.String)
@@ -196,12 +196,12 @@ func describeEndpoints(
 ) []status.Endpoint {
 	endpoints := convert(backends, func(b model.Backend) status.Endpoint {
 		return status.Endpoint{
-			Address: b.Addr, Node: nodes[b.Addr.Addr()], Code: b.Role.String(), Reason: b.Role.Reason(),
+			Address: b.Addr.AddrPort(), Node: nodes[b.Addr.Addr()], Code: b.Role.String(), Reason: b.Role.Reason(),
 		}
 	})
 	for _, r := range reals {
 		i, listed := slices.BinarySearchFunc(backends, r.Addr, func(b model.Backend, at netip.AddrPort) int {
-			return b.Addr.Compare(at)
+			return b.Addr.Compare(model.Pack(at))
 		})
 		if !listed {
 			i = len(endpoints)

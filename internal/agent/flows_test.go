@@ -12,7 +12,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-var vipUDP = model.FrontendKey{AddrPort: vipTCP.AddrPort, Protocol: model.UDP}
+var vipUDP = model.KeyOf(vipTCP.AddrPort(), model.UDP)
 
 const twentySeconds = "--ipvs-graceful-period=20s"
 
@@ -29,7 +29,7 @@ func (r *rig) sweepsOf(key model.FrontendKey) []conntrack.Keep {
 func keptBy(keep conntrack.Keep) []netip.AddrPort {
 	var addrs []netip.AddrPort
 	for _, b := range keep.Backends {
-		addrs = append(addrs, b.Addr)
+		addrs = append(addrs, b.Addr.AddrPort())
 	}
 	return addrs
 }
@@ -103,14 +103,14 @@ func TestBackendInTheSlicesKeepsItsConnectionsButNoHandshake(t *testing.T) {
 	r := startSettled(t, near, far)
 	open := r.connect(vipTCP, far)
 	handshake := r.track(conntrack.Flow{Frontend: vipTCP, Backend: backend(far), Status: conntrack.DNAT})
-	r.setWeb(near, model.Endpoint{Addr: far.Addr, Node: far.Node})
+	r.setWeb(near, model.NewEndpoint(far.Addr, model.EndpointState{Node: far.State().Node}))
 	r.sync()
 	r.hasSwept(handshake)
 
 	r.setWeb(near)
 	r.sync()
 	r.wait(10 * time.Second)
-	r.setWeb(near, model.Endpoint{Addr: far.Addr, Node: far.Node})
+	r.setWeb(near, model.NewEndpoint(far.Addr, model.EndpointState{Node: far.State().Node}))
 	r.sync()
 	r.wait(time.Hour)
 	r.keeps(open)
@@ -136,7 +136,7 @@ func TestRemovedFrontendLosesItsConnections(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, webWorld(near)).start()
 			open := r.connect(vipTCP, near)
-			otherPort := r.connect(model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 22), Protocol: model.TCP}, near)
+			otherPort := r.connect(model.KeyOf(netip.AddrPortFrom(vip, 22), model.TCP), near)
 			delete(r.services, web)
 			apply(r)
 			r.hasSwept(open)
@@ -163,7 +163,7 @@ func TestDetouredConnectionIsFollowedOnceThePolicyIsCluster(t *testing.T) {
 
 func TestHandshakeThatBypassedALostFrontendIsSwept(t *testing.T) {
 	r := startSettled(t, near)
-	handshake := r.track(conntrack.Flow{Frontend: vipTCP, Backend: vipTCP.AddrPort})
+	handshake := r.track(conntrack.Flow{Frontend: vipTCP, Backend: vipTCP.AddrPort()})
 	clear(r.kernel.Routes)
 	r.wait(time.Second)
 	r.hasSwept(handshake)
@@ -263,7 +263,7 @@ func TestAnotherProgramsPortIsNotSwept(t *testing.T) {
 
 func TestAtANodesAddressOnlyTheServicesOwnConnectionsAreSwept(t *testing.T) {
 	r := newRig(t, newWorld(), twentySeconds).start()
-	shared := model.FrontendKey{AddrPort: netip.AddrPortFrom(r.links[0], 80), Protocol: model.TCP}
+	shared := model.KeyOf(netip.AddrPortFrom(r.links[0], 80), model.TCP)
 	hostPort := r.connect(shared, farther)
 	r.world = webWorld(near, far)
 	r.services[web].ExternalIPs = r.links[:1]
@@ -291,7 +291,7 @@ func TestCleanupLeavesOthersConnectionsAtANodesAddress(t *testing.T) {
 	r.start()
 	r.setWeb(near)
 	r.sync()
-	shared := model.FrontendKey{AddrPort: netip.AddrPortFrom(r.links[0], 80), Protocol: model.TCP}
+	shared := model.KeyOf(netip.AddrPortFrom(r.links[0], 80), model.TCP)
 	hostPort, draining := r.connect(shared, farther), r.connect(shared, far)
 	stale, err := dataplane.Clear(r.kernel.Parts())
 	if err != nil {
@@ -308,7 +308,7 @@ func TestInterceptedFrontendIsLostWithItsClusterIPsRoute(t *testing.T) {
 	r.services[web].LoadBalancerIPs = nil
 	r.services[web].ExternalIPs = []netip.Addr{external}
 	r.start().wait(time.Minute)
-	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(external, 80), Protocol: model.UDP}
+	key := model.KeyOf(netip.AddrPortFrom(external, 80), model.UDP)
 	if !r.passes() {
 		t.Fatal("the health check fails from the start")
 	}
@@ -324,7 +324,7 @@ func TestInterceptedFrontendIsLostWithItsClusterIPsRoute(t *testing.T) {
 	if r.passes() {
 		t.Error("the health check passes with no route")
 	}
-	bypassed := r.track(conntrack.Flow{Frontend: key, Backend: key.AddrPort})
+	bypassed := r.track(conntrack.Flow{Frontend: key, Backend: key.AddrPort()})
 
 	r.kernel.Intercept = nil
 	r.wait(time.Minute)

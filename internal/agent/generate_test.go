@@ -84,16 +84,15 @@ func (w *world) drawSlice(t *rapid.T) {
 		slice.Ports = append(slice.Ports, model.SlicePort{Protocol: protocol, Port: target})
 	}
 	for _, addr := range some(t, "endpoints", 3, podAddrs[slice.Family]...) {
-		e := model.Endpoint{
-			Addr:    addr,
+		state := model.EndpointState{
 			Node:    pick(t, "node", nodeNames...),
 			Ready:   !rarely(t, "unready"),
 			Serving: !rarely(t, "stopped"),
 		}
 		if rarely(t, "hinted") {
-			e.Hints = &model.Hints{Zones: []string{pick(t, "zone", zones...)}}
+			state.Hints.Zones = state.Hints.Zones.With(pick(t, "zone", zones...))
 		}
-		slice.Endpoints = append(slice.Endpoints, e)
+		slice.Endpoints = append(slice.Endpoints, model.NewEndpoint(addr, state))
 	}
 	w.slices[slice.Name] = slice
 }

@@ -39,7 +39,7 @@ func (r *Reporter) addPins(service *status.Service, claims []plan.Claim) {
 	var frontends []netip.AddrPort
 	for _, claim := range claims {
 		if claim.Served() && claim.Key.Protocol == model.TCP && claim.Kind.External() {
-			frontends = append(frontends, claim.Key.AddrPort)
+			frontends = append(frontends, claim.Key.AddrPort())
 		}
 	}
 	if r.HandBack == nil || len(frontends) == 0 || service.KernelError != "" {

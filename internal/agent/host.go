@@ -26,7 +26,7 @@ func (a *Agent) destinations() *model.Destinations {
 	backends := map[model.FrontendKey]bool{}
 	for _, key := range frontends {
 		if f := a.planner.Frontend(key); f != nil && len(f.Backends) > 0 {
-			backends[model.FrontendKey{AddrPort: f.Backends[0].Addr, Protocol: key.Protocol}] = true
+			backends[model.KeyOf(f.Backends[0].Addr.AddrPort(), key.Protocol)] = true
 		}
 	}
 	return &model.Destinations{Frontends: frontends, Backends: slices.Collect(maps.Keys(backends))}

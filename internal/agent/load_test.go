@@ -89,7 +89,7 @@ func TestHugeServiceAndRepairTakeTurns(t *testing.T) {
 		w.addService(1000+i, 2)
 	}
 	r := newRig(t, w).start()
-	huge := model.FrontendKey{AddrPort: netip.AddrPortFrom(numbered(96, 5000), 80), Protocol: model.TCP}
+	huge := model.KeyOf(netip.AddrPortFrom(numbered(96, 5000), 80), model.TCP)
 	r.addService(5000, 20_000)
 	r.decide()
 	r.work()
@@ -162,7 +162,7 @@ func TestAuditOfALargeServiceIsBoundedAndReachesIt(t *testing.T) {
 	w := newWorld()
 	service := w.addWide(1000, 10, 1000)
 	r := newRig(t, w).start()
-	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(service.ClusterIPs[0], 7), Protocol: model.TCP}
+	key := model.KeyOf(netip.AddrPortFrom(service.ClusterIPs[0], 7), model.TCP)
 	stranger := netip.MustParseAddrPort("10.9.9.9:80")
 	r.kernel.Servers[key].Reals[stranger] = ipvs.RealServer{Addr: stranger, Weight: 1}
 	r.kernel.RealServersRead = 0
@@ -192,8 +192,7 @@ func TestSizeLimitCountsWhatIsWritten(t *testing.T) {
 			service := r.addWide(1000, 100, 2600)
 			endpoints := r.slices[service.Name].Endpoints
 			for i := range endpoints {
-				endpoints[i].Ready = false
-				endpoints[i].Serving = false
+				endpoints[i] = asStopped(endpoints[i])
 			}
 			service.ExternalPolicy = model.PolicyLocal
 			here(r, service)
@@ -255,7 +254,7 @@ func TestSmallChangeToALargeServiceGoesAheadOfBulkWork(t *testing.T) {
 	for i := range 1000 {
 		w.services[w.addService(1000+i, 5).Service].Ports[0].NodePort = uint16(31000 + i)
 	}
-	large := model.FrontendKey{AddrPort: netip.AddrPortFrom(w.addBalanced(5000, 300), 80), Protocol: model.TCP}
+	large := model.KeyOf(netip.AddrPortFrom(w.addBalanced(5000, 300), 80), model.TCP)
 	r := newRig(t, w).start()
 	r.links = addrs("10.0.1.11", "fd00:1::11", "10.0.9.11")
 	r.decide()
@@ -275,7 +274,7 @@ func TestConstantChangeDoesNotStarveARepair(t *testing.T) {
 	clear(r.kernel.Servers)
 	r.now = r.now.Add(time.Second)
 	for n := range 40 {
-		r.setWeb(near, model.Endpoint{Addr: numbered(220, n), Ready: true})
+		r.setWeb(near, model.NewEndpoint(numbered(220, n), model.EndpointState{Ready: true}))
 		r.decide()
 		r.work()
 	}
@@ -287,7 +286,7 @@ func TestConstantChangeDoesNotStarveARepair(t *testing.T) {
 func TestServiceThatKeepsChangingGivesWayToALargeOne(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
 	change := func(n int) {
-		r.setWeb(near, model.Endpoint{Addr: numbered(220, n), Ready: true})
+		r.setWeb(near, model.NewEndpoint(numbered(220, n), model.EndpointState{Ready: true}))
 		r.decide()
 	}
 	change(0)
@@ -297,7 +296,7 @@ func TestServiceThatKeepsChangingGivesWayToALargeOne(t *testing.T) {
 		r.work()
 		change(1 + n)
 	}
-	large := model.FrontendKey{AddrPort: netip.AddrPortFrom(numbered(96, 5000), 80), Protocol: model.TCP}
+	large := model.KeyOf(netip.AddrPortFrom(numbered(96, 5000), 80), model.TCP)
 	if r.kernel.Servers[large] == nil {
 		t.Error("the large Service had no turn")
 	}
@@ -307,8 +306,7 @@ func TestEndpointsThatAreNotInUseAreBoundedToo(t *testing.T) {
 	r := newRig(t, newWorld())
 	endpoints := r.slices[r.addWide(1000, 1000, 1001).Name].Endpoints
 	for i := range endpoints {
-		endpoints[i].Ready = false
-		endpoints[i].Serving = false
+		endpoints[i] = asStopped(endpoints[i])
 	}
 	r.start()
 	if len(r.kernel.Servers) > 0 || len(r.events) != 1 || !strings.Contains(r.events[0].Message, "more than 1000000") {
@@ -321,7 +319,7 @@ func TestLargeServiceThatKeepsChangingIsNotStuck(t *testing.T) {
 	for _, size := range []int{70, 300} {
 		pods := make([]model.Endpoint, size)
 		for n := range pods {
-			pods[n] = model.Endpoint{Addr: numbered(128, n), Node: "node1", Ready: true, Serving: true}
+			pods[n] = model.NewEndpoint(numbered(128, n), model.EndpointState{Node: "node1", Ready: true, Serving: true})
 		}
 		r := newRig(t, webWorld(pods...)).start()
 		for step := range 180 {

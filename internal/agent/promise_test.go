@@ -25,9 +25,9 @@ const healthPort = 30100
 
 var (
 	node1     = model.NamespacedName{Name: "node1"}
-	vipTCP    = model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 80), Protocol: model.TCP}
-	broadcast = model.Endpoint{Addr: dataplanetest.Broadcast, Node: "node1", Ready: true, Serving: true}
-	nearToo   = model.Endpoint{Addr: netip.MustParseAddr("10.244.1.3"), Node: "node1", Ready: true, Serving: true}
+	vipTCP    = model.KeyOf(netip.AddrPortFrom(vip, 80), model.TCP)
+	broadcast = model.NewEndpoint(dataplanetest.Broadcast, model.EndpointState{Node: "node1", Ready: true, Serving: true})
+	nearToo   = model.NewEndpoint(netip.MustParseAddr("10.244.1.3"), model.EndpointState{Node: "node1", Ready: true, Serving: true})
 
 	withPeer = []string{"--cluster-asn=64512", "--peer-router-ips=10.0.1.1", "--peer-router-asns=65000"}
 )
@@ -238,7 +238,7 @@ func TestNewLinkAddressCostsOnlyItsNodePortsAndMovesNoRoute(t *testing.T) {
 
 	r.kernel.Intercept = nil
 	r.wait(time.Second)
-	nodePort := model.FrontendKey{AddrPort: netip.AddrPortFrom(added, 30080), Protocol: model.TCP}
+	nodePort := model.KeyOf(netip.AddrPortFrom(added, 30080), model.TCP)
 	r.weights(nodePort, map[netip.AddrPort]int{backend(near): 1})
 }
 
@@ -321,7 +321,7 @@ func TestServiceThatKeepsChangingGetsItsRouteAndIsNotStuck(t *testing.T) {
 				changes++
 				changed = true
 				// An endpoint that is not Serving costs no write, and makes each version differ from all before.
-				starting := model.Endpoint{Addr: numbered(128, changes), Node: "node1"}
+				starting := model.NewEndpoint(numbered(128, changes), model.EndpointState{Node: "node1"})
 				if changes%2 == 0 {
 					r.setWeb(near, starting)
 				} else {

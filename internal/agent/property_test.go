@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 // foreign is somebody else's virtual server, at an address and port that Services ask for too.
-var foreign = model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.0.1.11:443"), Protocol: model.TCP}
+var foreign = model.KeyOf(netip.MustParseAddrPort("10.0.1.11:443"), model.TCP)
 
 func newHistoryRig(t *rapid.T, w *world) *rig {
 	r := newRig(t, w, "--advertise-external-ip", "--advertise-cluster-ip")
@@ -215,7 +215,7 @@ func (r *rig) checkEquals(fresh *rig, after time.Duration) {
 		Checks map[uint16]*model.HealthAnswer
 	}
 	options := cmp.Options{
-		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}),
+		cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}, model.PackedAddrPort{}),
 		cmpopts.EquateEmpty(),
 	}
 	want := result{fresh.kernel.State, fresh.routes, fresh.checks}

@@ -392,3 +392,13 @@ func (o *outside) Set(port uint16, answer *model.HealthAnswer) {
 type probes struct{ *outside }
 
 func (p probes) Set(health model.AgentHealth) { p.probes = health }
+
+func asTerminating(e model.Endpoint) model.Endpoint {
+	state := e.State()
+	state.Ready = false
+	return model.NewEndpoint(e.Addr, state)
+}
+
+func asStopped(e model.Endpoint) model.Endpoint {
+	return model.NewEndpoint(e.Addr, model.EndpointState{Node: e.State().Node})
+}

@@ -117,7 +117,8 @@ func TestAuditReadsLessOnlyWhileItKeepsChangesWaiting(t *testing.T) {
 
 	// Each change arrives while an audit is under way, and so finds the queue empty.
 	lookups.during = func() {
-		r.setWeb(near, model.Endpoint{Addr: numbered(220, int(r.now.UnixMilli()%1000)), Ready: true})
+		addr := numbered(220, int(r.now.UnixMilli()%1000))
+		r.setWeb(near, model.NewEndpoint(addr, model.EndpointState{Ready: true}))
 		r.decide()
 	}
 	busy := realServersRead()

@@ -22,7 +22,7 @@ func plainWorld(services int) *world {
 }
 
 func clusterKey(i int) model.FrontendKey {
-	return model.FrontendKey{AddrPort: netip.AddrPortFrom(numbered(96, i), 80), Protocol: model.TCP}
+	return model.KeyOf(netip.AddrPortFrom(numbered(96, i), 80), model.TCP)
 }
 
 // sendCounter counts the calls that write IPVS, and can lose the answers to one batch.
@@ -113,7 +113,7 @@ func TestBatchAddsNothingToAnotherProgramsVirtualServer(t *testing.T) {
 	for i := range 20 {
 		r.services[r.addService(i, 5).Service].ExternalIPs = []netip.Addr{numbered(200, i)}
 	}
-	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(numbered(200, 7), 80), Protocol: model.TCP}
+	key := model.KeyOf(netip.AddrPortFrom(numbered(200, 7), 80), model.TCP)
 	theirs := ipvs.VirtualServer{Key: key, Scheduler: model.SourceHash}
 	if err := r.kernel.Parts().Servers.WriteServer(ipvs.Add, theirs); err != nil {
 		t.Fatal(err)

@@ -13,7 +13,7 @@ import (
 )
 
 func tcpAt(text string) model.FrontendKey {
-	return model.FrontendKey{AddrPort: netip.MustParseAddrPort(text), Protocol: model.TCP}
+	return model.KeyOf(netip.MustParseAddrPort(text), model.TCP)
 }
 
 func TestOnlyThePredecessorsVirtualServersAreInherited(t *testing.T) {
@@ -164,7 +164,7 @@ func TestLostFrontendThatIsNoLongerWantedHoldsUpNoTakeover(t *testing.T) {
 	r.work()
 	r.decide()
 	lost := numbered(200, 1000)
-	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(lost, 80), Protocol: model.TCP}
+	key := model.KeyOf(netip.AddrPortFrom(lost, 80), model.TCP)
 	if state := r.forwarder.reports[key].State; state != model.Unserved {
 		t.Fatalf("after the flush the VIP is %v", state)
 	}

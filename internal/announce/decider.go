@@ -252,7 +252,7 @@ func (d *Decider) RestsOn(key model.FrontendKey) bool {
 
 // Waiting reports whether the last change to a frontend has yet to be tried.
 func (d *Decider) Waiting(key model.FrontendKey) bool {
-	_, waiting := d.frontends.waitingSince[key]
+	_, waiting := d.frontends.waiting[key]
 	return waiting
 }
 

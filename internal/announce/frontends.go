@@ -1,6 +1,7 @@
 package announce
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,17 +13,18 @@ import (
 type frontendTable struct {
 	generation model.Generation // of the plan
 	entries    map[model.FrontendKey]frontendEntry
-	// waitingSince has the time of each frontend's oldest change that is not written.
-	waitingSince map[model.FrontendKey]time.Time
-	overdue      plan.Set[model.FrontendKey]
+	waiting    map[model.FrontendKey]waitingChanges
+	overdue    plan.Set[model.FrontendKey]
 }
+
+// waitingChanges has the times of a frontend's changes that are not written.
+type waitingChanges struct{ oldest, latest time.Time }
 
 type frontendEntry struct {
 	created model.Generation // earlier reports are of a frontend that was removed since
 	wanted  model.Generation
 	written model.Generation
 	opened  model.Generation // since which it has been wanted to accept connections, or 0
-	changed time.Time        // when wanted was made
 	state   model.FrontendState
 	// hindrance is why it is unserved, unless it has yet to be written for the first time.
 	hindrance hindrance
@@ -30,9 +32,9 @@ type frontendEntry struct {
 
 func newFrontendTable() frontendTable {
 	return frontendTable{
-		entries:      map[model.FrontendKey]frontendEntry{},
-		waitingSince: map[model.FrontendKey]time.Time{},
-		overdue:      plan.Set[model.FrontendKey]{},
+		entries: map[model.FrontendKey]frontendEntry{},
+		waiting: map[model.FrontendKey]waitingChanges{},
+		overdue: plan.Set[model.FrontendKey]{},
 	}
 }
 
@@ -48,9 +50,10 @@ func (t *frontendTable) change(key model.FrontendKey, verdict model.Verdict, now
 		entry.opened = t.generation
 	}
 	entry.wanted = t.generation
-	entry.changed = now
 	t.entries[key] = entry
-	t.startWaiting(key, now)
+	if !now.IsZero() {
+		t.waiting[key] = waitingChanges{oldest: cmp.Or(t.waiting[key].oldest, now), latest: now}
+	}
 }
 
 func (t *frontendTable) remove(key model.FrontendKey) {
@@ -82,28 +85,29 @@ func (t *frontendTable) report(key model.FrontendKey, report model.Report, now t
 	case report.Generation > entry.written:
 		// Only later changes still wait. A Service that changes all the time is not stuck.
 		entry.written = report.Generation
+		latest := t.waiting[key].latest
 		t.stopWaiting(key)
-		t.startWaiting(key, entry.changed)
+		t.startWaiting(key, latest)
 	}
 	t.entries[key] = entry
 }
 
 func (t *frontendTable) startWaiting(key model.FrontendKey, since time.Time) {
-	if _, earlier := t.waitingSince[key]; !earlier && !since.IsZero() {
-		t.waitingSince[key] = since
+	if _, earlier := t.waiting[key]; !earlier && !since.IsZero() {
+		t.waiting[key] = waitingChanges{oldest: since, latest: since}
 	}
 }
 
 func (t *frontendTable) stopWaiting(key model.FrontendKey) {
-	delete(t.waitingSince, key)
+	delete(t.waiting, key)
 	delete(t.overdue, key)
 }
 
 // expire marks the frontends that have waited since the deadline, and returns those that were not marked yet.
 func (t *frontendTable) expire(deadline time.Time) []model.FrontendKey {
 	var keys []model.FrontendKey
-	for key, since := range t.waitingSince {
-		if !since.After(deadline) && !t.overdue.Has(key) {
+	for key, changes := range t.waiting {
+		if !changes.oldest.After(deadline) && !t.overdue.Has(key) {
 			t.overdue.Add(key)
 			keys = append(keys, key)
 		}
@@ -113,9 +117,9 @@ func (t *frontendTable) expire(deadline time.Time) []model.FrontendKey {
 
 func (t *frontendTable) oldestChange() time.Time {
 	var oldest time.Time
-	for _, since := range t.waitingSince {
-		if oldest.IsZero() || since.Before(oldest) {
-			oldest = since
+	for _, changes := range t.waiting {
+		if oldest.IsZero() || changes.oldest.Before(oldest) {
+			oldest = changes.oldest
 		}
 	}
 	return oldest

@@ -108,7 +108,7 @@ func (w *Worker) followBackends(s *frontendState, f *model.Frontend) {
 	if before != nil {
 		deadline := w.options.Now().Add(w.options.GracefulPeriod)
 		for _, old := range before.Backends {
-			next, listed := f.Backends.Find(old.Addr)
+			next, listed := f.Backends.Find(old.Addr.AddrPort())
 			if !listed {
 				w.drain(s, old.Addr.Addr(), deadline)
 			}

@@ -25,7 +25,7 @@ func targetsOf(f *model.Frontend) map[target]bool {
 	add := func(backends model.Backends, detoured bool) {
 		for _, b := range backends {
 			if b.Role.Active() {
-				targets[target{addr: b.Addr, detoured: detoured}] = true
+				targets[target{addr: b.Addr.AddrPort(), detoured: detoured}] = true
 			}
 		}
 	}
@@ -47,7 +47,7 @@ func addrsOf(targets map[target]bool) map[netip.AddrPort]bool {
 func readyBackends(addrs map[netip.AddrPort]bool) model.Backends {
 	backends := make(model.Backends, 0, len(addrs))
 	for _, addr := range slices.SortedFunc(maps.Keys(addrs), netip.AddrPort.Compare) {
-		backends = append(backends, model.Backend{Addr: addr, Role: model.RoleReady})
+		backends = append(backends, model.Backend{Addr: model.Pack(addr), Role: model.RoleReady})
 	}
 	return backends
 }

@@ -35,7 +35,7 @@ type frontendState struct {
 
 // vipKey is the key under which a VIP holds its guard, and waits for removal if no frontend uses it.
 func vipKey(vip netip.Addr) model.FrontendKey {
-	return model.FrontendKey{AddrPort: netip.AddrPortFrom(vip, 0)}
+	return model.KeyOf(netip.AddrPortFrom(vip, 0), 0)
 }
 
 func (s *frontendState) isVIP() bool { return s.key == vipKey(s.key.Addr()) }
@@ -71,7 +71,7 @@ func (w *Worker) lacksVia(f *model.Frontend) bool {
 		return false
 	}
 	// A ClusterIP that has no frontend here is on a link, and needs no route.
-	key := model.FrontendKey{AddrPort: netip.AddrPortFrom(f.Via, f.Key.Port()), Protocol: f.Key.Protocol}
+	key := model.KeyOf(netip.AddrPortFrom(f.Via, f.Key.Port()), f.Key.Protocol)
 	via := w.frontends[key]
 	return via != nil && via.wanted != nil && via.wanted.Binding == model.VIP
 }

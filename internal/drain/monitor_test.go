@@ -25,7 +25,7 @@ var (
 )
 
 func frontend(text string) model.FrontendKey {
-	return model.FrontendKey{AddrPort: netip.MustParseAddrPort(text), Protocol: model.TCP}
+	return model.KeyOf(netip.MustParseAddrPort(text), model.TCP)
 }
 
 type connection struct {

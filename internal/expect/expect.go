@@ -34,7 +34,8 @@ func Says(t *testing.T, message string, words ...string) {
 	}
 }
 
-var opaqueValues = cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.Password{})
+var opaqueValues = cmpopts.EquateComparable(
+	netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.PackedAddrPort{}, model.Endpoint{}, model.Password{})
 
 func report(t *testing.T, diff string) {
 	t.Helper()

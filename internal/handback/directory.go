@@ -168,7 +168,8 @@ func (d *Directory) likelyOwners(vip netip.Addr) []string {
 		}
 		for _, slice := range state.Slices {
 			for _, endpoint := range slice.Endpoints {
-				hasReady[endpoint.Node] = hasReady[endpoint.Node] || endpoint.Ready
+				is := endpoint.State()
+				hasReady[is.Node] = hasReady[is.Node] || is.Ready
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func TestEveryStrayFindsItsOwnerAndEveryOrphanIsReset(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			r := newRig(t, 1+random.IntN(12))
 			r.loss = 0.15 * random.Float64()
-			r.setEndpoints(model.Endpoint{Node: "node0"})
+			r.setEndpoints(model.EndpointState{Node: "node0"})
 			owners := map[model.Connection]string{}
 			for n := range 1 + random.IntN(3000) {
 				owners[client(n)] = ""
@@ -138,7 +138,7 @@ func TestSegmentsThatTheOwnerFiltersEndInAReset(t *testing.T) {
 
 func TestAt500NodesOnlyTheLikelyOwnersAreAsked(t *testing.T) {
 	r := newRig(t, 499)
-	r.setEndpoints(model.Endpoint{Node: "node7"}, model.Endpoint{Node: "node300", Ready: true})
+	r.setEndpoints(model.EndpointState{Node: "node7"}, model.EndpointState{Node: "node300", Ready: true})
 	expect.Equal(t, 1, r.retransmit(r.owned(1, r.named["node7"])))
 	expect.Equal(t, 2, r.counts.asksSent.Load())
 
@@ -153,7 +153,7 @@ func TestFloodIsBoundedAndLetsARealStrayThrough(t *testing.T) {
 	for _, others := range []int{2, 499} {
 		t.Run(fmt.Sprint(others), func(t *testing.T) {
 			r := newRig(t, others)
-			r.setEndpoints(model.Endpoint{Node: "node0"})
+			r.setEndpoints(model.EndpointState{Node: "node0"})
 			forged := 1000
 			flood := func() {
 				for range maxPacketRate * stepInterval / time.Second {

@@ -179,7 +179,11 @@ func (r *rig) restart(directory *Directory) {
 }
 
 // setEndpoints makes the VIP that of a Local Service.
-func (r *rig) setEndpoints(endpoints ...model.Endpoint) {
+func (r *rig) setEndpoints(states ...model.EndpointState) {
+	var endpoints []model.Endpoint
+	for _, state := range states {
+		endpoints = append(endpoints, model.NewEndpoint(netip.Addr{}, state))
+	}
 	service := &model.Service{LoadBalancerIPs: []netip.Addr{vip.Addr()}, ExternalPolicy: model.PolicyLocal}
 	r.directory.Apply(model.ClusterChanges{Services: map[model.NamespacedName]model.ServiceState{
 		{Name: "web"}: {Service: service, Slices: []*model.Slice{{Endpoints: endpoints}}},

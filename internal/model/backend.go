@@ -48,7 +48,7 @@ func (r Role) Written(protocol Protocol) bool {
 
 // Backend is an endpoint as one frontend sees it.
 type Backend struct {
-	Addr  netip.AddrPort
+	Addr  PackedAddrPort
 	Role  Role
 	Local bool
 	// Nodeless says that its slice names no node, so it may be on this one all the same.
@@ -60,7 +60,7 @@ type Backends []Backend
 
 // Find returns the backend at addr.
 func (bs Backends) Find(addr netip.AddrPort) (Backend, bool) {
-	i, found := slices.BinarySearchFunc(bs, addr, func(b Backend, addr netip.AddrPort) int {
+	i, found := slices.BinarySearchFunc(bs, Pack(addr), func(b Backend, addr PackedAddrPort) int {
 		return b.Addr.Compare(addr)
 	})
 	if !found {

@@ -63,8 +63,8 @@ const (
 // Frontend is all that the kernel must do for one address, protocol and port.
 // It is never modified once made.
 type Frontend struct {
-	Key     FrontendKey
 	Service NamespacedName
+	Key     FrontendKey
 	Kind    FrontendKind
 	Binding Binding
 	Policy  TrafficPolicy
@@ -75,10 +75,10 @@ type Frontend struct {
 	// Detour is where pods and this node are sent instead. IPVS cannot tell
 	// clients apart, and a Local policy must not keep them from other nodes' backends.
 	Detour *Frontend
-	// HealthPort is let through the guard on this address.
-	HealthPort uint16
 
 	Scheduler Scheduler
+	// HealthPort is let through the guard on this address.
+	HealthPort uint16
 	// HashSourceOnly keeps the client's port out of the hash of mh.
 	HashSourceOnly bool
 	// SharedHash says that other nodes hash over the same backends, and must come to the same result.

@@ -26,8 +26,8 @@ func changeEach(t *testing.T, path string, v reflect.Value, check func(path stri
 		v.Set(reflect.ValueOf(old))
 	}
 	switch {
-	case v.Type() == reflect.TypeFor[netip.AddrPort]():
-		try(netip.MustParseAddrPort("192.0.2.1:80"))
+	case v.Type() == reflect.TypeFor[PackedAddrPort]():
+		try(Pack(netip.MustParseAddrPort("192.0.2.1:80")))
 	case v.Type() == reflect.TypeFor[netip.Addr]():
 		try(netip.MustParseAddr("192.0.2.1"))
 	case v.Type() == reflect.TypeFor[netip.Prefix]():

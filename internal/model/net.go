@@ -63,15 +63,18 @@ func (p Protocol) String() string {
 
 // FrontendKey is what a client connects to. It identifies a frontend and its virtual server.
 type FrontendKey struct {
-	netip.AddrPort
+	PackedAddrPort
 	Protocol Protocol
 }
 
-func (k FrontendKey) String() string { return k.AddrPort.String() + "/" + k.Protocol.String() }
+// KeyOf returns the key of the frontend at an address and port.
+func KeyOf(at netip.AddrPort, protocol Protocol) FrontendKey { return FrontendKey{Pack(at), protocol} }
+
+func (k FrontendKey) String() string { return k.PackedAddrPort.String() + "/" + k.Protocol.String() }
 
 // Compare orders keys by address, port and protocol.
 func (k FrontendKey) Compare(other FrontendKey) int {
-	return cmp.Or(k.AddrPort.Compare(other.AddrPort), cmp.Compare(k.Protocol, other.Protocol))
+	return cmp.Or(k.PackedAddrPort.Compare(other.PackedAddrPort), cmp.Compare(k.Protocol, other.Protocol))
 }
 
 // PortRange is a range of ports that includes both ends.

@@ -11,7 +11,7 @@ const (
 )
 
 // Readiness ranks an endpoint under the override.
-func (o ReadinessOverride) Readiness(e *Endpoint) Readiness {
+func (o ReadinessOverride) Readiness(e EndpointState) Readiness {
 	switch {
 	case o == TolerateUnready, e.Ready && (e.Serving || o != RequireServing):
 		return Ready

@@ -46,7 +46,7 @@ func (u VIPUser) SingleNode() bool {
 
 // Address returns what the plan has at addr.
 func (p *Planner) Address(addr netip.Addr) Address {
-	services := p.byAddr[addr]
+	services := p.byAddr.Get(addr)
 	address := Address{
 		Named:  len(services) > 0,
 		OfNode: p.onLink(addr) || p.nodeAddrs[addr] > 0 && !p.isClusterIP(addr),

@@ -26,7 +26,7 @@ func (p *Planner) setAPIServers(list *[]netip.AddrPort, addrs []netip.AddrPort) 
 	for _, api := range inOneOf(*list, addrs) {
 		p.delta.ClusterAddrs = true
 		p.markUsersDirty(api.Addr())
-		p.markDirty(p.byNodePort[api.Port()]...)
+		p.markDirty(p.byNodePort.Get(api.Port())...)
 	}
 	*list = addrs
 }
@@ -135,7 +135,7 @@ func (p *Planner) rederive() {
 		p.outdated.Add(name)
 	}
 	if p.limitsNodePorts() {
-		for port := range p.byHealthPort {
+		for port := range p.byHealthPort.Keys() {
 			p.delta.HealthPorts.Add(port)
 		}
 	}
@@ -171,7 +171,7 @@ func sameHealthPort(a, b *model.Service) bool {
 // markUsersDirty has the Services that name any of addrs planned again.
 func (p *Planner) markUsersDirty(addrs ...netip.Addr) {
 	for _, addr := range addrs {
-		p.markDirty(p.byAddr[addr]...)
+		p.markDirty(p.byAddr.Get(addr)...)
 	}
 }
 

@@ -17,7 +17,7 @@ type Counts struct {
 func (p *Planner) Counts() Counts {
 	counts := p.counts
 	counts.Services = len(p.services)
-	counts.Frontends = len(p.byKey)
+	counts.Frontends = p.byKey.Len()
 	return counts
 }
 

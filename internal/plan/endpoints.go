@@ -26,7 +26,7 @@ func slicesWith(all []*model.Slice, family model.Family, port model.Port) []sour
 
 // candidate is an endpoint joined with one port of its Service.
 type candidate struct {
-	*model.Endpoint
+	model.EndpointState
 	addr      netip.AddrPort
 	readiness model.Readiness
 }
@@ -37,12 +37,11 @@ func candidates(service *model.Service, sources []source) []candidate {
 	var found []candidate
 	for _, from := range sources {
 		found = slices.Grow(found, len(from.slice.Endpoints))
-		for i := range from.slice.Endpoints {
-			e := &from.slice.Endpoints[i]
+		for _, e := range from.slice.Endpoints {
 			found = append(found, candidate{
-				Endpoint:  e,
-				addr:      netip.AddrPortFrom(e.Addr, from.number),
-				readiness: service.ReadinessOverride.Readiness(e),
+				EndpointState: e.State(),
+				addr:          netip.AddrPortFrom(e.Addr, from.number),
+				readiness:     service.ReadinessOverride.Readiness(e.State()),
 			})
 		}
 	}
@@ -93,7 +92,7 @@ func (e portEndpoints) renumber(sources []source) (portEndpoints, bool) {
 func atPort(backends model.Backends, number uint16) model.Backends {
 	moved := slices.Clone(backends)
 	for i, backend := range backends {
-		moved[i].Addr = netip.AddrPortFrom(backend.Addr.Addr(), number)
+		moved[i].Addr = model.Pack(netip.AddrPortFrom(backend.Addr.Addr(), number))
 	}
 	return moved
 }
@@ -129,7 +128,7 @@ type endpointNodes struct {
 func (h *host) hasEndpointOnHost(all []candidate) bool {
 	return slices.ContainsFunc(all, func(c candidate) bool {
 		mayBeHere := c.Node == h.settings.NodeName || c.Node == ""
-		return mayBeHere && c.readiness != model.NotServing && h.onLink(c.Addr)
+		return mayBeHere && c.readiness != model.NotServing && h.onLink(c.addr.Addr())
 	})
 }
 
@@ -142,7 +141,7 @@ func summarize(all []candidate, node string, withNodes bool) endpointSummary {
 	highest := maxReadiness(all, node).Anywhere
 	for _, c := range all {
 		if c.Node == node && c.readiness == model.Ready {
-			here = append(here, c.Addr)
+			here = append(here, c.addr.Addr())
 		}
 		if withNodes && c.readiness == highest {
 			nodes = append(nodes, c.Node)

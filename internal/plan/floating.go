@@ -22,7 +22,7 @@ func (p *Planner) noteFloatingVIPs() {
 }
 
 func (p *Planner) isVIPElsewhere(addr netip.Addr) bool {
-	for _, service := range p.byAddr[addr] {
+	for service := range p.byAddr.Values(addr) {
 		for _, kind := range model.RoutedKinds {
 			if p.takesWhole(service.Service, kind, addr) && slices.Contains(service.AddrsOf(kind), addr) {
 				return true

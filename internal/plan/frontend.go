@@ -39,7 +39,7 @@ type portPlan struct {
 func (p *portPlan) claim(kind model.FrontendKind, at placement, number uint16) *claim {
 	policy := p.service.Policy(kind)
 	f := &model.Frontend{
-		Key:            model.FrontendKey{AddrPort: netip.AddrPortFrom(at.addr, number), Protocol: p.port.Protocol},
+		Key:            model.KeyOf(netip.AddrPortFrom(at.addr, number), p.port.Protocol),
 		Service:        p.service.Name,
 		Kind:           kind,
 		Binding:        at.binding,

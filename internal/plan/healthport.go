@@ -58,7 +58,7 @@ func (p *Planner) HealthPort(number uint16) (*HealthPort, []model.Problem) {
 // HealthPortsOf yields the health ports of the Services that claim a frontend.
 func (p *Planner) HealthPortsOf(key model.FrontendKey) iter.Seq[uint16] {
 	return func(yield func(uint16) bool) {
-		for _, c := range p.byKey[key] {
+		for c := range p.byKey.Values(key) {
 			if c.owner.HealthPort != 0 && !yield(c.owner.HealthPort) {
 				return
 			}
@@ -69,7 +69,7 @@ func (p *Planner) HealthPortsOf(key model.FrontendKey) iter.Seq[uint16] {
 // healthPortOwner settles who has a port. A claim that the API server did not
 // allocate loses to every other, NodePorts included.
 func (p *Planner) healthPortOwner(number uint16) (*plannedService, []model.Problem) {
-	claimants := p.byHealthPort[number]
+	claimants := p.byHealthPort.Get(number)
 	if len(claimants) == 0 {
 		return nil, nil
 	}
@@ -82,8 +82,8 @@ func (p *Planner) healthPortOwner(number uint16) (*plannedService, []model.Probl
 	case len(reserved) > 0:
 		owner = oldest(reserved)
 		holder = owner
-	case len(p.byNodePort[number]) > 0:
-		holder = oldest(p.byNodePort[number])
+	case p.byNodePort.Count(number) > 0:
+		holder = oldest(p.byNodePort.Get(number))
 	default:
 		owner = oldest(claimants)
 		holder = owner

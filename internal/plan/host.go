@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/multimap"
 )
 
 // host is everything outside a Service that its plan depends on.
@@ -14,7 +15,7 @@ type host struct {
 	missingSchedulers Set[model.Scheduler]
 	retiring          map[model.NamespacedName]retiringFrontends
 	foreign           Set[model.FrontendKey] // other programs' virtual servers
-	byHealthPort      index[uint16, *plannedService]
+	byHealthPort      multimap.Map[uint16, *plannedService]
 
 	// This node.
 	zone           string

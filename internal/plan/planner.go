@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/multimap"
 )
 
 // Planner holds the plan of a node and keeps it current. The Set methods record
@@ -17,9 +18,9 @@ type Planner struct {
 	services map[model.NamespacedName]*plannedService
 
 	// Where Services meet.
-	byKey      index[model.FrontendKey, *claim]
-	byAddr     index[netip.Addr, *plannedService]
-	byNodePort index[uint16, *plannedService] // TCP only, as the health ports are
+	byKey      multimap.Map[model.FrontendKey, *claim]
+	byAddr     multimap.Map[netip.Addr, *plannedService]
+	byNodePort multimap.Map[uint16, *plannedService] // TCP only, as the health ports are
 	// byExternalPort has the Services with external or load balancer IPs, by their TCP ports. Most share a few.
 	byExternalPort map[uint16]Set[model.NamespacedName]
 	// withNodePorts are the Services that the node's addresses matter to.
@@ -69,16 +70,12 @@ func New(settings model.PlanSettings) *Planner {
 			nodes:             map[string]*model.Node{},
 			nodeAddrs:         map[netip.Addr]int{},
 			mainAddrs:         map[netip.Addr]int{},
-			byHealthPort:      index[uint16, *plannedService]{},
 			missingSchedulers: Set[model.Scheduler]{},
 			retiring:          map[model.NamespacedName]retiringFrontends{},
 			foreign:           Set[model.FrontendKey]{},
 		},
 		services:       map[model.NamespacedName]*plannedService{},
-		byKey:          index[model.FrontendKey, *claim]{},
-		byAddr:         index[netip.Addr, *plannedService]{},
 		byExternalPort: map[uint16]Set[model.NamespacedName]{},
-		byNodePort:     index[uint16, *plannedService]{},
 		withNodePorts:  Set[model.NamespacedName]{},
 		changed:        map[model.NamespacedName]model.ServiceState{},
 		outdated:       Set[model.NamespacedName]{},
@@ -196,11 +193,11 @@ func (p *Planner) setIndexed(service *plannedService, present bool) {
 		p.setClaimed(c, present)
 	}
 	for _, addr := range service.Addrs() {
-		p.byAddr.put(addr, service, present)
+		p.byAddr.Put(addr, service, present)
 		p.delta.Addrs.Add(addr)
 	}
 	if service.HealthPort != 0 {
-		p.byHealthPort.put(service.HealthPort, service, present)
+		p.byHealthPort.Put(service.HealthPort, service, present)
 		p.delta.HealthPorts.Add(service.HealthPort)
 	}
 	for _, port := range service.Ports {
@@ -214,8 +211,8 @@ func (p *Planner) setIndexed(service *plannedService, present bool) {
 		if port.Protocol != model.TCP {
 			continue
 		}
-		p.byNodePort.put(port.NodePort, service, present)
-		if len(p.byHealthPort[port.NodePort]) > 0 {
+		p.byNodePort.Put(port.NodePort, service, present)
+		if p.byHealthPort.Count(port.NodePort) > 0 {
 			p.delta.HealthPorts.Add(port.NodePort)
 		}
 	}
@@ -235,9 +232,9 @@ func (p *Planner) setClaimed(c *claim, present bool) {
 	if _, noted := p.replaced[c.Key]; !noted {
 		p.replaced[c.Key] = p.Frontend(c.Key)
 	}
-	contested := len(p.byKey[c.Key]) > 1
-	p.byKey.put(c.Key, c, present)
-	if contested || len(p.byKey[c.Key]) > 1 {
+	contested := p.byKey.Count(c.Key) > 1
+	p.byKey.Put(c.Key, c, present)
+	if contested || p.byKey.Count(c.Key) > 1 {
 		p.delta.Conflicts.Add(c.Key)
 	}
 	for port := range p.HealthPortsOf(c.Key) {
@@ -246,7 +243,7 @@ func (p *Planner) setClaimed(c *claim, present bool) {
 }
 
 // Keys yields the key of every frontend.
-func (p *Planner) Keys() iter.Seq[model.FrontendKey] { return maps.Keys(p.byKey) }
+func (p *Planner) Keys() iter.Seq[model.FrontendKey] { return p.byKey.Keys() }
 
 // Frontend returns what the kernel should do for key, or nil for nothing.
 func (p *Planner) Frontend(key model.FrontendKey) *model.Frontend {
@@ -257,11 +254,13 @@ func (p *Planner) Frontend(key model.FrontendKey) *model.Frontend {
 }
 
 func (p *Planner) winner(key model.FrontendKey) *claim {
-	claims := p.byKey[key]
-	if len(claims) == 0 {
-		return nil
+	var best *claim
+	for c := range p.byKey.Values(key) {
+		if best == nil || compareClaims(c, best) < 0 {
+			best = c
+		}
 	}
-	return slices.MinFunc(claims, compareClaims)
+	return best
 }
 
 // Service returns a Service as it was last planned, or nil.
@@ -276,7 +275,7 @@ func (p *Planner) Service(name model.NamespacedName) *model.Service {
 func (p *Planner) Conflicts(key model.FrontendKey) []model.Problem {
 	var problems []model.Problem
 	winner := p.winner(key)
-	for _, c := range slices.SortedFunc(slices.Values(p.byKey[key]), compareClaims) {
+	for _, c := range slices.SortedFunc(p.byKey.Values(key), compareClaims) {
 		if c.owner != winner.owner && !c.retiring {
 			problems = append(problems, c.owner.Problem(model.Issuef(model.PortConflict,
 				"%s %s is not served, as it is the %s of Service %s; use another address or port",

@@ -123,7 +123,7 @@ func frontendText(f *model.Frontend) string {
 	case model.VIP:
 	}
 	if f.Detour != nil {
-		text += ", detour to " + f.Detour.Key.AddrPort.String()
+		text += ", detour to " + f.Detour.Key.AddrPort().String()
 	}
 	if f.Sources.Restricted {
 		text += fmt.Sprint(", only from ", f.Sources.Ranges)

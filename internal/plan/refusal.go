@@ -87,7 +87,7 @@ func (h *host) dropConflicting(service *plannedService) {
 func (h *host) portRefusal(c *claim, apiServers []netip.AddrPort) string {
 	const remedy = "so it is not served; use another port or address"
 	isTCP := c.Key.Protocol == model.TCP
-	if isTCP && c.Binding != model.VIP && slices.Contains(apiServers, c.Key.AddrPort) {
+	if isTCP && c.Binding != model.VIP && slices.Contains(apiServers, c.Key.AddrPort()) {
 		return "is where the API server listens, " + remedy
 	}
 	// The API server has vetted the one kind's port, and the allocator the other's.
@@ -115,7 +115,7 @@ func (h *host) portRefusal(c *claim, apiServers []netip.AddrPort) string {
 // healthPortAt returns the Service whose health check port a claim would take.
 func (h *host) healthPortAt(c *claim) *model.Service {
 	addr := c.Key.Addr()
-	for _, service := range h.byHealthPort[c.Key.Port()] {
+	for service := range h.byHealthPort.Values(c.Key.Port()) {
 		answersThere := h.isNodeAddr(addr) || slices.Contains(service.LoadBalancerIPs, addr)
 		if answersThere && !service.HealthPortUnreserved {
 			return service.Service
@@ -143,5 +143,5 @@ func (p *Planner) noteLinkClusterIPs() {
 
 func (p *Planner) isClusterIP(addr netip.Addr) bool {
 	hasIt := func(service *plannedService) bool { return slices.Contains(service.ClusterIPs, addr) }
-	return slices.ContainsFunc(p.byAddr[addr], hasIt)
+	return slices.ContainsFunc(p.byAddr.Get(addr), hasIt)
 }

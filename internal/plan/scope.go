@@ -18,10 +18,10 @@ func localScope(node string) scope {
 
 // clusterScope is every endpoint, unless hints narrow it to this node or else this zone.
 func clusterScope(all []candidate, node, zone string) scope {
-	if narrow, ok := hinted(all, node, func(h *model.Hints) []string { return h.Nodes }); ok {
+	if narrow, ok := hinted(all, node, func(h model.Hints) model.Names { return h.Nodes }); ok {
 		return narrow
 	}
-	if narrow, ok := hinted(all, zone, func(h *model.Hints) []string { return h.Zones }); ok {
+	if narrow, ok := hinted(all, zone, func(h model.Hints) model.Names { return h.Zones }); ok {
 		return narrow
 	}
 	return unhintedScope()
@@ -32,14 +32,14 @@ func unhintedScope() scope { return scope{holds: func(candidate) bool { return t
 // hinted narrows the scope to the endpoints hinted for here. Hints count only
 // when every Ready endpoint has one and one of those names here: with less, the
 // controller is part way through a change, and obeying would overload a few pods.
-func hinted(all []candidate, here string, names func(*model.Hints) []string) (scope, bool) {
-	forHere := func(c candidate) bool { return c.Hints != nil && slices.Contains(names(c.Hints), here) }
+func hinted(all []candidate, here string, names func(model.Hints) model.Names) (scope, bool) {
+	forHere := func(c candidate) bool { return names(c.Hints).Has(here) }
 	named := false
 	for _, c := range all {
 		if c.readiness != model.Ready {
 			continue
 		}
-		if c.Hints == nil || len(names(c.Hints)) == 0 {
+		if names(c.Hints) == "" {
 			return scope{}, false
 		}
 		named = named || forHere(c)
@@ -64,7 +64,7 @@ func (s scope) backends(all []candidate, node string) model.Backends {
 		case c.readiness == model.ServingOnly:
 			role = terminating
 		}
-		backends[i] = model.Backend{Addr: c.addr, Role: role, Local: c.Node == node, Nodeless: c.Node == ""}
+		backends[i] = model.Backend{Addr: model.Pack(c.addr), Role: role, Local: c.Node == node, Nodeless: c.Node == ""}
 	}
 	return backends
 }

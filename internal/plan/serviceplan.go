@@ -56,7 +56,7 @@ func (p *Planner) ServicePlan(name model.NamespacedName) (ServicePlan, bool) {
 	for _, slice := range service.slices {
 		lacking := p.lackingPorts(service.Service, slice)
 		for _, e := range slice.Endpoints {
-			found.Nodes[e.Addr] = e.Node
+			found.Nodes[e.Addr] = e.State().Node
 			for _, port := range lacking {
 				found.Unmatched = append(found.Unmatched, UnmatchedEndpoint{Addr: e.Addr, Slice: slice, Lacks: port})
 			}
@@ -97,19 +97,19 @@ func (p *Planner) KeysOf(name model.NamespacedName) iter.Seq[model.FrontendKey] 
 // ServicesAt returns the Services that name an address or, with a port other than 0, that ask for that port of it.
 func (p *Planner) ServicesAt(at netip.AddrPort) []model.NamespacedName {
 	var names []model.NamespacedName
-	for _, service := range p.byAddr[at.Addr()] {
+	for service := range p.byAddr.Values(at.Addr()) {
 		hasPort := slices.ContainsFunc(service.Ports, func(port model.Port) bool { return port.Port == at.Port() })
 		if hasPort || at.Port() == 0 || at.Port() == service.HealthPort {
 			names = append(names, service.Name)
 		}
 	}
 	for _, protocol := range model.Protocols {
-		for _, c := range p.byKey[model.FrontendKey{AddrPort: at, Protocol: protocol}] {
+		for c := range p.byKey.Values(model.KeyOf(at, protocol)) {
 			names = append(names, c.Service)
 		}
 	}
 	if p.onLink(at.Addr()) {
-		for _, service := range p.byHealthPort[at.Port()] {
+		for service := range p.byHealthPort.Values(at.Port()) {
 			names = append(names, service.Name)
 		}
 	}

@@ -32,7 +32,7 @@ func checkOf(outcome model.Outcome) Check {
 			},
 		},
 		Slices: []*model.Slice{{Ports: []model.SlicePort{{Port: 80}}, Endpoints: []model.Endpoint{
-			{Addr: netip.MustParseAddr("10.244.1.1"), Node: "node1", Ready: true},
+			model.NewEndpoint(netip.MustParseAddr("10.244.1.1"), model.EndpointState{Node: "node1", Ready: true}),
 		}}},
 	}
 	in := &model.Inspection{Hosts: []model.AddressedNode{hostWith("")}, Services: []*model.InspectedService{service}}

@@ -86,8 +86,8 @@ func TestOnlyTheExpectedAnswerAgrees(t *testing.T) {
 			HealthPort:     at.Port(),
 		}
 		s.Slices = []*model.Slice{{Ports: []model.SlicePort{{Port: 80}}, Endpoints: []model.Endpoint{
-			{Addr: netip.MustParseAddr("10.244.1.1"), Node: "node1", Ready: true},
-			{Addr: netip.MustParseAddr("10.244.2.1"), Node: "node2", Ready: true},
+			model.NewEndpoint(netip.MustParseAddr("10.244.1.1"), model.EndpointState{Node: "node1", Ready: true}),
+			model.NewEndpoint(netip.MustParseAddr("10.244.2.1"), model.EndpointState{Node: "node2", Ready: true}),
 		}}}
 		if got := Probe(t.Context(), s, usual); got.Agree != c.agrees || (got.Serving == 1) != (c.status == 200) {
 			t.Errorf("%+v: got %+v", c, got)

@@ -129,7 +129,7 @@ func (w *walk) portFault() (Step, bool) {
 	var faults []diagnose.Finding
 	for _, port := range w.ports {
 		key := w.key(port)
-		if !key.IsValid() {
+		if !key.Addr().IsValid() {
 			continue // each node has its own
 		}
 		if conflicts := w.conflicts(w.service, key); len(conflicts) > 0 {

@@ -61,14 +61,15 @@ func (s *endpointSurvey) addSlice(slice *model.Slice, ports []model.Port, overri
 	}
 	matches := slices.ContainsFunc(ports, inSlice)
 	serves := false
-	for i, e := range slice.Endpoints {
+	for _, e := range slice.Endpoints {
 		s.listed[e.Addr] = true
 		if !matches {
 			continue
 		}
-		readiness := override.Readiness(&slice.Endpoints[i])
-		if readiness != model.NotServing && s.matching[e.Addr] == model.NotServing && e.Node != "" {
-			s.nodes[e.Node]++
+		state := e.State()
+		readiness := override.Readiness(state)
+		if readiness != model.NotServing && s.matching[e.Addr] == model.NotServing && state.Node != "" {
+			s.nodes[state.Node]++
 		}
 		s.matching[e.Addr] = max(s.matching[e.Addr], readiness)
 		serves = serves || readiness != model.NotServing

@@ -30,7 +30,7 @@ func (e entry) key(port model.Port) model.FrontendKey {
 	if e.kind == model.NodePort {
 		number = port.NodePort
 	}
-	return model.FrontendKey{AddrPort: netip.AddrPortFrom(e.addr, number), Protocol: port.Protocol}
+	return model.KeyOf(netip.AddrPortFrom(e.addr, number), port.Protocol)
 }
 
 // entriesOf returns those that a Service of its type is for. So a ClusterIP counts only if there is no other.

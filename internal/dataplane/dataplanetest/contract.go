@@ -44,7 +44,7 @@ var samples = model.PerFamily[sample]{
 }
 
 func (s sample) key(protocol model.Protocol) model.FrontendKey {
-	return model.FrontendKey{AddrPort: netip.AddrPortFrom(s.vip, 80), Protocol: protocol}
+	return model.KeyOf(netip.AddrPortFrom(s.vip, 80), protocol)
 }
 
 // RunContract tests a kernel that holds nothing of Fairlead's yet.

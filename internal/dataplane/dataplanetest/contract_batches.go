@@ -21,7 +21,7 @@ func expectEach(t *testing.T, results []error, want ...error) {
 }
 
 func atPort(key model.FrontendKey, port uint16) model.FrontendKey {
-	key.AddrPort = netip.AddrPortFrom(key.Addr(), port)
+	key = model.KeyOf(netip.AddrPortFrom(key.Addr(), port), key.Protocol)
 	return key
 }
 

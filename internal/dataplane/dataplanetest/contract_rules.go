@@ -87,8 +87,8 @@ func testElements(t *testing.T, k nft.Kernel, s sample) {
 		Verdict:    model.Drop,
 		HealthPort: 30000,
 		Sources:    model.Sources{Restricted: true, Ranges: model.Prefixes{s.wide}},
-		Detour:     &model.Frontend{Key: model.FrontendKey{AddrPort: s.backend}},
-		Backends:   model.Backends{{Addr: s.backend, Local: true}},
+		Detour:     &model.Frontend{Key: model.KeyOf(s.backend, 0)},
+		Backends:   model.Backends{{Addr: model.Pack(s.backend), Local: true}},
 	})
 	extra := []nft.Element{{Set: nft.Refused, Key: key}}
 
@@ -116,7 +116,7 @@ func testCollisions(t *testing.T, k nft.Kernel, s sample) {
 	}
 	for _, pair := range [][2][]nft.Element{
 		{admit(s.wide), admit(s.narrow)},
-		{detour(s.backend), detour(key.AddrPort)},
+		{detour(s.backend), detour(key.AddrPort())},
 	} {
 		first, second := pair[0], pair[1]
 		expect(t, k.Replace(ctx, settings, first), nil)
@@ -157,7 +157,7 @@ func testManyElements(t *testing.T, k nft.Kernel, s sample) {
 func testManyRanges(t *testing.T, k nft.Kernel, s sample) {
 	var wide, narrow []nft.Element
 	for port := range uint16(300) {
-		key := model.FrontendKey{AddrPort: netip.AddrPortFrom(s.vip, port+1), Protocol: model.TCP}
+		key := model.KeyOf(netip.AddrPortFrom(s.vip, port+1), model.TCP)
 		wide = append(wide, nft.Element{Set: nft.Admitted, Key: key, Range: s.wide})
 		narrow = append(narrow, nft.Element{Set: nft.Admitted, Key: key, Range: s.narrow})
 	}

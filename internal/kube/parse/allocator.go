@@ -214,8 +214,8 @@ func (ForAllocator) Slice(in *discoveryv1.EndpointSlice) *model.AllocatorSlice {
 	}
 	out := &model.AllocatorSlice{Service: slice.Service, Family: slice.Family}
 	for _, e := range slice.Endpoints {
-		if e.Ready {
-			out.Nodes = append(out.Nodes, e.Node)
+		if state := e.State(); state.Ready {
+			out.Nodes = append(out.Nodes, state.Node)
 		}
 	}
 	slices.Sort(out.Nodes)

@@ -3,7 +3,6 @@ package parse
 import (
 	"fmt"
 	"time"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -72,30 +71,26 @@ func parseEndpoints(found *issues, in []discoveryv1.Endpoint, family model.Famil
 		}
 		ready := ptr.Deref(e.Conditions.Ready, true)
 		terminating := ptr.Deref(e.Conditions.Terminating, false)
-		endpoints = append(endpoints, model.Endpoint{
-			Addr:    addr,
-			Node:    intern(ptr.Deref(e.NodeName, "")),
+		endpoints = append(endpoints, model.NewEndpoint(addr, model.EndpointState{
+			Node:    ptr.Deref(e.NodeName, ""),
 			Hints:   parseHints(e.Hints),
 			Ready:   ready,
 			Serving: ptr.Deref(e.Conditions.Serving, ready || terminating),
-		})
+		}))
 	}
 	return endpoints
 }
 
-func parseHints(in *discoveryv1.EndpointHints) *model.Hints {
-	if in == nil {
-		return nil
-	}
+func parseHints(in *discoveryv1.EndpointHints) model.Hints {
 	var hints model.Hints
+	if in == nil {
+		return hints
+	}
 	for _, node := range in.ForNodes {
-		hints.Nodes = append(hints.Nodes, intern(node.Name))
+		hints.Nodes = hints.Nodes.With(node.Name)
 	}
 	for _, zone := range in.ForZones {
-		hints.Zones = append(hints.Zones, intern(zone.Name))
+		hints.Zones = hints.Zones.With(zone.Name)
 	}
-	return &hints
+	return hints
 }
-
-// intern shares the memory of names that many endpoints repeat.
-func intern(name string) string { return unique.Make(name).Value() }

@@ -29,11 +29,11 @@ func TestSliceWithoutAServiceIsLeftOut(t *testing.T) {
 
 func TestSlice(t *testing.T) {
 	ready := func(addr string) []model.Endpoint {
-		return []model.Endpoint{{Addr: addrs(addr)[0], Ready: true, Serving: true}}
+		return []model.Endpoint{model.NewEndpoint(addrs(addr)[0], model.EndpointState{Ready: true, Serving: true})}
 	}
-	hinted := ready("10.244.0.1")
-	hinted[0].Node = "a"
-	hinted[0].Hints = &model.Hints{Nodes: []string{"b"}, Zones: []string{"east"}}
+	hinted := []model.Endpoint{model.NewEndpoint(addrs("10.244.0.1")[0], model.EndpointState{
+		Node: "a", Hints: model.Hints{Nodes: "b,", Zones: "east,"}, Ready: true, Serving: true,
+	})}
 	for _, c := range []struct {
 		name, yaml string
 		want       model.Slice
@@ -86,7 +86,7 @@ func TestUnsetConditionsFollowFromTheOthers(t *testing.T) {
 	} {
 		t.Run(conditions, func(t *testing.T) {
 			in := overlay(t, apiSlice(), `endpoints: [{addresses: [10.244.0.1], conditions: `+conditions+`}]`)
-			got := Parser{}.Slice(in).Endpoints[0]
+			got := Parser{}.Slice(in).Endpoints[0].State()
 			expect.Alike(t, want, state{got.Ready, got.Serving})
 		})
 	}

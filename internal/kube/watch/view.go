@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/multimap"
 )
 
 // maxTriggers bounds those that wait to be taken. They only feed a histogram, which can do without the rest.
@@ -23,7 +24,7 @@ type View struct {
 	nodes    Collection[model.Node]
 	peers    Collection[model.PeerSpec]
 	secrets  Collection[model.Secret]
-	slicesOf map[model.NamespacedName][]*model.Slice // by Service
+	slicesOf multimap.Map[model.NamespacedName, *model.Slice] // by Service
 
 	advertisements Collection[model.Advertisement]
 	pools          Collection[model.PoolAddresses]
@@ -42,7 +43,6 @@ func NewView() *View {
 	v := &View{
 		changed:       newSignal(),
 		created:       time.Now(),
-		slicesOf:      map[model.NamespacedName][]*model.Slice{},
 		dirtyServices: dirtySet{},
 		dirtyNodes:    dirtySet{},
 	}
@@ -106,7 +106,7 @@ func (v *View) Take() model.ClusterChanges {
 	for name := range v.dirtyServices {
 		changes.Services[name] = model.ServiceState{
 			Service: v.services.objects[name],
-			Slices:  slices.Clone(v.slicesOf[name]),
+			Slices:  v.slicesOf.Get(name),
 		}
 	}
 	for name := range v.dirtyNodes {
@@ -145,21 +145,17 @@ func (v *View) peering() *model.Peering {
 // indexSlice takes the old version out first, since the label can change and so move a slice to another Service.
 func (v *View) indexSlice(_ model.NamespacedName, old, current *model.Slice) {
 	if old != nil {
-		others := slices.DeleteFunc(v.slicesOf[old.Service], func(s *model.Slice) bool { return s == old })
-		v.setSlicesOf(old.Service, others)
+		v.slicesOf.Remove(old.Service, old)
+		v.markSlicesOf(old.Service)
 	}
 	if current != nil {
-		v.setSlicesOf(current.Service, append(v.slicesOf[current.Service], current))
+		v.slicesOf.Add(current.Service, current)
+		v.markSlicesOf(current.Service)
 		v.noteTrigger(old, current)
 	}
 }
 
-func (v *View) setSlicesOf(service model.NamespacedName, all []*model.Slice) {
-	if len(all) == 0 {
-		delete(v.slicesOf, service)
-	} else {
-		v.slicesOf[service] = all
-	}
+func (v *View) markSlicesOf(service model.NamespacedName) {
 	if unchanged := v.services.objects[service]; unchanged != nil {
 		v.markService(service, unchanged, unchanged)
 	}

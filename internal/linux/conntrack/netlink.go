@@ -183,8 +183,7 @@ func parseEntry(data []byte) (entry, error) {
 		}
 	}
 	e.client = netip.AddrPortFrom(original.sourceAddr, original.sourcePort)
-	e.Frontend.AddrPort = netip.AddrPortFrom(original.destAddr, original.destPort)
-	e.Frontend.Protocol = original.protocol
+	e.Frontend = model.KeyOf(netip.AddrPortFrom(original.destAddr, original.destPort), original.protocol)
 	e.Backend = netip.AddrPortFrom(reply.sourceAddr, reply.sourcePort)
 	return e, decoder.Err()
 }

@@ -69,7 +69,7 @@ func (s Stale) Includes(f Flow) bool {
 		return !keep.admits(f)
 	}
 	// A detour that found its target unserved ends there, and has bypassed that frontend.
-	f.Frontend.AddrPort = f.Backend
+	f.Frontend = model.KeyOf(f.Backend, f.Frontend.Protocol)
 	keep, swept = s[f.Frontend]
 	return swept && f.Status.has(DNAT) && !keep.admits(f)
 }
@@ -82,7 +82,7 @@ func (k Keep) admits(f Flow) bool {
 		return false // which may cost one that needs no masquerade a retry
 	case listed && backend.Role != model.RoleNotReady:
 		return true
-	case f.Backend == f.Frontend.AddrPort:
+	case f.Backend == f.Frontend.AddrPort():
 		// A connection that is open goes on to whoever had the address before.
 		return !k.Bypassed || connection && f.Status.has(Assured)
 	case connection && !f.Status.has(DNAT):

@@ -10,11 +10,11 @@ import (
 var at = netip.MustParseAddrPort
 
 func udp(text string) model.FrontendKey {
-	return model.FrontendKey{AddrPort: at(text), Protocol: model.UDP}
+	return model.KeyOf(at(text), model.UDP)
 }
 
 func tcp(text string) model.FrontendKey {
-	return model.FrontendKey{AddrPort: at(text), Protocol: model.TCP}
+	return model.KeyOf(at(text), model.TCP)
 }
 
 func TestStaleMatchesOnlyFlowsToBackendsThatDoNotStay(t *testing.T) {
@@ -43,7 +43,7 @@ func TestStaleMatchesOnlyFlowsToBackendsThatDoNotStay(t *testing.T) {
 		{"an IPv6 backend that stays", model.UDP, "[fd00::1]:53", "[fd01::1]:53", false},
 		{"an IPv6 backend that has gone", model.UDP, "[fd00::1]:53", "[fd01::2]:53", true},
 	} {
-		frontend := model.FrontendKey{AddrPort: at(c.frontend), Protocol: c.protocol}
+		frontend := model.KeyOf(at(c.frontend), c.protocol)
 		if got := stale.Includes(Flow{Frontend: frontend, Backend: at(c.replier)}); got != c.want {
 			t.Errorf("%s: stale is %t, want %t", c.name, got, c.want)
 		}
@@ -63,15 +63,15 @@ func TestStaleConnections(t *testing.T) {
 	)
 	usual := Keep{
 		Backends: model.Backends{
-			{Addr: ready, Role: model.RoleReady},
-			{Addr: terminating, Role: model.RoleStandby},
-			{Addr: elsewhere, Role: model.RoleOtherNode},
-			{Addr: unready, Role: model.RoleNotReady},
+			{Addr: model.Pack(ready), Role: model.RoleReady},
+			{Addr: model.Pack(terminating), Role: model.RoleStandby},
+			{Addr: model.Pack(elsewhere), Role: model.RoleOtherNode},
+			{Addr: model.Pack(unready), Role: model.RoleNotReady},
 		},
 		Draining: []netip.Addr{draining.Addr()},
 	}
 	fresh := Keep{AllDraining: true, Bypassed: true}
-	itself := Keep{Backends: model.Backends{{Addr: vip}}, Bypassed: true}
+	itself := Keep{Backends: model.Backends{{Addr: model.Pack(vip)}}, Bypassed: true}
 	for _, c := range []struct {
 		name    string
 		keep    Keep
@@ -99,7 +99,7 @@ func TestStaleConnections(t *testing.T) {
 		{"a handshake with the address's next owner", Keep{}, vip, 0, false},
 	} {
 		for _, protocol := range []model.Protocol{model.TCP, model.SCTP} {
-			key := model.FrontendKey{AddrPort: vip, Protocol: protocol}
+			key := model.KeyOf(vip, protocol)
 			if got := (Stale{key: c.keep}).Includes(Flow{key, c.backend, c.status}); got != c.want {
 				t.Errorf("%s, in %s: stale is %t, want %t", c.name, protocol, got, c.want)
 			}
@@ -111,8 +111,8 @@ func TestDetourThatReachedNoBackendIsSweptWithItsTarget(t *testing.T) {
 	target, nodePort := udp("10.96.0.1:53"), udp("10.0.1.11:30053")
 	stale := Stale{target: {Bypassed: true}}
 	for flow, want := range map[Flow]bool{
-		{nodePort, target.AddrPort, DNAT}:     true,
-		{nodePort, target.AddrPort, 0}:        false,
+		{nodePort, target.AddrPort(), DNAT}:     true,
+		{nodePort, target.AddrPort(), 0}:        false,
 		{nodePort, at("10.244.0.1:53"), DNAT}: false,
 	} {
 		if got := stale.Includes(flow); got != want {

@@ -33,7 +33,7 @@ type dump struct {
 func keeping(backends ...netip.AddrPort) Keep {
 	var keep Keep
 	for _, addr := range backends {
-		keep.Backends = append(keep.Backends, model.Backend{Addr: addr})
+		keep.Backends = append(keep.Backends, model.Backend{Addr: model.Pack(addr)})
 	}
 	return keep
 }
@@ -179,7 +179,7 @@ func TestLaterRequestsForgetNoBypass(t *testing.T) {
 		sweeper.Sweep(Stale{web: keeping(stays)})
 		go func() { _ = sweeper.Run(t.Context()) }()
 		d := <-dumps
-		if !d.stale(Flow{Frontend: web, Backend: web.AddrPort}) || len(d.scopes) != 2 {
+		if !d.stale(Flow{Frontend: web, Backend: web.AddrPort()}) || len(d.scopes) != 2 {
 			t.Errorf("a handshake older than its Service stays; the dumps are %+v", d.scopes)
 		}
 		d.result <- nil

@@ -164,7 +164,7 @@ func (c closedChain) advice(example firewall.Packet, admission firewall.Admissio
 	}
 	problem := fmt.Sprintf("The chain %s of table %s drops %s %s", c.Name, c.Table, c.family, traffic)
 	if example.Addr.IsValid() {
-		key := model.FrontendKey{AddrPort: netip.AddrPortFrom(example.Addr, example.Port), Protocol: example.Protocol}
+		key := model.KeyOf(netip.AddrPortFrom(example.Addr, example.Port), example.Protocol)
 		problem += fmt.Sprintf(", such as %s", key)
 	}
 	switch {
@@ -232,7 +232,7 @@ func DestinationsInKernel() (model.Destinations, error) {
 		}
 		_, reals, _ := kernel.Read(server.Key) // it may have gone
 		if len(reals) > 0 {
-			backend := model.FrontendKey{AddrPort: reals[0].Addr, Protocol: server.Key.Protocol}
+			backend := model.KeyOf(reals[0].Addr, server.Key.Protocol)
 			found.Backends = append(found.Backends, backend)
 		}
 	}

@@ -42,7 +42,7 @@ func Compare(f *model.Frontend, server *VirtualServer, reals []RealServer) []sta
 		note("real server "+r.Addr.String(), r.describe(), planned(f.Key.Protocol, role, true), why)
 	}
 	for _, b := range f.Backends {
-		if !present[b.Addr] {
+		if !present[b.Addr.AddrPort()] {
 			note("real server "+b.Addr.String(), Absent, planned(f.Key.Protocol, b.Role, false), b.Role.Reason())
 		}
 	}

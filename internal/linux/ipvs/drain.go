@@ -81,11 +81,11 @@ func (t *Table) drainBackends(s *server, f *model.Frontend, now time.Time) []Rea
 	protocol := s.Key.Protocol
 	// If the kernel has taken none of the Ready backends, the terminating ones are all that it has.
 	keepStandby := !slices.ContainsFunc(backends, func(b model.Backend) bool {
-		return b.Role.Active() && s.weights[b.Addr] > 0
+		return b.Role.Active() && s.weights[b.Addr.AddrPort()] > 0
 	})
 	for _, b := range backends {
 		if b.Role == model.RoleStandby && b.Role.Written(protocol) && !keepStandby {
-			setWeight(b.Addr, 0)
+			setWeight(b.Addr.AddrPort(), 0)
 		}
 	}
 

@@ -19,11 +19,11 @@ func TestPollsOfDrainsAreBoundedAndDeadlinesAreNot(t *testing.T) {
 	const frontends, polls, grace = 10, 3, time.Minute
 	table := ipvs.NewTable(dataplanetest.NewKernel().Parts().Servers, grace)
 	begun := time.Unix(0, 0)
-	backend := model.Backend{Addr: netip.MustParseAddrPort("10.244.0.9:80"), Role: model.RoleLastResort}
+	backend := model.Backend{Addr: model.Pack(netip.MustParseAddrPort("10.244.0.9:80")), Role: model.RoleLastResort}
 	for port := range uint16(frontends) {
 		at := netip.AddrPortFrom(netip.MustParseAddr("10.96.0.9"), 80+port)
 		for _, backends := range []model.Backends{{backend}, nil} {
-			f := &model.Frontend{Key: model.FrontendKey{AddrPort: at, Protocol: model.TCP}, Backends: backends}
+			f := &model.Frontend{Key: model.KeyOf(at, model.TCP), Backends: backends}
 			if _, err := table.Sync(f, begun, unlimited{}); err != nil {
 				t.Fatal(err)
 			}

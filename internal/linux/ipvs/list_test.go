@@ -25,7 +25,7 @@ func TestGatherFindsWhatADumpHides(t *testing.T) {
 			}
 			for _, letter := range []byte(dumps[0]) {
 				at := netip.AddrPortFrom(netip.IPv6Loopback(), uint16(letter))
-				dump = append(dump, VirtualServer{Key: model.FrontendKey{AddrPort: at}})
+				dump = append(dump, VirtualServer{Key: model.KeyOf(at, 0)})
 			}
 			dumps = dumps[1:]
 			return dump, nil

@@ -52,7 +52,7 @@ func (t *Table) recall(key model.FrontendKey) *server {
 	s := newServer(serverFor(known.implied))
 	for _, b := range known.implied.Backends {
 		if b.Role.Active() {
-			s.weights[b.Addr] = 1
+			s.weights[b.Addr.AddrPort()] = 1
 		}
 	}
 	return s
@@ -72,7 +72,7 @@ func (t *Table) rememberSynced(s *server, f *model.Frontend) {
 }
 
 func (s *server) isImpliedBy(f *model.Frontend) bool {
-	lacks := func(b model.Backend) bool { return b.Role.Active() && s.weights[b.Addr] != 1 }
+	lacks := func(b model.Backend) bool { return b.Role.Active() && s.weights[b.Addr.AddrPort()] != 1 }
 	return s.VirtualServer == serverFor(f) && len(s.weights) == memory{implied: f}.size() &&
 		!slices.ContainsFunc(f.Backends, lacks)
 }

@@ -215,7 +215,7 @@ func encodeServer(s VirtualServer) *moby.Service {
 
 func decodeServer(s *moby.Service) VirtualServer {
 	return VirtualServer{
-		Key:       model.FrontendKey{AddrPort: addrPort(s.Address, s.Port), Protocol: model.Protocol(s.Protocol)},
+		Key:       model.KeyOf(addrPort(s.Address, s.Port), model.Protocol(s.Protocol)),
 		Scheduler: model.Scheduler(s.SchedName),
 		Flags:     Flags(s.Flags) &^ hashed,
 		Affinity:  time.Duration(s.Timeout) * time.Second,

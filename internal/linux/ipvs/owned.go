@@ -84,7 +84,7 @@ func parseRecordName(text string) (model.FrontendKey, bool) {
 	port, portErr := strconv.ParseUint(number, 10, 16)
 	at := netip.AddrPortFrom(addr.WithZone("").Unmap(), uint16(port))
 	for _, protocol := range model.Protocols {
-		key := model.FrontendKey{AddrPort: at, Protocol: protocol}
+		key := model.KeyOf(at, protocol)
 		if addrErr == nil && portErr == nil && recordName(key) == text {
 			return key, true
 		}

@@ -18,11 +18,11 @@ var records = []struct {
 	name string
 	key  model.FrontendKey
 }{
-	{"tcp_10.0.1.1_30080", model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.0.1.1:30080"), Protocol: model.TCP}},
-	{"udp_10.0.1.1_30080", model.FrontendKey{AddrPort: netip.MustParseAddrPort("10.0.1.1:30080"), Protocol: model.UDP}},
+	{"tcp_10.0.1.1_30080", model.KeyOf(netip.MustParseAddrPort("10.0.1.1:30080"), model.TCP)},
+	{"udp_10.0.1.1_30080", model.KeyOf(netip.MustParseAddrPort("10.0.1.1:30080"), model.UDP)},
 	{
 		"sctp_fd00::a_65535",
-		model.FrontendKey{AddrPort: netip.MustParseAddrPort("[fd00::a]:65535"), Protocol: model.SCTP},
+		model.KeyOf(netip.MustParseAddrPort("[fd00::a]:65535"), model.SCTP),
 	},
 }
 
@@ -92,7 +92,7 @@ func FuzzParseName(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		key, ok := parseRecordName(text)
-		if ok && (recordName(key) != text || !key.IsValid() || key.Addr().Is4In6() || key.Addr().Zone() != "") {
+		if ok && (recordName(key) != text || !key.Addr().IsValid() || key.Addr().Is4In6() || key.Addr().Zone() != "") {
 			t.Errorf("%q was taken for the record of %s", text, key)
 		}
 	})

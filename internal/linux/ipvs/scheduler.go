@@ -8,7 +8,7 @@ import (
 )
 
 // ProbeKey is the virtual server that [ProbeScheduler] makes for a moment. No packet has that destination.
-var ProbeKey = model.FrontendKey{AddrPort: netip.AddrPortFrom(netip.IPv4Unspecified(), 1), Protocol: model.TCP}
+var ProbeKey = model.KeyOf(netip.AddrPortFrom(netip.IPv4Unspecified(), 1), model.TCP)
 
 // ProbeScheduler returns [ErrNoScheduler] if the kernel cannot load a scheduler. Only using it shows that.
 func ProbeScheduler(kernel Kernel, scheduler model.Scheduler) error {

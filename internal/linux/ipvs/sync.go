@@ -177,8 +177,8 @@ func worse(earlier, later error) error {
 func (s *server) enableBackends(backends model.Backends) []RealWrite {
 	var writes []RealWrite
 	for _, b := range backends {
-		if b.Role.Active() && s.weights[b.Addr] != 1 {
-			writes = append(writes, s.weigh(b.Addr, 1))
+		if b.Role.Active() && s.weights[b.Addr.AddrPort()] != 1 {
+			writes = append(writes, s.weigh(b.Addr.AddrPort(), 1))
 		}
 	}
 	// In a common order, every node would send its first connection to the same pod. Hashing wants just that.

@@ -5,8 +5,10 @@
 package localroute
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
+	"unique"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -32,18 +34,44 @@ type Kernel interface {
 type Routes struct {
 	kernel  Kernel
 	sources model.PerFamily[netip.Addr]
-	written map[netip.Addr]netip.Addr
-	users   model.PerFamily[map[netip.Addr]int]
+	vips    model.PerFamily[map[netip.Addr]vipState]
 }
+
+// vipState is zero for an address that has neither a frontend nor a route.
+type vipState struct {
+	users  int
+	source unique.Handle[netip.Addr] // of its route, or zero if the kernel is not known to have one
+}
+
+func (s vipState) hasRoute() bool { return s.source != unique.Handle[netip.Addr]{} }
 
 // NewRoutes returns a Routes that knows of no route until it is loaded.
 func NewRoutes(kernel Kernel) *Routes {
-	return &Routes{
-		kernel:  kernel,
-		written: map[netip.Addr]netip.Addr{},
-		users:   model.PerFamily[map[netip.Addr]int]{{}, {}},
+	return &Routes{kernel: kernel, vips: model.PerFamily[map[netip.Addr]vipState]{{}, {}}}
+}
+
+func (r *Routes) state(vip netip.Addr) vipState { return r.vips[model.FamilyOf(vip)][vip] }
+
+func (r *Routes) setState(vip netip.Addr, state vipState) {
+	if state == (vipState{}) {
+		delete(r.vips[model.FamilyOf(vip)], vip)
+	} else {
+		r.vips[model.FamilyOf(vip)][vip] = state
 	}
 }
+
+func (r *Routes) addUsers(vip netip.Addr, more int) {
+	state := r.state(vip)
+	state.users += more
+	r.setState(vip, state)
+}
+
+func (r *Routes) remember(route Route) {
+	r.setState(route.VIP, vipState{users: r.state(route.VIP).users, source: unique.Make(route.Source)})
+}
+
+// Forget makes the next Ensure write a VIP's route.
+func (r *Routes) Forget(vip netip.Addr) { r.setState(vip, vipState{users: r.state(vip).users}) }
 
 // SetSources sets the addresses from which the node itself reaches the VIPs.
 func (r *Routes) SetSources(sources model.PerFamily[netip.Addr]) { r.sources = sources }
@@ -54,32 +82,32 @@ func (r *Routes) Load() ([]netip.Addr, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.written = found
-	vips := make([]netip.Addr, 0, len(found))
-	for vip := range found {
-		vips = append(vips, vip)
+	for _, family := range model.Families {
+		for vip := range r.vips[family] {
+			r.Forget(vip)
+		}
 	}
-	return vips, nil
+	for vip, source := range found {
+		r.remember(Route{VIP: vip, Source: source})
+	}
+	return slices.Collect(maps.Keys(found)), nil
 }
 
 // Use counts one more frontend on a VIP.
-func (r *Routes) Use(vip netip.Addr) { r.usersOf(vip)[vip]++ }
+func (r *Routes) Use(vip netip.Addr) { r.addUsers(vip, 1) }
 
 // InUse reports whether any frontend is counted on a VIP.
-func (r *Routes) InUse(vip netip.Addr) bool { return r.usersOf(vip)[vip] > 0 }
+func (r *Routes) InUse(vip netip.Addr) bool { return r.state(vip).users > 0 }
 
 // Has reports whether the kernel had a VIP's route when it was last read or written.
-func (r *Routes) Has(vip netip.Addr) bool {
-	_, written := r.written[vip]
-	return written
-}
+func (r *Routes) Has(vip netip.Addr) bool { return r.state(vip).hasRoute() }
 
 // OneOfEachFamily returns a VIP that is in use and has a route, for each family that has one.
 func (r *Routes) OneOfEachFamily() []netip.Addr {
 	var vips []netip.Addr
 	for _, family := range model.Families {
-		for vip := range r.users[family] {
-			if r.Has(vip) {
+		for vip, state := range r.vips[family] {
+			if state.users > 0 && state.hasRoute() {
 				vips = append(vips, vip)
 				break
 			}
@@ -87,11 +115,6 @@ func (r *Routes) OneOfEachFamily() []netip.Addr {
 	}
 	return vips
 }
-
-func (r *Routes) usersOf(vip netip.Addr) map[netip.Addr]int { return r.users[model.FamilyOf(vip)] }
-
-// Forget makes the next Ensure write a VIP's route.
-func (r *Routes) Forget(vip netip.Addr) { delete(r.written, vip) }
 
 // Ensure writes the route of a VIP unless it is right already.
 func (r *Routes) Ensure(vip netip.Addr) error {
@@ -102,13 +125,13 @@ func (r *Routes) Ensure(vip netip.Addr) error {
 	if err := r.kernel.Put(route.VIP, route.Source); err != nil {
 		return err
 	}
-	r.written[vip] = route.Source
+	r.remember(route)
 	return nil
 }
 
 // EnsureAll writes in one batch the routes that are not right. One that fails is left to Ensure, which says why.
 func (r *Routes) EnsureAll(vips []netip.Addr) {
-	var routes []Route
+	routes := make([]Route, 0, len(vips))
 	for _, vip := range vips {
 		if route, needed := r.beginWrite(vip); needed && !slices.Contains(routes, route) {
 			routes = append(routes, route)
@@ -119,7 +142,7 @@ func (r *Routes) EnsureAll(vips []netip.Addr) {
 	}
 	for i, err := range r.kernel.PutAll(routes) {
 		if err == nil {
-			r.written[routes[i].VIP] = routes[i].Source
+			r.remember(routes[i])
 		}
 	}
 }
@@ -127,31 +150,33 @@ func (r *Routes) EnsureAll(vips []netip.Addr) {
 // beginWrite forgets a route that has to be written, since a write that fails may still take effect.
 func (r *Routes) beginWrite(vip netip.Addr) (_ Route, needed bool) {
 	source := r.sources[model.FamilyOf(vip)]
-	if written, ok := r.written[vip]; ok && written == source {
-		return Route{}, false
+	if state := r.state(vip); state.hasRoute() {
+		if state.source.Value() == source {
+			return Route{}, false
+		}
+		r.Forget(vip)
 	}
-	r.Forget(vip)
 	return Route{VIP: vip, Source: source}, true
 }
 
 // Release counts one frontend less, and removes the route with the last.
 // After a failure the frontend is still counted.
 func (r *Routes) Release(vip netip.Addr) error {
-	if r.usersOf(vip)[vip] > 1 {
-		r.usersOf(vip)[vip]--
+	if r.state(vip).users > 1 {
+		r.addUsers(vip, -1)
 		return nil
 	}
-	delete(r.written, vip)
+	r.Forget(vip)
 	if err := r.kernel.Delete(vip); err != nil {
 		return err
 	}
-	delete(r.usersOf(vip), vip)
+	r.setState(vip, vipState{})
 	return nil
 }
 
 // Vanished reports whether a route that was written has gone.
 func (r *Routes) Vanished(vip netip.Addr) (bool, error) {
-	if _, ok := r.written[vip]; !ok {
+	if !r.Has(vip) {
 		return false, nil
 	}
 	local, err := r.kernel.Local(vip)

@@ -49,7 +49,7 @@ func firstLargeDatagramRule() rule {
 
 // targetScore differs between frontends, and is the same after a restart.
 func targetScore(frontend model.FrontendKey, backend netip.Addr) uint64 {
-	sum := sha256.Sum256(backend.AppendTo(frontend.AppendTo(nil)))
+	sum := sha256.Sum256(backend.AppendTo(frontend.AddrPort().AppendTo(nil)))
 	return binary.BigEndian.Uint64(sum[:])
 }
 
@@ -70,7 +70,7 @@ func datagramTarget(f *model.Frontend) (target netip.AddrPort, needed bool) {
 		score := targetScore(f.Key, b.Addr.Addr())
 		if b.Role.Active() && score >= highest {
 			highest = score
-			target = b.Addr
+			target = b.Addr.AddrPort()
 		}
 	}
 	return target, target.IsValid()

@@ -64,7 +64,7 @@ type Element struct {
 func Guard(vip netip.Addr) Element { return addrElement(VIPs, vip) }
 
 func addrElement(set Set, addr netip.Addr) Element {
-	return Element{Set: set, Key: model.FrontendKey{AddrPort: netip.AddrPortFrom(addr, 0)}}
+	return Element{Set: set, Key: model.KeyOf(netip.AddrPortFrom(addr, 0), 0)}
 }
 
 // ElementsOf returns the elements that a frontend needs, besides the [Guard] of its VIP.
@@ -75,13 +75,13 @@ func ElementsOf(f *model.Frontend) []Element {
 		via := Element{Set: Vias, Key: f.Key, Target: netip.AddrPortFrom(f.Via, 0)}
 		elements = append(elements, Element{Set: Intercepted, Key: f.Key}, via)
 	case model.OnLink:
-		if _, isOwnBackend := f.Backends.Find(f.Key.AddrPort); isOwnBackend {
+		if _, isOwnBackend := f.Backends.Find(f.Key.AddrPort()); isOwnBackend {
 			elements = append(elements, Element{Set: HostBackends, Key: f.Key})
 		}
 	case model.VIP:
 	}
 	if f.Binding == model.VIP && f.HealthPort != 0 {
-		port := model.FrontendKey{AddrPort: netip.AddrPortFrom(f.Key.Addr(), f.HealthPort), Protocol: model.TCP}
+		port := model.KeyOf(netip.AddrPortFrom(f.Key.Addr(), f.HealthPort), model.TCP)
 		elements = append(elements, Element{Set: HealthPorts, Key: port})
 	}
 	switch f.Verdict {
@@ -92,7 +92,7 @@ func ElementsOf(f *model.Frontend) []Element {
 	case model.Accept:
 	}
 	if f.Detour != nil {
-		elements = append(elements, Element{Set: Detours, Key: f.Key, Target: f.Detour.Key.AddrPort})
+		elements = append(elements, Element{Set: Detours, Key: f.Key, Target: f.Detour.Key.AddrPort()})
 	}
 	if target, needed := datagramTarget(f); needed {
 		elements = append(elements, Element{Set: DatagramTargets, Key: f.Key, Target: target})

@@ -14,7 +14,7 @@ import (
 var (
 	at   = netip.MustParseAddrPort
 	cidr = netip.MustParsePrefix
-	dns  = model.FrontendKey{AddrPort: at("192.0.2.1:53"), Protocol: model.UDP}
+	dns  = model.KeyOf(at("192.0.2.1:53"), model.UDP)
 )
 
 const dnsText = " 192.0.2.1 udp 53"
@@ -75,7 +75,7 @@ func TestElementsOf(t *testing.T) {
 				Kind:    model.NodePort,
 				Policy:  model.PolicyLocal,
 				Verdict: model.Drop,
-				Detour:  &model.Frontend{Key: model.FrontendKey{AddrPort: at("10.96.0.1:80")}},
+				Detour:  &model.Frontend{Key: model.KeyOf(at("10.96.0.1:80"), 0)},
 			},
 			[]string{local, "dropped4" + dnsText, "detours4" + dnsText + " 10.96.0.1 80"},
 		},
@@ -103,22 +103,22 @@ func TestElementsOf(t *testing.T) {
 			"a backend at the frontend itself is open to the node, Ready or not",
 			model.Frontend{
 				Kind:     model.ExternalIP,
-				Backends: model.Backends{{Addr: dns.AddrPort, Role: model.RoleNotReady}},
+				Backends: model.Backends{{Addr: model.Pack(dns.AddrPort()), Role: model.RoleNotReady}},
 			},
 			[]string{cluster, "host-backends4" + dnsText},
 		},
 		{
 			"a backend that names no node may hairpin",
-			model.Frontend{Backends: model.Backends{{Addr: at("10.244.0.1:53"), Nodeless: true}}},
+			model.Frontend{Backends: model.Backends{{Addr: model.Pack(at("10.244.0.1:53")), Nodeless: true}}},
 			[]string{internal, "nodeless-hairpins4 10.244.0.1 10.244.0.1"},
 		},
 		{
 			"only eligible backends on this node hairpin",
 			model.Frontend{Backends: model.Backends{
-				{Addr: at("10.244.0.1:53"), Local: true, Role: model.RoleReady},
-				{Addr: at("10.244.0.2:53"), Local: true, Role: model.RoleStandby},
-				{Addr: at("10.244.0.3:53"), Local: true, Role: model.RoleNotReady},
-				{Addr: at("10.244.1.1:53"), Role: model.RoleReady},
+				{Addr: model.Pack(at("10.244.0.1:53")), Local: true, Role: model.RoleReady},
+				{Addr: model.Pack(at("10.244.0.2:53")), Local: true, Role: model.RoleStandby},
+				{Addr: model.Pack(at("10.244.0.3:53")), Local: true, Role: model.RoleNotReady},
+				{Addr: model.Pack(at("10.244.1.1:53")), Role: model.RoleReady},
 			}},
 			[]string{internal, "hairpins4 10.244.0.1 10.244.0.1", "hairpins4 10.244.0.2 10.244.0.2"},
 		},
@@ -131,26 +131,26 @@ func TestElementsOf(t *testing.T) {
 }
 
 func TestIPv6HasSetsOfItsOwn(t *testing.T) {
-	key := model.FrontendKey{AddrPort: at("[fd00::1]:80"), Protocol: model.SCTP}
+	key := model.KeyOf(at("[fd00::1]:80"), model.SCTP)
 	frontend := &model.Frontend{Key: key, Binding: model.VIP}
 	holdsExactly(t, ElementsOf(frontend), []string{"internal6 fd00::1 sctp 80"})
 }
 
 func TestLargeFirstDatagramGoesWhereIPVSWouldSendIt(t *testing.T) {
-	key := model.FrontendKey{AddrPort: at("[fd00::1]:53"), Protocol: model.UDP}
-	near := model.Backend{Addr: at("[fd00:244::1]:53"), Role: model.RoleReady}
-	far := model.Backend{Addr: at("[fd00:244::2]:53"), Role: model.RoleReady}
-	leaving := model.Backend{Addr: at("[fd00:244::3]:53"), Role: model.RoleStandby}
+	key := model.KeyOf(at("[fd00::1]:53"), model.UDP)
+	near := model.Backend{Addr: model.Pack(at("[fd00:244::1]:53")), Role: model.RoleReady}
+	far := model.Backend{Addr: model.Pack(at("[fd00:244::2]:53")), Role: model.RoleReady}
+	leaving := model.Backend{Addr: model.Pack(at("[fd00:244::3]:53")), Role: model.RoleStandby}
 	for name, c := range map[string]struct {
 		frontend model.Frontend
 		want     netip.AddrPort
 	}{
-		"an active backend": {model.Frontend{Backends: model.Backends{near, leaving}}, near.Addr},
+		"an active backend": {model.Frontend{Backends: model.Backends{near, leaving}}, near.Addr.AddrPort()},
 		"none":              {model.Frontend{Backends: model.Backends{leaving}}, netip.AddrPort{}},
 		"a closed port":     {model.Frontend{Verdict: model.Refuse, Backends: model.Backends{near}}, netip.AddrPort{}},
 		"the detour's": {
 			model.Frontend{Verdict: model.Drop, Detour: &model.Frontend{Backends: model.Backends{far}}},
-			far.Addr,
+			far.Addr.AddrPort(),
 		},
 	} {
 		c.frontend.Key = key

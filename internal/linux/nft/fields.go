@@ -46,7 +46,7 @@ func (keyAddr) dataType(family model.Family) dataType { return addrTypes[family]
 func (keyAddr) text(e Element) string                 { return e.Key.Addr().String() }
 func (keyAddr) encode(e Element) (first, last []byte) { return single(e.Key.Addr().AsSlice()) }
 func (keyAddr) decode(e *Element, first, _ []byte) {
-	e.Key.AddrPort = netip.AddrPortFrom(decodeAddr(first), e.Key.Port())
+	e.Key = model.KeyOf(netip.AddrPortFrom(decodeAddr(first), e.Key.Port()), e.Key.Protocol)
 }
 
 type keyProtocol struct{}
@@ -64,7 +64,7 @@ func (keyPort) dataType(model.Family) dataType        { return portType }
 func (keyPort) text(e Element) string                 { return strconv.Itoa(int(e.Key.Port())) }
 func (keyPort) encode(e Element) (first, last []byte) { return single(encodePort(e.Key.Port())) }
 func (keyPort) decode(e *Element, first, _ []byte) {
-	e.Key.AddrPort = netip.AddrPortFrom(e.Key.Addr(), binary.BigEndian.Uint16(first))
+	e.Key = model.KeyOf(netip.AddrPortFrom(e.Key.Addr(), binary.BigEndian.Uint16(first)), e.Key.Protocol)
 }
 
 type sourceRange struct{}
