@@ -23,7 +23,7 @@ type written struct {
 // writeBatch writes the most urgent frontends, with at most two nftables transactions.
 // One that fails is left in a safe state, to be tried again, and holds up no other.
 func (w *Worker) writeBatch(ctx context.Context) {
-	b := w.queue.next(w.size)
+	b := w.queue.next(w.entriesPerBatch(), w.size)
 	if len(b.frontends) == 0 {
 		return
 	}
@@ -36,12 +36,16 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	}
 	rulesErr := w.setElements(ctx, during)
 
-	var done []written
-	stale := conntrack.Stale{}
+	done := make([]written, 0, len(b.frontends))
+	stale := make(conntrack.Stale, len(b.frontends))
 	budget := w.newBudget()
+	createFrom := 0
+	if budget.pace() == 0 {
+		createFrom = 1 // the first goes alone, and shows it
+	}
 	var created []*frontendState
 	for i, s := range b.frontends {
-		if i == 1 && rulesErr == nil { // the first has shown the kernel's pace
+		if i == createFrom && rulesErr == nil {
 			created = w.create(b.frontends[i:], budget)
 		}
 		if i > 0 && budget.Room() == 0 && !slices.Contains(created, s) {
@@ -62,6 +66,7 @@ func (w *Worker) writeBatch(ctx context.Context) {
 			break // each of the others might take as long, with no sign of life in between
 		}
 	}
+	w.pass.pace = budget.pace()
 	w.finish(ctx, done, stale)
 	if len(stale) > 0 {
 		w.kernel.Flows.Sweep(stale)

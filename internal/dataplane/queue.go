@@ -116,15 +116,15 @@ type batch struct {
 	size      int
 }
 
-// next returns the frontends whose turn it is. Their sizes add up to at most batchEntries, unless there is only one.
-func (q *queue) next(size func(*frontendState) int) batch {
+// next returns the frontends whose turn it is. Their sizes add up to at most limit, unless there is only one.
+func (q *queue) next(limit int, size func(*frontendState) int) batch {
 	background := slices.Concat(backgroundLanes[q.nextBackground:], backgroundLanes[:q.nextBackground])
 	order := slices.Concat([]lane{apiService, fresh}, background)
 	if q.freshBatches >= maxFreshBatches {
 		order = slices.Concat([]lane{apiService}, background, []lane{fresh})
 	}
 	for _, from := range order {
-		if b := q.lanes[from].front(from, size); len(b.frontends) > 0 {
+		if b := q.lanes[from].front(from, limit, size); len(b.frontends) > 0 {
 			return b
 		}
 		q.lanes[from] = serviceQueue{}
@@ -132,7 +132,7 @@ func (q *queue) next(size func(*frontendState) int) batch {
 	return batch{}
 }
 
-func (q *serviceQueue) front(from lane, size func(*frontendState) int) batch {
+func (q *serviceQueue) front(from lane, limit int, size func(*frontendState) int) batch {
 	b := batch{lane: from}
 	q.dropFinished(from)
 	for _, group := range q.order {
@@ -140,10 +140,11 @@ func (q *serviceQueue) front(from lane, size func(*frontendState) int) batch {
 			if s.lane != from || slices.Contains(b.frontends, s) {
 				continue
 			}
-			if b.size+size(s) > batchEntries && len(b.frontends) > 0 {
+			entries := size(s)
+			if b.size+entries > limit && len(b.frontends) > 0 {
 				return b
 			}
-			b.size += size(s)
+			b.size += entries
 			b.frontends = append(b.frontends, s)
 		}
 	}

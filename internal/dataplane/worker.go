@@ -67,6 +67,7 @@ type kernelState struct {
 type passState struct {
 	begun     time.Time // zero between passes
 	frontends int
+	pace      time.Duration // of the last batch's writes
 }
 
 // NewWorker returns a Worker, which touches nothing until it is run and given work.

@@ -2,33 +2,32 @@ package multimap
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func TestMapActsAsAMapOfSlices(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var m Map[int, int]
-		want := map[int][]int{}
-		for range rapid.IntRange(1, 40).Draw(t, "steps") {
-			key := rapid.IntRange(0, 1).Draw(t, "key")
-			value := rapid.IntRange(0, 3).Draw(t, "value")
-			present := rapid.Bool().Draw(t, "present")
-			m.Put(key, value, present)
-			if !present {
-				want[key] = slices.DeleteFunc(want[key], func(other int) bool { return other == value })
-			} else if !slices.Contains(want[key], value) {
-				want[key] = append(want[key], value)
-			}
-			maps.DeleteFunc(want, func(_ int, values []int) bool { return len(values) == 0 })
-			checkSame(t, want, &m)
+	random := rand.New(rand.NewPCG(1, 1))
+	var m Map[int, int]
+	want := map[int][]int{}
+	for range 2000 {
+		key := random.IntN(2)
+		value := random.IntN(4)
+		present := random.IntN(2) == 0
+		m.Put(key, value, present)
+		if !present {
+			want[key] = slices.DeleteFunc(want[key], func(other int) bool { return other == value })
+		} else if !slices.Contains(want[key], value) {
+			want[key] = append(want[key], value)
 		}
-	})
+		maps.DeleteFunc(want, func(_ int, values []int) bool { return len(values) == 0 })
+		checkSame(t, want, &m)
+	}
 }
 
-func checkSame(t *rapid.T, want map[int][]int, m *Map[int, int]) {
+func checkSame(t *testing.T, want map[int][]int, m *Map[int, int]) {
+	t.Helper()
 	if keys := slices.Sorted(m.Keys()); !slices.Equal(keys, slices.Sorted(maps.Keys(want))) || m.Len() != len(want) {
 		t.Fatalf("%d keys, %v, want those of %v", m.Len(), keys, want)
 	}

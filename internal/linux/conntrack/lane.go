@@ -35,13 +35,19 @@ func newLane(pause func(time.Duration) time.Duration, log *zap.Logger) *lane {
 	return l
 }
 
-func (l *lane) request(stale Stale) {
-	if len(stale) == 0 {
-		return
-	}
+func (l *lane) request(stale Stale, isOwn func(model.FrontendKey) bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pending.add(stale)
+	asked := false
+	for key, keep := range stale {
+		if isOwn(key) {
+			l.pending.Set(key, keep)
+			asked = true
+		}
+	}
+	if !asked {
+		return
+	}
 	select {
 	case l.wake <- struct{}{}:
 	default:

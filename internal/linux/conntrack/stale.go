@@ -115,8 +115,9 @@ func (s Stale) add(newer Stale) {
 
 // Set takes a newer word on a frontend, but forgets no bypass, lapse or former backend that has yet to be swept.
 func (s Stale) Set(key model.FrontendKey, keep Keep) {
-	keep.Bypassed = keep.Bypassed || s[key].Bypassed
-	keep.RulesLapsed = keep.RulesLapsed || s[key].RulesLapsed
-	keep.Former = Union(keep.Former, s[key].Former)
+	older := s[key]
+	keep.Bypassed = keep.Bypassed || older.Bypassed
+	keep.RulesLapsed = keep.RulesLapsed || older.RulesLapsed
+	keep.Former = Union(keep.Former, older.Former)
 	s[key] = keep
 }

@@ -111,8 +111,8 @@ func TestDetourThatReachedNoBackendIsSweptWithItsTarget(t *testing.T) {
 	target, nodePort := udp("10.96.0.1:53"), udp("10.0.1.11:30053")
 	stale := Stale{target: {Bypassed: true}}
 	for flow, want := range map[Flow]bool{
-		{nodePort, target.AddrPort(), DNAT}:     true,
-		{nodePort, target.AddrPort(), 0}:        false,
+		{nodePort, target.AddrPort(), DNAT}:   true,
+		{nodePort, target.AddrPort(), 0}:      false,
 		{nodePort, at("10.244.0.1:53"), DNAT}: false,
 	} {
 		if got := stale.Includes(flow); got != want {

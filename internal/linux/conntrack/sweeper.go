@@ -46,12 +46,8 @@ func (s *Sweeper) laneOf(key model.FrontendKey) *lane {
 // Sweep asks for the flows to be deleted, and returns at once. It overrides
 // what was asked for the same frontends before and has not been started.
 func (s *Sweeper) Sweep(stale Stale) {
-	parts := map[*lane]Stale{s.datagrams: {}, s.connections: {}}
-	for key, keep := range stale {
-		parts[s.laneOf(key)][key] = keep
-	}
-	for l, part := range parts {
-		l.request(part)
+	for _, l := range []*lane{s.datagrams, s.connections} {
+		l.request(stale, func(key model.FrontendKey) bool { return s.laneOf(key) == l })
 	}
 }
 

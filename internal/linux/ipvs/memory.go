@@ -32,8 +32,12 @@ func (m memory) size() int {
 	case m.implied == nil:
 		return 0
 	}
+	return countActive(m.implied.Backends)
+}
+
+func countActive(backends model.Backends) int {
 	active := 0
-	for _, b := range m.implied.Backends {
+	for _, b := range backends {
 		if b.Role.Active() {
 			active++
 		}
@@ -66,13 +70,19 @@ func (t *Table) remember(s *server) { t.servers[s.Key] = memory{listed: s} }
 
 // rememberSynced notes a virtual server whose Sync is over.
 func (t *Table) rememberSynced(s *server, f *model.Frontend) {
-	if len(f.Backends) <= maxImpliedBackends && s.isImpliedBy(f) {
+	if canImply(f) && s.isImpliedBy(f) {
 		t.servers[s.Key] = memory{implied: f}
 	}
 }
 
+// canImply reports whether a frontend is small, and asks for no real server but those that take new connections.
+func canImply(f *model.Frontend) bool {
+	isStandby := func(b model.Backend) bool { return b.Role == model.RoleStandby }
+	return len(f.Backends) <= maxImpliedBackends && !slices.ContainsFunc(f.Backends, isStandby)
+}
+
 func (s *server) isImpliedBy(f *model.Frontend) bool {
 	lacks := func(b model.Backend) bool { return b.Role.Active() && s.weights[b.Addr.AddrPort()] != 1 }
-	return s.VirtualServer == serverFor(f) && len(s.weights) == memory{implied: f}.size() &&
+	return s.VirtualServer == serverFor(f) && len(s.weights) == countActive(f.Backends) &&
 		!slices.ContainsFunc(f.Backends, lacks)
 }

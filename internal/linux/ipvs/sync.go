@@ -37,6 +37,9 @@ type syncState struct {
 // Sync makes the kernel serve the frontend, or goes some way towards that: it is
 // then called again. An error means that new connections may fail.
 func (t *Table) Sync(f *model.Frontend, now time.Time, budget Budget) (Progress, error) {
+	if t.servers[f.Key].implied == f {
+		return Progress{Done: true}, nil
+	}
 	if !f.Kind.Allocated() && t.Has(f.Key) && !t.servers[f.Key].midSync() {
 		if err := t.confirmOwner(f.Key); err != nil {
 			return Progress{}, err
@@ -47,7 +50,7 @@ func (t *Table) Sync(f *model.Frontend, now time.Time, budget Budget) (Progress,
 	progress := Progress{Created: created}
 	if err == nil {
 		if s.sync == nil || s.sync.frontend != f {
-			s.sync = &syncState{frontend: f, writes: s.enableBackends(f.Backends), verified: verified}
+			s.sync = &syncState{frontend: f, writes: s.enableBackends(nil, f.Backends), verified: verified}
 		}
 		verified = s.sync.verified
 		progress.Done, err = t.syncReals(s, now, budget)
@@ -173,9 +176,9 @@ func worse(earlier, later error) error {
 	return cmp.Or(earlier, later)
 }
 
-// enableBackends returns the writes that give weight to the backends that take new connections.
-func (s *server) enableBackends(backends model.Backends) []RealWrite {
-	var writes []RealWrite
+// enableBackends appends the writes that give weight to the backends that take new connections.
+func (s *server) enableBackends(writes []RealWrite, backends model.Backends) []RealWrite {
+	before := len(writes)
 	for _, b := range backends {
 		if b.Role.Active() && s.weights[b.Addr.AddrPort()] != 1 {
 			writes = append(writes, s.weigh(b.Addr.AddrPort(), 1))
@@ -183,7 +186,8 @@ func (s *server) enableBackends(backends model.Backends) []RealWrite {
 	}
 	// In a common order, every node would send its first connection to the same pod. Hashing wants just that.
 	if s.Flags&Fallback == 0 {
-		rand.Shuffle(len(writes), func(i, j int) { writes[i], writes[j] = writes[j], writes[i] })
+		own := writes[before:]
+		rand.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
 	}
 	return writes
 }
