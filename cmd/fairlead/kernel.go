@@ -6,7 +6,6 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/linux/host"
-	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
@@ -18,7 +17,7 @@ func kernelOf(machine *host.Host) dataplane.Kernel {
 		Routes:    host.RoutesWithIPv6{Kernel: machine.Routes},
 		Servers:   host.ServersCheckingSCTP{Kernel: machine.Servers},
 		Owned:     machine.Ledger,
-		Sysctls:   sysctl.Find(),
+		Sysctls:   machine.Sysctls,
 		ColdStart: host.ColdStartMarker,
 	}
 }

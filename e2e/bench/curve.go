@@ -24,10 +24,15 @@ func (b *bench) measureCurve(found *record) error {
 		b.timeRemoteChanges, b.timePackets, b.timeLocalChanges, b.timeNewServices, b.timeFlows, b.timeWithdrawals,
 		readMemoryInUse, b.timeIdling,
 	}
+	if err := b.try(trial{fairlead, small, 0, own}, found); err != nil {
+		return fmt.Errorf("%s: %w", fairlead.at(small), err)
+	}
+	if err := b.compareWithFloor(middle, b.Nodes[2], found); err != nil {
+		return fmt.Errorf("the bare loop: %w", err)
+	}
 	for _, t := range []trial{
-		{fairlead, small, 0, own},
 		{nftables, middle, 0, common},
-		{fairlead, middle, 1, slices.Concat(own, []step{b.countWork, b.timePath(found), b.timeFloor})},
+		{fairlead, middle, 1, slices.Concat(own, []step{b.countWork, b.timePath(found)})},
 		{ipvs, middle, 2, common},
 		{fairlead, large, 0, slices.Concat(own, []step{b.timeServersRepair})},
 	} {

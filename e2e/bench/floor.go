@@ -13,13 +13,37 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// timeFloor makes the writes of a cold start through Fairlead's drivers, with no bookkeeping,
-// each time in a new network namespace. No agent may run.
-func (b *bench) timeFloor(_ *lab.Agent, r results) error {
-	// All namespaces share the kernel's buckets. They stay, or it would clear them up during a later measurement.
-	if _, err := b.node.Run("ipvsadm", "--clear"); err != nil {
+// compareWithFloor times a cold start's writes and then the bare loop. No probe takes the CPUs from either.
+func (b *bench) compareWithFloor(size int, node *lab.Node, found *record) error {
+	if err := errors.Join(b.grow(size), node.Init()); err != nil {
 		return err
 	}
+	b.proxy = fairlead
+	b.moveTo(node)
+	agent, err := b.start(fairlead)
+	if err != nil {
+		return err
+	}
+	pass, err := awaitFirstPass(agent)
+	if err == nil {
+		err = b.awaitServed()
+	}
+	if err := errors.Join(err, agent.Kill(), b.wipe()); err != nil {
+		return err
+	}
+	measured := results{}
+	measured.add(quietWrites, pass.Writing.Seconds())
+	if err := b.timeFloor(measured); err != nil {
+		return err
+	}
+	found.add(fairlead.at(size), measured)
+	return nil
+}
+
+// timeFloor makes the writes of a cold start through Fairlead's drivers, with no bookkeeping,
+// each time in a new network namespace. The namespaces stay, or the kernel would clear them up during a later
+// measurement. Their tables go, since all share the kernel's buckets.
+func (b *bench) timeFloor(r results) error {
 	for range 3 {
 		spare, err := b.Nodes[0].NewPod(b.Name("floor"))
 		if err != nil {

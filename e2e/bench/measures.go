@@ -14,6 +14,7 @@ const (
 	beforeWrites measure = "Until the first write"
 	kernelWrites measure = "From the first write to the last"
 	ipvsWrites   measure = "Of that, in the calls to IPVS"
+	quietWrites  measure = "From the first write to the last, with no probe running"
 	floor        measure = "The same writes in a batched bare loop"
 
 	memory      measure = "Anonymous memory after the start"

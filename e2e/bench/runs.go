@@ -18,7 +18,9 @@ func (r *record) add(subject string, measured results) {
 	if r.Subjects == nil {
 		r.Subjects = map[string]map[measure]float64{}
 	}
-	r.Subjects[subject] = map[measure]float64{}
+	if r.Subjects[subject] == nil {
+		r.Subjects[subject] = map[measure]float64{}
+	}
 	for m, s := range measured {
 		r.Subjects[subject][m] = s.median()
 	}

@@ -73,7 +73,8 @@ func (r report) printCurve() {
 		axis = append(axis, fmt.Sprintf(`"%d"`, size))
 	}
 	printTable(r.lab, "Cost against size", subjects,
-		coldStart, urgentServed, beforeWrites, kernelWrites, ipvsWrites, floor, serversRepair, urgentRepair,
+		coldStart, urgentServed, beforeWrites, kernelWrites, ipvsWrites, quietWrites, floor,
+		serversRepair, urgentRepair,
 		memory, peakMemory, memoryInUse, idleShare,
 		remoteChange, remoteRelative, cpuPerChange, localChange, localRelative, newService, newServiceCall,
 		earlyFlow, movedFlow, routeGone, healthFailing, relativeLatency, relativeRate)

@@ -26,7 +26,7 @@ func targets() []target {
 		atMost:  11,
 	}, {
 		title:   "From a start's first write to its last, against a batched bare loop" + atOwn,
-		reading: of(own, kernelWrites).over(of(own, floor)),
+		reading: of(own, quietWrites).over(of(own, floor)),
 		unit:    multiple,
 		atMost:  1.3,
 	}, {

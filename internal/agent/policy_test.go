@@ -113,7 +113,7 @@ func TestAggregateHasHostRoutesOnlyWhereItCannotStandForThem(t *testing.T) {
 	w := poolWorld(2)
 	w.advertise("a", aggregating())
 	w.addToPool(3, model.PolicyLocal)
-	w.services[w.addToPool(4, model.PolicyCluster)].Attributes.MED = model.Some[uint32](5)
+	w.services[w.addToPool(4, model.PolicyCluster)].Attributes = &model.Attributes{MED: model.Some[uint32](5)}
 	expect.Equal(t, ".0/24 .3/32 .4/32", newRig(t, w).start().offeredRoutes())
 }
 

@@ -194,7 +194,7 @@ func (d *Decider) Decide() Decisions {
 		}
 	}
 
-	var decisions Decisions
+	decisions := Decisions{Routes: make([]RouteDecision, 0, len(d.dirtyAddrs))}
 	for addr := range d.dirtyAddrs {
 		decision := d.updateRoute(addr)
 		decisions.Routes = append(decisions.Routes, decision)

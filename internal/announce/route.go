@@ -210,7 +210,7 @@ func (d *Decider) decideVIP(decision *RouteDecision, users []plan.VIPUser) {
 		decision.Reason = model.NoEndpoints
 	default:
 		rank := d.rankAt(decision.VIP, users)
-		decision.Attributes = rank.applyTo(decision.Service.Attributes)
+		decision.Attributes = rank.applyTo(decision.Service.RouteAttributes())
 		decision.Attributes.Weight = weight(users)
 		decision.Route, decision.Problems = d.decideShared(decision.VIP, users, need)
 		decision.Rank = rank

@@ -31,6 +31,25 @@ type startup struct {
 	blockedSaid    bool
 }
 
+// arrival is what a start finds of those who were there before.
+type arrival struct {
+	left   leftovers
+	mode   nft.Mode
+	marked bool // as a cold start, by an earlier process
+	// takeover says that a previous proxy's rules are in force.
+	// Once ours have taken the new connections, a restart must not hand them back.
+	takeover bool
+}
+
+func (a arrival) restarted() bool { return len(a.left.vips)+len(a.left.records) > 0 }
+
+func (a arrival) predecessor() model.Predecessor {
+	if a.takeover {
+		return model.AnotherProxy
+	}
+	return model.EarlierAgent
+}
+
 func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]model.FrontendChange) error {
 	w.setNode(node)
 	for _, change := range changes {
@@ -39,42 +58,59 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	if err := w.auditSysctls(); err != nil {
 		return err
 	}
-	left, err := w.readLeftovers()
+	at, err := w.readArrival()
 	if err != nil {
 		return err
+	}
+	w.adoptKernel(at)
+	if err := w.checkServers(at); err != nil {
+		return err
+	}
+	w.settleColdStart(at)
+
+	w.startup.staging = at.takeover && len(w.options.PreviousProxy.VIPs) == 0
+	w.setNode(node)
+	w.startup.done = true
+	w.enqueue(resync, w.selectFrontends(func(*frontendState) bool { return true })...)
+	w.ownUnusedRoutes(at.left)
+	w.audit.ended = w.options.Now()
+	return nil
+}
+
+func (w *Worker) readArrival() (arrival, error) {
+	left, err := w.readLeftovers()
+	if err != nil {
+		return arrival{}, err
 	}
 	mode, err := w.kernel.Rules.Mode()
 	if err != nil {
-		return err
+		return arrival{}, err
 	}
 	marked, err := w.kernel.ColdStart.Exists()
-	if err != nil {
-		return err
-	}
+	takeover := w.options.PreviousProxy.Present && mode != nft.Active
+	return arrival{left: left, mode: mode, marked: marked, takeover: takeover}, err
+}
 
-	previous := w.options.PreviousProxy
-	// Once our rules have taken the new connections, a restart must not hand them back.
-	takeover := previous.Present && mode != nft.Active
+// adoptKernel is step 1.
+func (w *Worker) adoptKernel(at arrival) {
 	status := &w.unposted.Status
-	predecessor := model.EarlierAgent
-	if takeover {
-		predecessor = model.AnotherProxy
+	if at.restarted() {
+		status.Predecessor = at.predecessor()
 	}
-	restarted := len(left.vips)+len(left.records) > 0
-	if restarted {
-		status.Predecessor = predecessor
-	}
-	status.ColdStart = marked || !restarted && !previous.Present
-	w.startup.rulesAdopted = mode == nft.Active
-	if restarted && !takeover && !w.startup.rulesAdopted {
+	status.ColdStart = at.marked || !at.restarted() && !w.options.PreviousProxy.Present
+	w.startup.rulesAdopted = at.mode == nft.Active
+	if at.restarted() && !at.takeover && !w.startup.rulesAdopted {
 		w.noteRulesLapse()
 	}
 	complete := !w.startup.rulesAdopted || w.adoptAnnounced()
 	// Otherwise the sessions wait for the first pass, so that routers keep the routes that they hold until then.
-	status.Adopted = status.Adopted || complete && !takeover
+	status.Adopted = status.Adopted || complete && !at.takeover
 	w.post()
+}
 
-	found, err := w.survey(left)
+// checkServers is step 2.
+func (w *Worker) checkServers(at arrival) error {
+	found, err := w.survey(at.left)
 	if err != nil {
 		return err
 	}
@@ -84,24 +120,21 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	if err := w.inherit(found.inherited); err != nil {
 		return err
 	}
-	if status.ColdStart && (marked || !node.HasBeenReady) {
-		w.setColdStart(!node.HasBeenReady)
-	} else {
-		status.ColdStart = false
-	}
 	if len(found.inherited) > 0 {
-		status.Predecessor = predecessor
+		w.unposted.Status.Predecessor = at.predecessor()
 	}
 	w.warnOfUnrecorded(found.unrecorded)
-	w.startup.kernelWasEmpty = mode == nft.Absent && !restarted && !previous.Present && len(found.unrecorded) == 0
-
-	w.startup.staging = takeover && len(previous.VIPs) == 0
-	w.setNode(node)
-	w.startup.done = true
-	w.enqueue(resync, w.selectFrontends(func(*frontendState) bool { return true })...)
-	w.ownUnusedRoutes(left)
-	w.audit.ended = w.options.Now()
+	nobodyBefore := at.mode == nft.Absent && !at.restarted() && !w.options.PreviousProxy.Present
+	w.startup.kernelWasEmpty = nobodyBefore && len(found.unrecorded) == 0
 	return nil
+}
+
+func (w *Worker) settleColdStart(at arrival) {
+	if w.unposted.Status.ColdStart && (at.marked || !w.node.HasBeenReady) {
+		w.setColdStart(!w.node.HasBeenReady)
+	} else {
+		w.unposted.Status.ColdStart = false
+	}
 }
 
 // adoptAnnounced reports what the kernel does for the frontends that a route or a 200

@@ -71,9 +71,10 @@ type Service struct {
 	ReadinessOverride ReadinessOverride
 
 	AdvertiseRequests PerKind[AdvertiseRequest]
-	Attributes        Attributes
 	// SingleNode asks that one node carry a VIP, while the Service has affinity and the VIP's policy is Local.
 	SingleNode bool
+	// Attributes is nil for the many Services that ask for none. See [Service.RouteAttributes].
+	Attributes *Attributes
 
 	Issues []Issue // the parts of the object that were left out
 }
@@ -81,6 +82,14 @@ type Service struct {
 // CompareAge puts the older Service first. Names break ties, so all nodes agree.
 func (s *Service) CompareAge(other *Service) int {
 	return Seniority{s.Created, s.Name}.Compare(Seniority{other.Created, other.Name})
+}
+
+// RouteAttributes returns what the Service asks its routes to carry.
+func (s *Service) RouteAttributes() Attributes {
+	if s.Attributes == nil {
+		return Attributes{}
+	}
+	return *s.Attributes
 }
 
 // Port is one port of a Service.

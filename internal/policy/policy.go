@@ -45,7 +45,7 @@ type VIP struct {
 // draw the traffic to nodes with no endpoint, or lack what the annotations ask.
 func (v VIP) NeedsHostRoute() bool {
 	return slices.ContainsFunc(v.Services, func(service *model.Service) bool {
-		return service.Policy(v.Kind) == model.PolicyLocal || !service.Attributes.Equal(model.Attributes{})
+		return service.Policy(v.Kind) == model.PolicyLocal || !service.RouteAttributes().Equal(model.Attributes{})
 	})
 }
 

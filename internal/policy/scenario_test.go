@@ -171,7 +171,7 @@ func describe(a *policy.Announcement, vip policy.VIP, peers []*model.PeerSpec) s
 	if !a.Layer2.IsZero() {
 		text += fmt.Sprintf("\n    layer 2 %+v", a.Layer2)
 	}
-	offer := model.Offer{Attributes: vip.Services[0].Attributes, Advertisements: a.BGP}
+	offer := model.Offer{Attributes: vip.Services[0].RouteAttributes(), Advertisements: a.BGP}
 	for _, peer := range peers {
 		if len(a.BGP) == 0 || !offer.Reaches(peer.Audience(), model.HostPrefix(vip.Addr)) {
 			continue

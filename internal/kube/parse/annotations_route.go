@@ -13,11 +13,14 @@ import (
 // routeAnnotations reads what a Service asks of its routes, as far as the operator's limits let it.
 func (s *serviceParser) routeAnnotations() {
 	s.advertiseRequests()
-	route := &s.out.Attributes
+	var route model.Attributes
 	route.Communities = s.communities()
 	route.LocalPreference = attribute(s, model.LocalPreferenceAttribute, upTo[uint32](math.MaxUint32))
 	route.MED = attribute(s, model.MEDAttribute, upTo[uint32](math.MaxUint32))
 	route.Prepend = attribute(s, model.PrependAttribute, upTo[uint8](maxPrepend)).Value
+	if !route.Equal(model.Attributes{}) {
+		s.out.Attributes = new(route)
+	}
 	s.out.SingleNode, _ = annotation(&s.issues, s.in.Annotations, parseAffinity, annotationAffinity)
 }
 

@@ -39,7 +39,7 @@ func TestRefusedAttributesAreIgnoredAndNamed(t *testing.T) {
 	limits.Attributes = model.Allowlist[model.AttributeName]{Limited: true, Items: []model.AttributeName{"med"}}
 	got := parseLimited(limits, nil,
 		map[string]string{annotationLocalPreference: "200", annotationMED: "5", annotationPrepend: "2"})
-	expect.Equal(t, model.Attributes{MED: model.Some[uint32](5)}, got.Attributes)
+	expect.Equal(t, model.Attributes{MED: model.Some[uint32](5)}, got.RouteAttributes())
 	oneIssue(t, got.Issues, model.InvalidService, annotationLocalPreference, annotationPrepend, "--service-attributes")
 }
 

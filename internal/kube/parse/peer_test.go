@@ -76,11 +76,11 @@ func TestRouteAnnotations(t *testing.T) {
 	expect.Alike(t, model.Attributes{
 		Communities: []model.Community{{Parts: [3]uint32{1, 2}}, {Parts: [3]uint32{3, 4}}},
 		MED:         model.Some[uint32](0), LocalPreference: model.Some[uint32](200), Prepend: 10,
-	}, got.Attributes)
+	}, got.RouteAttributes())
 	expect.Alike(t, model.AdvertiseDeclined, got.AdvertiseRequests[model.LoadBalancerIP])
 
 	got = parse(`fairlead.io/communities: "1:2,x", fairlead.io/med: "-1", fairlead.io/as-path-prepend: "11"`)
-	expect.Alike(t, model.Attributes{}, got.Attributes)
+	expect.Alike(t, model.Attributes{}, got.RouteAttributes())
 	oneIssue(t, got.Issues, model.InvalidService, `for "x"`, "fairlead.io/med", "0 to 10")
 }
 

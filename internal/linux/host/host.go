@@ -11,6 +11,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/linux/nft"
+	"github.com/fairlead-lb/fairlead/internal/linux/sysctl"
 )
 
 const (
@@ -31,6 +32,7 @@ type Host struct {
 	Rules   *nft.Linux
 	Routes  *localroute.Netlink
 	Servers *ipvs.Netlink
+	Sysctls *sysctl.Polled
 	Ledger  *Ledger
 }
 
@@ -44,7 +46,7 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 		return nil, err
 	}
 
-	n := &Host{Ledger: newLedger(StateDir)}
+	n := &Host{Sysctls: sysctl.NewPolled(sysctl.Find()), Ledger: newLedger(StateDir)}
 	defer func() {
 		if err != nil {
 			n.Close()
@@ -67,8 +69,9 @@ func OpenToRead(timeout time.Duration) (_ *Host, err error) {
 	return n, nil
 }
 
-// Close gives up the sockets, and leaves the kernel as it is.
+// Close gives up the sockets and files, and leaves the kernel as it is.
 func (n *Host) Close() {
+	n.Sysctls.Close()
 	if n.Rules != nil {
 		n.Rules.Close()
 	}

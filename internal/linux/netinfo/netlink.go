@@ -14,8 +14,7 @@ const (
 	maxDumpAttempts = 10
 )
 
-// netlinkReader is the real [reader]. It serves one round of questions, so that
-// a dump which timed out is not left on the socket for the next.
+// netlinkReader is the real [reader].
 type netlinkReader struct {
 	handle *netlink.Handle
 	// filtering has the kernel filter a dump, so the VIPs' routes cost nothing.

@@ -91,13 +91,22 @@ func (w *Watcher) watch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	kernel, err := w.open()
+	if err != nil {
+		return err
+	}
+	defer kernel.close()
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
 	addrsStale := true
 	for {
-		if err := w.refresh(addrsStale); err != nil {
+		begun := time.Now()
+		if err := w.refresh(kernel, addrsStale); err != nil {
 			return err
+		}
+		if time.Since(begun) >= socketTimeout {
+			return errors.New("the kernel was slow to answer") // so the rest of a dump may wait on the socket
 		}
 		addrsStale = false
 		select {
@@ -115,22 +124,18 @@ func (w *Watcher) watch(ctx context.Context) error {
 }
 
 // refresh answers the query. It dumps the addresses only if they are stale.
-func (w *Watcher) refresh(addrsStale bool) error {
+func (w *Watcher) refresh(kernel reader, addrsStale bool) error {
 	query := *w.query.Load()
 	if query.IsEmpty() && !addrsStale {
 		w.publish(model.HostNetwork{Addrs: w.addrs.all, AddrsByLink: w.addrs.lastingByLink})
 		return nil
 	}
-	kernel, err := w.open()
-	if err != nil {
-		return err
-	}
-	defer kernel.close()
 	if addrsStale {
-		w.addrs, err = kernel.addrs()
+		addrs, err := kernel.addrs()
 		if err != nil {
 			return err
 		}
+		w.addrs = addrs
 	}
 	w.publish(answer(kernel, w.addrs, query))
 	return nil

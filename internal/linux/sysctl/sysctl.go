@@ -90,8 +90,10 @@ func (t Tree) Get(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return strconv.Atoi(strings.TrimSpace(string(text)))
+	return parseValue(text)
 }
+
+func parseValue(text []byte) (int, error) { return strconv.Atoi(strings.TrimSpace(string(text))) }
 
 // Ensure writes each setting whose value will not do.
 func (t Tree) Ensure(settings []Setting) error {
