@@ -31,8 +31,8 @@ func (b *bench) measureCurve(found *record) error {
 		return fmt.Errorf("the bare loop: %w", err)
 	}
 	for _, t := range []trial{
-		{nftables, middle, 0, common},
 		{fairlead, middle, 1, slices.Concat(own, []step{b.countWork, b.timePath(found)})},
+		{nftables, middle, 0, common},
 		{ipvs, middle, 2, common},
 		{fairlead, large, 0, slices.Concat(own, []step{b.timeServersRepair})},
 	} {

@@ -21,9 +21,9 @@ var (
 	vip      = netip.MustParseAddr("203.0.113.1")
 	webTCP   = model.KeyOf(netip.MustParseAddrPort("10.96.0.10:80"), model.TCP)
 	webUDP   = model.KeyOf(webTCP.AddrPort(), model.UDP)
-	near     = model.NewEndpoint(netip.MustParseAddr("10.244.1.2"), model.EndpointState{Node: "node1", Ready: true, Serving: true})
-	far      = model.NewEndpoint(netip.MustParseAddr("10.244.2.2"), model.EndpointState{Node: "node2", Ready: true, Serving: true})
-	farther  = model.NewEndpoint(netip.MustParseAddr("10.244.3.2"), model.EndpointState{Node: "node3", Ready: true, Serving: true})
+	near     = readyOn("node1", netip.MustParseAddr("10.244.1.2"))
+	far      = readyOn("node2", netip.MustParseAddr("10.244.2.2"))
+	farther  = readyOn("node3", netip.MustParseAddr("10.244.3.2"))
 	errWrite = errors.New("the write failed")
 )
 

@@ -27,7 +27,7 @@ func (w *world) addService(i, endpoints int) *model.Slice {
 	}
 	slice := &model.Slice{Name: name, Service: name, Ports: []model.SlicePort{{Protocol: model.TCP, Port: 8080}}}
 	for n := range endpoints {
-		endpoint := model.NewEndpoint(numbered(128, i*endpoints+n), model.EndpointState{Node: "node2", Ready: true, Serving: true})
+		endpoint := readyOn("node2", numbered(128, i*endpoints+n))
 		slice.Endpoints = append(slice.Endpoints, endpoint)
 	}
 	w.slices[name] = slice

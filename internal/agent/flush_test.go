@@ -77,3 +77,37 @@ func TestLargeFlushBeginsWithTheVIPsWhereTheKernelHashesOtherwise(t *testing.T) 
 		}
 	}
 }
+
+func TestLargeFlushMakesNoVirtualServerAheadOfItsRulesAndItsRoute(t *testing.T) {
+	for lost, lose := range map[string]func(*dataplanetest.Kernel){
+		"rules":  func(k *dataplanetest.Kernel) { k.Table = nil },
+		"routes": func(k *dataplanetest.Kernel) { clear(k.Routes) },
+	} {
+		r := newRig(t, plainWorld(2000)).start()
+		clear(r.kernel.Servers)
+		lose(r.kernel)
+		r.kernel.Intercept = func(write dataplanetest.Write, do func() error) error {
+			_, routed := r.kernel.Routes[write.Addr]
+			if write.Part == dataplanetest.Servers && (!routed || r.kernel.Table == nil) {
+				t.Fatalf("%s is written without its %s", write.Addr, lost)
+			}
+			return do()
+		}
+		r.wait(dataplane.AuditInterval)
+		if len(r.kernel.Servers) != 2000 {
+			t.Errorf("without the %s, %d virtual servers came back", lost, len(r.kernel.Servers))
+		}
+	}
+}
+
+func TestRepairOfARouteNoticesThatALoadBalancerIPHasLostItsVirtualServerToo(t *testing.T) {
+	w := plainWorld(1)
+	w.services[w.serviceName(0)].LoadBalancerIPs = []netip.Addr{vip}
+	r := newRig(t, w).start()
+	delete(r.kernel.Routes, vip)
+	delete(r.kernel.Servers, vipTCP)
+	r.wait(dataplane.AuditInterval)
+	if r.kernel.Servers[vipTCP] == nil {
+		t.Errorf("it has no virtual server, and is reported as %s", r.forwarder.reports[vipTCP].State)
+	}
+}

@@ -319,7 +319,7 @@ func TestLargeServiceThatKeepsChangingIsNotStuck(t *testing.T) {
 	for _, size := range []int{70, 300} {
 		pods := make([]model.Endpoint, size)
 		for n := range pods {
-			pods[n] = model.NewEndpoint(numbered(128, n), model.EndpointState{Node: "node1", Ready: true, Serving: true})
+			pods[n] = readyOn("node1", numbered(128, n))
 		}
 		r := newRig(t, webWorld(pods...)).start()
 		for step := range 180 {

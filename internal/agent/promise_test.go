@@ -26,8 +26,8 @@ const healthPort = 30100
 var (
 	node1     = model.NamespacedName{Name: "node1"}
 	vipTCP    = model.KeyOf(netip.AddrPortFrom(vip, 80), model.TCP)
-	broadcast = model.NewEndpoint(dataplanetest.Broadcast, model.EndpointState{Node: "node1", Ready: true, Serving: true})
-	nearToo   = model.NewEndpoint(netip.MustParseAddr("10.244.1.3"), model.EndpointState{Node: "node1", Ready: true, Serving: true})
+	broadcast = readyOn("node1", dataplanetest.Broadcast)
+	nearToo   = readyOn("node1", netip.MustParseAddr("10.244.1.3"))
 
 	withPeer = []string{"--cluster-asn=64512", "--peer-router-ips=10.0.1.1", "--peer-router-asns=65000"}
 )

@@ -393,6 +393,10 @@ type probes struct{ *outside }
 
 func (p probes) Set(health model.AgentHealth) { p.probes = health }
 
+func readyOn(node string, addr netip.Addr) model.Endpoint {
+	return model.NewEndpoint(addr, model.EndpointState{Node: node, Ready: true, Serving: true})
+}
+
 func asTerminating(e model.Endpoint) model.Endpoint {
 	state := e.State()
 	state.Ready = false

@@ -122,7 +122,7 @@ func TestHangingRulesDoNotSilenceTheWorker(t *testing.T) {
 	// One step now writes the table, adds an element for one Service, and removes one for another.
 	r.setWeb(near)
 	grown := *r.slices[r.serviceName(1000)]
-	added := model.NewEndpoint(numbered(220, 1), model.EndpointState{Node: "node1", Ready: true, Serving: true})
+	added := readyOn("node1", numbered(220, 1))
 	grown.Endpoints = append(slices.Clone(grown.Endpoints), added)
 	r.slices[grown.Name] = &grown
 	r.decide()

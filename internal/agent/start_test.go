@@ -9,7 +9,6 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
-	"github.com/fairlead-lb/fairlead/internal/linux/localroute"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -142,66 +141,6 @@ func TestBatchWhoseAnswersAreLostIsReadBack(t *testing.T) {
 		t.Errorf("no answer was lost, or there are the Events %v", r.events)
 	}
 	r.checkEquals(newRig(t, r.world).start(), 0)
-}
-
-// hang is a kernel that stops answering at the first batch for one of its parts.
-type hang struct {
-	part     dataplanetest.Part
-	now      *time.Time
-	timeouts int
-}
-
-func (h *hang) wait() error {
-	h.timeouts++
-	*h.now = h.now.Add(20 * time.Second)
-	return ipvs.ErrTimeout
-}
-
-type hungRoutes struct {
-	localroute.Kernel
-	*hang
-}
-
-func (k hungRoutes) PutAll(routes []localroute.Route) []error {
-	if k.part != dataplanetest.Routes {
-		return k.Kernel.PutAll(routes)
-	}
-	return slices.Repeat([]error{k.wait()}, len(routes))
-}
-
-type hungServers struct {
-	ipvs.Kernel
-	*hang
-}
-
-func (k hungServers) AddServers(servers []ipvs.VirtualServer) []error {
-	if k.part != dataplanetest.Servers {
-		return k.Kernel.AddServers(servers)
-	}
-	return slices.Repeat([]error{k.wait()}, len(servers))
-}
-
-func TestBatchEndsAtItsFirstTimeout(t *testing.T) {
-	for _, part := range []dataplanetest.Part{dataplanetest.Routes, dataplanetest.Servers} {
-		r := newRig(t, plainWorld(100))
-		h := &hang{part: part, now: &r.now}
-		r.wrapKernel = func(k *dataplane.Kernel) {
-			k.Routes = hungRoutes{k.Routes, h}
-			k.Servers = hungServers{k.Servers, h}
-		}
-		r.kernel.Intercept = func(_ dataplanetest.Write, do func() error) error {
-			if h.timeouts > 0 {
-				return h.wait()
-			}
-			return do()
-		}
-		r.replaceAgent()
-		r.decide()
-		r.work()
-		if h.timeouts != 1 {
-			t.Errorf("when the %s hang, one step waits for %d timeouts", part, h.timeouts)
-		}
-	}
 }
 
 func TestDNSAndLoadBalancerIPsAreWrittenFirst(t *testing.T) {

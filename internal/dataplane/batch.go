@@ -36,26 +36,44 @@ func (w *Worker) writeBatch(ctx context.Context) {
 	}
 	rulesErr := w.setElements(ctx, during)
 
-	done := make([]written, 0, len(b.frontends))
 	stale := make(conntrack.Stale, len(b.frontends))
-	budget := w.newBudget()
-	createFrom := 0
-	if budget.pace() == 0 {
-		createFrom = 1 // the first goes alone, and shows it
+	done := w.writeServers(b.frontends, during, rulesErr, stale)
+	w.finish(ctx, done, stale)
+	if len(stale) > 0 {
+		w.kernel.Flows.Sweep(stale)
 	}
-	var created []*frontendState
-	for i, s := range b.frontends {
-		if i == createFrom && rulesErr == nil {
-			created = w.create(b.frontends[i:], budget)
+}
+
+// writeServers writes the routes and servers of a batch, as far as its budget goes, and returns those that are done.
+func (w *Worker) writeServers(
+	batch []*frontendState, during elements, rulesErr error, stale conntrack.Stale,
+) []written {
+	budget := w.newBudget()
+	done := make([]written, 0, len(batch))
+	mayCreate := rulesErr == nil
+	var created []*model.Frontend
+	for i, s := range batch {
+		// Until some write has shown the kernel's pace, they go singly.
+		if mayCreate && budget.pace() > 0 && w.isAbsent(s) {
+			mayCreate = false
+			created = w.create(batch[i:], budget)
 		}
-		if i > 0 && budget.Room() == 0 && !slices.Contains(created, s) {
+		var (
+			progress ipvs.Progress
+			err      error
+		)
+		switch {
+		case slices.Contains(created, s.wanted):
+			progress.Done = true
+			err = w.releaseUnused(s, s.wanted)
+		case budget.Room() == 0:
 			continue
-		}
-		if rulesErr != nil && !w.holds(during, s) {
+		case rulesErr != nil && !w.holds(during, s):
 			w.handleRulesFailure(s, rulesErr)
 			continue
+		default:
+			progress, err = w.write(s, budget)
 		}
-		progress, err := w.write(s, budget)
 		if err != nil {
 			w.noteFlows(s, stale) // some backends may have gone all the same
 			w.handleFailure(s, err)
@@ -67,10 +85,7 @@ func (w *Worker) writeBatch(ctx context.Context) {
 		}
 	}
 	w.pass.pace = budget.pace()
-	w.finish(ctx, done, stale)
-	if len(stale) > 0 {
-		w.kernel.Flows.Sweep(stale)
-	}
+	return done
 }
 
 // write brings a frontend's route, record and virtual server up to date, or some way towards that.
@@ -90,7 +105,7 @@ func (w *Worker) write(s *frontendState, budget budget) (ipvs.Progress, error) {
 	progress, err := w.servers.Sync(f, w.options.Now(), budget)
 	switch {
 	case err == nil && progress.Done:
-		err = w.release(s, f.Binding == model.VIP, f.Binding != model.VIP)
+		err = w.releaseUnused(s, f)
 	case progress.Created && s.state.Served():
 		w.markLost(s) // it had gone, and is not back yet
 	}
@@ -115,6 +130,11 @@ func (w *Worker) claim(s *frontendState, f *model.Frontend) error {
 	s.recorded = true
 	s.recordUnsure = err != nil
 	return err
+}
+
+// releaseUnused gives up the route or the record that an earlier version of the frontend had instead.
+func (w *Worker) releaseUnused(s *frontendState, f *model.Frontend) error {
+	return w.release(s, f.Binding == model.VIP, f.Binding != model.VIP)
 }
 
 func (w *Worker) release(s *frontendState, keepRoute, keepRecord bool) error {

@@ -2,14 +2,13 @@ package dataplane
 
 import (
 	"net/netip"
-	"slices"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// create sends the routes and servers of a batch's new frontends together, and returns those that need no more writes.
-// It only saves requests: each is then written as any other, which finds what is left to do and reports on it.
-func (w *Worker) create(batch []*frontendState, budget budget) []*frontendState {
+// create sends the routes and servers of a batch's new frontends together, and returns those that it completes.
+// The others are then written singly, which finds what is left to do and why.
+func (w *Worker) create(batch []*frontendState, budget budget) []*model.Frontend {
 	absent := w.selectAbsent(batch, budget.Room())
 	if len(absent) < 2 {
 		return nil
@@ -29,23 +28,26 @@ func (w *Worker) create(batch []*frontendState, budget budget) []*frontendState 
 		}
 		claimed = append(claimed, s.wanted)
 	}
-	w.servers.Create(claimed)
-	return slices.DeleteFunc(absent, func(s *frontendState) bool { return !w.servers.Has(s.key) })
+	return w.servers.Create(claimed)
 }
 
-// selectAbsent returns the frontends for which the kernel should have no virtual server, as far as there is room.
+// selectAbsent returns the absent frontends for which there is room, if all that are ahead of them keep theirs.
 func (w *Worker) selectAbsent(batch []*frontendState, room int) []*frontendState {
 	var selected []*frontendState
 	for _, s := range batch {
-		absent := !w.servers.MayHave(s.key) || s.lost && !w.servers.Has(s.key)
-		if !absent || w.toWrite(s) == nil || w.doubt(s) != nil {
-			continue
-		}
 		room -= w.size(s)
 		if room < 0 {
 			break
 		}
-		selected = append(selected, s)
+		if w.isAbsent(s) {
+			selected = append(selected, s)
+		}
 	}
 	return selected
+}
+
+// isAbsent reports whether a frontend may be opened, and the kernel should have no virtual server for it yet.
+func (w *Worker) isAbsent(s *frontendState) bool {
+	unwritten := !w.servers.MayHave(s.key) || s.lost && !w.servers.Has(s.key)
+	return unwritten && w.toWrite(s) != nil && w.doubt(s) == nil
 }

@@ -3,29 +3,36 @@ package dataplane
 import (
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
 // largeFlush is how many real servers it takes for the kernel's search of the deleted ones to outweigh all else.
-// From there on, all are back sooner in the order that spares it that than the VIPs alone would be if they went first.
+// From there on, the whole table is back sooner in the kernel's order than the VIPs alone would be if they went first.
 const largeFlush = 10_000
 
 // queueInTrashOrder gives the frontends of a large flushed table their places. See [ipvs.Table.TrashOrder].
 func (w *Worker) queueInTrashOrder(missing []*frontendState) {
 	var writable []*model.Frontend
-	backends := 0
+	realServers := 0
 	for _, s := range missing {
-		if f := w.toWrite(s); f != nil && s.lost && w.isClaimed(s) {
+		f := w.toWrite(s)
+		if f == nil || !s.lost {
+			continue
+		}
+		realServers += f.CountRealServers()
+		if w.lacksOnlyItsServer(s) {
 			writable = append(writable, f)
-			backends += len(f.Backends)
 		}
 	}
-	// No virtual server may be made without its rules.
-	if backends < largeFlush || !w.rules.Current() {
+	if realServers < largeFlush {
 		return
 	}
 	order := w.servers.TrashOrder(writable)
 	if order == nil {
+		w.options.Log.Warn("Repairing a large flush with the VIPs first, and not in the kernel's fastest order; "+
+			"it may take minutes", zap.Int("realServers", realServers))
 		return
 	}
 	slices.SortFunc(writable, func(a, b *model.Frontend) int { return order(a.Key, b.Key) })
@@ -39,7 +46,9 @@ func (w *Worker) queueInTrashOrder(missing []*frontendState) {
 	}
 }
 
-// isClaimed reports whether a frontend was last written as it is wanted, with its route or its record.
-func (w *Worker) isClaimed(s *frontendState) bool {
-	return !w.awaitsWrite(s) && (s.recorded || w.routes.Has(s.key.Addr()))
+// lacksOnlyItsServer reports whether a frontend was last written as it is wanted, and still has
+// its rules and its route or record. No virtual server may be made without those.
+func (w *Worker) lacksOnlyItsServer(s *frontendState) bool {
+	claimed := s.recorded || w.routes.Has(s.key.Addr())
+	return claimed && w.rules.Current() && !w.awaitsWrite(s)
 }

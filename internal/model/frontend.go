@@ -110,6 +110,17 @@ func (f *Frontend) Equal(other *Frontend) bool {
 		f.Detour.Equal(other.Detour)
 }
 
+// CountRealServers counts the backends that the kernel should have.
+func (f *Frontend) CountRealServers() int {
+	count := 0
+	for _, backend := range f.Backends {
+		if backend.Role.Written(f.Key.Protocol) {
+			count++
+		}
+	}
+	return count
+}
+
 // ProbeAddrs are for the kubelet's probes of a pod in the host's network, at a node's address that is a frontend too.
 // Those have one as their destination while they pass IPVS. No host has them: see RFC 7600 and RFC 6666.
 var ProbeAddrs = PerFamily[netip.Addr]{netip.MustParseAddr("192.0.0.8"), netip.MustParseAddr("100::1")}

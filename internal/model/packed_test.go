@@ -7,7 +7,7 @@ import (
 
 func TestPackedAddrPortActsAsTheOneThatWasPacked(t *testing.T) {
 	all := []netip.AddrPort{{}}
-	for _, addr := range []string{"0.0.0.0", "10.0.0.255", "10.0.1.0", "::", "::ffff:10.0.1.0", "fd00::ff", "fd00:1::"} {
+	for _, addr := range []string{"0.0.0.0", "1.0.0.255", "1.0.1.0", "::", "::ffff:1.0.1.0", "fd00::ff", "fd00:1::"} {
 		for _, port := range []uint16{0, 255, 256, 65535} {
 			all = append(all, netip.AddrPortFrom(netip.MustParseAddr(addr), port))
 		}

@@ -23,12 +23,7 @@ type realServerCount struct {
 func (n *realServerCount) add(endpoints portEndpoints, claims []*claim) {
 	n.planned += len(endpoints.backends[model.PolicyCluster])
 	for _, c := range claims {
-		written := 0
-		for _, backend := range c.Backends {
-			if backend.Role.Written(c.Key.Protocol) {
-				written++
-			}
-		}
+		written := c.CountRealServers()
 		switch {
 		case !c.Kind.External():
 			n.clusterIPs += written

@@ -53,8 +53,13 @@ func (t *Table) recall(key model.FrontendKey) *server {
 	if known.implied == nil {
 		return known.listed
 	}
-	s := newServer(serverFor(known.implied))
-	for _, b := range known.implied.Backends {
+	return impliedBy(known.implied)
+}
+
+// impliedBy returns a frontend's virtual server, with the backends that take new connections.
+func impliedBy(f *model.Frontend) *server {
+	s := newServer(serverFor(f))
+	for _, b := range f.Backends {
 		if b.Role.Active() {
 			s.weights[b.Addr.AddrPort()] = 1
 		}
@@ -75,10 +80,11 @@ func (t *Table) rememberSynced(s *server, f *model.Frontend) {
 	}
 }
 
-// canImply reports whether a frontend is small, and asks for no real server but those that take new connections.
-func canImply(f *model.Frontend) bool {
-	isStandby := func(b model.Backend) bool { return b.Role == model.RoleStandby }
-	return len(f.Backends) <= maxImpliedBackends && !slices.ContainsFunc(f.Backends, isStandby)
+func canImply(f *model.Frontend) bool { return len(f.Backends) <= maxImpliedBackends }
+
+// hasStandby reports whether a frontend may need a real server that takes no new connections.
+func hasStandby(f *model.Frontend) bool {
+	return slices.ContainsFunc(f.Backends, func(b model.Backend) bool { return b.Role == model.RoleStandby })
 }
 
 func (s *server) isImpliedBy(f *model.Frontend) bool {

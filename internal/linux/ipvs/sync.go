@@ -37,9 +37,6 @@ type syncState struct {
 // Sync makes the kernel serve the frontend, or goes some way towards that: it is
 // then called again. An error means that new connections may fail.
 func (t *Table) Sync(f *model.Frontend, now time.Time, budget Budget) (Progress, error) {
-	if t.servers[f.Key].implied == f {
-		return Progress{Done: true}, nil
-	}
 	if !f.Kind.Allocated() && t.Has(f.Key) && !t.servers[f.Key].midSync() {
 		if err := t.confirmOwner(f.Key); err != nil {
 			return Progress{}, err

@@ -12,6 +12,9 @@ import (
 // that for each one that is added. After a flush, a repair in any order takes time by the square of its size. In the
 // reverse order of the flush, each search ends at once. A flush goes through the buckets of the virtual servers.
 
+// minListed is how many virtual servers it takes to tell the order. With fewer, some constant may fit by chance.
+const minListed = 16
+
 // bucketOf is ip_vs_svc_hashkey of Linux 5.9 to 6.12, but for a constant of the network namespace.
 func bucketOf(key model.FrontendKey) byte {
 	bucket := byte(key.Protocol) ^ byte(key.Port()>>8) ^ byte(key.Port())
@@ -34,7 +37,13 @@ func (t *Table) TrashOrder(frontends []*model.Frontend) func(a, b model.Frontend
 			t.Invalidate(f.Key)
 		}
 	}
-	t.kernel.AddServers(probes) // the listing shows which were made, and each one's Sync why not
+	if len(probes) == 0 {
+		return nil
+	}
+	// The listing shows which were made, and each one's Sync why not.
+	if slices.ContainsFunc(t.kernel.AddServers(probes), isTimeout) {
+		return nil
+	}
 	listed, err := t.kernel.Servers()
 	if err != nil {
 		return nil
@@ -48,8 +57,7 @@ func (t *Table) TrashOrder(frontends []*model.Frontend) func(a, b model.Frontend
 
 // namespaceConstant finds one that explains the order of a listing.
 func namespaceConstant(listed []VirtualServer) (constant byte, found bool) {
-	const enough = 16 // with fewer, some constant may fit by chance
-	if len(listed) < enough {
+	if len(listed) < minListed {
 		return 0, false
 	}
 	for candidate := range math.MaxUint8 + 1 {

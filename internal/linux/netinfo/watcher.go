@@ -106,7 +106,8 @@ func (w *Watcher) watch(ctx context.Context) error {
 			return err
 		}
 		if time.Since(begun) >= socketTimeout {
-			return errors.New("the kernel was slow to answer") // so the rest of a dump may wait on the socket
+			// Open new sockets, since a dump that timed out may have left replies on these.
+			return errors.New("the kernel was slow to answer")
 		}
 		addrsStale = false
 		select {

@@ -37,6 +37,7 @@ type fakeKernel struct {
 	linkRouter   netip.Addr
 	source       netip.Addr
 	addrDumps    int
+	closed       int
 	addrsChanged chan struct{}
 	stuck        chan struct{} // if set, a route lookup waits for it
 }
@@ -88,7 +89,7 @@ func (k *fakeKernel) routeTo(netip.Addr, string) (source netip.Addr, linkIndex i
 	return source, uplinkIndex, nil
 }
 
-func (*fakeKernel) close() {}
+func (k *fakeKernel) close() { k.with(func() { k.closed++ }) }
 
 // startWatcher also takes the first value.
 func startWatcher(t *testing.T) (*Watcher, *fakeKernel) {
@@ -224,5 +225,28 @@ func TestAskDoesNotWaitForAStuckKernel(t *testing.T) {
 		if _, answered := got[router]; !answered || len(got) != 1 {
 			t.Errorf("the last query was answered with %+v", got)
 		}
+	})
+}
+
+func TestSocketsAreKeptUntilTheKernelIsSlowToAnswer(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		w, kernel := startWatcher(t)
+		expectClosed := func(want int) {
+			t.Helper()
+			time.Sleep(3 * pollInterval)
+			kernel.with(func() {
+				if kernel.closed != want {
+					t.Errorf("the sockets were closed %d times, want %d", kernel.closed, want)
+				}
+			})
+		}
+		w.Ask(fullQuery)
+		expectClosed(0)
+
+		stuck := make(chan struct{})
+		kernel.with(func() { kernel.stuck = stuck })
+		time.Sleep(pollInterval + socketTimeout)
+		close(stuck)
+		expectClosed(1)
 	})
 }
