@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
@@ -105,9 +106,13 @@ func TestRepairOfARouteNoticesThatALoadBalancerIPHasLostItsVirtualServerToo(t *t
 	w.services[w.serviceName(0)].LoadBalancerIPs = []netip.Addr{vip}
 	r := newRig(t, w).start()
 	delete(r.kernel.Routes, vip)
+	r.kernel.Intercept = func(dataplanetest.Write, func() error) error { return syscall.ENOMEM }
+	r.wait(dataplane.AuditInterval) // it is now unserved, so the audit passes over it
+
 	delete(r.kernel.Servers, vipTCP)
+	r.kernel.Intercept = nil
 	r.wait(dataplane.AuditInterval)
-	if r.kernel.Servers[vipTCP] == nil {
-		t.Errorf("it has no virtual server, and is reported as %s", r.forwarder.reports[vipTCP].State)
+	if !r.routes[vip] || r.kernel.Servers[vipTCP] == nil {
+		t.Errorf("advertised: %t, with the virtual server %v", r.routes[vip], r.kernel.Servers[vipTCP])
 	}
 }
