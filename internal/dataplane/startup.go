@@ -31,8 +31,8 @@ type startup struct {
 	blockedSaid    bool
 }
 
-// arrival is what a start finds of those who were there before.
-type arrival struct {
+// initialState is what a start finds of those who were there before.
+type initialState struct {
 	left   leftovers
 	mode   nft.Mode
 	marked bool // as a cold start, by an earlier process
@@ -41,10 +41,10 @@ type arrival struct {
 	takeover bool
 }
 
-func (a arrival) restarted() bool { return len(a.left.vips)+len(a.left.records) > 0 }
+func (s initialState) restarted() bool { return len(s.left.vips)+len(s.left.records) > 0 }
 
-func (a arrival) predecessor() model.Predecessor {
-	if a.takeover {
+func (s initialState) predecessor() model.Predecessor {
+	if s.takeover {
 		return model.AnotherProxy
 	}
 	return model.EarlierAgent
@@ -58,59 +58,59 @@ func (w *Worker) start(node model.ForwardingNode, changes map[model.FrontendKey]
 	if err := w.auditSysctls(); err != nil {
 		return err
 	}
-	at, err := w.readArrival()
+	initial, err := w.readInitialState()
 	if err != nil {
 		return err
 	}
-	w.adoptKernel(at)
-	if err := w.checkServers(at); err != nil {
+	w.adoptKernel(initial)
+	if err := w.checkServers(initial); err != nil {
 		return err
 	}
-	w.settleColdStart(at)
+	w.settleColdStart(initial)
 
-	w.startup.staging = at.takeover && len(w.options.PreviousProxy.VIPs) == 0
+	w.startup.staging = initial.takeover && len(w.options.PreviousProxy.VIPs) == 0
 	w.setNode(node)
 	w.startup.done = true
 	w.enqueue(resync, w.selectFrontends(func(*frontendState) bool { return true })...)
-	w.ownUnusedRoutes(at.left)
+	w.ownUnusedRoutes(initial.left)
 	w.audit.ended = w.options.Now()
 	return nil
 }
 
-func (w *Worker) readArrival() (arrival, error) {
+func (w *Worker) readInitialState() (initialState, error) {
 	left, err := w.readLeftovers()
 	if err != nil {
-		return arrival{}, err
+		return initialState{}, err
 	}
 	mode, err := w.kernel.Rules.Mode()
 	if err != nil {
-		return arrival{}, err
+		return initialState{}, err
 	}
 	marked, err := w.kernel.ColdStart.Exists()
 	takeover := w.options.PreviousProxy.Present && mode != nft.Active
-	return arrival{left: left, mode: mode, marked: marked, takeover: takeover}, err
+	return initialState{left: left, mode: mode, marked: marked, takeover: takeover}, err
 }
 
 // adoptKernel is step 1.
-func (w *Worker) adoptKernel(at arrival) {
+func (w *Worker) adoptKernel(initial initialState) {
 	status := &w.unposted.Status
-	if at.restarted() {
-		status.Predecessor = at.predecessor()
+	if initial.restarted() {
+		status.Predecessor = initial.predecessor()
 	}
-	status.ColdStart = at.marked || !at.restarted() && !w.options.PreviousProxy.Present
-	w.startup.rulesAdopted = at.mode == nft.Active
-	if at.restarted() && !at.takeover && !w.startup.rulesAdopted {
+	status.ColdStart = initial.marked || !initial.restarted() && !w.options.PreviousProxy.Present
+	w.startup.rulesAdopted = initial.mode == nft.Active
+	if initial.restarted() && !initial.takeover && !w.startup.rulesAdopted {
 		w.noteRulesLapse()
 	}
 	complete := !w.startup.rulesAdopted || w.adoptAnnounced()
 	// Otherwise the sessions wait for the first pass, so that routers keep the routes that they hold until then.
-	status.Adopted = status.Adopted || complete && !at.takeover
+	status.Adopted = status.Adopted || complete && !initial.takeover
 	w.post()
 }
 
 // checkServers is step 2.
-func (w *Worker) checkServers(at arrival) error {
-	found, err := w.survey(at.left)
+func (w *Worker) checkServers(initial initialState) error {
+	found, err := w.survey(initial.left)
 	if err != nil {
 		return err
 	}
@@ -121,16 +121,16 @@ func (w *Worker) checkServers(at arrival) error {
 		return err
 	}
 	if len(found.inherited) > 0 {
-		w.unposted.Status.Predecessor = at.predecessor()
+		w.unposted.Status.Predecessor = initial.predecessor()
 	}
 	w.warnOfUnrecorded(found.unrecorded)
-	nobodyBefore := at.mode == nft.Absent && !at.restarted() && !w.options.PreviousProxy.Present
+	nobodyBefore := initial.mode == nft.Absent && !initial.restarted() && !w.options.PreviousProxy.Present
 	w.startup.kernelWasEmpty = nobodyBefore && len(found.unrecorded) == 0
 	return nil
 }
 
-func (w *Worker) settleColdStart(at arrival) {
-	if w.unposted.Status.ColdStart && (at.marked || !w.node.HasBeenReady) {
+func (w *Worker) settleColdStart(initial initialState) {
+	if w.unposted.Status.ColdStart && (initial.marked || !w.node.HasBeenReady) {
 		w.setColdStart(!w.node.HasBeenReady)
 	} else {
 		w.unposted.Status.ColdStart = false

@@ -28,7 +28,8 @@ func (t *Table) Create(frontends []*model.Frontend) (complete []*model.Frontend)
 	results := t.kernel.WriteReals(writes)
 	for _, f := range made {
 		own := countActive(f.Backends)
-		if cmp.Or(results[:own]...) == nil && !hasStandby(f) {
+		needsNoOthers := f.CountRealServers() == own // such as a terminating one, at weight 0
+		if cmp.Or(results[:own]...) == nil && needsNoOthers {
 			t.noteComplete(f)
 			complete = append(complete, f)
 		} else {

@@ -82,11 +82,6 @@ func (t *Table) rememberSynced(s *server, f *model.Frontend) {
 
 func canImply(f *model.Frontend) bool { return len(f.Backends) <= maxImpliedBackends }
 
-// hasStandby reports whether a frontend may need a real server that takes no new connections.
-func hasStandby(f *model.Frontend) bool {
-	return slices.ContainsFunc(f.Backends, func(b model.Backend) bool { return b.Role == model.RoleStandby })
-}
-
 func (s *server) isImpliedBy(f *model.Frontend) bool {
 	lacks := func(b model.Backend) bool { return b.Role.Active() && s.weights[b.Addr.AddrPort()] != 1 }
 	return s.VirtualServer == serverFor(f) && len(s.weights) == countActive(f.Backends) &&

@@ -12,9 +12,6 @@ import (
 // that for each one that is added. After a flush, a repair in any order takes time by the square of its size. In the
 // reverse order of the flush, each search ends at once. A flush goes through the buckets of the virtual servers.
 
-// minListed is how many virtual servers it takes to tell the order. With fewer, some constant may fit by chance.
-const minListed = 16
-
 // bucketOf is ip_vs_svc_hashkey of Linux 5.9 to 6.12, but for a constant of the network namespace.
 func bucketOf(key model.FrontendKey) byte {
 	bucket := byte(key.Protocol) ^ byte(key.Port()>>8) ^ byte(key.Port())
@@ -57,7 +54,8 @@ func (t *Table) TrashOrder(frontends []*model.Frontend) func(a, b model.Frontend
 
 // namespaceConstant finds one that explains the order of a listing.
 func namespaceConstant(listed []VirtualServer) (constant byte, found bool) {
-	if len(listed) < minListed {
+	const enough = 16 // with fewer, some constant may fit by chance
+	if len(listed) < enough {
 		return 0, false
 	}
 	for candidate := range math.MaxUint8 + 1 {
