@@ -26,7 +26,7 @@ linters:
             - {pkg: github.com/osrg/gobgp, desc: GoBGP stays inside internal/bgp}
         # The layers of docs/development/architecture.md. Each rule lists what its packages may import of our own.
         values:
-          files: ["**/internal/{api,logging,model,multimap,problem,status}/*.go", "!$test"]
+          files: ["**/internal/{api,logging,model,multimap,nodesummary,problem,status}/*.go", "!$test"]
           list-mode: lax
           allow: [&model github.com/fairlead-lb/fairlead/internal/model$]
           deny: &no-drivers
@@ -49,6 +49,7 @@ linters:
           allow:
             - *model
             - *multimap
+            - &nodesummary github.com/fairlead-lb/fairlead/internal/nodesummary$
             - github.com/fairlead-lb/fairlead/internal/api$
             - github.com/fairlead-lb/fairlead/internal/kube/client$
             - github.com/fairlead-lb/fairlead/internal/kube/parse$
@@ -88,6 +89,7 @@ linters:
             - *plan
             - &announce github.com/fairlead-lb/fairlead/internal/announce$
             - &problem github.com/fairlead-lb/fairlead/internal/problem$
+            - *nodesummary
             - github.com/fairlead-lb/fairlead/internal/peering$
           deny: *no-drivers
         kernel-loops:
@@ -141,6 +143,7 @@ linters:
           list-mode: lax
           allow:
             - *model
+            - *nodesummary
             - *problem
             - *policy
             - &diagnose github.com/fairlead-lb/fairlead/internal/diagnose$

@@ -83,7 +83,8 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 			Log:       log,
 			OnSummary: counts.SetSummary,
 		})
-		return runAll(term, []runner{watcher.Run, loop.Run, reviewed.Run, reviewer.Run})
+		runners := []runner{watcher.Run, loop.Run, reviewed.Run, reviewer.Run}
+		return runAll(term, append(runners, summarizeNodes(apiClient, cfg, log)...))
 	}
 	handler := metrics.Handler(currentVersion(), &counts)
 	handler.Handle("/readyz", readiness)
@@ -93,6 +94,22 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 		servers{listeners: &httpserve.Listeners{}, log: log}.metrics(cfg.Metrics, handler),
 		func(ctx context.Context) error { return election.Run(ctx, log, roles) },
 	})
+}
+
+// summarizeNodes returns what keeps the summary of the Nodes for one term.
+func summarizeNodes(apiClient *client.Client, cfg *config.Allocator, log *zap.Logger) []runner {
+	if cfg.SummaryMinNodes == 0 {
+		return nil
+	}
+	watcher := watch.NewSummaryWatcher(apiClient, config.Namespace(), log)
+	summarizer := &allocator.Summarizer{
+		Cluster:    watcher,
+		Writer:     write.NewSummaryWriter(apiClient, config.Namespace()),
+		MinNodes:   cfg.SummaryMinNodes,
+		ServerTime: apiClient.ServerTime,
+		Log:        log,
+	}
+	return []runner{watcher.Run, summarizer.Run}
 }
 
 // allocatorWrites are those without which no address is assigned. A standby makes neither, so it has to ask.

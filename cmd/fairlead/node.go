@@ -203,7 +203,7 @@ func (c *commonParts) loopDeps() agent.Deps {
 
 // newReporter returns one that knows nothing of the kernel.
 func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
-	return &agent.Reporter{Agent: loop, Version: currentVersion()}
+	return &agent.Reporter{Agent: loop, Version: currentVersion(), NodeSummaryAge: c.cluster.NodeSummaryAge}
 }
 
 func (c *commonParts) newPublisher(loop *agent.Agent) *publisher.Publisher {
@@ -214,10 +214,11 @@ func (c *commonParts) newPublisher(loop *agent.Agent) *publisher.Publisher {
 // metricsHandler exports the state of the loop and the sessions, and what the collectors add.
 func (c *commonParts) metricsHandler(loop *agent.Agent, collectors ...prometheus.Collector) *http.ServeMux {
 	state := &metrics.Agent{
-		Summary:     loop.Summary,
-		Sessions:    c.speaker.Status,
-		ViewAge:     c.cluster.Age,
-		SpeakerOnly: c.cfg.Plan.SpeakerOnly,
+		Summary:        loop.Summary,
+		Sessions:       c.speaker.Status,
+		ViewAge:        c.cluster.Age,
+		NodeSummaryAge: c.cluster.NodeSummaryAge,
+		SpeakerOnly:    c.cfg.Plan.SpeakerOnly,
 	}
 	return metrics.Handler(currentVersion(), append(collectors, state, &metrics.Layer2{Links: loop.Layer2Links})...)
 }

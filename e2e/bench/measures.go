@@ -50,24 +50,26 @@ const (
 	allocatorMemory measure = "Anonymous memory after the assignments"
 
 	nodesRead        measure = "Until the agent has started"
+	restingBytes     measure = "Bytes to each agent in a second at rest"
 	heartbeatBytes   measure = "Bytes to each agent for a heartbeat"
-	metadataBytes    measure = "The same, in a watch of metadata alone"
-	heartbeatCPU     measure = "An agent's CPU for a heartbeat"
-	clusterBandwidth measure = "From the API servers to all agents, extrapolated"
+	cordonBytes      measure = "Bytes to each agent for a cordon"
+	steadyBandwidth  measure = "To all agents, extrapolated"
+	busyBandwidth    measure = "The same, with a cordon each second"
+	summarizerMemory measure = "The allocator's anonymous memory"
 )
 
 func (m measure) unit() func(float64) string {
 	switch m {
-	case memory, peakMemory, memoryInUse, allocatorMemory:
+	case memory, peakMemory, memoryInUse, allocatorMemory, summarizerMemory:
 		return mebibytes
 	case idleShare:
 		return percent
 	case remoteRelative, localRelative, relativeLatency, relativeRate:
 		return multiple
-	case restartWrites, endpointWrites, noisePasses, heartbeatBytes, metadataBytes:
+	case restartWrites, endpointWrites, noisePasses, restingBytes, heartbeatBytes, cordonBytes:
 		return func(count float64) string { return fmt.Sprintf("%.0f", count) }
-	case clusterBandwidth:
-		return func(bytes float64) string { return fmt.Sprintf("%.0f MB/s", bytes/1e6) }
+	case steadyBandwidth, busyBandwidth:
+		return func(bytes float64) string { return fmt.Sprintf("%.1f MB/s", bytes/1e6) }
 	default:
 		return seconds
 	}

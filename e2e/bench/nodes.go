@@ -1,34 +1,39 @@
 package main
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"sync/atomic"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab"
+	"github.com/fairlead-lb/fairlead/internal/config"
+	"github.com/fairlead-lb/fairlead/internal/nodesummary"
 )
 
 const (
 	// statusReportPeriod is how often a kubelet writes a status that has not changed. Its Lease is no concern of ours.
 	statusReportPeriod = 5 * time.Minute
 	heartbeats         = 500
-	benchNodes         = "bench=nodes"
+	// The cordons are far enough apart that no two share a write of the summary.
+	cordons     = 20
+	cordonPause = 400 * time.Millisecond
+	benchNodes  = "bench=nodes"
 )
 
 var nodeCounts = []int{500, 5000}
 
+func watchedNodes(count int) string    { return fmt.Sprint(count, " Nodes, watched") }
+func summarizedNodes(count int) string { return fmt.Sprint(count, " Nodes, summary") }
+
 func nodeSubjects() (subjects []string) {
 	for _, count := range nodeCounts {
-		subjects = append(subjects, fmt.Sprint(count, " Nodes"))
+		subjects = append(subjects, watchedNodes(count), summarizedNodes(count))
 	}
 	return subjects
 }
@@ -36,19 +41,21 @@ func nodeSubjects() (subjects []string) {
 // measureNodeWatch follows one agent among Nodes that have no kubelet, and whose heartbeats it sends itself.
 func (b *bench) measureNodeWatch(found *record) error {
 	made := 0
-	for i, count := range nodeCounts {
-		progress("watching %d Nodes", count)
+	for _, count := range nodeCounts {
+		progress("following %d Nodes", count)
 		if err := lab.Each(count-made, func(n int) error { return b.register(busyNode(made + n)) }); err != nil {
 			return err
 		}
 		made = count
-		measured := results{}
-		if err := b.timeNodeWatch(measured); err != nil {
+		watched, summarized := results{}, results{}
+		if err := b.followNodes(count, watched); err != nil {
 			return err
 		}
-		eachSecond := float64(count) / statusReportPeriod.Seconds()
-		measured.add(clusterBandwidth, float64(count)*eachSecond*measured[heartbeatBytes][0])
-		found.add(nodeSubjects()[i], measured)
+		if err := b.followSummary(count, summarized); err != nil {
+			return err
+		}
+		found.add(watchedNodes(count), watched)
+		found.add(summarizedNodes(count), summarized)
 	}
 	return b.Cluster.Core.Nodes().DeleteCollection(b.ctx, metav1.DeleteOptions{},
 		metav1.ListOptions{LabelSelector: benchNodes})
@@ -66,7 +73,33 @@ func (b *bench) register(node *corev1.Node) error {
 	return err
 }
 
-func (b *bench) timeNodeWatch(r results) (err error) {
+// followSummary is followNodes beside an allocator.
+func (b *bench) followSummary(count int, r results) (err error) {
+	allocator, err := b.StartAllocator()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.removeSummary(allocator)) }()
+	if err := awaitLogged(allocator, "Publishing the summary", 1); err != nil {
+		return err
+	}
+	if err := b.followNodes(count, r); err != nil {
+		return err
+	}
+	usage, err := allocator.Usage()
+	r.addBytes(summarizerMemory, usage.AnonymousBytes)
+	return err
+}
+
+func (b *bench) removeSummary(allocator *lab.Process) error {
+	if err := errors.Join(allocator.Signal(syscall.SIGTERM), allocator.Wait(timeout)); err != nil {
+		return err
+	}
+	return b.Cluster.Core.ConfigMaps(config.Namespace()).DeleteCollection(b.ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{LabelSelector: nodesummary.LabelKey})
+}
+
+func (b *bench) followNodes(count int, r results) (err error) {
 	begun := time.Now()
 	agent, err := b.start(withoutIPVS)
 	if err != nil {
@@ -82,51 +115,46 @@ func (b *bench) timeNodeWatch(r results) (err error) {
 		return err
 	}
 
-	ctx, stop := context.WithCancel(b.ctx)
-	defer stop()
-	metadata, err := b.watchNodeMetadata(ctx)
-	if err != nil {
-		return err
-	}
-	before, err := agent.Usage()
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(lab.Each(heartbeats, b.sendHeartbeat), awaitQuiet(agent)); err != nil {
-		return err
-	}
+	atRest, restErr := bytesRead(agent, func() error {
+		time.Sleep(nodesummary.RenewInterval)
+		return nil
+	})
+	forHeartbeats, heartbeatErr := bytesRead(agent, func() error { return lab.Each(heartbeats, b.sendHeartbeat) })
+	forCordons, cordonErr := bytesRead(agent, b.cordonInTurn)
+	eachSecond := atRest / nodesummary.RenewInterval.Seconds()
+	eachHeartbeat := forHeartbeats / heartbeats
+	eachCordon := forCordons / cordons
+	r.add(restingBytes, eachSecond)
+	r.add(heartbeatBytes, eachHeartbeat)
+	r.add(cordonBytes, eachCordon)
+
+	steady := eachSecond + eachHeartbeat*float64(count)/statusReportPeriod.Seconds()
+	r.add(steadyBandwidth, float64(count)*steady)
+	r.add(busyBandwidth, float64(count)*(steady+eachCordon))
+	return errors.Join(restErr, heartbeatErr, cordonErr)
+}
+
+// bytesRead counts what an agent reads during some work, and for a moment after.
+func bytesRead(agent *lab.Agent, work func() error) (float64, error) {
+	before, beforeErr := agent.Usage()
+	workErr := work()
+	time.Sleep(cordonPause)
 	after, err := agent.Usage()
-	r.add(heartbeatCPU, (after.CPU-before.CPU).Seconds()/heartbeats)
-	r.add(heartbeatBytes, float64(after.ReadBytes-before.ReadBytes)/heartbeats)
-	r.add(metadataBytes, float64(metadata.Load())/heartbeats)
-	return err
+	return float64(after.ReadBytes - before.ReadBytes), errors.Join(beforeErr, workErr, err)
 }
 
-type byteCount struct{ atomic.Int64 }
-
-func (c *byteCount) Write(data []byte) (int, error) {
-	c.Add(int64(len(data)))
-	return len(data), nil
-}
-
-// watchNodeMetadata counts what the least that the API server can send of every Node comes to, until ctx ends.
-func (b *bench) watchNodeMetadata(ctx context.Context) (*byteCount, error) {
-	now, err := b.Cluster.Core.Nodes().List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return nil, err
+// cordonInTurn cordons Nodes one at a time and lets each back, as an upgrade of the cluster does.
+func (b *bench) cordonInTurn() error {
+	for i := range cordons {
+		patch := fmt.Appendf(nil, `{"spec": {"unschedulable": %t}}`, i%2 == 0)
+		_, err := b.Cluster.Core.Nodes().Patch(b.ctx, busyNodeName(i/2), types.MergePatchType, patch,
+			metav1.PatchOptions{})
+		if err != nil {
+			return err
+		}
+		time.Sleep(cordonPause)
 	}
-	events, err := b.Cluster.Core.RESTClient().Get().Resource("nodes").
-		Param("watch", "true").Param("resourceVersion", now.ResourceVersion).
-		SetHeader("Accept", runtime.ContentTypeProtobuf+";as=PartialObjectMetadata;g=meta.k8s.io;v=v1").Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	count := &byteCount{}
-	go func() {
-		_, _ = io.Copy(count, events) // it ends with ctx
-		_ = events.Close()
-	}()
-	return count, nil
+	return nil
 }
 
 func busyNodeName(i int) string { return fmt.Sprintf("worker-%04d", i) }

@@ -62,7 +62,7 @@ func (r report) printNative() {
 		fmt.Printf("The IPVS writes are %s of its start in the lab.\n", inIPVS.overRuns(share))
 	}
 	printTable(r.native, "The Node watch, natively", nodeSubjects(),
-		nodesRead, memory, heartbeatCPU, heartbeatBytes, metadataBytes, clusterBandwidth)
+		nodesRead, memory, restingBytes, heartbeatBytes, cordonBytes, steadyBandwidth, busyBandwidth, summarizerMemory)
 	printTable(r.native, "The allocator, natively", allocatorSubjects(), eachAssignment, allocatorMemory)
 }
 

@@ -14,6 +14,8 @@ const (
 	gracefulRestart = "--bgp-graceful-restart"
 	// maxLarge bounds the bulk writes of a run. Their Services stay, and slow the steps that follow.
 	maxLarge = 3
+	// minFindings is how many large frontends the audit must have read in a run.
+	minFindings = 2
 	// A sample counts for the audit if it overlaps this time around the report of a large frontend.
 	beforeFinding, afterFinding = 1500 * time.Millisecond, 500 * time.Millisecond
 )
@@ -126,7 +128,7 @@ func (r *loadRun) sampleIdle() (err error) {
 
 func (r *loadRun) sampleBulkWrites() error {
 	// The audit comes upon a large frontend only as often as there are such among the others.
-	minLarge := min(1+r.size/20_000, maxLarge)
+	minLarge := min(1+r.size/10_000, maxLarge)
 	deadline := time.Now().Add(*samplingLimit)
 	for len(r.large) < maxLarge {
 		wanted := len(r.bulk) < *samples && time.Now().Before(deadline)
@@ -232,13 +234,19 @@ func (r *loadRun) awaitEndOfRestart() error {
 	})
 }
 
-// sampleAudit samples all the time, and keeps what overlaps the audit's reading of a large frontend.
+// sampleAudit samples all the time, and keeps what overlaps the audit's reading of a large frontend. Among many
+// frontends that is rare, so it goes past the limit until it has seen a few.
 func (r *loadRun) sampleAudit() error {
 	if err := editWeights(r.node, r.large...); err != nil {
 		return err
 	}
-	taken, err := r.sampleWhile(time.Now().Add(*samplingLimit), func(taken []withdrawal) (bool, error) {
-		return len(aroundFindings(taken, lines(r.agent.Process, repairMessage))) < *samples, nil
+	limit := time.Now().Add(*samplingLimit)
+	taken, err := r.sampleWhile(time.Now().Add(timeout), func(taken []withdrawal) (bool, error) {
+		findings := lines(r.agent.Process, repairMessage)
+		if len(findings) < minFindings || time.Since(findings[minFindings-1].Time.Time) < afterFinding {
+			return true, nil
+		}
+		return time.Now().Before(limit) && len(aroundFindings(taken, findings)) < *samples, nil
 	})
 	findings := lines(r.agent.Process, repairMessage)
 	r.audit = aroundFindings(taken, findings)

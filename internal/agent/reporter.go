@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlead-lb/fairlead/internal/announce"
 	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/nodesummary"
 	"github.com/fairlead-lb/fairlead/internal/status"
 )
 
@@ -27,6 +28,8 @@ type Inspector interface {
 type Reporter struct {
 	Agent   *Agent
 	Version string
+	// NodeSummaryAge is set while the other Nodes are from the allocator's summary. It may be nil.
+	NodeSummaryAge func() model.Optional[time.Duration]
 
 	// An agent that is the node's proxy has these.
 	Inspector Inspector
@@ -55,6 +58,7 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 	if r.Leftovers != nil {
 		s.Leftovers = r.Leftovers()
 	}
+	lateNodes := r.describeNodeSummary(&s)
 	summary, err := r.Agent.Summary(ctx)
 	if err != nil {
 		s.Reason = err.Error()
@@ -70,9 +74,26 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 	s.Problems = summary.Problems
 	s.Withholding = summary.Withholding
 	s.Drain = summary.Drain
-	s.Reason = cmp.Or(summary.OutOfSync, describeStaleView(age))
+	s.Reason = cmp.Or(summary.OutOfSync, describeStaleView(age), lateNodes)
 	s.InSync = s.Reason == ""
 	return s
+}
+
+// describeNodeSummary adds the summary's age to a status, and returns a reason if that is too high.
+func (r *Reporter) describeNodeSummary(s *status.Status) string {
+	if r.NodeSummaryAge == nil {
+		return ""
+	}
+	age := r.NodeSummaryAge()
+	if !age.Set {
+		return ""
+	}
+	s.NodeSummaryAgeSeconds = new(int(age.Value.Seconds()))
+	if age.Value <= nodesummary.LateAfter {
+		return ""
+	}
+	return fmt.Sprintf("the allocator's summary of the other Nodes is %s old; see the allocator's log",
+		age.Value.Round(time.Second))
 }
 
 // describeStaleView says nothing of a view that is current.

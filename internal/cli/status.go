@@ -29,6 +29,9 @@ func (s Status) Print(p *report.Page) {
 	if s.OtherProxy != nil {
 		p.Line("Its agent is speaker-only, and %s.", s.OtherProxy)
 	}
+	if s.NodeSummaryAgeSeconds != nil {
+		p.Line("It knows the other Nodes from the allocator's summary, renewed %ds ago.", *s.NodeSummaryAgeSeconds)
+	}
 	printHandBack(p, s.HandBack)
 	printLayer2(p, s.Layer2)
 	if s.Leftovers != "" {

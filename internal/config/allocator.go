@@ -23,8 +23,10 @@ type Allocator struct {
 	Parser        model.AllocatorParserSettings
 	IPAM          model.AllocatorSettings
 	LeaseDuration time.Duration
-	Metrics       netip.AddrPort // not valid when turned off
-	Log           logging.Options
+	// SummaryMinNodes is the size of cluster from which the Nodes are summarized, or 0 for none.
+	SummaryMinNodes int
+	Metrics         netip.AddrPort // not valid when turned off
+	Log             logging.Options
 }
 
 // NewAllocator registers the allocator's flags. Call Check after parsing them.
@@ -47,6 +49,8 @@ func NewAllocator(set *pflag.FlagSet) *Allocator {
 	c.registerReserved(set)
 	set.Var(one(&c.LeaseDuration, "duration", "15s", parseSeconds), "leader-elect-lease-duration",
 		"the silence after which another replica leads")
+	set.Var(one(&c.SummaryMinNodes, "count", "200", parseCount), "node-summary-min-nodes",
+		"from this many Nodes, give the agents a summary of them, so that they need not watch them all; 0 for never")
 	set.Var(one(&c.Metrics, "address", "", bindAddress(model.DefaultMetricsPort)), "metrics-bind-address",
 		"where /metrics and /readyz are served (default nowhere)")
 	registerLog(set, &c.Log)

@@ -28,6 +28,8 @@ var (
 	drained    = gauge("fairlead_node_drained", "Whether the node is drained.")
 	carried    = gauge("fairlead_drain_connections",
 		"Connections from outside that a drained node still carries. Absent while that is not known.")
+	nodeSummaryAge = gauge("fairlead_node_summary_age_seconds",
+		"The age of the allocator's summary of the Nodes. Absent while the agent watches them all itself.")
 	repairs = counter("fairlead_audit_repairs_total",
 		"Changes by others to Fairlead's state in the kernel that the audit found.", "kind")
 
@@ -43,6 +45,8 @@ type Agent struct {
 	Summary  func(context.Context) (status.Summary, error)
 	Sessions func() []model.SessionStatus
 	ViewAge  func() time.Duration
+	// NodeSummaryAge is set while the other Nodes are from the allocator's summary.
+	NodeSummaryAge func() model.Optional[time.Duration]
 	// SpeakerOnly leaves the metrics with kube-proxy's names to the other proxy.
 	SpeakerOnly bool
 
@@ -52,6 +56,9 @@ type Agent struct {
 // Collect implements [prometheus.Collector].
 func (a *Agent) Collect(out chan<- prometheus.Metric) {
 	viewAge.emit(out, a.ViewAge().Seconds())
+	if age := a.NodeSummaryAge(); age.Set {
+		nodeSummaryAge.emit(out, age.Value.Seconds())
+	}
 	for _, s := range a.Sessions() {
 		sessionUp.emit(out, bit(s.Up), s.Address.Addr().String())
 		if s.BFD.Enabled() {

@@ -28,6 +28,8 @@ type Status struct {
 	HandBack          *HandBack `json:"handBack,omitempty"`
 	// Layer2 has the links that carry VIPs.
 	Layer2 []Layer2Link `json:"layer2,omitempty"`
+	// NodeSummaryAgeSeconds is nil while the agent watches the other Nodes itself.
+	NodeSummaryAgeSeconds *int `json:"nodeSummaryAgeSeconds,omitempty"`
 	// OtherProxy is nil unless the agent is speaker-only.
 	OtherProxy *OtherProxy `json:"otherProxy,omitempty"`
 }

@@ -59,6 +59,47 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # The summary of the Nodes.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      - fairlead-nodes
+      - fairlead-nodes-00
+      - fairlead-nodes-01
+      - fairlead-nodes-02
+      - fairlead-nodes-03
+      - fairlead-nodes-04
+      - fairlead-nodes-05
+      - fairlead-nodes-06
+      - fairlead-nodes-07
+      - fairlead-nodes-08
+      - fairlead-nodes-09
+      - fairlead-nodes-10
+      - fairlead-nodes-11
+      - fairlead-nodes-12
+      - fairlead-nodes-13
+      - fairlead-nodes-14
+      - fairlead-nodes-15
+      - fairlead-nodes-16
+      - fairlead-nodes-17
+      - fairlead-nodes-18
+      - fairlead-nodes-19
+      - fairlead-nodes-20
+      - fairlead-nodes-21
+      - fairlead-nodes-22
+      - fairlead-nodes-23
+      - fairlead-nodes-24
+      - fairlead-nodes-25
+      - fairlead-nodes-26
+      - fairlead-nodes-27
+      - fairlead-nodes-28
+      - fairlead-nodes-29
+      - fairlead-nodes-30
+      - fairlead-nodes-31
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -46,7 +46,7 @@ metadata:
   namespace: fairlead-system
 rules:
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [secrets, configmaps]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [secrets]

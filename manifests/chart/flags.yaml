@@ -84,6 +84,7 @@ allocator:
     - {flag: log-format, value: log.format}
     - {flag: default-class, value: allocator.defaultClass}
     - {flag: leader-elect-lease-duration, value: allocator.leaseDuration}
+    - {flag: node-summary-min-nodes, value: allocator.nodeSummaryMinNodes}
     - {flag: node-addresses, value: allocator.nodeAddresses.enabled}
     - {flag: node-selector, value: allocator.nodeAddresses.selector}
     - {flag: ignore-exclude-lb, value: allocator.nodeAddresses.ignoreExcludeLabel}

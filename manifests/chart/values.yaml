@@ -183,6 +183,8 @@ allocator:
   ## The class of Services that name none. Use none while another controller gives them addresses.
   # defaultClass: fairlead.io/bgp
   # leaseDuration: 15s
+  ## From this many Nodes, the agents get a summary of them in place of a watch of them all. 0 turns that off.
+  # nodeSummaryMinNodes: 200
   ## The class fairlead.io/node-addresses, which lets a Service take a port on every node.
   nodeAddresses:
     # enabled: false

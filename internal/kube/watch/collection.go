@@ -12,10 +12,17 @@ type Collection[T any] struct {
 	mu       *sync.Mutex // shared by the kinds that are taken together
 	objects  map[model.NamespacedName]*T
 	onChange func(name model.NamespacedName, old, current *T) // called with mu held
+	admits   func(model.NamespacedName) bool                  // nil for every name
 }
 
 func newCollection[T any](mu *sync.Mutex, onChange func(name model.NamespacedName, old, current *T)) Collection[T] {
 	return Collection[T]{mu: mu, objects: map[model.NamespacedName]*T{}, onChange: onChange}
+}
+
+// only returns a Collection that changes only some of the same objects, for a kind that comes from two sources.
+func (c Collection[T]) only(admits func(model.NamespacedName) bool) Collection[T] {
+	c.admits = admits
+	return c
 }
 
 // Set stores an object, or removes it when value is nil.
@@ -40,6 +47,9 @@ func (c Collection[T]) Replace(all map[model.NamespacedName]*T) {
 }
 
 func (c Collection[T]) set(name model.NamespacedName, value *T) {
+	if c.admits != nil && !c.admits(name) {
+		return
+	}
 	old := c.objects[name]
 	if reflect.DeepEqual(old, value) {
 		return

@@ -54,7 +54,7 @@ type fakeServer struct {
 	stream    *apiwatch.RaceFreeFakeWatcher // the latest
 }
 
-type addFunc func(*reflectors, source, *corev1.Node, func(*corev1.Node) *model.Node, Collection[model.Node])
+type addFunc func(*reflectors, source, *corev1.Node, func(*corev1.Node) *model.Node, nodeSink)
 
 func startFakeServer(t *testing.T, add addFunc, initial behaviour) *fakeServer {
 	t.Helper()

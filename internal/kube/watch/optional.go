@@ -55,13 +55,13 @@ type optionalKind struct {
 	absentSince time.Time // zero unless it is missing or forbidden
 }
 
-func addOptional[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into Collection[T]) {
+func addOptional[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into sink[T]) {
 	newOptionalKind(r, from, kind, parse, into)
 }
 
 // newOptionalKind is addOptional for a caller that has more to set before the reflectors start.
 func newOptionalKind[O metav1.Object, T any](
-	r *reflectors, from source, kind O, parse func(O) *T, into Collection[T],
+	r *reflectors, from source, kind O, parse func(O) *T, into sink[T],
 ) *optionalKind {
 	k := &optionalKind{
 		reflectors: r,

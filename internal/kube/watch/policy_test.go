@@ -25,7 +25,7 @@ func TestForbiddenKindCountsAsEmptyOnlyIfItIsNotInstalled(t *testing.T) {
 		timetest.Test(t, func(t *testing.T) {
 			add := func(
 				r *reflectors, from source,
-				kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
+				kind *corev1.Node, parse func(*corev1.Node) *model.Node, into nodeSink,
 			) {
 				k := newOptionalKind(r, from, kind, parse, into)
 				k.isInstalled = func(context.Context) (bool, error) { return installed, nil }
@@ -49,7 +49,7 @@ func TestKindThatBecomesReadableWaitsForThoseThatItNeeds(t *testing.T) {
 		timetest.Test(t, func(t *testing.T) {
 			add := func(
 				r *reflectors, from source,
-				kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
+				kind *corev1.Node, parse func(*corev1.Node) *model.Node, into nodeSink,
 			) {
 				copied := source{resource: "needed", listWatch: from.listWatch}
 				needed := newOptionalKind(r, copied, kind, parse, NewView().Nodes())
@@ -95,7 +95,7 @@ func TestServerThatIsStartingDoesNotPassForOneWithoutTheKind(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		add := func(
 			r *reflectors, from source,
-			kind *corev1.Node, parse func(*corev1.Node) *model.Node, into Collection[model.Node],
+			kind *corev1.Node, parse func(*corev1.Node) *model.Node, into nodeSink,
 		) {
 			addRequired(r, from, kind, parse, NewView().Nodes())
 			newPolicyKind(r, from, kind, parse, into)

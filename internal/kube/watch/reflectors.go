@@ -65,7 +65,7 @@ func (r *reflectors) expectList() func() {
 }
 
 // addRequired watches a kind without which nothing can be decided.
-func addRequired[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into Collection[T]) {
+func addRequired[O metav1.Object, T any](r *reflectors, from source, kind O, parse func(O) *T, into sink[T]) {
 	state := newWatchState()
 	r.states = append(r.states, state)
 	status := r.newKindStatus(from.resource, state)

@@ -9,16 +9,22 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
+// sink takes the parsed objects of one kind, as a [Collection] does.
+type sink[T any] interface {
+	Set(name model.NamespacedName, value *T)
+	Replace(all map[model.NamespacedName]*T)
+}
+
 // store is a reflector's store that keeps no API object, only what parse makes of it.
 type store[O metav1.Object, T any] struct {
-	into   Collection[T]
+	into   sink[T]
 	parse  func(O) *T
 	state  *watchState
 	listed func() // called after each complete list
 }
 
 func newStore[O metav1.Object, T any](
-	into Collection[T], parse func(O) *T, state *watchState, listed func(),
+	into sink[T], parse func(O) *T, state *watchState, listed func(),
 ) cache.TransformingStore {
 	return &store[O, T]{into: into, parse: parse, state: state, listed: listed}
 }

@@ -25,21 +25,23 @@ type Watcher struct {
 	view       *View
 	client     *client.Client
 	reflectors *reflectors
+	otherNodes *otherNodes
 }
 
-// NewWatcher returns a Watcher, which asks for nothing until it is run. It reads the Secrets of one namespace.
+// NewWatcher returns a Watcher, which asks for nothing until it is run.
+// The namespace has the Secrets, and the summary of the Nodes.
 func NewWatcher(c *client.Client, parser parse.Parser, namespace string, log *zap.Logger) *Watcher {
 	view := NewView()
 	r := newReflectors(c, log)
 	addRequired(r, builtInSource(c.Core, "services", "", notHeadless), &corev1.Service{},
 		parser.Service, view.Services())
 	addRequired(r, sliceSource(c), &discoveryv1.EndpointSlice{}, parser.Slice, view.Slices())
-	addRequired(r, builtInSource(c.Core, "nodes", "", ""), &corev1.Node{}, parser.Node, view.Nodes())
+	others := watchNodes(r, view, parser, namespace)
 	addOptional(r, customSource(c, api.BGPPeers), &unstructured.Unstructured{},
 		parser.UnstructuredPeer, view.Peers())
 	addOptional(r, builtInSource(c.Core, "secrets", namespace, ""), &corev1.Secret{}, parser.Secret, view.Secrets())
 	watchPolicy(r, view)
-	return &Watcher{view: view, client: c, reflectors: r}
+	return &Watcher{view: view, client: c, reflectors: r, otherNodes: others}
 }
 
 // watchPolicy follows the Advertisements, and what they select by. Older manifests allow none of these.
@@ -63,7 +65,7 @@ func watchPolicy(r *reflectors, view *View) {
 // newPolicyKind is not asked for until a required kind has been listed. A server that has just started forbids
 // everything for a moment, and to take that for an absence would send every VIP to every peer.
 func newPolicyKind[O metav1.Object, T any](
-	r *reflectors, from source, kind O, parse func(O) *T, into Collection[T],
+	r *reflectors, from source, kind O, parse func(O) *T, into sink[T],
 ) *optionalKind {
 	k := newOptionalKind(r, from, kind, parse, into)
 	k.askAfter = r.serving
@@ -101,4 +103,7 @@ func (w *Watcher) Take() model.ClusterChanges {
 
 // Age is how long ago Services, EndpointSlices and Nodes were all known to be current: 0 while their watches work.
 // It counts from when a silent connection is found dead, which takes TCP's keepalive 11 s.
-func (w *Watcher) Age() time.Duration { return w.reflectors.age() }
+func (w *Watcher) Age() time.Duration { return max(w.reflectors.age(), w.otherNodes.watchAge()) }
+
+// NodeSummaryAge is that of the allocator's summary, while the other Nodes in the view are from it.
+func (w *Watcher) NodeSummaryAge() model.Optional[time.Duration] { return w.otherNodes.summaryAge() }

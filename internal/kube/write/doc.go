@@ -1,2 +1,3 @@
-// Package write makes every change that Fairlead asks of the API server: Events, statuses and Leases.
+// Package write makes every change that Fairlead asks of the API server: Events, statuses, Leases
+// and the summary of the Nodes.
 package write

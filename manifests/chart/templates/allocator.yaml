@@ -124,6 +124,18 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # The summary of the Nodes.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      - fairlead-nodes
+      {{- range until 32 }}
+      - fairlead-nodes-{{ printf "%02d" . }}
+      {{- end }}
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

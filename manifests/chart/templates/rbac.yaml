@@ -45,7 +45,7 @@ metadata:
   namespace: {{ toJson .Release.Namespace }}
 rules:
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [secrets, configmaps]
     verbs: [list, watch]
   {{- if not (.Values.handBack).keySecret }}
   - apiGroups: [""]
