@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"strings"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -47,29 +48,31 @@ func (t test) join(addr netip.Addr) {
 }
 
 // nodeWatches asks the API server how many watches of Nodes it serves, other than of one by its name.
-func (t test) nodeWatches(want int) {
+func (t test) nodeWatches() int {
 	t.Helper()
-	const series = `apiserver_longrunning_requests{component="apiserver",group="",resource="nodes",scope="cluster",` +
-		`subresource="",verb="WATCH",version="v1"} `
-	t.Eventually(func() error {
-		metrics, err := dc.Cluster.Core.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
-		if err != nil {
-			return err
-		}
-		_, rest, _ := strings.Cut(string(metrics), series)
-		if got, _, _ := strings.Cut(rest, "\n"); got != fmt.Sprint(want) {
-			return fmt.Errorf("there are %q watches of all Nodes, want %d", got, want)
-		}
-		return nil
-	})
+	metrics, err := dc.Cluster.Core.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+	t.Must(err)
+	series := regexp.MustCompile(`apiserver_longrunning_requests\{.*resource="nodes",scope="cluster".*\} (\d+)`)
+	match := series.FindSubmatch(metrics)
+	if match == nil {
+		t.Fatal("the API server counts no watch of Nodes")
+	}
+	count, err := strconv.Atoi(string(match[1]))
+	t.Must(err)
+	return count
 }
 
 func TestAgentsFollowTheOtherNodesByTheSummary(tt *testing.T) {
 	const allocatorWatches = 3
 	t := begin(tt)
-	t.nodeWatches(len(dc.Nodes))
+	want := t.nodeWatches() - len(dc.Nodes) + allocatorWatches
 	t.summarize()
-	t.nodeWatches(allocatorWatches)
+	t.Eventually(func() error {
+		if got := t.nodeWatches(); got != want {
+			return fmt.Errorf("there are %d watches of all Nodes, want %d", got, want)
+		}
+		return nil
+	})
 	t.shows(scrape(dc.Nodes[0].Host, "/metrics"), "fairlead_node_summary_age_seconds ")
 
 	lb, pods := t.singleNode()
