@@ -100,7 +100,11 @@ func TestLongAgentsWatchTheNodesWhileTheAllocatorIsDown(tt *testing.T) {
 	t.patchNode(dc.Nodes[1], `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
 		`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
 	t.routed(lb.vip, dc.Nodes[0])
-	t.showsWithin(nodesummary.ValidFor, failing(fairlead(dc.Nodes[0], "status")), "summary of the other Nodes is")
+	t.showsWithin(nodesummary.ValidFor, failing(fairlead(dc.Nodes[0], "status")), "has not been renewed")
+	report := func() (string, error) {
+		return dc.Cluster.Kubectl(t.Context(), "get", "nodereport", dc.Nodes[0].Name, "-o", "yaml")
+	}
+	t.shows(report, "has not been renewed")
 	t.routed(lb.vip, dc.Nodes[0])
 
 	t.Must(dc.Router.WaitRoutes(2*nodesummary.ValidFor+labtest.Patience, lb.vip.V4))

@@ -203,7 +203,7 @@ func (c *commonParts) loopDeps() agent.Deps {
 
 // newReporter returns one that knows nothing of the kernel.
 func (c *commonParts) newReporter(loop *agent.Agent) *agent.Reporter {
-	return &agent.Reporter{Agent: loop, Version: currentVersion(), NodeSummaryAge: c.cluster.NodeSummaryAge}
+	return &agent.Reporter{Agent: loop, Version: currentVersion()}
 }
 
 func (c *commonParts) newPublisher(loop *agent.Agent) *publisher.Publisher {

@@ -262,6 +262,8 @@ func TestStatusSaysWhatKeepsANodeOutOfSync(t *testing.T) {
 		},
 		{scene{kernel: stopForwarding}, []string{"NOT in sync", "cannot forward IPv4"}},
 		{scene{viewAge: time.Minute}, []string{"NOT in sync", "out of reach for 1m0s"}},
+		{scene{summaryAge: model.Some(4 * time.Second)}, []string{"is in sync", "summary, renewed 4s ago"}},
+		{scene{summaryAge: model.Some(time.Minute)}, []string{"NOT in sync", "Nodes has not been renewed"}},
 		{scene{flags: "--hostname-override=other"}, []string{"NOT in sync", "waiting for its Node object", "10.0.1.1"}},
 	} {
 		got, err := c.start(t).Status(t.Context())

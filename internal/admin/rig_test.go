@@ -39,6 +39,7 @@ type scene struct {
 	kernel                      func(*dataplanetest.Kernel)
 	sessions                    func([]model.SessionStatus) []model.SessionStatus
 	viewAge                     time.Duration
+	summaryAge                  model.Optional[time.Duration]
 	otherProxyErr               error
 	awaited                     model.RouteReason // one that takes time to come about
 }
@@ -99,7 +100,7 @@ func (s scene) start(t *testing.T) rig {
 		Plan: cfg.Plan, Rules: cfg.Rules, StuckAfter: cfg.StuckAfter, MaxStaleView: cfg.MaxStaleView,
 	}
 	loop := agent.New(options, agent.Deps{
-		Cluster:     synced{View: s.view(t, parse.Parser(cfg.Parser)), age: s.viewAge},
+		Cluster:     synced{View: s.view(t, parse.Parser(cfg.Parser)), age: s.viewAge, summaryAge: s.summaryAge},
 		Network:     network,
 		Forwarder:   besideOtherProxy{r.worker, s.otherProxyErr},
 		Announcer:   bgp.NewSpeaker(bgp.Options{}), // it is never run
@@ -219,10 +220,13 @@ func says(t *testing.T, r report.Report, err error, texts ...string) {
 
 type synced struct {
 	*watch.View
-	age time.Duration
+	age        time.Duration
+	summaryAge model.Optional[time.Duration]
 }
 
 func (s synced) Age() time.Duration { return s.age }
+
+func (s synced) NodeSummaryAge() model.Optional[time.Duration] { return s.summaryAge }
 
 func (synced) Synced() <-chan struct{} {
 	done := make(chan struct{})

@@ -48,6 +48,8 @@ type Cluster interface {
 	Take() model.ClusterChanges
 	// Age is how long the view has not been kept current.
 	Age() time.Duration
+	// NodeSummaryAge is set while the other Nodes are from the allocator's summary.
+	NodeSummaryAge() model.Optional[time.Duration]
 }
 
 // Network is the view of the host's links and routes.

@@ -49,7 +49,7 @@ func (a *Agent) serviceReport(name model.NamespacedName) *serviceReport {
 func (r *Reporter) Explain(ctx context.Context, target string) (status.Explanation, error) {
 	explanation := status.Explanation{
 		Node:  r.Agent.options.Plan.NodeName,
-		Stale: describeStaleView(r.Agent.Cluster.Age()),
+		Stale: describeStaleView(r.Agent.Cluster),
 	}
 	explanation.OtherProxy = r.describeOtherProxy()
 	names, err := r.resolve(ctx, strings.TrimSpace(target))
@@ -90,7 +90,7 @@ func (r *Reporter) resolve(ctx context.Context, target string) ([]model.Namespac
 
 // notFound warns of an old view, which lacks the Services that were made since.
 func (r *Reporter) notFound(message string) error {
-	stale := describeStaleView(r.Agent.Cluster.Age())
+	stale := describeStaleView(r.Agent.Cluster)
 	if stale != "" {
 		message += ". This may be out of date: " + stale
 	}

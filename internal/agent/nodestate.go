@@ -82,6 +82,7 @@ func (r *StateReader) Read(ctx context.Context) (model.NodeSnapshot, error) {
 	if a.Cluster.Age() > staleAfter {
 		state.OutOfSync = cmp.Or(state.OutOfSync, "the agent cannot watch the API server; see its log")
 	}
+	state.OutOfSync = cmp.Or(state.OutOfSync, describeLateSummary(a.Cluster))
 	for _, session := range inputs.sessions {
 		state.Sessions = append(state.Sessions, reportSession(session, loop.waitingRouters))
 	}

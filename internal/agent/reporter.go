@@ -28,8 +28,6 @@ type Inspector interface {
 type Reporter struct {
 	Agent   *Agent
 	Version string
-	// NodeSummaryAge is set while the other Nodes are from the allocator's summary. It may be nil.
-	NodeSummaryAge func() model.Optional[time.Duration]
 
 	// An agent that is the node's proxy has these.
 	Inspector Inspector
@@ -43,11 +41,10 @@ type Reporter struct {
 
 // Status says how the node stands.
 func (r *Reporter) Status(ctx context.Context) status.Status {
-	age := r.Agent.Cluster.Age()
 	s := status.Status{
 		Node:              r.Agent.options.Plan.NodeName,
 		Version:           r.Version,
-		APIViewAgeSeconds: int(age.Seconds()),
+		APIViewAgeSeconds: int(r.Agent.Cluster.Age().Seconds()),
 		OtherProxy:        r.describeOtherProxy(),
 		Peers:             convert(r.Agent.Sessions.Status(), describeSession),
 		Failing:           []status.Failure{},
@@ -58,7 +55,9 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 	if r.Leftovers != nil {
 		s.Leftovers = r.Leftovers()
 	}
-	lateNodes := r.describeNodeSummary(&s)
+	if age := r.Agent.Cluster.NodeSummaryAge(); age.Set {
+		s.NodeSummaryAgeSeconds = new(int(age.Value.Seconds()))
+	}
 	summary, err := r.Agent.Summary(ctx)
 	if err != nil {
 		s.Reason = err.Error()
@@ -74,34 +73,24 @@ func (r *Reporter) Status(ctx context.Context) status.Status {
 	s.Problems = summary.Problems
 	s.Withholding = summary.Withholding
 	s.Drain = summary.Drain
-	s.Reason = cmp.Or(summary.OutOfSync, describeStaleView(age), lateNodes)
+	s.Reason = cmp.Or(summary.OutOfSync, describeStaleView(r.Agent.Cluster))
 	s.InSync = s.Reason == ""
 	return s
 }
 
-// describeNodeSummary adds the summary's age to a status, and returns a reason if that is too high.
-func (r *Reporter) describeNodeSummary(s *status.Status) string {
-	if r.NodeSummaryAge == nil {
-		return ""
+// describeStaleView says nothing of a view that is current.
+func describeStaleView(cluster Cluster) string {
+	if age := cluster.Age(); age > staleAfter {
+		return fmt.Sprintf("the API server has been out of reach for %s; see the agent's log", age.Round(time.Second))
 	}
-	age := r.NodeSummaryAge()
-	if !age.Set {
-		return ""
-	}
-	s.NodeSummaryAgeSeconds = new(int(age.Value.Seconds()))
-	if age.Value <= nodesummary.LateAfter {
-		return ""
-	}
-	return fmt.Sprintf("the allocator's summary of the other Nodes is %s old; see the allocator's log",
-		age.Value.Round(time.Second))
+	return describeLateSummary(cluster)
 }
 
-// describeStaleView says nothing of a view that is current.
-func describeStaleView(age time.Duration) string {
-	if age <= staleAfter {
-		return ""
+func describeLateSummary(cluster Cluster) string {
+	if cluster.NodeSummaryAge().Value > nodesummary.LateAfter {
+		return "the summary of the other Nodes has not been renewed; see the allocator's log"
 	}
-	return fmt.Sprintf("the API server has been out of reach for %s; see the agent's log", age.Round(time.Second))
+	return ""
 }
 
 func describeSession(s model.SessionStatus) status.Peer {

@@ -313,6 +313,8 @@ type listed struct {
 
 func (l listed) Age() time.Duration { return *l.age }
 
+func (listed) NodeSummaryAge() model.Optional[time.Duration] { return model.Optional[time.Duration]{} }
+
 func (listed) Synced() <-chan struct{} {
 	done := make(chan struct{})
 	close(done)

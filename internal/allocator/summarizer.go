@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -46,6 +47,13 @@ type Summarizer struct {
 	renewAt    time.Time // zero until this term's first index
 	publishing bool
 	failing    bool
+	unseen     map[string]unseenWrite // by name
+}
+
+// unseenWrite is one that the watch has yet to show. To repeat it until then could be a loop without end.
+type unseenWrite struct {
+	before, after string
+	at            time.Time
 }
 
 // Run publishes until ctx ends.
@@ -55,7 +63,12 @@ func (s *Summarizer) Run(ctx context.Context) error {
 		return nil
 	case <-s.Cluster.Synced():
 	}
+	s.unseen = map[string]unseenWrite{}
 	for ctx.Err() == nil {
+		if age := s.Cluster.Age(); age > 0 && age < nodesummary.RenewInterval {
+			pause(ctx, summaryPause) // one watch may be following another
+			continue
+		}
 		wrote, err := s.publish(ctx)
 		if ctx.Err() != nil {
 			break
@@ -95,7 +108,8 @@ func (s *Summarizer) awaitWork(ctx context.Context) {
 // publish writes the parts that differ from what is stored, whoever changed either, and then the index.
 func (s *Summarizer) publish(ctx context.Context) (wrote bool, err error) {
 	nodes := s.Cluster.Nodes()
-	stored := s.Cluster.Stored()
+	seen := s.Cluster.Stored()
+	stored := s.withUnseenWrites(seen)
 	// A summary that has begun goes on in a cluster that shrinks, since the agents would be slow to notice its end.
 	if len(nodes) < s.MinNodes && len(stored) == 0 {
 		s.renewAt = time.Time{}
@@ -114,7 +128,7 @@ func (s *Summarizer) publish(ctx context.Context) (wrote bool, err error) {
 		if stored[part.Name] == part.Text {
 			continue
 		}
-		if err := s.write(ctx, part); err != nil {
+		if err := s.write(ctx, part, seen); err != nil {
 			return wrote, err
 		}
 		wrote = true
@@ -126,17 +140,31 @@ func (s *Summarizer) publish(ctx context.Context) (wrote bool, err error) {
 	if err != nil {
 		return wrote, err
 	}
-	if err := s.write(ctx, index); err != nil {
+	if err := s.write(ctx, index, seen); err != nil {
 		return wrote, err
 	}
 	s.renewAt = time.Now().Add(nodesummary.RenewInterval)
 	return true, nil
 }
 
-func (s *Summarizer) write(ctx context.Context, document nodesummary.Document) error {
+// withUnseenWrites returns what is presumably stored. A write counts for one renewal, as someone may have undone it.
+func (s *Summarizer) withUnseenWrites(seen map[string]string) map[string]string {
+	stored := maps.Clone(seen)
+	for name, write := range s.unseen {
+		if seen[name] == write.before && time.Since(write.at) < nodesummary.RenewInterval {
+			stored[name] = write.after
+		} else {
+			delete(s.unseen, name)
+		}
+	}
+	return stored
+}
+
+func (s *Summarizer) write(ctx context.Context, document nodesummary.Document, seen map[string]string) error {
 	if err := s.Writer.WriteDocument(ctx, document); err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", document.Name, err)
 	}
+	s.unseen[document.Name] = unseenWrite{before: seen[document.Name], after: document.Text, at: time.Now()}
 	return nil
 }
 

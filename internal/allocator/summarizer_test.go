@@ -32,6 +32,7 @@ type summaryServer struct {
 	age     time.Duration
 	refused string // the name of a ConfigMap
 	written []string
+	blind   bool // its watch of the ConfigMaps shows none
 }
 
 func startSummarizer(t *testing.T, nodes int) *summaryServer {
@@ -90,6 +91,9 @@ func (s *summaryServer) Nodes() []*model.Node {
 func (s *summaryServer) Stored() map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.blind {
+		return map[string]string{}
+	}
 	return maps.Clone(s.stored)
 }
 
@@ -165,7 +169,7 @@ func TestSummaryIsWrittenOnlyWhereItDiffers(t *testing.T) {
 
 func TestSummaryIsNotRenewedUnlessItIsCurrent(t *testing.T) {
 	for name, fail := range map[string]func(*summaryServer){
-		"the watch is down": func(s *summaryServer) { s.age = time.Second },
+		"the watch is down": func(s *summaryServer) { s.age = time.Minute },
 		"a part is refused": func(s *summaryServer) {
 			s.refused = "fairlead-nodes-07"
 			delete(s.stored, s.refused)
@@ -190,4 +194,30 @@ func TestSummaryIsNotRenewedUnlessItIsCurrent(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSummaryIsRewrittenOnlyAtItsRenewalsWhileItCannotBeSeen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startSummarizer(t, summaryMinNodes)
+		documents := len(s.takeWritten())
+		s.change(func() { s.blind = true })
+		time.Sleep(3 * nodesummary.RenewInterval)
+		if written := len(s.takeWritten()); written < documents || written > 4*documents {
+			t.Errorf("there were %d writes of %d documents in three renewals", written, documents)
+		}
+	})
+}
+
+func TestSummaryWaitsQuietlyBetweenTwoWatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startSummarizer(t, summaryMinNodes)
+		s.change(func() {
+			s.age = time.Millisecond
+			s.addNode()
+		})
+		s.offers(t, summaryMinNodes)
+		s.change(func() { s.age = 0 })
+		s.offers(t, summaryMinNodes+1)
+		expect.Alike(t, 0, s.logs.FilterLevelExact(zap.WarnLevel).Len())
+	})
 }

@@ -43,7 +43,10 @@ type Summary struct {
 	parts    [partCount]*Decoded
 }
 
-// Assemble takes the documents by their names. It fails for a moment at each change, until the index has followed.
+// ErrMismatch lasts for a moment at each change, until the index has followed the parts.
+var ErrMismatch = errors.New("the parts do not match the checksum in ConfigMap " + IndexName)
+
+// Assemble takes the documents by their names.
 func Assemble(documents map[string]*Decoded) (Summary, error) {
 	listed, err := find(documents, IndexName)
 	if err != nil {
@@ -59,7 +62,7 @@ func Assemble(documents map[string]*Decoded) (Summary, error) {
 		digests[number] = summary.parts[number].digest
 	}
 	if checksumOf(digests) != summary.Checksum {
-		return Summary{}, errors.New("the parts do not match the checksum in ConfigMap " + IndexName)
+		return Summary{}, ErrMismatch
 	}
 	return summary, nil
 }

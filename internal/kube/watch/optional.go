@@ -80,7 +80,7 @@ func newOptionalKind[O metav1.Object, T any](
 		closeHasListed()
 		k.noteList(nil)
 	})
-	k.reflector = cache.NewReflectorWithOptions(listWatch, kind, store, cache.ReflectorOptions{Name: from.resource})
+	k.reflector = cache.NewReflectorWithOptions(listWatch, kind, store, reflectorOptions(from))
 	r.loops = append(r.loops, k.run)
 	return k
 }

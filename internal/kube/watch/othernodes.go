@@ -37,8 +37,9 @@ type otherNodes struct {
 	summaryChanged signal
 
 	// Only run uses these.
-	checksum string    // of the summary in the view, if it is from one
-	deadline time.Time // until which the summary is relied on
+	inUse    nodesummary.Summary // the zero value unless the view follows the summary
+	deadline time.Time           // until which a renewal is waited for
+	checked  time.Time
 
 	mu        sync.Mutex
 	documents Collection[nodesummary.Decoded]
@@ -48,20 +49,15 @@ type otherNodes struct {
 
 // addOtherNodes follows the Nodes by the ConfigMaps of summary, or else by nodes.
 func addOtherNodes(r *reflectors, nodes, summary source, into nodeSink) *otherNodes {
-	status := r.newKindStatus(nodes.resource, nil)
-	markListed := r.expectList()
 	o := &otherNodes{
 		required:       r,
 		nodes:          nodes,
 		into:           into,
 		serverTime:     r.client.ServerTime,
+		markListed:     r.expectList(),
 		patience:       nodesummary.ValidFor + rand.N(nodesummary.ValidFor),
 		summaryKnown:   make(chan struct{}),
 		summaryChanged: newSignal(),
-	}
-	o.markListed = func() {
-		status.setListed(nil)
-		markListed()
 	}
 	o.documents = newCollection(&o.mu, func(_ model.NamespacedName, _, _ *nodesummary.Decoded) {
 		o.summaryChanged.send()
@@ -84,6 +80,10 @@ func (o *otherNodes) run(ctx context.Context) {
 	case <-o.summaryKnown:
 	case <-time.After(maxSummaryWait):
 	}
+	if _, _, err := o.currentSummary(); errors.Is(err, nodesummary.ErrMismatch) {
+		// Agents start just when Nodes change, and the index follows the parts in a moment.
+		o.deadline = time.Now().Add(summaryCheckInterval)
+	}
 	for {
 		var check <-chan time.Time
 		if o.follow(ctx) {
@@ -100,6 +100,7 @@ func (o *otherNodes) run(ctx context.Context) {
 
 // follow chooses the source, and reports whether it is the summary.
 func (o *otherNodes) follow(ctx context.Context) bool {
+	o.excuseOutage()
 	summary, renewed, err := o.currentSummary()
 	if err == nil {
 		o.useSummary(summary, renewed)
@@ -108,19 +109,26 @@ func (o *otherNodes) follow(ctx context.Context) bool {
 	if o.direct != nil {
 		return false
 	}
-	if o.checksum != "" && o.required.age() > 0 {
-		// The allocator cannot renew while the API server is away, and a server that returns can least afford our list.
-		o.deadline = time.Now().Add(o.patience)
-	}
 	if time.Now().Before(o.deadline) {
 		return true
 	}
-	if o.checksum != "" {
+	if o.followsSummary() {
 		o.required.log.Warn("Watching every Node, which burdens the API server of a large cluster",
 			zap.Error(err), zap.String("remedy", "see the allocator's log"))
 	}
 	o.watchDirectly(ctx)
 	return false
+}
+
+func (o *otherNodes) followsSummary() bool { return o.inUse.Checksum != "" }
+
+// excuseOutage stops the deadline's clock while the API server is away. The allocator cannot
+// renew meanwhile, and a server that has just returned can least afford a list from each agent.
+func (o *otherNodes) excuseOutage() {
+	if o.followsSummary() && o.required.age() > 0 {
+		o.deadline = o.deadline.Add(time.Since(o.checked))
+	}
+	o.checked = time.Now()
 }
 
 func (o *otherNodes) currentSummary() (summary nodesummary.Summary, renewed time.Time, err error) {
@@ -142,24 +150,26 @@ func (o *otherNodes) useSummary(summary nodesummary.Summary, renewed time.Time) 
 	if o.direct != nil {
 		o.direct.stop()
 	}
-	if o.checksum == "" {
+	if !o.followsSummary() {
 		o.required.log.Info("Taking the other Nodes from the allocator's summary")
 	}
-	if summary.Checksum != o.checksum {
+	if summary.Checksum != o.inUse.Checksum {
 		all := map[model.NamespacedName]*model.Node{}
 		for name, node := range summary.Nodes() {
 			all[model.NamespacedName{Name: name}] = node
 		}
 		o.into.Replace(all)
 	}
-	o.checksum = summary.Checksum
-	o.deadline = renewed.Add(o.patience)
+	if !summary.Renewed.Equal(o.inUse.Renewed) {
+		o.deadline = renewed.Add(o.patience)
+	}
+	o.inUse = summary
 	o.setSource(nil, renewed)
 	o.markListed()
 }
 
 func (o *otherNodes) watchDirectly(ctx context.Context) {
-	o.checksum = ""
+	o.inUse = nodesummary.Summary{}
 	o.setSource(startDirectWatch(ctx, o.required, o.nodes, o.into, o.markListed), o.renewed)
 }
 
@@ -179,6 +189,19 @@ func (o *otherNodes) watchAge() time.Duration {
 		return 0
 	}
 	return o.direct.reflectors.age()
+}
+
+// checkCurrent passes a late summary, for the same reason.
+func (o *otherNodes) checkCurrent() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case o.direct != nil:
+		return o.direct.reflectors.checkCurrent("")
+	case o.renewed.IsZero():
+		return errors.New("it has not listed the other nodes yet")
+	}
+	return nil
 }
 
 func (o *otherNodes) summaryAge() model.Optional[time.Duration] {

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -157,7 +158,7 @@ func TestAStartWithoutAGoodSummaryWatchesAllNodes(t *testing.T) {
 				prepare(rig)
 				rig.start()
 				rig.knows("a")
-				if err := rig.own.checkCurrent(""); err != nil || rig.summaryAge().Set {
+				if err := cmp.Or(rig.own.checkCurrent(""), rig.checkCurrent()); err != nil || rig.summaryAge().Set {
 					t.Errorf("the view has the fault %v, and the summary's age is %v", err, rig.summaryAge())
 				}
 			})
@@ -203,23 +204,49 @@ func TestOnlyAWatchThatHasListedAgesTheView(t *testing.T) {
 		rig.direct.change(overloaded, nil)
 		pass(time.Minute)
 		expect.Alike(t, time.Minute, rig.watchAge())
+		if rig.checkCurrent() == nil {
+			t.Error("the view passes for current")
+		}
 	})
 }
 
-func TestTheAllocatorGetsTimeAfterAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rig := newOtherNodesRig(t)
-		rig.publish("b")
-		rig.start()
-		pass(nodesummary.RenewInterval)
-		rig.own.change(failing(apierrors.NewServiceUnavailable("no")), nil)
-		pass(10 * time.Minute)
-		rig.own.change(behaviour{}, nil)
-		pass(nodesummary.ValidFor - summaryCheckInterval)
-		expect.Alike(t, 0, rig.direct.takeRequestCount())
-		pass(2 * nodesummary.ValidFor)
-		rig.knows("a")
-	})
+func TestOnlyTheTimeOfAnOutageIsExcused(t *testing.T) {
+	for _, outage := range []time.Duration{25 * time.Second, 10 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			const slack = 15 * time.Second // a watch's back-off, and the interval of the checks
+			rig := newOtherNodesRig(t)
+			rig.publish("b")
+			rig.start()
+			pass(nodesummary.RenewInterval)
+			rig.own.change(failing(apierrors.NewServiceUnavailable("no")), nil)
+			pass(outage)
+			rig.own.change(behaviour{}, nil)
+			pass(rig.patience - nodesummary.RenewInterval - 2*summaryCheckInterval)
+			expect.Alike(t, 0, rig.direct.takeRequestCount())
+			pass(2*summaryCheckInterval + slack)
+			rig.knows("a")
+		})
+	}
+}
+
+func TestAStartWaitsForTheIndexToFollowTheParts(t *testing.T) {
+	for _, follows := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			rig := newOtherNodesRig(t)
+			rig.publish("b")
+			next := rig.summaryOf(time.Now(), "c")
+			rig.summary.write(next[:len(next)-1]...)
+			rig.start()
+			if !follows {
+				pass(summaryCheckInterval)
+				rig.knows("a")
+				return
+			}
+			rig.summary.write(next[len(next)-1])
+			rig.knows("c")
+			expect.Alike(t, 0, rig.direct.takeRequestCount())
+		})
+	}
 }
 
 func TestAStoppedWatchChangesNothing(t *testing.T) {

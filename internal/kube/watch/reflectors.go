@@ -79,12 +79,16 @@ func addRequired[O metav1.Object, T any](r *reflectors, from source, kind O, par
 		r.markServing()
 		markListed()
 	})
-	reflector := cache.NewReflectorWithOptions(listWatch, kind, store, cache.ReflectorOptions{
+	reflector := cache.NewReflectorWithOptions(listWatch, kind, store, reflectorOptions(from))
+	r.loops = append(r.loops, reflector.RunWithContext)
+}
+
+func reflectorOptions(from source) cache.ReflectorOptions {
+	return cache.ReflectorOptions{
 		Name: from.resource,
 		// The default reaches a minute, all of which a node would spend on a stale view.
 		Backoff: &wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 5, Cap: 5 * time.Second},
-	})
-	r.loops = append(r.loops, reflector.RunWithContext)
+	}
 }
 
 // warnOfRefusal reports an API server that answers and will not serve, which a reflector mostly retries in silence.

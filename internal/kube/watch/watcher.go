@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -89,7 +90,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 func (w *Watcher) Synced() <-chan struct{} { return w.reflectors.synced }
 
 // CheckCurrent says why the view is not complete and current, or returns nil. BGPPeers that may not be read count.
-func (w *Watcher) CheckCurrent() error { return w.reflectors.checkCurrent(api.BGPPeers) }
+func (w *Watcher) CheckCurrent() error {
+	return cmp.Or(w.reflectors.checkCurrent(api.BGPPeers), w.otherNodes.checkCurrent())
+}
 
 // Changed signals that there is something to take. A burst gives one signal.
 func (w *Watcher) Changed() <-chan struct{} { return w.view.Changed() }
