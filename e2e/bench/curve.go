@@ -24,20 +24,22 @@ func (b *bench) measureCurve(found *record) error {
 		b.timeRemoteChanges, b.timePackets, b.timeLocalChanges, b.timeNewServices, b.timeFlows, b.timeWithdrawals,
 		readMemoryInUse, b.timeIdling,
 	}
-	if err := b.try(trial{fairlead, small, 0, own}, found); err != nil {
-		return fmt.Errorf("%s: %w", fairlead.at(small), err)
-	}
-	if err := b.compareWithFloor(middle, b.Nodes[2], found); err != nil {
-		return fmt.Errorf("the bare loop: %w", err)
-	}
-	for _, t := range []trial{
-		{fairlead, middle, 1, slices.Concat(own, []step{b.countWork, b.timePath(found)})},
-		{nftables, middle, 0, common},
-		{ipvs, middle, 2, common},
-		{fairlead, large, 0, slices.Concat(own, []step{b.timeServersRepair})},
+	for _, measure := range []func() error{
+		func() error { return b.try(trial{fairlead, small, 0, own}, found) },
+		func() error { return b.measureWrites(middle, found) },
+		func() error {
+			return b.try(trial{fairlead, middle, 1, slices.Concat(own, []step{b.countWork, b.timePath(found)})}, found)
+		},
+		func() error { return b.try(trial{nftables, middle, 0, common}, found) },
+		func() error { return b.try(trial{ipvs, middle, 2, common}, found) },
+		func() error { return b.measureWorkerAlone(found) },
+		func() error {
+			return b.try(trial{fairlead, large, 0, slices.Concat(own, []step{b.timeServersRepair})}, found)
+		},
+		func() error { return b.measureTightHeap(found) },
 	} {
-		if err := b.try(t, found); err != nil {
-			return fmt.Errorf("%s: %w", t.at(t.size), err)
+		if err := measure(); err != nil {
+			return fmt.Errorf("%s: %w", b.proxy.at(b.size), err)
 		}
 	}
 	return nil
@@ -57,8 +59,9 @@ func (b *bench) try(t trial, found *record) error {
 		return err
 	}
 	measured := results{}
-	b.proxy = t.proxy
-	b.moveTo(b.Nodes[t.startNode])
+	if err := b.prepareNode(t.proxy, b.Nodes[t.startNode]); err != nil {
+		return err
+	}
 	progress("%s: cold start", t.at(t.size))
 	agent, err := b.timeColdStart(measured)
 	if err == nil && t.startNode != 0 {

@@ -13,31 +13,34 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// compareWithFloor times a cold start's writes and then the bare loop. No probe takes the CPUs from either.
-func (b *bench) compareWithFloor(size int, node *lab.Node, found *record) error {
-	if err := errors.Join(b.grow(size), node.Init()); err != nil {
+func (b *bench) measureWrites(size int, found *record) error {
+	if err := b.grow(size); err != nil {
 		return err
 	}
-	b.proxy = fairlead
-	b.moveTo(node)
-	agent, err := b.start(fairlead)
+	measured := results{}
+	err := b.compareWithFloor(b.Nodes[2], func() (*lab.Agent, error) { return b.start(fairlead) }, measured)
+	found.add(fairlead.at(size), measured)
+	return err
+}
+
+// compareWithFloor times a cold start's writes and then the bare loop. No probe takes the CPUs from either.
+func (b *bench) compareWithFloor(node *lab.Node, start func() (*lab.Agent, error), r results) error {
+	if err := b.prepareNode(fairlead, node); err != nil {
+		return err
+	}
+	agent, err := start()
 	if err != nil {
 		return err
 	}
 	pass, err := awaitFirstPass(agent)
 	if err == nil {
-		err = b.awaitServed()
+		err = await(b.client.Connects(clusterIP(b.size-1), lab.Within(probeTimeout)))
 	}
 	if err := errors.Join(err, agent.Kill(), b.wipe()); err != nil {
 		return err
 	}
-	measured := results{}
-	measured.add(quietWrites, pass.Writing.Seconds())
-	if err := b.timeFloor(measured); err != nil {
-		return err
-	}
-	found.add(fairlead.at(size), measured)
-	return nil
+	r.add(quietWrites, pass.Writing.Seconds())
+	return b.timeFloor(r)
 }
 
 // timeFloor makes the writes of a cold start through Fairlead's drivers, with no bookkeeping,

@@ -12,15 +12,20 @@ import (
 // trashLife is how long the kernel keeps deleted real servers. It searches them for each one that is added.
 const trashLife = 185 * time.Second
 
+// prepareNode has the next start on a node, once that is as after a reboot.
+func (b *bench) prepareNode(p proxy, node *lab.Node) error {
+	b.proxy = p
+	b.moveTo(node)
+	if p.usesIPVS {
+		time.Sleep(time.Until(b.wiped[node].Add(trashLife)))
+	}
+	if p == fairlead {
+		return node.Init()
+	}
+	return nil
+}
+
 func (b *bench) timeColdStart(r results) (*lab.Agent, error) {
-	if b.proxy.usesIPVS {
-		time.Sleep(time.Until(b.wiped[b.node].Add(trashLife)))
-	}
-	if b.proxy == fairlead {
-		if err := b.node.Init(); err != nil {
-			return nil, err
-		}
-	}
 	begun := time.Now()
 	agent, err := b.start(b.proxy)
 	if err != nil {

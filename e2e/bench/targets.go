@@ -30,6 +30,10 @@ func targets() []target {
 		unit:    multiple,
 		atMost:  1.3,
 	}, {
+		title:   "The same, with no router and no garbage collection",
+		reading: of(workerAlone, quietWrites).over(of(workerAlone, floor)),
+		unit:    multiple,
+	}, {
 		title:   "Share of the start until DNS and the load balancer IPs are served" + atLarge,
 		reading: of(large, urgentServed).over(of(large, coldStart)),
 		unit:    share,
@@ -48,6 +52,14 @@ func targets() []target {
 		reading: of(large, memory),
 		unit:    mebibytes,
 		atMost:  60,
+	}, {
+		title:   "The same, with `GOGC=10`",
+		reading: of(tightHeap, memory),
+		unit:    mebibytes,
+	}, {
+		title:   "Times as long that the start then takes",
+		reading: of(tightHeap, coldStart).over(of(large, coldStart)),
+		unit:    multiple,
 	}, {
 		title:   "Memory at the start's peak",
 		reading: of(large, peakMemory),

@@ -38,8 +38,9 @@ type restartResult struct {
 // loadRun is one agent's life on one node.
 type loadRun struct {
 	*prober
-	agent *lab.Agent
-	large []largeService
+	program string
+	agent   *lab.Agent
+	large   []largeService
 	loadResult
 }
 
@@ -49,24 +50,32 @@ func (b *bench) measureWithdrawals() error {
 	if err != nil {
 		return err
 	}
+	programs := []string{lab.Binary()}
+	if *beside != "" {
+		programs = append(programs, *beside)
+	}
 	turn, lost := 0, 0
 	for _, size := range slices.Sorted(slices.Values(sizes)) {
 		if err := b.grow(size); err != nil {
 			return err
 		}
-		var results []loadResult
-		for range *repeats {
-			b.client = b.clients[turn%len(b.clients)]
-			b.node = b.client.Node
+		results := map[string][]loadResult{}
+		for _, program := range slices.Repeat(programs, *repeats) {
+			b.moveTo(b.Nodes[turn%len(b.Nodes)])
 			turn++
-			run := &loadRun{prober: p}
+			run := &loadRun{prober: p, program: program}
 			if err := run.measure(); err != nil {
 				return err
 			}
-			results = append(results, run.loadResult)
+			results[program] = append(results[program], run.loadResult)
 			lost += run.restart.liveRoutesLost
 		}
-		printWithdrawals(size, results)
+		for _, program := range programs {
+			if program == *beside {
+				fmt.Printf("\nThe same for %s:\n", program)
+			}
+			printWithdrawals(size, results[program])
+		}
 	}
 	if lost > 0 {
 		return fmt.Errorf("%d live VIPs lost their route in a graceful restart", lost)
@@ -98,12 +107,16 @@ func (r *loadRun) measure() error {
 	return nil
 }
 
+func (r *loadRun) startAgent() (*lab.Agent, error) {
+	return r.node.StartAgentFrom(r.program, append(r.Router.PeerFlags(), gracefulRestart)...)
+}
+
 func (r *loadRun) startCold() error {
 	err := r.setReady(true, r.all...)
 	if err != nil {
 		return err
 	}
-	r.agent, err = r.start(fairlead, gracefulRestart)
+	r.agent, err = r.startAgent()
 	if err != nil {
 		return err
 	}
@@ -194,7 +207,7 @@ func (r *loadRun) timeRestart() error {
 		return err
 	}
 	begun := time.Now()
-	r.agent, err = r.start(fairlead, gracefulRestart)
+	r.agent, err = r.startAgent()
 	if err != nil {
 		return err
 	}
