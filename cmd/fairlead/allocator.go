@@ -99,6 +99,7 @@ func allocate(ctx context.Context, cfg *config.Allocator, log *zap.Logger) error
 // summarizeNodes returns what keeps the summary of the Nodes for one term.
 func summarizeNodes(apiClient *client.Client, cfg *config.Allocator, log *zap.Logger) []runner {
 	if cfg.SummaryMinNodes == 0 {
+		log.Info("The summary of the Nodes is turned off, so each agent comes to watch them all")
 		return nil
 	}
 	watcher := watch.NewSummaryWatcher(apiClient, config.Namespace(), log)

@@ -28,7 +28,7 @@ var (
 	repeats       = flag.Int("repeats", 3, "the number of runs")
 	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
 	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
-	beside        = flag.String("beside", "", "with -withdrawals, the absolute path of another build to take turns with")
+	beside        = flag.String("beside", "", "with -withdrawals, the absolute path of a build to compare with")
 
 	handBack = flag.Bool("hand-back", false, "measure only hand-back: moved connections, and its cost to the others")
 	crowd    = flag.Int("connections", 10_000, "with -hand-back, the most connections that are moved at once")

@@ -70,10 +70,9 @@ func (s *Summarizer) Run(ctx context.Context) error {
 			continue
 		}
 		wrote, err := s.publish(ctx)
-		if ctx.Err() != nil {
-			break
+		if ctx.Err() == nil {
+			s.logOutcome(wrote, err)
 		}
-		s.logOutcome(wrote, err)
 		switch {
 		case err != nil:
 			pause(ctx, summaryRetry)

@@ -41,7 +41,8 @@ func startSummarizer(t *testing.T, nodes int) *summaryServer {
 	for range nodes {
 		s.addNode()
 	}
-	summarizer := &Summarizer{Cluster: s, Writer: s, MinNodes: summaryMinNodes, ServerTime: time.Now, Log: zap.New(core)}
+	summarizer := &Summarizer{Cluster: s, Writer: s, MinNodes: summaryMinNodes, ServerTime: time.Now}
+	summarizer.Log = zap.New(core)
 	go func() { _ = summarizer.Run(t.Context()) }()
 	s.change(func() {})
 	return s
