@@ -37,6 +37,7 @@ func (b *bench) measureCurve(found *record) error {
 			return b.try(trial{fairlead, large, 0, slices.Concat(own, []step{b.timeServersRepair})}, found)
 		},
 		func() error { return b.measureTightHeap(found) },
+		func() error { return b.measureWrites(large, found) },
 	} {
 		if err := measure(); err != nil {
 			return fmt.Errorf("%s: %w", b.proxy.at(b.size), err)

@@ -34,6 +34,11 @@ func targets() []target {
 		reading: of(workerAlone, quietWrites).over(of(workerAlone, floor)),
 		unit:    multiple,
 	}, {
+		title:   "The same writes of an ordinary agent" + atLarge,
+		reading: of(large, quietWrites).over(of(large, floor)),
+		unit:    multiple,
+		atMost:  1.3,
+	}, {
 		title:   "Share of the start until DNS and the load balancer IPs are served" + atLarge,
 		reading: of(large, urgentServed).over(of(large, coldStart)),
 		unit:    share,
