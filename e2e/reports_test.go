@@ -132,7 +132,7 @@ func TestEveryMetricThatIsNamedIsExported(tt *testing.T) {
 		`spec: {address: 10.0.1.99, asn: 65000, bfd: {}}}`)
 	t.startAgent(node, append(dc.Router.PeerFlags(), "--service-metrics"))
 	t.awaitAgents()
-	t.allocator()
+	t.summarize()
 	t.pool("metered", "addresses: [198.18.7.0/30], autoAssign: false")
 	far := t.Pod(dc.Nodes[2])
 	lb := t.balance(newLoadBalancer(local), t.VIP(), far.Ready())
