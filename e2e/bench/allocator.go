@@ -74,12 +74,16 @@ func (b *bench) createUnassigned() error {
 	return b.Cluster.CreateService(b.ctx, service)
 }
 
-// removeAllocator stops the allocator, and deletes its pool and its Services.
-func (b *bench) removeAllocator(allocator *lab.Process, pool string) error {
+func stopAllocator(allocator *lab.Process) error {
 	if err := allocator.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
-	if err := allocator.Wait(timeout); err != nil {
+	return allocator.Wait(timeout)
+}
+
+// removeAllocator stops the allocator, and deletes its pool and its Services.
+func (b *bench) removeAllocator(allocator *lab.Process, pool string) error {
+	if err := stopAllocator(allocator); err != nil {
 		return err
 	}
 	if err := b.Cluster.Delete(b.ctx, pool); err != nil {

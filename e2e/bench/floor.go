@@ -34,7 +34,7 @@ func (b *bench) compareWithFloor(node *lab.Node, start func() (*lab.Agent, error
 	}
 	pass, err := awaitFirstPass(agent)
 	if err == nil {
-		err = await(b.client.Connects(clusterIP(b.size-1), lab.Within(probeTimeout)))
+		err = b.awaitServed()
 	}
 	if err := errors.Join(err, agent.Kill(), b.wipe()); err != nil {
 		return err

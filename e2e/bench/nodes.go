@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -92,7 +91,7 @@ func (b *bench) followSummary(count int, r results) (err error) {
 }
 
 func (b *bench) removeSummary(allocator *lab.Process) error {
-	if err := errors.Join(allocator.Signal(syscall.SIGTERM), allocator.Wait(timeout)); err != nil {
+	if err := stopAllocator(allocator); err != nil {
 		return err
 	}
 	return b.Cluster.Core.ConfigMaps(config.Namespace()).DeleteCollection(b.ctx, metav1.DeleteOptions{},

@@ -78,7 +78,9 @@ func (s *server) store(service model.AllocatorService) {
 
 func (s *server) Changed() <-chan struct{} { return s.changed }
 
-func (*server) Synced() <-chan struct{} {
+func (*server) Synced() <-chan struct{} { return alreadySynced() }
+
+func alreadySynced() <-chan struct{} {
 	done := make(chan struct{})
 	close(done)
 	return done

@@ -71,11 +71,7 @@ func (s *summaryServer) signal() {
 
 func (s *summaryServer) Changed() <-chan struct{} { return s.changed }
 
-func (s *summaryServer) Synced() <-chan struct{} {
-	synced := make(chan struct{})
-	close(synced)
-	return synced
-}
+func (*summaryServer) Synced() <-chan struct{} { return alreadySynced() }
 
 func (s *summaryServer) Age() time.Duration {
 	s.mu.Lock()

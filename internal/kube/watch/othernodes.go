@@ -27,7 +27,6 @@ type otherNodes struct {
 	required   *reflectors // the agent's other watches
 	nodes      source
 	into       nodeSink
-	serverTime func() time.Time
 	markListed func()
 	// patience is how long a summary is used without a renewal. It differs from
 	// agent to agent, so that they do not all list the Nodes at once.
@@ -53,7 +52,6 @@ func addOtherNodes(r *reflectors, nodes, summary source, into nodeSink) *otherNo
 		required:       r,
 		nodes:          nodes,
 		into:           into,
-		serverTime:     r.client.ServerTime,
 		markListed:     r.expectList(),
 		patience:       nodesummary.ValidFor + rand.N(nodesummary.ValidFor),
 		summaryKnown:   make(chan struct{}),
@@ -139,7 +137,7 @@ func (o *otherNodes) currentSummary() (summary nodesummary.Summary, renewed time
 		return summary, renewed, err
 	}
 	// A time in the future is from a wrong clock, and must not keep a summary valid.
-	age := o.serverTime().Sub(summary.Renewed).Abs()
+	age := o.required.client.ServerTime().Sub(summary.Renewed).Abs()
 	if age > nodesummary.ValidFor {
 		return summary, renewed, errors.New("the summary of the Nodes is no longer renewed")
 	}
