@@ -69,6 +69,7 @@ type Forwarder interface {
 type Announcer interface {
 	Advertise(netip.Prefix, model.Offer)
 	// Withdraw takes a route back ahead of all that waits, and Supersede behind it.
+	// A withdrawal is repeated when the Service's own reason joins the node's.
 	Withdraw(netip.Prefix, model.RouteReason)
 	Supersede(netip.Prefix)
 }

@@ -74,3 +74,24 @@ func TestDrainCountsAClusterIPOnlyIfItIsAdvertised(t *testing.T) {
 	expect.Equal(t, map[netip.Addr]bool{vip: true}, counted())
 	expect.Equal(t, map[netip.Addr]bool{vip: true, webTCP.Addr(): true}, counted("--advertise-cluster-ip"))
 }
+
+func TestSpeakerHearsOnceThatADrainedNodesVIPHasLostItsPod(t *testing.T) {
+	r := newRig(t, webWorld(near, far)).start()
+	r.setDrained(true)
+	r.setWeb(near, far, farther)
+	r.sync()
+	expect.Equal(t, []model.RouteReason{model.NodeDrained}, r.withdrawals)
+
+	r.setWeb(far, farther)
+	r.sync()
+	r.setWeb(far)
+	r.sync()
+	expect.Equal(t, []model.RouteReason{model.NodeDrained, model.NoLocalEndpoints}, r.withdrawals)
+}
+
+func TestVIPThatLosesItsPodAsTheNodeIsDrainedIsWithdrawnForThat(t *testing.T) {
+	r := newRig(t, webWorld(near, far)).start()
+	r.setWeb(far)
+	r.setDrained(true)
+	expect.Equal(t, []model.RouteReason{model.NoLocalEndpoints}, r.withdrawals)
+}

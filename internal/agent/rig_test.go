@@ -87,6 +87,7 @@ type outside struct {
 	probes model.AgentHealth
 	events []model.Problem
 
+	withdrawals  []model.RouteReason
 	cleared      []model.EventReason
 	toldOfNoPeer bool
 	// firstRoutes are those that the sessions began with. It is nil until they do.
@@ -358,7 +359,10 @@ func (o *outside) Advertise(prefix netip.Prefix, offer model.Offer) {
 	o.setRoute(prefix, true)
 }
 
-func (o *outside) Withdraw(prefix netip.Prefix, _ model.RouteReason) { o.Supersede(prefix) }
+func (o *outside) Withdraw(prefix netip.Prefix, reason model.RouteReason) {
+	o.withdrawals = append(o.withdrawals, reason)
+	o.Supersede(prefix)
+}
 
 func (o *outside) Supersede(prefix netip.Prefix) {
 	delete(o.offers, prefix)

@@ -34,12 +34,14 @@ const (
 	Superseded
 )
 
-// decideHostRoute brings a VIP's host route up to date. It reports false if there neither is one, nor was.
+// decideHostRoute brings a VIP's host route up to date. It reports false if the speaker need not hear of that.
 func (d *Decider) decideHostRoute(decision RouteDecision) (PrefixDecision, bool) {
 	vip := d.routable[decision.VIP]
-	host := PrefixDecision{Prefix: model.HostPrefix(decision.VIP), Change: Withdrawn, Reason: decision.Reason}
+	host := PrefixDecision{Prefix: model.HostPrefix(decision.VIP), Change: Withdrawn, Reason: decision.ownReason()}
 	if !decision.Reason.Advertised() {
-		return host, decision.WasAdvertised
+		// A withdrawal for the node's reason may still wait among thousands. One for the Service's goes ahead.
+		isMoreUrgent := decision.wasWithheldForNode && !host.Reason.OfNode()
+		return host, decision.WasAdvertised || isMoreUrgent
 	}
 	advertisements, offered := d.hostAdvertisements(vip)
 	if !offered {

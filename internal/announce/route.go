@@ -32,6 +32,16 @@ type RouteDecision struct {
 	WasAdvertised bool
 	Attributes    model.Attributes
 	Problems      []model.Problem
+
+	wasWithheldForNode bool
+}
+
+// ownReason prefers the Service's own reason to the node's.
+func (r Route) ownReason() model.RouteReason {
+	if r.lacking.Set {
+		return r.lacking.Value
+	}
+	return r.Reason
 }
 
 // routableVIP is what is kept of an address that the flags and a Service would have advertised.
@@ -106,9 +116,7 @@ func (d *Decider) ReportedRoutes() map[netip.Addr]Route {
 	}
 	for addr := range d.routes {
 		route := d.Route(addr)
-		if route.lacking.Set {
-			route.Reason = route.lacking.Value
-		}
+		route.Reason = route.ownReason()
 		routes[addr] = route
 	}
 	return routes
@@ -125,7 +133,11 @@ func (d *Decider) RouteCounts() map[model.RouteReason]int { return maps.Clone(d.
 
 func (d *Decider) updateRoute(addr netip.Addr) RouteDecision {
 	old := d.decided(addr)
-	decision := RouteDecision{VIP: addr, WasAdvertised: old.Reason.Advertised()}
+	decision := RouteDecision{
+		VIP:                addr,
+		WasAdvertised:      old.Reason.Advertised(),
+		wasWithheldForNode: old.ownReason().OfNode(),
+	}
 	address := d.planner.Address(addr)
 	route, routable := d.routeOwner(address)
 	decision.Route = route

@@ -143,6 +143,26 @@ func TestServicesOwnWithdrawalGoesAheadOfTheNodes(t *testing.T) {
 	}
 }
 
+func TestWithdrawalThatWaitsAmongTheNodesMovesAheadForItsServicesOwnReason(t *testing.T) {
+	speaker, s := newTestSession(zap.NewNop())
+	advertiseMany(speaker)
+	sink := newFakeSink()
+	sink.exportAll(t, s)
+
+	var want []routeChange
+	for n := range manyRoutes {
+		speaker.Withdraw(nthVIP(n), model.NodeDrained)
+		want = append(want, routeChange{vip: nthVIP(n), withdrawn: true})
+	}
+	const last = manyRoutes - 1
+	speaker.Withdraw(nthVIP(last-1), model.NotApplied)
+	speaker.Withdraw(nthVIP(last), model.NoLocalEndpoints)
+	want = slices.Concat(want[last:], want[:last])
+	if got := sink.exportAll(t, s); !slices.Equal(got, want) {
+		t.Errorf("there are %d changes, and the first is for %s", len(got), got[0].vip)
+	}
+}
+
 func TestRouteWithdrawnWhileItWaitsIsNeverSent(t *testing.T) {
 	speaker, s := newTestSession(zap.NewNop())
 	advertiseMany(speaker)

@@ -8,8 +8,10 @@ type prefixQueue struct {
 	queued map[netip.Prefix]bool
 }
 
+func (q *prefixQueue) has(prefix netip.Prefix) bool { return q.queued[prefix] }
+
 func (q *prefixQueue) push(prefix netip.Prefix) {
-	if q.queued[prefix] {
+	if q.has(prefix) {
 		return
 	}
 	if q.queued == nil {

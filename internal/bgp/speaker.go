@@ -114,33 +114,45 @@ func (s *Speaker) Advertise(prefix netip.Prefix, offer model.Offer) {
 }
 
 // Withdraw takes a route back. It goes ahead of any advertisement that waits,
-// and one for a Service's own reason goes ahead of the many that a node's fault causes.
+// and one for a Service's own reason goes ahead of the many that a node's fault causes, even from among them.
 func (s *Speaker) Withdraw(prefix netip.Prefix, reason model.RouteReason) {
-	s.remove(prefix, func(session *session) *prefixQueue {
-		if reason.OfNode() {
-			return &session.nodeWithdrawals
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	removed := s.remove(prefix)
+	for _, session := range s.sessions {
+		switch {
+		case removed && reason.OfNode():
+			session.nodeWithdrawals.push(prefix)
+		case removed, session.nodeWithdrawals.has(prefix) && !reason.OfNode():
+			session.serviceWithdrawals.push(prefix)
+		default:
+			continue
 		}
-		return &session.serviceWithdrawals
-	})
+		signal(session.wake)
+	}
 }
 
 // Supersede takes a route back behind the advertisements that wait, since they may be what takes its place.
 func (s *Speaker) Supersede(prefix netip.Prefix) {
-	s.remove(prefix, func(session *session) *prefixQueue { return &session.advertisements })
-}
-
-func (s *Speaker) remove(prefix netip.Prefix, queueOf func(*session) *prefixQueue) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, ok := s.routes[prefix]; !ok {
+	if !s.remove(prefix) {
 		return
+	}
+	for _, session := range s.sessions {
+		session.advertisements.push(prefix)
+		signal(session.wake)
+	}
+}
+
+// remove needs the lock, and reports whether there was such a route.
+func (s *Speaker) remove(prefix netip.Prefix) bool {
+	if _, ok := s.routes[prefix]; !ok {
+		return false
 	}
 	delete(s.routes, prefix)
 	s.routeCounts[model.FamilyOf(prefix.Addr())]--
-	for _, session := range s.sessions {
-		queueOf(session).push(prefix)
-		signal(session.wake)
-	}
+	return true
 }
 
 // Status returns the sessions in the order of their addresses.
