@@ -14,8 +14,6 @@ const (
 	gracefulRestart = "--bgp-graceful-restart"
 	// maxLarge bounds the bulk writes of a run. Their Services stay, and slow the steps that follow.
 	maxLarge = 3
-	// minFindings is how many large frontends the audit must have read in a run.
-	minFindings = 2
 	// A sample counts for the audit if it overlaps this time around the report of a large frontend.
 	beforeFinding, afterFinding = 1500 * time.Millisecond, 500 * time.Millisecond
 )
@@ -248,18 +246,14 @@ func (r *loadRun) awaitEndOfRestart() error {
 }
 
 // sampleAudit samples all the time, and keeps what overlaps the audit's reading of a large frontend. Among many
-// frontends that is rare, so it goes past the limit until it has seen a few.
+// frontends that is rare. It ignores the limit, since the 99th percentile of few samples is merely their slowest.
 func (r *loadRun) sampleAudit() error {
 	if err := editWeights(r.node, r.large...); err != nil {
 		return err
 	}
-	limit := time.Now().Add(*samplingLimit)
 	taken, err := r.sampleWhile(time.Now().Add(timeout), func(taken []withdrawal) (bool, error) {
 		findings := lines(r.agent.Process, repairMessage)
-		if len(findings) < minFindings || time.Since(findings[minFindings-1].Time.Time) < afterFinding {
-			return true, nil
-		}
-		return time.Now().Before(limit) && len(aroundFindings(taken, findings)) < *samples, nil
+		return len(aroundFindings(taken, findings)) < *samples, nil
 	})
 	findings := lines(r.agent.Process, repairMessage)
 	r.audit = aroundFindings(taken, findings)
