@@ -14,6 +14,8 @@ const (
 	gracefulRestart = "--bgp-graceful-restart"
 	// maxLarge bounds the bulk writes of a run. Their Services stay, and slow the steps that follow.
 	maxLarge = 3
+	// samplesPerLogRead keeps the search of the agent's log, which grows with each sample, from slowing the others.
+	samplesPerLogRead = 200
 	// A sample counts for the audit if it overlaps this time around the report of a large frontend.
 	beforeFinding, afterFinding = 1500 * time.Millisecond, 500 * time.Millisecond
 )
@@ -252,6 +254,9 @@ func (r *loadRun) sampleAudit() error {
 		return err
 	}
 	taken, err := r.sampleWhile(time.Now().Add(timeout), func(taken []withdrawal) (bool, error) {
+		if len(taken)%samplesPerLogRead != 0 {
+			return true, nil
+		}
 		findings := lines(r.agent.Process, repairMessage)
 		return len(aroundFindings(taken, findings)) < *samples, nil
 	})
