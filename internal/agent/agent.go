@@ -38,7 +38,8 @@ type Agent struct {
 	decider  *announce.Decider
 	problems *problem.Tracker[problemSource]
 
-	queries chan func()
+	queries    chan func()
+	drainBegun chan struct{}
 	// unready is why queries are not answered yet, or nil.
 	unready atomic.Pointer[error]
 
@@ -87,6 +88,7 @@ func newAgent(options Options, deps Deps, assumeServed bool) *Agent {
 		failing:  map[model.FrontendKey]error{},
 		triggers: map[model.NamespacedName][]model.Trigger{},
 
+		drainBegun:   make(chan struct{}, 1),
 		offeredByBGP: plan.Set[netip.Addr]{},
 	}
 	a.problems = problem.NewTracker[problemSource](deps.Events, a.exists, deps.Log)

@@ -25,8 +25,15 @@ func (a *Agent) noteDrain() {
 		a.drain = drain{}
 	case a.drain.since.IsZero():
 		a.drain.since = a.Now()
+		select {
+		case a.drainBegun <- struct{}{}:
+		default:
+		}
 	}
 }
+
+// DrainBegun signals that a drain has begun since the last signal was taken.
+func (a *Agent) DrainBegun() <-chan struct{} { return a.drainBegun }
 
 // Drain returns the node's drain, or nil if it has none.
 func (a *Agent) Drain(ctx context.Context) (*model.Drain, error) {

@@ -47,6 +47,20 @@ func TestDrainCountHoldsOnlyForItsTimeAndItsDrain(t *testing.T) {
 	expect.Equal(t, &status.Drain{Reason: "they have yet to be counted"}, shown())
 }
 
+func TestEachDrainIsSignalledOnce(t *testing.T) {
+	r := newRig(t, webWorld(near)).start()
+	for range 2 {
+		expect.Equal(t, 0, len(r.agent.DrainBegun()))
+		r.setDrained(true)
+		if len(r.agent.DrainBegun()) == 0 {
+			t.Fatal("there is no signal")
+		}
+		<-r.agent.DrainBegun()
+		r.wait(time.Second)
+		r.setDrained(false)
+	}
+}
+
 func TestDrainSettlesOnceNoRouterCanHaveItsRoutes(t *testing.T) {
 	r := newRig(t, webWorld(near)).start()
 	settled := func() bool { return ask(r, (*agent.Agent).Drain).Settled }

@@ -1,7 +1,7 @@
 // Package drain counts the connections from outside that a drained node still carries, so that
 // an operator knows when to reboot it. It tells the control loop, and the cluster by Events.
 //
-// It says zero only when that is certain. While the node is not drained, it reads nothing of the kernel.
+// It says zero only when that is certain. While the node is not drained, it does nothing.
 package drain
 
 import (
@@ -28,6 +28,7 @@ const (
 type Agent interface {
 	// Drain returns nil while the node is not drained.
 	Drain(context.Context) (*model.Drain, error)
+	DrainBegun() <-chan struct{}
 	DrainRequest(context.Context) (string, error)
 	SetDrainCount(ctx context.Context, of *model.Drain, count model.DrainCount, holds time.Duration) (bool, error)
 }
@@ -67,13 +68,19 @@ func (m *Monitor) Run(ctx context.Context) error {
 	reports := newReporter(m.Events, m.Log)
 	defer reports.wait()
 	for {
+		mayBeDrained := true
 		if m.isDue(ctx) {
-			m.step(ctx, reports)
+			mayBeDrained = m.step(ctx, reports)
+		}
+		var next <-chan time.Time
+		if mayBeDrained {
+			next = time.After(minPause)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(minPause):
+		case <-m.Agent.DrainBegun():
+		case <-next:
 		}
 	}
 }
@@ -87,11 +94,14 @@ func (m *Monitor) isDue(ctx context.Context) bool {
 	return err == nil && request != m.request
 }
 
-func (m *Monitor) step(ctx context.Context, reports *reporter) {
+func (m *Monitor) step(ctx context.Context, reports *reporter) (mayBeDrained bool) {
 	start := time.Now()
 	drain, err := m.Agent.Drain(ctx)
-	if err != nil || drain == nil {
-		return // the loop's own status says why it does not answer
+	if err != nil {
+		return true // the loop's own status says why it does not answer
+	}
+	if drain == nil {
+		return false
 	}
 	count := m.confirmedCount(ctx, drain)
 	took := time.Since(start)
@@ -103,6 +113,7 @@ func (m *Monitor) step(ctx context.Context, reports *reporter) {
 	if err == nil && current {
 		reports.offer(ctx, drain, count)
 	}
+	return true
 }
 
 // confirmedCount believes only the second zero in a row: a dump can miss entries while the table changes.

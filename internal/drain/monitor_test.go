@@ -43,6 +43,9 @@ type world struct {
 	publishErr  error
 	publishTime time.Duration
 
+	drainBegun chan struct{}
+
+	asked   int
 	dumps   int
 	count   model.DrainCount
 	holds   time.Duration
@@ -51,7 +54,7 @@ type world struct {
 
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	timetest.Test(t, func(t *testing.T) {
-		w := &world{drain: &model.Drain{
+		w := &world{drainBegun: make(chan struct{}, 1), drain: &model.Drain{
 			Node:          model.Object{Name: model.NamespacedName{Name: "node1"}},
 			Since:         time.Now(),
 			Settled:       true,
@@ -89,11 +92,14 @@ func (w *world) spend(ctx context.Context, d time.Duration) {
 func (w *world) Drain(context.Context) (*model.Drain, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.asked++
 	if w.drain == nil {
 		return nil, nil
 	}
 	return new(*w.drain), nil
 }
+
+func (w *world) DrainBegun() <-chan struct{} { return w.drainBegun }
 
 func (w *world) DrainRequest(context.Context) (string, error) {
 	w.mu.Lock()
@@ -200,6 +206,22 @@ func TestCountingTakesATenthOfTheTimeAndNoneWithoutADrain(t *testing.T) {
 		w.drain = nil
 		w.pass(time.Hour)
 		expect.Equal(t, 10, w.dumps)
+	})
+}
+
+func TestLoopIsLeftAloneUntilADrainBegins(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		later := w.drain
+		w.drain = nil
+		w.pass(time.Hour)
+		expect.Equal(t, 1, w.asked)
+
+		w.drain = later
+		w.drainBegun <- struct{}{}
+		w.pass(0)
+		expect.Equal(t, 1, w.dumps)
+		w.pass(time.Second)
+		expect.Equal(t, true, w.count.Drained())
 	})
 }
 
