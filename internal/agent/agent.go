@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// TickInterval is how often [Agent.Tick] should be called.
-	TickInterval = time.Second / 2
+	// TickInterval is how often [Agent.Tick] should be called. All that it times is given in whole seconds.
+	TickInterval = time.Second
 	// planBudget is how many frontends and backends one step plans, so that a new change soon has its turn.
 	planBudget = 1024
 	// reportBudget is how many frontends' reports one step reads. A flush has one for each frontend.
