@@ -40,6 +40,7 @@ func (b *bench) compareWithFloor(node *lab.Node, start func() (*lab.Agent, error
 		return err
 	}
 	r.add(quietWrites, pass.Writing.Seconds())
+	r.add(quietIPVS, pass.WritingIPVS.Seconds())
 	return b.timeFloor(r)
 }
 
@@ -112,11 +113,17 @@ func (b *bench) writeFloor(source netip.Addr, r results) error {
 	if err := rules.Replace(b.ctx, nft.Settings{}, elements); err != nil {
 		return err
 	}
+	var inIPVS time.Duration
 	for _, w := range batches {
-		results := slices.Concat(routes.PutAll(w.routes), servers.AddServers(w.servers), servers.WriteReals(w.reals))
-		if err := errors.Join(results...); err != nil {
+		routeResults := routes.PutAll(w.routes)
+		begun := time.Now()
+		serverResults := servers.AddServers(w.servers)
+		realResults := servers.WriteReals(w.reals)
+		inIPVS += time.Since(begun)
+		if err := errors.Join(slices.Concat(routeResults, serverResults, realResults)...); err != nil {
 			return err
 		}
 	}
+	r.add(floorIPVS, inIPVS.Seconds())
 	return nil
 }

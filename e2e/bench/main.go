@@ -27,7 +27,8 @@ var (
 	sizes         = sizeList{2000, 20_000}
 	repeats       = flag.Int("repeats", 3, "the number of runs")
 	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
-	samplingLimit = flag.Duration("limit", time.Minute, "with -withdrawals, how long a run tries to get them")
+	samplingLimit = flag.Duration("limit", time.Minute,
+		"with -withdrawals, how long a run tries to get them; for an audit, it tries for ten minutes")
 	beside        = flag.String("beside", "", "with -withdrawals, the absolute path of a build to compare with")
 
 	handBack = flag.Bool("hand-back", false, "measure only hand-back: moved connections, and its cost to the others")

@@ -15,7 +15,9 @@ const (
 	kernelWrites measure = "From the first write to the last"
 	ipvsWrites   measure = "Of that, in the calls to IPVS"
 	quietWrites  measure = "From the first write to the last, with no probe running"
+	quietIPVS    measure = "Of that, in the calls to IPVS, with no probe running"
 	floor        measure = "The same writes in a batched bare loop"
+	floorIPVS    measure = "Of the bare loop, in the calls to IPVS"
 
 	memory      measure = "Anonymous memory after the start"
 	peakMemory  measure = "Anonymous memory at the start's peak"

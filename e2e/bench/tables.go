@@ -73,7 +73,8 @@ func (r report) printCurve() {
 		axis = append(axis, fmt.Sprintf(`"%d"`, size))
 	}
 	printTable(r.lab, "Cost against size", subjects,
-		coldStart, urgentServed, beforeWrites, kernelWrites, ipvsWrites, quietWrites, floor,
+		coldStart, urgentServed, beforeWrites, kernelWrites, ipvsWrites,
+		quietWrites, quietIPVS, floor, floorIPVS,
 		serversRepair, urgentRepair,
 		memory, peakMemory, memoryInUse, idleShare,
 		remoteChange, remoteRelative, cpuPerChange, localChange, localRelative, newService, newServiceCall,

@@ -39,6 +39,10 @@ func targets() []target {
 		unit:    multiple,
 		atMost:  1.3,
 	}, {
+		title:   "Its calls to IPVS alone, against the same calls in the bare loop",
+		reading: of(large, quietIPVS).over(of(large, floorIPVS)),
+		unit:    multiple,
+	}, {
 		title:   "Share of the start until DNS and the load balancer IPs are served" + atLarge,
 		reading: of(large, urgentServed).over(of(large, coldStart)),
 		unit:    share,
