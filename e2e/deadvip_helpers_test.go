@@ -190,7 +190,7 @@ func (s *vipScene) explain() explain.Conclusion {
 	return explanation.Conclusion
 }
 
-// scrapeOnceQuiet waits for the agents to look at their problems again, which they do twice a second.
+// scrapeOnceQuiet waits for the agents to look at their problems again, which they do each second.
 func (s *vipScene) scrapeOnceQuiet() []alerts.Scrape {
 	s.Helper()
 	for _, node := range dc.Nodes {

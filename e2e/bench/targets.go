@@ -34,12 +34,16 @@ func targets() []target {
 		reading: of(workerAlone, quietWrites).over(of(workerAlone, floor)),
 		unit:    multiple,
 	}, {
-		title:   "The same writes of an ordinary agent" + atLarge,
+		title:   "That agent's calls to IPVS alone, against the same calls in the bare loop",
+		reading: of(workerAlone, quietIPVS).over(of(workerAlone, floorIPVS)),
+		unit:    multiple,
+	}, {
+		title:   "The writes of an ordinary agent" + atLarge,
 		reading: of(large, quietWrites).over(of(large, floor)),
 		unit:    multiple,
 		atMost:  1.3,
 	}, {
-		title:   "Its calls to IPVS alone, against the same calls in the bare loop",
+		title:   "Its calls to IPVS alone",
 		reading: of(large, quietIPVS).over(of(large, floorIPVS)),
 		unit:    multiple,
 	}, {

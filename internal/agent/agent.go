@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// TickInterval is how often [Agent.Tick] should be called. All that it times is given in whole seconds.
+	// TickInterval is how often [Agent.Tick] should be called. A timeout or a new session is noticed that late.
 	TickInterval = time.Second
 	// planBudget is how many frontends and backends one step plans, so that a new change soon has its turn.
 	planBudget = 1024
