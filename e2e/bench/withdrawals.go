@@ -12,8 +12,8 @@ import (
 
 const (
 	gracefulRestart = "--bgp-graceful-restart"
-	// maxLarge bounds the bulk writes of a run. Their Services stay, and slow the steps that follow.
-	maxLarge = 3
+	// largeCount is the bulk writes of a run. It is fixed, since their Services stay, and slow the steps that follow.
+	largeCount = 3
 	// samplesPerLogRead keeps the search of the agent's log, which grows with each sample, from slowing the others.
 	samplesPerLogRead = 200
 	// A sample counts for the audit if it overlaps this time around the report of a large frontend.
@@ -140,14 +140,7 @@ func (r *loadRun) sampleIdle() (err error) {
 }
 
 func (r *loadRun) sampleBulkWrites() error {
-	// The audit comes upon a large frontend only as often as there are such among the others.
-	minLarge := min(1+r.size/10_000, maxLarge)
-	deadline := time.Now().Add(*samplingLimit)
-	for len(r.large) < maxLarge {
-		wanted := len(r.bulk) < *samples && time.Now().Before(deadline)
-		if !wanted && len(r.large) >= minLarge {
-			break
-		}
+	for range largeCount {
 		if err := r.sampleBulkWrite(); err != nil {
 			return err
 		}
