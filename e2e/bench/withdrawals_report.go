@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -32,7 +33,7 @@ func boundedSeconds(value float64) string {
 
 func printWithdrawals(size int, results []loadResult) {
 	table(fmt.Sprintf("A withdrawal at %d Services, 99th percentile", size), "Samples",
-		"Route gone", "Times idle", "503", "Times idle", "API call", "Times idle")
+		"Route gone", "Times idle", "503", "Times idle", "API call", "Times idle", "Slowest route")
 	printLoad("Idle", results, func(r loadResult) []withdrawal { return r.idle })
 	printLoad("During a bulk write", results, func(r loadResult) []withdrawal { return r.bulk })
 	printLoad("During a repair", results, func(r loadResult) []withdrawal { return r.repair })
@@ -73,5 +74,16 @@ func printLoad(title string, results []loadResult, during func(loadResult) []wit
 		}
 		cells = append(cells, percentiles.overRuns(boundedSeconds), ratios.overRuns(times))
 	}
-	row(cells...)
+	row(append(cells, slowestRoutes(results, during).overRuns(boundedSeconds))...)
+}
+
+// slowestRoutes shows what a percentile hides: samples are taken one at a time, so a long delay hits only one.
+func slowestRoutes(results []loadResult, during func(loadResult) []withdrawal) sample {
+	var slowest sample
+	for _, r := range results {
+		if len(during(r)) > 0 {
+			slowest.add(slices.Max(untilRouteGone.of(during(r))))
+		}
+	}
+	return slowest
 }
