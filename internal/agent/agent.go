@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// TickInterval is how often [Agent.Tick] should be called. A timeout or a new session is noticed that late.
+	// TickInterval is how often [Agent.Tick] should be called. A timeout is noticed up to that late.
 	TickInterval = time.Second
 	// planBudget is how many frontends and backends one step plans, so that a new change soon has its turn.
 	planBudget = 1024
@@ -204,6 +204,9 @@ func (a *Agent) readInputs() (complete bool) {
 func (a *Agent) Step() (more bool) {
 	a.readInputs()
 	a.readRouting()
+	if !a.decider.HadSession() { // in each step, so that no status shows a session that readiness has yet to count
+		a.decider.SetSessions(a.Sessions.Status())
+	}
 	moreReports := a.readReports()
 
 	var delta plan.Delta
@@ -235,7 +238,6 @@ func (a *Agent) Step() (more bool) {
 func (a *Agent) Tick() {
 	now := a.Now()
 	a.decider.SetTime(now, a.Cluster.Age())
-	a.decider.SetSessions(a.Sessions.Status())
 	a.planner.ExpireRetiring(now, a.options.GracefulPeriod)
 	a.problems.Set(problemSource{kind: fromSessions}, a.Sessions.Problems())
 	a.reportNoPeer()

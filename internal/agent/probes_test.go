@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -54,6 +55,15 @@ func TestHealthzFailsForAsLongAsARepairDoes(t *testing.T) {
 		if !r.probes.Serving[model.IPv4] {
 			t.Errorf("%v: afterwards the probes say %+v", err, r.probes)
 		}
+	}
+}
+
+func TestAgentWhoseStatusShowsASessionIsReady(t *testing.T) {
+	r := newRig(t, webWorld(near), withPeer...).start()
+	r.sessions = []model.SessionStatus{{Up: true}}
+	ask(r, (*agent.Agent).Summary)
+	if !r.probes.Ready {
+		t.Errorf("the probes say %+v", r.probes)
 	}
 }
 

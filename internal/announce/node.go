@@ -73,6 +73,9 @@ func (d *Decider) SetSessions(sessions []model.SessionStatus) {
 	d.node.hadSession = d.node.hadSession || up
 }
 
+// HadSession reports whether any has been up, after which SetSessions changes nothing.
+func (d *Decider) HadSession() bool { return d.node.hadSession }
+
 // AssumeOtherProxy records the result of a check for a Decider that has no forwarder.
 func (d *Decider) AssumeOtherProxy(err error) { d.node.forwarder.OtherProxyFailed = err != nil }
 
