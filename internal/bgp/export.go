@@ -29,7 +29,7 @@ func (s *session) queueFullTable(peer model.Peer) {
 }
 
 // export hands the sink up to limit of the queued routes, and reports whether none is left. Each
-// is chosen and read just before it is sent, so a withdrawal waits only for those that GoBGP has been handed.
+// is chosen and read just before it is sent, so a withdrawal waits only for the server's [backlog].
 func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, limit int) (done bool, err error) {
 	for range limit {
 		prefix, isWithdrawal, ok := s.nextPrefix()

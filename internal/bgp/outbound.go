@@ -44,6 +44,7 @@ func (o *outbound) send() error {
 		case packet.BGP_MSG_KEEPALIVE:
 			err = o.write(m)
 		case packet.BGP_MSG_UPDATE:
+			o.backlog.noteUpdate()
 			err = o.sendUpdate(m)
 		case packet.BGP_MSG_NOTIFICATION:
 			err = endingFor(m)

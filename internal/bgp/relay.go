@@ -53,15 +53,16 @@ func resumeConnection(passed *PassedSession) *connection {
 type relay struct {
 	session model.Session
 	*connection
-	gobgp net.Conn
+	gobgp   net.Conn
+	backlog *backlog
 
 	open          atomic.Pointer[routerOpen] // set before GoBGP hears of it
 	refreshWanted model.PerFamily[chan struct{}]
 	tableSent     model.PerFamily[chan struct{}]
 }
 
-func newRelay(session model.Session, conn *connection, gobgp net.Conn) *relay {
-	r := &relay{session: session, connection: conn, gobgp: gobgp}
+func newRelay(session model.Session, conn *connection, gobgp net.Conn, backlog *backlog) *relay {
+	r := &relay{session: session, connection: conn, gobgp: gobgp, backlog: backlog}
 	for _, family := range model.Families {
 		r.refreshWanted[family] = make(chan struct{}, 1)
 		r.tableSent[family] = make(chan struct{}, 1)

@@ -42,6 +42,7 @@ type server struct {
 	engine
 	session model.Session
 	sent    map[netip.Prefix]announcement
+	backlog backlog
 }
 
 func startServer(ctx context.Context, session model.Session, log *zap.Logger) (*server, error) {
@@ -93,13 +94,16 @@ func (s *server) converse(ctx context.Context, conn *connection, onUp func(route
 		return err
 	}
 
-	relay := newRelay(s.session, conn, ours)
+	relay := newRelay(s.session, conn, ours, &s.backlog)
+	defer s.backlog.reset(model.PerFamily[bool]{})
 	ended := make(chan error)
 	go func() { ended <- relay.run(ctx) }()
 	for {
 		select {
 		case <-events.established:
-			onUp(*relay.open.Load())
+			open := *relay.open.Load()
+			s.backlog.reset(open.families)
+			onUp(open)
 		case cause := <-ended:
 			events.awaitIdle()
 			return cause
@@ -172,6 +176,7 @@ func (s *server) advertise(ctx context.Context, prefix netip.Prefix, a announcem
 	}
 	path, err := a.path(prefix, s.session.LocalASN)
 	if err == nil {
+		s.backlog.add(model.FamilyOf(prefix.Addr()))
 		_, err = s.AddPath(ctx, &api.AddPathRequest{Path: path})
 	}
 	if err != nil {
@@ -187,6 +192,7 @@ func (s *server) withdraw(ctx context.Context, prefix netip.Prefix) error {
 	}
 	path, err := withdrawalPath(prefix)
 	if err == nil {
+		s.backlog.add(model.FamilyOf(prefix.Addr()))
 		err = s.DeletePath(ctx, &api.DeletePathRequest{Path: path})
 	}
 	if err != nil {

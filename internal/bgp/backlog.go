@@ -1,0 +1,76 @@
+package bgp
+
+import (
+	"sync"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/model"
+)
+
+const (
+	// maxBacklog keeps GoBGP busy, and is written within milliseconds.
+	maxBacklog = 16
+	// backlogPatience bounds the wait for a router that does not read, and for an UPDATE that GoBGP never makes.
+	backlogPatience = 100 * time.Millisecond
+)
+
+// backlog counts the routes that GoBGP has been handed, and that the relay has yet to see. GoBGP's own queue has
+// no bound and no priorities. On a busy node thousands would gather there, ahead of the next urgent withdrawal.
+// The zero value holds nothing back.
+type backlog struct {
+	mu       sync.Mutex
+	families model.PerFamily[bool] // those that GoBGP now sends
+	count    int
+	// stalled says that a wait was in vain. There is no other until an UPDATE has come.
+	stalled bool
+	shrunk  chan struct{} // ends the last wait
+}
+
+// reset is for a session's beginning, and with no family for its end.
+func (b *backlog) reset(families model.PerFamily[bool]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.families = families
+	b.count = 0
+	b.stalled = false
+}
+
+// add waits until there is room for a route that GoBGP is about to get. Only one goroutine may call it.
+func (b *backlog) add(family model.Family) {
+	shrunk := b.countRoute(family)
+	if shrunk == nil {
+		return
+	}
+	select {
+	case <-shrunk:
+	case <-time.After(backlogPatience):
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.count = 0
+		b.stalled = true
+	}
+}
+
+// countRoute returns nil if there is room.
+func (b *backlog) countRoute(family model.Family) <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stalled || !b.families[family] {
+		return nil
+	}
+	b.count++
+	if b.count <= maxBacklog {
+		return nil
+	}
+	b.shrunk = make(chan struct{}, 1)
+	return b.shrunk
+}
+
+// noteUpdate is for each UPDATE that leaves GoBGP. Those of a whole table were never counted.
+func (b *backlog) noteUpdate() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.count = max(b.count-1, 0)
+	b.stalled = false
+	signal(b.shrunk)
+}

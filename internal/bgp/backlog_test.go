@@ -1,0 +1,82 @@
+package bgp
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fairlead-lb/fairlead/internal/expect"
+	"github.com/fairlead-lb/fairlead/internal/model"
+	"github.com/fairlead-lb/fairlead/internal/timetest"
+)
+
+func newIPv4Backlog() *backlog {
+	b := &backlog{}
+	b.reset(model.PerFamily[bool]{model.IPv4: true})
+	return b
+}
+
+func timeToAdd(b *backlog, family model.Family, routes int) time.Duration {
+	begun := time.Now()
+	for range routes {
+		b.add(family)
+	}
+	return time.Since(begun)
+}
+
+func TestRoutesAreHandedOverAsFastAsTheyLeaveGoBGP(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		const updates, gap = 100, time.Millisecond
+		b := newIPv4Backlog()
+		b.noteUpdate() // as of the first table
+		go func() {
+			for range updates {
+				time.Sleep(gap)
+				b.noteUpdate()
+			}
+		}()
+		expect.Equal(t, 0, timeToAdd(b, model.IPv4, maxBacklog))
+		expect.Equal(t, updates*gap, timeToAdd(b, model.IPv4, updates))
+	})
+}
+
+func TestRouterThatReadsNothingIsWaitedForOnce(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		b := newIPv4Backlog()
+		for range 2 {
+			expect.Equal(t, 0, timeToAdd(b, model.IPv4, maxBacklog))
+			expect.Equal(t, backlogPatience, timeToAdd(b, model.IPv4, manyRoutes))
+			b.noteUpdate()
+		}
+	})
+}
+
+func TestRoutesThatGoBGPWillNotSendNeverWait(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		expect.Equal(t, 0, timeToAdd(&backlog{}, model.IPv4, manyRoutes))
+		expect.Equal(t, 0, timeToAdd(newIPv4Backlog(), model.IPv6, manyRoutes))
+	})
+}
+
+func TestEachChangeOfALiveSessionIsCountedInAndOut(t *testing.T) {
+	r := newRig(t, "127.0.0.1")
+	conn := r.establishFully()
+	var b *backlog
+	session := r.speaker.sortedSessions()[0]
+	found := make(chan struct{})
+	session.work <- func() {
+		b = &session.server.backlog
+		close(found)
+	}
+	<-found
+	// Routes that never come out stand for a backlog, so that too many UPDATEs would show as well as too few.
+	const earlier = 3
+	timeToAdd(b, model.IPv4, earlier)
+
+	r.speaker.Withdraw(vip4, model.NoEndpoints)
+	r.hears(conn, "203.0.113.1/32 withdrawn")
+	r.speaker.Advertise(vip4, model.Offer{})
+	r.hears(conn, route4)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	expect.Equal(t, earlier, b.count)
+}
