@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// TickInterval is how often [Agent.Tick] should be called. A timeout is noticed up to that late.
+	// TickInterval is how often [Agent.Tick] should be called. A timeout, or a first session, is noticed up to that late.
 	TickInterval = time.Second
 	// planBudget is how many frontends and backends one step plans, so that a new change soon has its turn.
 	planBudget = 1024
@@ -204,7 +204,7 @@ func (a *Agent) readInputs() (complete bool) {
 func (a *Agent) Step() (more bool) {
 	a.readInputs()
 	a.readRouting()
-	if !a.decider.HadSession() { // in each step, so that no status shows a session that readiness has yet to count
+	if !a.decider.HadSession() { // in each step, so that readiness does not lag behind the status
 		a.decider.SetSessions(a.Sessions.Status())
 	}
 	moreReports := a.readReports()

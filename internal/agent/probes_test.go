@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-lb/fairlead/internal/agent"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
 	"github.com/fairlead-lb/fairlead/internal/linux/ipvs"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -58,10 +57,10 @@ func TestHealthzFailsForAsLongAsARepairDoes(t *testing.T) {
 	}
 }
 
-func TestAgentWhoseStatusShowsASessionIsReady(t *testing.T) {
+func TestReadinessCountsASessionWithoutATick(t *testing.T) {
 	r := newRig(t, webWorld(near), withPeer...).start()
 	r.sessions = []model.SessionStatus{{Up: true}}
-	ask(r, (*agent.Agent).Summary)
+	r.agent.Step()
 	if !r.probes.Ready {
 		t.Errorf("the probes say %+v", r.probes)
 	}

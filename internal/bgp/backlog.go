@@ -23,21 +23,43 @@ type backlog struct {
 	count    int
 	// stalled says that a wait was in vain. There is no other until an UPDATE has come.
 	stalled bool
-	shrunk  chan struct{} // ends the last wait
+	shrunk  chan struct{} // signalled when there is room again
 }
 
-// reset is for a session's beginning, and with no family for its end.
-func (b *backlog) reset(families model.PerFamily[bool]) {
+// begin counts the routes of a new session, in the families that it has negotiated.
+func (b *backlog) begin(families model.PerFamily[bool]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.families = families
 	b.count = 0
 	b.stalled = false
+	signal(b.shrunk)
 }
 
-// add waits until there is room for a route that GoBGP is about to get. Only one goroutine may call it.
+// end holds nothing back any more.
+func (b *backlog) end() { b.begin(model.PerFamily[bool]{}) }
+
+// add counts a route that GoBGP is about to get.
 func (b *backlog) add(family model.Family) {
-	shrunk := b.countRoute(family)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.families[family] && !b.stalled {
+		b.count++
+	}
+}
+
+// noteUpdate is for each UPDATE that leaves GoBGP. Those of a whole table were never counted.
+func (b *backlog) noteUpdate() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.count = max(b.count-1, 0)
+	b.stalled = false
+	signal(b.shrunk)
+}
+
+// awaitRoom follows each add, so that the next route is chosen only when it can go. Only one goroutine may call it.
+func (b *backlog) awaitRoom() {
+	shrunk := b.watchIfFull()
 	if shrunk == nil {
 		return
 	}
@@ -51,26 +73,13 @@ func (b *backlog) add(family model.Family) {
 	}
 }
 
-// countRoute returns nil if there is room.
-func (b *backlog) countRoute(family model.Family) <-chan struct{} {
+// watchIfFull returns nil if there is room.
+func (b *backlog) watchIfFull() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.stalled || !b.families[family] {
-		return nil
-	}
-	b.count++
-	if b.count <= maxBacklog {
+	if b.count < maxBacklog {
 		return nil
 	}
 	b.shrunk = make(chan struct{}, 1)
 	return b.shrunk
-}
-
-// noteUpdate is for each UPDATE that leaves GoBGP. Those of a whole table were never counted.
-func (b *backlog) noteUpdate() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.count = max(b.count-1, 0)
-	b.stalled = false
-	signal(b.shrunk)
 }

@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 func newIPv4Backlog() *backlog {
 	b := &backlog{}
-	b.reset(model.PerFamily[bool]{model.IPv4: true})
+	b.begin(model.PerFamily[bool]{model.IPv4: true})
 	return b
 }
 
@@ -19,6 +20,7 @@ func timeToAdd(b *backlog, family model.Family, routes int) time.Duration {
 	begun := time.Now()
 	for range routes {
 		b.add(family)
+		b.awaitRoom()
 	}
 	return time.Since(begun)
 }
@@ -34,7 +36,7 @@ func TestRoutesAreHandedOverAsFastAsTheyLeaveGoBGP(t *testing.T) {
 				b.noteUpdate()
 			}
 		}()
-		expect.Equal(t, 0, timeToAdd(b, model.IPv4, maxBacklog))
+		expect.Equal(t, 0, timeToAdd(b, model.IPv4, maxBacklog-1))
 		expect.Equal(t, updates*gap, timeToAdd(b, model.IPv4, updates))
 	})
 }
@@ -43,10 +45,18 @@ func TestRouterThatReadsNothingIsWaitedForOnce(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		b := newIPv4Backlog()
 		for range 2 {
-			expect.Equal(t, 0, timeToAdd(b, model.IPv4, maxBacklog))
+			expect.Equal(t, 0, timeToAdd(b, model.IPv4, maxBacklog-1))
 			expect.Equal(t, backlogPatience, timeToAdd(b, model.IPv4, manyRoutes))
 			b.noteUpdate()
 		}
+	})
+}
+
+func TestEndOfTheSessionEndsTheWait(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		b := newIPv4Backlog()
+		time.AfterFunc(time.Millisecond, b.end)
+		expect.Equal(t, time.Millisecond, timeToAdd(b, model.IPv4, manyRoutes))
 	})
 }
 
@@ -68,15 +78,23 @@ func TestEachChangeOfALiveSessionIsCountedInAndOut(t *testing.T) {
 		close(found)
 	}
 	<-found
+	count := func() int {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return b.count
+	}
 	// Routes that never come out stand for a backlog, so that too many UPDATEs would show as well as too few.
 	const earlier = 3
 	timeToAdd(b, model.IPv4, earlier)
 
-	r.speaker.Withdraw(vip4, model.NoEndpoints)
-	r.hears(conn, "203.0.113.1/32 withdrawn")
-	r.speaker.Advertise(vip4, model.Offer{})
-	r.hears(conn, route4)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	expect.Equal(t, earlier, b.count)
+	for vip, route := range map[netip.Prefix]string{vip4: route4, vip6: route6} {
+		r.speaker.Withdraw(vip, model.NoEndpoints)
+		r.hears(conn, vip.String()+" withdrawn")
+		expect.Equal(t, earlier, count())
+		r.speaker.Advertise(vip, model.Offer{})
+		r.hears(conn, route)
+		expect.Equal(t, earlier, count())
+	}
+	r.must(conn.Close())
+	r.eventually("the backlog ends with the session", func() bool { return count() == 0 })
 }

@@ -95,14 +95,14 @@ func (s *server) converse(ctx context.Context, conn *connection, onUp func(route
 	}
 
 	relay := newRelay(s.session, conn, ours, &s.backlog)
-	defer s.backlog.reset(model.PerFamily[bool]{})
+	defer s.backlog.end()
 	ended := make(chan error)
 	go func() { ended <- relay.run(ctx) }()
 	for {
 		select {
 		case <-events.established:
 			open := *relay.open.Load()
-			s.backlog.reset(open.families)
+			s.backlog.begin(open.families)
 			onUp(open)
 		case cause := <-ended:
 			events.awaitIdle()
@@ -183,6 +183,7 @@ func (s *server) advertise(ctx context.Context, prefix netip.Prefix, a announcem
 		return fmt.Errorf("advertise %s: %w", prefix, err)
 	}
 	s.sent[prefix] = a
+	s.backlog.awaitRoom()
 	return nil
 }
 
@@ -199,12 +200,14 @@ func (s *server) withdraw(ctx context.Context, prefix netip.Prefix) error {
 		return fmt.Errorf("withdraw %s: %w", prefix, err)
 	}
 	delete(s.sent, prefix)
+	s.backlog.awaitRoom()
 	return nil
 }
 
 // leave queues the withdrawal of every route, and a Cease behind them.
 // So when the session is down, they have been sent.
 func (s *server) leave(ctx context.Context) error {
+	s.backlog.end()
 	for prefix := range s.sent {
 		if err := s.withdraw(ctx, prefix); err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 
 const (
 	// maxExportBatch is how many routes are sent before a stop, a BFD failure or new settings are looked for.
-	maxExportBatch = 256
+	maxExportBatch = 32
 	retryInterval  = 5 * time.Second
 	// failurePause keeps a stream of route changes from restarting a failing server for each one.
 	failurePause = time.Second
@@ -272,6 +272,7 @@ func (s *session) beginGracefulRestart(ctx context.Context) {
 	if !s.state().up {
 		return
 	}
+	s.server.backlog.end() // or the router's pace would outlast hangUpTimeout
 	// A last withdrawal should not have to wait for the next agent.
 	peer := model.Peer{Session: s.server.session, Export: s.exported}
 	_, exportErr := s.export(ctx, peer, s.server, math.MaxInt)
