@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// TickInterval is how often [Agent.Tick] should be called. A timeout, or a first session, is noticed up to that late.
+	// TickInterval is how often [Agent.Tick] should be called. A timeout or a first session can wait that long.
 	TickInterval = time.Second
 	// planBudget is how many frontends and backends one step plans, so that a new change soon has its turn.
 	planBudget = 1024
