@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -236,6 +237,25 @@ func (t test) singleNode() (balanced, []*lab.Pod) {
 	return lb, pods
 }
 
+// drainRanked drains one of three ranked nodes, and waits for both others' new ranks. Until then they may tie, and
+// the router move a connection.
+func (t test) drainRanked(lb balanced, node *lab.Node) {
+	t.Helper()
+	t.patchNode(node, `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
+		`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
+	med := regexp.MustCompile(`med: \d+`)
+	for _, vip := range []netip.Addr{lb.vip.V4, lb.vip.V6} {
+		t.Eventually(func() error {
+			routes, err := dc.Router.Command("show route all " + lab.Single(vip).String())
+			meds := slices.Sorted(slices.Values(med.FindAllString(routes, -1)))
+			if err == nil && !slices.Equal(meds, []string{"med: 0", "med: 1"}) {
+				return fmt.Errorf("the routes to %s have %q", vip, meds)
+			}
+			return err
+		})
+	}
+}
+
 func withoutPod(pods []*lab.Pod, gone *lab.Pod) []*lab.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *lab.Pod) bool { return pod == gone })
 }
@@ -266,8 +286,7 @@ func TestAffinityOnOneNode(tt *testing.T) {
 	t.reaches(dc.Client, lab.TCP, lb.front(lab.IPv4), pods...)
 	t.update(lb.Service, func(s *corev1.Service) { s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP })
 
-	t.patchNode(first.Node, `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
-		`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
+	t.drainRanked(lb, first.Node)
 	second := t.carrier(lb, lab.IPv4, withoutPod(pods, first)...)
 	t.shows(fairlead(second.Node, "explain", lb.vip.V4.String()), "number 1 of 2")
 	last := withoutPod(withoutPod(pods, first), second)[0]

@@ -77,8 +77,7 @@ func TestAgentsFollowTheOtherNodesByTheSummary(tt *testing.T) {
 
 	lb, pods := t.singleNode()
 	first := t.carrier(lb, lab.IPv4, pods...)
-	t.patchNode(first.Node, `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
-		`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
+	t.drainRanked(lb, first.Node)
 	second := t.carrier(lb, lab.IPv4, withoutPod(pods, first)...)
 	t.shows(fairlead(second.Node, "explain", lb.vip.V4.String()), "number 1 of 2")
 
