@@ -29,7 +29,8 @@ var (
 	samples       = flag.Int("samples", 150, "with -withdrawals, the samples that a run wants of each kind")
 	samplingLimit = flag.Duration("limit", time.Minute,
 		"with -withdrawals, how long a run tries to get them; for an audit, it tries for ten minutes")
-	beside = flag.String("beside", "", "with -withdrawals, the absolute path of a build to compare with")
+	duringAudit = flag.Bool("audit", true, "with -withdrawals, false leaves out the audit, which takes the longest")
+	beside      = flag.String("beside", "", "with -withdrawals, the absolute path of a build to compare with")
 
 	handBack = flag.Bool("hand-back", false, "measure only hand-back: moved connections, and its cost to the others")
 	crowd    = flag.Int("connections", 10_000, "with -hand-back, the most connections that are moved at once")

@@ -243,6 +243,9 @@ func (r *loadRun) awaitEndOfRestart() error {
 // sampleAudit samples all the time, and keeps what overlaps the audit's reading of a large frontend. Among many
 // frontends that is rare. It ignores the limit, since the 99th percentile of few samples is merely their slowest.
 func (r *loadRun) sampleAudit() error {
+	if !*duringAudit {
+		return nil
+	}
 	if err := editWeights(r.node, r.large...); err != nil {
 		return err
 	}

@@ -37,7 +37,9 @@ func printWithdrawals(size int, results []loadResult) {
 	printLoad("Idle", results, func(r loadResult) []withdrawal { return r.idle })
 	printLoad("During a bulk write", results, func(r loadResult) []withdrawal { return r.bulk })
 	printLoad("During a repair", results, func(r loadResult) []withdrawal { return r.repair })
-	printLoad("During the audit of a large Service", results, func(r loadResult) []withdrawal { return r.audit })
+	if *duringAudit {
+		printLoad("During the audit of a large Service", results, func(r loadResult) []withdrawal { return r.audit })
+	}
 
 	var lastLostRoute, withdrawn, firstPass sample
 	lost := 0
