@@ -241,8 +241,7 @@ func (t test) singleNode() (balanced, []*lab.Pod) {
 // the router move a connection.
 func (t test) drainRanked(lb balanced, node *lab.Node) {
 	t.Helper()
-	t.patchNode(node, `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
-		`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
+	t.setDrained(node, true)
 	med := regexp.MustCompile(`med: \d+`)
 	for _, vip := range []netip.Addr{lb.vip.V4, lb.vip.V6} {
 		t.Eventually(func() error {

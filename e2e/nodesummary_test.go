@@ -96,8 +96,7 @@ func TestLongAgentsWatchTheNodesWhileTheAllocatorIsDown(tt *testing.T) {
 
 	// A node hears of its own drain at once, and of the others only when it has given the summary up.
 	t.join(lb.vip.V4)
-	t.patchNode(dc.Nodes[1], `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
-		`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
+	t.setDrained(dc.Nodes[1], true)
 	t.routed(lb.vip, dc.Nodes[0])
 	t.showsWithin(nodesummary.ValidFor, failing(fairlead(dc.Nodes[0], "status")), "has not been renewed")
 	report := func() (string, error) {

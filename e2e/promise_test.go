@@ -115,8 +115,7 @@ func TestPromiseBlockedDataplaneDelaysNoWithdrawal(tt *testing.T) {
 	})
 	tt.Run("the node is drained", func(tt *testing.T) {
 		t := newTest(tt)
-		t.patchNode(node, `{"metadata": {"annotations": {"fairlead.io/drain": "true"}}}`,
-			`{"metadata": {"annotations": {"fairlead.io/drain": null}}}`)
+		t.setDrained(node, true)
 		t.answers(node.AddrPort(lab.IPv4, lab.HealthzPort), "/healthz", http.StatusServiceUnavailable)
 		t.withdrawn(living, node)
 	})
