@@ -122,7 +122,7 @@ test: ## Run the unit tests, then the lab's tests
 unit: ## Run the unit tests with the race detector
 	@command -v gcc >/dev/null || { echo 'Installing gcc, which the race detector needs.'; \
 		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq gcc libc6-dev; }
-	CGO_ENABLED=1 GOGC=400 go test -race -vet=off ./cmd/... ./internal/... ./e2e/docs
+	CGO_ENABLED=1 GOGC=400 go test -race -vet=off ./cmd/... ./internal/... ./e2e/docs ./e2e/bench
 
 e2e: ## Run the lab's tests, but for the long ones; RUN=TestName picks some, and RUN=TestLong those
 	go test -count=1 -vet=off -p 1 -timeout 60m -v $(if $(RUN),-run '$(RUN)',-skip '^TestLong') ./e2e/lab/manual ./e2e/compat ./e2e/resources ./e2e/chart ./e2e ./e2e/kernel ./e2e/monitoring ./e2e/release ./e2e/upstream
