@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,13 +82,24 @@ func TestTTLSecurityWorksWithBFD(tt *testing.T) {
 	secured, plain, deceived := dc.Nodes[0], dc.Nodes[1], dc.Nodes[2]
 	f.birdSessions("ttl security on; bfd on;", "ttl security on;", "")
 	f.peer("secured", on(secured)+toBIRD+", ttlSecurity: true, bfd: {multiplier: 20}")
-	f.peer("plain", on(plain)+toBIRD)
-	f.peer("deceived", on(deceived)+toBIRD+", ttlSecurity: true")
+	deceivedPeer := f.peer("deceived", on(deceived)+toBIRD+", ttlSecurity: true")
+
+	// BIRD checks TTLs only once it has accepted a connection. So it answers an OPEN that has come before, and no more.
+	resume := func() error { return dc.Router.Signal(syscall.SIGCONT) }
+	f.Must(dc.Router.Signal(syscall.SIGSTOP))
+	f.Defer(resume)
+	plainPeer := f.peer("plain", on(plain)+toBIRD)
+	f.shows(func() (string, error) {
+		return dc.Router.Run("ss", "--tcp", "--info", "state", "established", "dst", plain.V4.String())
+	}, "bytes_received")
+	f.Must(resume())
 	lb := f.balance(newLoadBalancer(cluster), f.VIP(), f.Pod(secured).Ready())
 
 	f.routed(lb.vip, secured)
 	f.shows(bird("show bfd sessions"), "10.0.1.11 rack Up")
 	// The controls: each side discards what the other sends with a TTL of 1.
+	f.event(plainPeer, "SessionFailed", "both ends have TTL security")
+	f.event(deceivedPeer, "SessionFailed", "both ends have TTL security")
 	for _, node := range []*lab.Node{plain, deceived} {
 		f.shows(fairlead(node, "status"), "10.0.1.1 65000 down")
 	}

@@ -93,6 +93,9 @@ func (r *Router) Command(command string) (string, error) {
 // Log returns BIRD's log.
 func (r *Router) Log() string { return r.bird.Log() }
 
+// Signal sends a signal to BIRD.
+func (r *Router) Signal(signal os.Signal) error { return r.bird.Signal(signal) }
+
 func (r *Router) configPath() string { return workPath(r.Name + ".conf") }
 func (r *Router) socketPath() string { return workPath(r.Name + ".sock") }
 

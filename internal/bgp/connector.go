@@ -139,6 +139,7 @@ func (c *connector) converse(ctx context.Context, conn *connection) (uptime time
 	watchCtx, stopWatching := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	var upSince time.Time
+	stalled := time.AfterFunc(failurePatience, c.observer.onStalled)
 	cause := c.server.converse(ctx, conn, func(open routerOpen) {
 		upSince = time.Now()
 		if conn.resumed != nil {
@@ -148,6 +149,7 @@ func (c *connector) converse(ctx context.Context, conn *connection) (uptime time
 		c.observer.onUp(open, upSince)
 		watching.Go(func() { c.watchOthers(watchCtx) })
 	})
+	stalled.Stop()
 	stopWatching()
 	if !upSince.IsZero() {
 		uptime = max(time.Since(upSince), time.Nanosecond)

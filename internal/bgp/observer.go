@@ -83,6 +83,15 @@ func (o *observer) onDialFailed(err error) {
 	o.reportIfLasting(explainDialError(o.session, err))
 }
 
+// onStalled takes a connection that has been open for failurePatience, and may have no session yet.
+func (o *observer) onStalled() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.current.up {
+		o.report(stalledOpen)
+	}
+}
+
 func (o *observer) onUp(open routerOpen, since time.Time) {
 	o.mu.Lock()
 	o.current = sessionState{dialling: true, up: true, open: open, since: since, lastError: o.current.lastError}

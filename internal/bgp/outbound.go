@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"context"
 	"encoding/binary"
 	"net"
 	"time"
@@ -13,14 +14,16 @@ import (
 // outbound is the half of a relay that writes to the router.
 type outbound struct {
 	*relay
-	stalled      *time.Timer // runs during a write
-	endOfRIBSent model.PerFamily[bool]
-	stale        staleRoutes
+	stalled          *time.Timer // runs during a write
+	keepaliveArrived bool
+	endOfRIBSent     model.PerFamily[bool]
+	stale            staleRoutes
 }
 
 // begin sends our OPEN, unless an earlier agent has.
 func (o *outbound) begin() error {
 	if o.resumed != nil {
+		o.noteKeepaliveArrived()
 		o.endOfRIBSent = model.PerFamily[bool]{true, true}
 		o.stale = newStaleRoutes(o.resumed)
 		return nil
@@ -33,7 +36,7 @@ func (o *outbound) begin() error {
 }
 
 // send passes on what GoBGP writes, and returns why the session must end.
-func (o *outbound) send() error {
+func (o *outbound) send(ctx context.Context) error {
 	messages := newMessageReader(o.gobgp)
 	for {
 		m, err := messages.next()
@@ -42,7 +45,7 @@ func (o *outbound) send() error {
 		}
 		switch m.kind() {
 		case packet.BGP_MSG_KEEPALIVE:
-			err = o.write(m)
+			err = o.sendKeepalive(ctx, m)
 		case packet.BGP_MSG_UPDATE:
 			o.backlog.noteUpdate()
 			err = o.sendUpdate(m)
@@ -53,6 +56,24 @@ func (o *outbound) send() error {
 			return err
 		}
 	}
+}
+
+// sendKeepalive makes sure that the first one arrives, since the router has no session until then. One that
+// requires a TTL of 255 may take our OPEN before it starts to check, and then send all that a session needs.
+func (o *outbound) sendKeepalive(ctx context.Context, m message) error {
+	if err := o.write(m); err != nil || o.keepaliveArrived {
+		return err
+	}
+	if err := awaitAcknowledgement(ctx, o.router, o.session.HoldTime); err != nil {
+		return err
+	}
+	o.noteKeepaliveArrived()
+	return nil
+}
+
+func (o *outbound) noteKeepaliveArrived() {
+	o.keepaliveArrived = true
+	signal(o.acknowledged)
 }
 
 // endingFor turns GoBGP's NOTIFICATION into the cause of the relay's end.

@@ -18,6 +18,10 @@ const bfdUpTimeout = 10 * time.Second
 const closedByRouter = "the router accepts the connection and closes it; " +
 	"check that it has this node's address as a neighbour, and that no other speaker on the node holds that session"
 
+// stalledOpen names TTL security since a router may apply it, or its own TTL, only after it has accepted.
+const stalledOpen = "the router accepts the connection, and the session does not come up; " +
+	"check that both ends have TTL security or neither, and that it is BGP that listens on that port"
+
 func explainDialError(session model.Session, err error) string {
 	netErr, isNetErr := errors.AsType[net.Error](err)
 	switch {
@@ -53,8 +57,8 @@ func explainFailedOpen(session model.Session, cause error) (why string, certain 
 	case routerRefused && theirs.errorCode == badPeerAS:
 		return fmt.Sprintf("the router refuses our OPEN, as it expects another AS number than %d; check its "+
 			"neighbour entry against localASN, --cluster-asn and the Node's fairlead.io/asn", session.LocalASN), true
-	case errors.Is(cause, errRouterSilent):
-		return cause.Error() + "; check that it is BGP that listens on that port", true
+	case errors.Is(cause, errRouterSilent), errors.Is(cause, errNotAcknowledged):
+		return stalledOpen, true
 	case errors.Is(cause, errRouterClosed):
 		return closedByRouter, false
 	}

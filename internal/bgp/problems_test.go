@@ -2,6 +2,7 @@ package bgp
 
 import (
 	"errors"
+	"math"
 	"net/netip"
 	"strings"
 	"syscall"
@@ -11,7 +12,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/fairlead-lb/fairlead/e2e/lab/mockrouter"
 	"github.com/fairlead-lb/fairlead/internal/bfd"
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 	"github.com/fairlead-lb/fairlead/internal/timetest"
 )
@@ -83,12 +86,47 @@ func TestRouterThatEndsEverySessionIsAProblem(t *testing.T) {
 	expectProblem(t, r.speaker, model.SessionFailed, "keeps ending")
 }
 
-func TestRouterThatSendsNoOpenIsAProblem(t *testing.T) {
+// The router answers our OPEN, and discards all that follows. By its messages alone, the session would be up.
+func TestRouterThatAcknowledgesNoKeepaliveHasNoSession(t *testing.T) {
 	r := newRig(t, "127.0.0.1")
-	r.peer.HoldTime = 3 * time.Second
-	r.accept()
-	r.eventually("it is reported", func() bool { return len(r.speaker.Problems()) > 0 })
-	expectProblem(t, r.speaker, model.SessionFailed, "sends no OPEN")
+	conn := r.accept()
+	_, err := conn.Expect(mockrouter.TypeOpen)
+	r.must(err)
+	r.requireTTL(conn, math.MaxUint8)
+	r.must(conn.Send(fullOpen().Message(), mockrouter.Keepalive()))
+	r.eventually("it is reported", func() bool { return r.status().Up || len(r.speaker.Problems()) > 0 })
+	expect.Equal(t, false, r.status().Up)
+	expectProblem(t, r.speaker, model.SessionFailed, "both ends have TTL security")
+
+	// A router that was merely slow keeps its connection.
+	r.requireTTL(conn, 0)
+	_, err = conn.Expect(mockrouter.TypeKeepalive)
+	r.must(err)
+	r.hears(conn, route4, route6, endOfRIB4, endOfRIB6)
+	r.eventually("the session is up", func() bool { return r.status().Up })
+	expectNoProblem(t, r.speaker)
+}
+
+func TestStalledConnectionEndsAfterTheHoldTime(t *testing.T) {
+	for name, stall := range map[string]func(*rig, *mockrouter.Conn){
+		"no OPEN": func(*rig, *mockrouter.Conn) {},
+		"no acknowledgement": func(r *rig, conn *mockrouter.Conn) {
+			r.requireTTL(conn, math.MaxUint8)
+			// With a hold time of 0, no timer of GoBGP's can end the session.
+			r.must(conn.Send(mockrouter.Open{ASN: routerASN}.Message(), mockrouter.Keepalive()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "127.0.0.1")
+			r.peer.HoldTime = 3 * time.Second
+			conn := r.accept()
+			_, err := conn.Expect(mockrouter.TypeOpen)
+			r.must(err)
+			stall(r, conn)
+			r.accept()
+			expectProblem(t, r.speaker, model.SessionFailed, "the session does not come up")
+		})
+	}
 }
 
 func TestSilentBFDStandsUntilItIsUp(t *testing.T) {

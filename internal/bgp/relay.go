@@ -57,12 +57,13 @@ type relay struct {
 	backlog *backlog
 
 	open          atomic.Pointer[routerOpen] // set before GoBGP hears of it
+	acknowledged  chan struct{}              // signalled once, when the router has our first KEEPALIVE
 	refreshWanted model.PerFamily[chan struct{}]
 	tableSent     model.PerFamily[chan struct{}]
 }
 
 func newRelay(session model.Session, conn *connection, gobgp net.Conn, backlog *backlog) *relay {
-	r := &relay{session: session, connection: conn, gobgp: gobgp, backlog: backlog}
+	r := &relay{session: session, connection: conn, gobgp: gobgp, backlog: backlog, acknowledged: make(chan struct{}, 1)}
 	for _, family := range model.Families {
 		r.refreshWanted[family] = make(chan struct{}, 1)
 		r.tableSent[family] = make(chan struct{}, 1)
@@ -85,7 +86,7 @@ func (r *relay) run(ctx context.Context) error {
 		}
 		// Only now, so that no NOTIFICATION goes ahead of our OPEN.
 		running.Go(func() { end(r.receive()) })
-		end(out.send())
+		end(out.send(ctx))
 	})
 	for _, family := range model.Families {
 		running.Go(func() { r.paceRefreshes(ctx, family) })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
 
 	"github.com/fairlead-lb/fairlead/e2e/lab/mockrouter"
 	"github.com/fairlead-lb/fairlead/internal/expect"
@@ -111,6 +112,15 @@ func (r *rig) accept() *mockrouter.Conn {
 	r.must(err)
 	r.Cleanup(func() { _ = conn.Close() })
 	return conn
+}
+
+// requireTTL has the router's kernel discard the IPv4 packets that come with less.
+func (r *rig) requireTTL(conn *mockrouter.Conn, least int) {
+	r.Helper()
+	socket, err := conn.Conn.(*net.TCPConn).SyscallConn()
+	r.must(err)
+	r.must(socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MINTTL, least) }))
+	r.must(err)
 }
 
 // establish returns a session that has been sent exactly these changes, and the speaker's OPEN.

@@ -98,9 +98,12 @@ func (s *server) converse(ctx context.Context, conn *connection, onUp func(route
 	defer s.backlog.end()
 	ended := make(chan error)
 	go func() { ended <- relay.run(ctx) }()
+	var acknowledged <-chan struct{} // nil until our own end is established
 	for {
 		select {
 		case <-events.established:
+			acknowledged = relay.acknowledged
+		case <-acknowledged:
 			open := *relay.open.Load()
 			s.backlog.begin(open.families)
 			onUp(open)
