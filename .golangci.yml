@@ -24,6 +24,11 @@ linters:
           files: ["!**/internal/bgp/**"]
           deny:
             - {pkg: github.com/osrg/gobgp, desc: GoBGP stays inside internal/bgp}
+        weak-pointers:
+          files: ["**/{cmd,internal}/**", "!**/internal/model/password.go"] # no withdrawal waits for a password
+          deny:
+            - {pkg: unique$, desc: &waits a lookup can wait for the end of a garbage collection}
+            - {pkg: weak$, desc: *waits}
         # The layers of docs/development/architecture.md. Each rule lists what its packages may import of our own.
         values:
           files: ["**/internal/{api,logging,model,multimap,nodesummary,problem,status}/*.go", "!$test"]

@@ -34,8 +34,10 @@ func Says(t *testing.T, message string, words ...string) {
 	}
 }
 
-var opaqueValues = cmpopts.EquateComparable(
-	netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.PackedAddrPort{}, model.Endpoint{}, model.Password{})
+var opaqueValues = cmp.Options{
+	cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.PackedAddrPort{}, model.Password{}),
+	cmp.Comparer(func(a, b model.Endpoint) bool { return a.Addr == b.Addr && a.State() == b.State() }),
+}
 
 func report(t *testing.T, diff string) {
 	t.Helper()

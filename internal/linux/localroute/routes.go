@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"unique"
 
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
@@ -35,15 +34,17 @@ type Routes struct {
 	kernel  Kernel
 	sources model.PerFamily[netip.Addr]
 	vips    model.PerFamily[map[netip.Addr]vipState]
+	// lastSources lets the VIPs share one copy of their source.
+	lastSources model.PerFamily[*netip.Addr]
 }
 
 // vipState is zero for an address that has neither a frontend nor a route.
 type vipState struct {
 	users  int
-	source unique.Handle[netip.Addr] // of its route, or zero if the kernel is not known to have one
+	source *netip.Addr // of its route, or nil if the kernel is not known to have one
 }
 
-func (s vipState) hasRoute() bool { return s.source != unique.Handle[netip.Addr]{} }
+func (s vipState) hasRoute() bool { return s.source != nil }
 
 // NewRoutes returns a Routes that knows of no route until it is loaded.
 func NewRoutes(kernel Kernel) *Routes {
@@ -67,7 +68,11 @@ func (r *Routes) addUsers(vip netip.Addr, more int) {
 }
 
 func (r *Routes) remember(route Route) {
-	r.setState(route.VIP, vipState{users: r.state(route.VIP).users, source: unique.Make(route.Source)})
+	family := model.FamilyOf(route.VIP)
+	if last := r.lastSources[family]; last == nil || *last != route.Source {
+		r.lastSources[family] = new(route.Source)
+	}
+	r.setState(route.VIP, vipState{users: r.state(route.VIP).users, source: r.lastSources[family]})
 }
 
 // Forget makes the next Ensure write a VIP's route.
@@ -151,7 +156,7 @@ func (r *Routes) EnsureAll(vips []netip.Addr) {
 func (r *Routes) beginWrite(vip netip.Addr) (_ Route, needed bool) {
 	source := r.sources[model.FamilyOf(vip)]
 	if state := r.state(vip); state.hasRoute() {
-		if state.source.Value() == source {
+		if *state.source == source {
 			return Route{}, false
 		}
 		r.Forget(vip)
