@@ -61,13 +61,18 @@ func parseFlags() error {
 	if *repeats < 1 {
 		return fmt.Errorf("-repeats %d is not positive", *repeats)
 	}
-	var changed []string
-	flag.Visit(func(f *flag.Flag) {
-		if f.Value.String() != f.DefValue {
-			changed = append(changed, f.Name)
+	return checkAllAreRead(givenFlags(flag.CommandLine))
+}
+
+// givenFlags leaves out a switch that is off by default and is given as false, since it chooses no mode.
+func givenFlags(flags *flag.FlagSet) []string {
+	var given []string
+	flags.Visit(func(f *flag.Flag) {
+		if f.DefValue != "false" || f.Value.String() != "false" {
+			given = append(given, f.Name)
 		}
 	})
-	return checkAllAreRead(changed)
+	return given
 }
 
 // checkAllAreRead refuses a flag that the chosen mode would ignore.
@@ -77,7 +82,7 @@ func checkAllAreRead(flags []string) error {
 	})]
 	for _, name := range flags {
 		if name != chosen.flag && !slices.Contains(chosen.reads, name) {
-			return fmt.Errorf("-%s has no effect here; this benchmark takes -%s",
+			return fmt.Errorf("-%s has no effect here; this benchmark takes -%s, and -h describes the others",
 				name, strings.Join(chosen.reads, ", -"))
 		}
 	}

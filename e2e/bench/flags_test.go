@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -21,6 +22,18 @@ func TestFlagsThatAModeReadsAreAccepted(t *testing.T) {
 			t.Errorf("%q: %v", flags, err)
 		}
 	}
+}
+
+func TestAFlagCountsEvenWithItsDefaultValue(t *testing.T) {
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.Bool("audit", true, "")
+	flags.Bool("layer2", false, "")
+	flags.Int("repeats", 3, "")
+	flags.Int("vips", 1000, "")
+	if err := flags.Parse([]string{"-audit", "-layer2=false", "-vips", "1000"}); err != nil {
+		t.Fatal(err)
+	}
+	expect.Equal(t, []string{"audit", "vips"}, givenFlags(flags))
 }
 
 func TestAFlagThatWouldBeIgnoredIsRefused(t *testing.T) {
