@@ -141,6 +141,7 @@ func (c *connector) converse(ctx context.Context, conn *connection) (uptime time
 	var upSince time.Time
 	stalled := time.AfterFunc(failurePatience, c.observer.onStalled)
 	cause := c.server.converse(ctx, conn, func(open routerOpen) {
+		stalled.Stop()
 		upSince = time.Now()
 		if conn.resumed != nil {
 			upSince = conn.resumed.Since

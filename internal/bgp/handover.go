@@ -36,7 +36,7 @@ func (s *Speaker) Loaded() bool {
 	return true
 }
 
-// Refused reports whether there are peers, and each of them and we have refused the other's OPEN.
+// Refused reports whether there are peers, and with each of them an OPEN was refused or not answered.
 func (s *Speaker) Refused() bool {
 	sessions := s.sortedSessions()
 	return len(sessions) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return !s.state().refused })

@@ -34,7 +34,7 @@ type sessionState struct {
 	open      routerOpen // while it is up
 	since     time.Time
 	lastError string
-	refused   bool   // the last OPEN, ours or the router's, was not acceptable
+	refused   bool   // the last OPEN, ours or the router's, was refused or not answered
 	problem   string // why it does not come up; empty again once it has
 	warning   string // what threatens it while it is up
 }

@@ -64,11 +64,20 @@ func (o *outbound) sendKeepalive(ctx context.Context, m message) error {
 	if err := o.write(m); err != nil || o.keepaliveArrived {
 		return err
 	}
-	if err := awaitAcknowledgement(ctx, o.router, o.session.HoldTime); err != nil {
+	if err := awaitAcknowledgement(ctx, o.router, o.shorterHoldTime()); err != nil {
 		return err
 	}
 	o.noteKeepaliveArrived()
 	return nil
+}
+
+// shorterHoldTime is the negotiated one, or ours if the router wants none.
+func (o *outbound) shorterHoldTime() time.Duration {
+	routers := time.Duration(o.open.Load().holdTime) * time.Second
+	if routers == 0 {
+		return o.session.HoldTime
+	}
+	return min(routers, o.session.HoldTime)
 }
 
 func (o *outbound) noteKeepaliveArrived() {

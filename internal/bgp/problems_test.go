@@ -108,23 +108,27 @@ func TestRouterThatAcknowledgesNoKeepaliveHasNoSession(t *testing.T) {
 }
 
 func TestStalledConnectionEndsAfterTheHoldTime(t *testing.T) {
-	for name, stall := range map[string]func(*rig, *mockrouter.Conn){
-		"no OPEN": func(*rig, *mockrouter.Conn) {},
-		"no acknowledgement": func(r *rig, conn *mockrouter.Conn) {
-			r.requireTTL(conn, math.MaxUint8)
-			// With a hold time of 0, no timer of GoBGP's can end the session.
-			r.must(conn.Send(mockrouter.Open{ASN: routerASN}.Message(), mockrouter.Keepalive()))
-		},
+	for name, c := range map[string]struct {
+		ours time.Duration
+		open *mockrouter.Open
+	}{
+		"no OPEN":                        {ours: 3 * time.Second},
+		"the router wants no hold time":  {ours: 3 * time.Second, open: &mockrouter.Open{ASN: routerASN}},
+		"the router wants a shorter one": {ours: time.Hour, open: &mockrouter.Open{ASN: routerASN, HoldTime: 3}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "127.0.0.1")
-			r.peer.HoldTime = 3 * time.Second
+			r.peer.HoldTime = c.ours
 			conn := r.accept()
 			_, err := conn.Expect(mockrouter.TypeOpen)
 			r.must(err)
-			stall(r, conn)
+			r.requireTTL(conn, math.MaxUint8)
+			if c.open != nil {
+				r.must(conn.Send(c.open.Message(), mockrouter.Keepalive()))
+			}
 			r.accept()
 			expectProblem(t, r.speaker, model.SessionFailed, "the session does not come up")
+			expect.Equal(t, true, r.speaker.Refused())
 		})
 	}
 }

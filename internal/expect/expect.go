@@ -3,6 +3,7 @@ package expect
 
 import (
 	"net/netip"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func Says(t *testing.T, message string, words ...string) {
 
 var opaqueValues = cmp.Options{
 	cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}, netip.AddrPort{}, model.PackedAddrPort{}, model.Password{}),
-	cmp.Comparer(func(a, b model.Endpoint) bool { return a.Addr == b.Addr && a.State() == b.State() }),
+	cmp.Comparer(func(a, b model.Endpoint) bool { return reflect.DeepEqual(a, b) }),
 }
 
 func report(t *testing.T, diff string) {
