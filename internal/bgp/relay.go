@@ -63,7 +63,8 @@ type relay struct {
 }
 
 func newRelay(session model.Session, conn *connection, gobgp net.Conn, backlog *backlog) *relay {
-	r := &relay{session: session, connection: conn, gobgp: gobgp, backlog: backlog, acknowledged: make(chan struct{}, 1)}
+	r := &relay{session: session, connection: conn, gobgp: gobgp, backlog: backlog}
+	r.acknowledged = make(chan struct{}, 1)
 	for _, family := range model.Families {
 		r.refreshWanted[family] = make(chan struct{}, 1)
 		r.tableSent[family] = make(chan struct{}, 1)

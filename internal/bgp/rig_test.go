@@ -119,7 +119,9 @@ func (r *rig) requireTTL(conn *mockrouter.Conn, least int) {
 	r.Helper()
 	socket, err := conn.Conn.(*net.TCPConn).SyscallConn()
 	r.must(err)
-	r.must(socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MINTTL, least) }))
+	r.must(socket.Control(func(fd uintptr) {
+		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MINTTL, least)
+	}))
 	r.must(err)
 }
 
