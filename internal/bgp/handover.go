@@ -83,7 +83,7 @@ func (s *Speaker) passPatience() time.Duration {
 	patience := leaveTimeout
 	for _, session := range s.sortedSessions() {
 		state := session.state()
-		holdTime := min(session.wantedPeer().HoldTime, time.Duration(state.open.holdTime)*time.Second)
+		holdTime := state.open.negotiatedHoldTime(session.wantedPeer().HoldTime)
 		if state.up && holdTime > 0 {
 			patience = min(patience, holdTime/3)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"time"
 
 	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
 
@@ -39,6 +40,11 @@ type routerOpen struct {
 	fourByteASN     bool
 	gracefulRestart bool
 	ipv6NextHops    bool // it takes them for IPv4 routes
+}
+
+// negotiatedHoldTime is 0 if the router wants none.
+func (o routerOpen) negotiatedHoldTime(ours time.Duration) time.Duration {
+	return min(ours, time.Duration(o.holdTime)*time.Second)
 }
 
 // parseOpen follows RFC 4271, section 6.2.

@@ -1,6 +1,7 @@
 package bgp
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"net"
@@ -64,20 +65,13 @@ func (o *outbound) sendKeepalive(ctx context.Context, m message) error {
 	if err := o.write(m); err != nil || o.keepaliveArrived {
 		return err
 	}
-	if err := awaitAcknowledgement(ctx, o.router, o.shorterHoldTime()); err != nil {
+	ours := o.session.HoldTime
+	timeout := cmp.Or(o.open.Load().negotiatedHoldTime(ours), ours)
+	if err := awaitAcknowledgement(ctx, o.router, timeout); err != nil {
 		return err
 	}
 	o.noteKeepaliveArrived()
 	return nil
-}
-
-// shorterHoldTime is the negotiated one, or ours if the router wants none.
-func (o *outbound) shorterHoldTime() time.Duration {
-	routers := time.Duration(o.open.Load().holdTime) * time.Second
-	if routers == 0 {
-		return o.session.HoldTime
-	}
-	return min(routers, o.session.HoldTime)
 }
 
 func (o *outbound) noteKeepaliveArrived() {
