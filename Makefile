@@ -148,6 +148,7 @@ soak: ## Run churn, traffic, random faults, drains, rolls and upgrades for DURAT
 
 fuzz: ## Fuzz the BGP edge with a mock router, and then the other parsers, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzRouter -fuzztime $(FUZZTIME) -fuzzminimizetime 5x ./internal/bgp
+	go test -run '^$$' -fuzz FuzzUpdate -fuzztime $(FUZZTIME) ./internal/bgp
 	go test -run '^$$' -fuzz FuzzMessage -fuzztime $(FUZZTIME) ./internal/handback
 	go test -run '^$$' -fuzz FuzzPacket -fuzztime $(FUZZTIME) ./internal/handback
 	go test -run '^$$' -fuzz FuzzDatagram -fuzztime $(FUZZTIME) ./internal/members

@@ -12,6 +12,7 @@ import (
 type routeSink interface {
 	advertise(context.Context, netip.Prefix, announcement) error
 	withdraw(context.Context, netip.Prefix) error
+	withdrawEarly(netip.Prefix)
 }
 
 // queueFullTable has every route looked at again, first those that the peer is not to have.
@@ -32,6 +33,7 @@ func (s *session) queueFullTable(peer model.Peer) {
 // is chosen and read just before it is sent, so a withdrawal waits only for the server's [backlog].
 func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, limit int) (done bool, err error) {
 	for range limit {
+		s.withdrawEarly(sink)
 		prefix, isWithdrawal, ok := s.nextPrefix()
 		if !ok {
 			return true, nil
@@ -50,6 +52,19 @@ func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, l
 		}
 	}
 	return false, nil
+}
+
+// withdrawEarly hands over the node's new withdrawals. Each is still queued for GoBGP, as is a return of its route.
+func (s *session) withdrawEarly(sink routeSink) {
+	s.speaker.mu.Lock()
+	queued := s.toWithdrawEarly
+	s.toWithdrawEarly = prefixQueue{}
+	s.speaker.mu.Unlock()
+	for _, prefix := range queued.order {
+		if _, advertised := s.speaker.route(prefix); !advertised {
+			sink.withdrawEarly(prefix)
+		}
+	}
 }
 
 // nextPrefix takes withdrawals first, then advertisements, and then the full table.

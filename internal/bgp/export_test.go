@@ -79,6 +79,9 @@ func (f *fakeSink) withdraw(_ context.Context, vip netip.Prefix) error {
 	return nil
 }
 
+// withdrawEarly does nothing, so that the changes show the order in which GoBGP gets them.
+func (*fakeSink) withdrawEarly(netip.Prefix) {}
+
 // exportAll returns the changes that it took.
 func (f *fakeSink) exportAll(t *testing.T, s *session) []routeChange {
 	t.Helper()

@@ -99,7 +99,7 @@ func TestManyRoutesThatTheNextSpeakerLacksAreWithdrawn(t *testing.T) {
 	advertised := []string{route4, route6, endOfRIB4, endOfRIB6}
 	withdrawn := []string{"203.0.113.1/32 withdrawn", "2001:db8:f::1/128 withdrawn"}
 	vip := vip6.Addr()
-	for range 3 * maxVIPsPerWithdrawal {
+	for range 3 * maxPrefixesPerWithdrawal {
 		vip = vip.Next()
 		first.speaker.Advertise(model.HostPrefix(vip), model.Offer{})
 		advertised = append(advertised, fmt.Sprint(vip, "/128 via 2001:db8::11"))

@@ -3,8 +3,6 @@ package bgp
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"net"
 	"time"
 
 	packet "github.com/osrg/gobgp/v3/pkg/packet/bgp"
@@ -90,14 +88,18 @@ func endingFor(m message) error {
 
 func (o *outbound) sendUpdate(m message) error {
 	open := o.open.Load()
+	if err := o.writeAll(o.early.take(open.families)); err != nil {
+		return err
+	}
+	repeatsWithdrawal := o.early.noteUpdate(m)
 	family, isEndOfRIB := endOfRIB(m)
 	switch {
+	case repeatsWithdrawal:
+		return nil
 	case isEndOfRIB:
 		signal(o.tableSent[family])
-		for _, withdrawal := range o.stale.withdrawals(family) {
-			if err := o.write(withdrawal); err != nil {
-				return err
-			}
+		if err := o.writeAll(o.stale.withdrawals(family)); err != nil {
+			return err
 		}
 		if o.endOfRIBSent[family] || o.session.RestartTime == 0 || !open.gracefulRestart {
 			return nil
@@ -111,45 +113,18 @@ func (o *outbound) sendUpdate(m message) error {
 	return o.write(m)
 }
 
+func (o *outbound) writeAll(messages []message) error {
+	for _, m := range messages {
+		if err := o.write(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (o *outbound) write(m message) error {
 	o.stalled.Reset(o.session.HoldTime)
 	defer o.stalled.Stop()
 	_, err := o.router.Write(m)
 	return describeSocketError(err)
-}
-
-// endOfRIB reports whether an UPDATE of GoBGP's is that marker, and for which family.
-func endOfRIB(m message) (model.Family, bool) {
-	const emptyUpdateSize, afiAndSAFISize = 4, 3
-	if len(m.body()) == emptyUpdateSize {
-		return model.IPv4, true
-	}
-	return model.IPv6, len(pathAttribute(m, packet.BGP_ATTR_TYPE_MP_UNREACH_NLRI)) == afiAndSAFISize
-}
-
-func hasIPv4RoutesByIPv6(m message) bool {
-	const nextHopLengthAt = 3
-	reach := pathAttribute(m, packet.BGP_ATTR_TYPE_MP_REACH_NLRI)
-	return len(reach) > nextHopLengthAt && binary.BigEndian.Uint16(reach) == packet.AFI_IP &&
-		reach[nextHopLengthAt] >= net.IPv6len
-}
-
-// pathAttribute returns the value of one of an UPDATE's attributes, or nil.
-func pathAttribute(update message, wanted packet.BGPAttrType) []byte {
-	_, afterWithdrawals, _ := cutValue(update.body(), 2)
-	attributes, _, _ := cutValue(afterWithdrawals, 2)
-	for len(attributes) > 2 {
-		flags := packet.BGPAttrFlag(attributes[0])
-		kind := packet.BGPAttrType(attributes[1])
-		lengthSize := 1
-		if flags&packet.BGP_ATTR_FLAG_EXTENDED_LENGTH != 0 {
-			lengthSize = 2
-		}
-		value, rest, _ := cutValue(attributes[2:], lengthSize)
-		if kind == wanted {
-			return value
-		}
-		attributes = rest
-	}
-	return nil
 }

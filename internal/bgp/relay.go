@@ -55,6 +55,7 @@ type relay struct {
 	*connection
 	gobgp   net.Conn
 	backlog *backlog
+	early   earlyWithdrawals
 
 	open          atomic.Pointer[routerOpen] // set before GoBGP hears of it
 	acknowledged  chan struct{}              // signalled once, when the router has our first KEEPALIVE

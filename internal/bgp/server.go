@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	api "github.com/osrg/gobgp/v3/api"
@@ -41,12 +42,19 @@ func takeEngine() engine {
 type server struct {
 	engine
 	session model.Session
-	sent    map[netip.Prefix]announcement
+	sent    map[netip.Prefix]sentRoute
 	backlog backlog
+	early   atomic.Pointer[earlyWithdrawals] // the relay's, while its session is up
+}
+
+// sentRoute is a route that GoBGP has.
+type sentRoute struct {
+	announcement
+	withdrawnEarly bool // so the router may lack it
 }
 
 func startServer(ctx context.Context, session model.Session, log *zap.Logger) (*server, error) {
-	s := &server{engine: takeEngine(), session: session, sent: map[netip.Prefix]announcement{}}
+	s := &server{engine: takeEngine(), session: session, sent: map[netip.Prefix]sentRoute{}}
 	s.logger.session.Store(log)
 	err := s.StartBgp(ctx, &api.StartBgpRequest{Global: &api.Global{
 		Asn:        session.LocalASN,
@@ -96,6 +104,7 @@ func (s *server) converse(ctx context.Context, conn *connection, onUp func(route
 
 	relay := newRelay(s.session, conn, ours, &s.backlog)
 	defer s.backlog.end()
+	defer s.early.Store(nil)
 	ended := make(chan error)
 	go func() { ended <- relay.run(ctx) }()
 	var acknowledged <-chan struct{} // nil until our own end is established
@@ -106,6 +115,7 @@ func (s *server) converse(ctx context.Context, conn *connection, onUp func(route
 		case <-acknowledged:
 			open := *relay.open.Load()
 			s.backlog.begin(open.families)
+			s.early.Store(&relay.early)
 			onUp(open)
 		case cause := <-ended:
 			events.awaitIdle()
@@ -174,7 +184,13 @@ func peerConfig(session model.Session) *api.Peer {
 }
 
 func (s *server) advertise(ctx context.Context, prefix netip.Prefix, a announcement) error {
-	if old, sent := s.sent[prefix]; sent && old.equal(a) {
+	old, sent := s.sent[prefix]
+	switch {
+	case old.withdrawnEarly: // GoBGP would not send a route that it has already
+		if err := s.withdraw(ctx, prefix); err != nil {
+			return err
+		}
+	case sent && old.equal(a):
 		return nil
 	}
 	path, err := a.path(prefix, s.session.LocalASN)
@@ -185,7 +201,7 @@ func (s *server) advertise(ctx context.Context, prefix netip.Prefix, a announcem
 	if err != nil {
 		return fmt.Errorf("advertise %s: %w", prefix, err)
 	}
-	s.sent[prefix] = a
+	s.sent[prefix] = sentRoute{announcement: a}
 	s.backlog.awaitRoom()
 	return nil
 }
@@ -205,6 +221,18 @@ func (s *server) withdraw(ctx context.Context, prefix netip.Prefix) error {
 	delete(s.sent, prefix)
 	s.backlog.awaitRoom()
 	return nil
+}
+
+// withdrawEarly has a route withdrawn ahead of GoBGP's next UPDATE. A call of withdraw or advertise must follow.
+func (s *server) withdrawEarly(prefix netip.Prefix) {
+	route, sent := s.sent[prefix]
+	early := s.early.Load()
+	if !sent || route.withdrawnEarly || early == nil {
+		return
+	}
+	route.withdrawnEarly = true
+	s.sent[prefix] = route
+	early.add(prefix)
 }
 
 // leave queues the withdrawal of every route, and a Cease behind them.

@@ -60,6 +60,7 @@ type session struct {
 	serviceWithdrawals prefixQueue
 	nodeWithdrawals    prefixQueue
 	advertisements     prefixQueue
+	toWithdrawEarly    prefixQueue // the node's withdrawals again, until the relay has them
 
 	// These belong to the session's goroutine.
 	server    *server        // nil after a failure

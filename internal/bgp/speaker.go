@@ -123,6 +123,7 @@ func (s *Speaker) Withdraw(prefix netip.Prefix, reason model.RouteReason) {
 		switch {
 		case removed && reason.OfNode():
 			session.nodeWithdrawals.push(prefix)
+			session.toWithdrawEarly.push(prefix)
 		case removed, session.nodeWithdrawals.has(prefix) && !reason.OfNode():
 			session.serviceWithdrawals.push(prefix)
 		default:
