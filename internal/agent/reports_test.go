@@ -3,10 +3,12 @@ package agent_test
 import (
 	"maps"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
+	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -35,6 +37,26 @@ func TestServicesOwnChangeIsNotKeptWaitingByAFlushsReports(t *testing.T) {
 			t.Fatalf("%s is advertised and not served", vip)
 		}
 	}
+}
+
+func TestLossesThatRoutesRestOnArePostedAheadOfTheOthers(t *testing.T) {
+	r := newRig(t, busyWorld(manyBalanced)).start()
+	clear(r.kernel.Servers)
+	r.now = r.now.Add(dataplane.AuditInterval)
+	var kindsByPost [][]model.FrontendKind
+	r.duringWork = func() {
+		lost := r.worker.TakeReports().Frontends
+		if len(lost) <= 1 { // the one that the audit found goes alone
+			return
+		}
+		kinds := map[model.FrontendKind]bool{}
+		for key := range lost {
+			kinds[r.forwarder.wanted[key].Frontend.Kind] = true
+		}
+		kindsByPost = append(kindsByPost, slices.Sorted(maps.Keys(kinds)))
+	}
+	r.work()
+	expect.Equal(t, [][]model.FrontendKind{{model.LoadBalancerIP}, {model.ClusterIP}}, kindsByPost)
 }
 
 func TestGoodNewsOfTheNodeDoesNotOvertakeItsFrontendsLosses(t *testing.T) {

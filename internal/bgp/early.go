@@ -8,8 +8,8 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// earlyWithdrawals are those that a relay sends ahead of GoBGP, many to an UPDATE. GoBGP takes one route at a time
-// and makes an UPDATE of each, which on a busy node takes seconds when a fault hits every VIP.
+// earlyWithdrawals are those that a relay sends ahead of GoBGP, several to an UPDATE. GoBGP takes one route
+// at a time and makes an UPDATE of each, which on a busy node takes seconds when a fault hits every VIP.
 //
 // GoBGP is still told of each afterwards, so it has the last word on every route. The relay
 // sends what waits here before any UPDATE of GoBGP's, so none can follow a route's return.

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/fairlead-lb/fairlead/e2e/lab/mockrouter"
 	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
@@ -33,33 +35,50 @@ func (r *rig) hearsNothingMore(conn *mockrouter.Conn) {
 }
 
 func TestNodesWithdrawalsArePackedAndSentOnce(t *testing.T) {
-	const updatesPerFamily = 3
-	r := newRig(t, "127.0.0.1")
-	conn := r.establishFully()
-	var vips []netip.Prefix
-	for n := range updatesPerFamily * maxPrefixesPerWithdrawal {
-		vips = append(vips, nthVIP(n), nthVIP6(n))
-	}
-	for _, vip := range vips {
-		r.speaker.Advertise(vip, model.Offer{})
-	}
-	_, err := conn.Heard(len(vips))
-	r.must(err)
-
-	var want, heard []string
-	r.speaker.inEachSession(func(*session) { // so that the session finds them all at once
-		for _, vip := range vips {
-			r.speaker.Withdraw(vip, model.NotApplied)
-			want = append(want, withdrawn(vip))
+	const maxUpdates = 100
+	for _, nth := range []func(int) netip.Prefix{nthVIP, nthVIP6} {
+		r := newRig(t, "127.0.0.1")
+		conn := r.establishFully()
+		var vips []netip.Prefix
+		for n := range maxUpdates * earlyWithdrawalsPerRoute {
+			vips = append(vips, nth(n))
+			r.speaker.Advertise(nth(n), model.Offer{})
 		}
-	})
-	for range updatesPerFamily * len(model.Families) {
-		update, err := conn.Expect(mockrouter.TypeUpdate)
+		_, err := conn.Heard(len(vips))
 		r.must(err)
-		heard = append(heard, update.Changes()...)
+
+		var want, heard []string
+		r.speaker.inEachSession(func(*session) { // so that the session finds them all at once
+			for _, vip := range vips {
+				r.speaker.Withdraw(vip, model.NotApplied)
+				want = append(want, withdrawn(vip))
+			}
+		})
+		for updates := 0; updates < maxUpdates && len(heard) < len(want); updates++ {
+			changes, err := conn.Heard(1)
+			r.must(err)
+			heard = append(heard, changes...)
+		}
+		expect.Equal(t, want, heard)
+		r.hearsNothingMore(conn)
 	}
-	expect.Equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(heard)))
-	r.hearsNothingMore(conn)
+}
+
+func TestServicesOwnWithdrawalIsBehindFewEarlyOnes(t *testing.T) {
+	speaker, s := newTestSession(zap.NewNop())
+	advertiseMany(speaker)
+	sink := newFakeSink()
+	sink.exportAll(t, s)
+
+	for n := 1; n < manyRoutes; n++ {
+		speaker.Withdraw(nthVIP(n), model.NotApplied)
+	}
+	speaker.Withdraw(nthVIP(0), model.NoLocalEndpoints)
+	if _, err := s.export(t.Context(), s.peer, sink, 1); err != nil {
+		t.Fatal(err)
+	}
+	expect.Equal(t, false, sink.routes[nthVIP(0)])
+	expect.Equal(t, earlyWithdrawalsPerRoute, sink.withdrawnEarly)
 }
 
 func TestRouteThatReturnsBeforeGoBGPHearsOfItsWithdrawalIsSentAgain(t *testing.T) {

@@ -8,6 +8,10 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
+// earlyWithdrawalsPerRoute is how many times as fast as GoBGP the relay sends a node's withdrawals. A router
+// reads in order, so with no limit a Service's own withdrawal would wait there for all of them.
+const earlyWithdrawalsPerRoute = 3
+
 // routeSink is the part of a server that takes routes. It ignores what changes nothing.
 type routeSink interface {
 	advertise(context.Context, netip.Prefix, announcement) error
@@ -54,14 +58,17 @@ func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, l
 	return false, nil
 }
 
-// withdrawEarly hands over the node's new withdrawals. Each is still queued for GoBGP, as is a return of its route.
+// withdrawEarly hands over the node's next withdrawals. Each is still queued for GoBGP, as is a return of its route.
 func (s *session) withdrawEarly(sink routeSink) {
-	s.speaker.mu.Lock()
-	queued := s.toWithdrawEarly
-	s.toWithdrawEarly = prefixQueue{}
-	s.speaker.mu.Unlock()
-	for _, prefix := range queued.order {
-		if _, advertised := s.speaker.route(prefix); !advertised {
+	for range earlyWithdrawalsPerRoute {
+		s.speaker.mu.Lock()
+		prefix, ok := s.toWithdrawEarly.pop()
+		_, advertised := s.speaker.routes[prefix]
+		s.speaker.mu.Unlock()
+		if !ok {
+			return
+		}
+		if !advertised {
 			sink.withdrawEarly(prefix)
 		}
 	}

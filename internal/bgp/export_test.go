@@ -56,6 +56,8 @@ type routeChange struct {
 type fakeSink struct {
 	routes  map[netip.Prefix]bool
 	changes []routeChange
+	// withdrawnEarly only counts those, so that the changes show the order in which GoBGP gets them.
+	withdrawnEarly int
 	// onAdvertise, if set, runs as if while GoBGP is busy with that route.
 	onAdvertise func(netip.Prefix)
 }
@@ -79,8 +81,7 @@ func (f *fakeSink) withdraw(_ context.Context, vip netip.Prefix) error {
 	return nil
 }
 
-// withdrawEarly does nothing, so that the changes show the order in which GoBGP gets them.
-func (*fakeSink) withdrawEarly(netip.Prefix) {}
+func (f *fakeSink) withdrawEarly(netip.Prefix) { f.withdrawnEarly++ }
 
 // exportAll returns the changes that it took.
 func (f *fakeSink) exportAll(t *testing.T, s *session) []routeChange {
