@@ -61,14 +61,13 @@ func (a *Agent) readReports() (more bool) {
 		a.takeReports()
 	}
 	now := a.Now()
-	for key, report := range a.unread {
+	for key, report := range a.drainUnread {
+		a.decider.Reported(key, report, now)
+		a.reportWrite(key, report)
+		budget--
 		if budget == 0 {
 			break
 		}
-		budget--
-		delete(a.unread, key)
-		a.decider.Reported(key, report, now)
-		a.reportWrite(key, report)
 	}
 	behind := len(a.unread) > 0
 	a.decider.SetReportsUnread(behind)
@@ -76,9 +75,29 @@ func (a *Agent) readReports() (more bool) {
 	return behind || wasBehind
 }
 
+// drainUnread removes and yields the unread reports, the urgent ones first.
+func (a *Agent) drainUnread(yield func(model.FrontendKey, model.Report) bool) {
+	for len(a.urgent) > 0 {
+		key := a.urgent[0]
+		a.urgent = a.urgent[1:]
+		report, unread := a.unread[key]
+		delete(a.unread, key)
+		if unread && !yield(key, report) {
+			return
+		}
+	}
+	for key, report := range a.unread {
+		delete(a.unread, key)
+		if !yield(key, report) {
+			return
+		}
+	}
+}
+
 func (a *Agent) takeReports() {
 	reports := a.Forwarder.TakeReports()
 	a.unread = reports.Frontends
+	a.urgent = reports.Urgent
 	a.forwarder = reports.Status
 	a.decider.SetForwarderStatus(reports.Status)
 	for key, present := range reports.Foreign {

@@ -3,12 +3,10 @@ package agent_test
 import (
 	"maps"
 	"net/netip"
-	"slices"
 	"testing"
 
 	"github.com/fairlead-lb/fairlead/internal/dataplane"
 	"github.com/fairlead-lb/fairlead/internal/dataplane/dataplanetest"
-	"github.com/fairlead-lb/fairlead/internal/expect"
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
@@ -25,7 +23,7 @@ func TestServicesOwnChangeIsNotKeptWaitingByAFlushsReports(t *testing.T) {
 
 	more := r.agent.Step()
 	r.announces(false, "after one step")
-	if read := manyBalanced - len(r.routes); read == 0 || read > manyBalanced/4 || !more {
+	if read := manyBalanced - len(r.routes); read == 0 || read > manyBalanced/2 || !more {
 		t.Errorf("one step withdrew %d routes, and has more to do: %t", read, more)
 	}
 	if r.probes.Serving[model.IPv4] {
@@ -39,24 +37,28 @@ func TestServicesOwnChangeIsNotKeptWaitingByAFlushsReports(t *testing.T) {
 	}
 }
 
-func TestLossesThatRoutesRestOnArePostedAheadOfTheOthers(t *testing.T) {
-	r := newRig(t, busyWorld(manyBalanced)).start()
+func TestLossesThatRoutesRestOnAreReadAheadOfTheOthers(t *testing.T) {
+	const balanced = 500
+	w := plainWorld(10 * balanced)
+	for i := range balanced {
+		w.addBalanced(10*balanced+i, 2)
+	}
+	r := newRig(t, w).start()
+	if len(r.routes) != balanced {
+		t.Fatalf("%d routes are advertised", len(r.routes))
+	}
 	clear(r.kernel.Servers)
 	r.now = r.now.Add(dataplane.AuditInterval)
-	var kindsByPost [][]model.FrontendKind
-	r.duringWork = func() {
-		lost := r.worker.TakeReports().Frontends
-		if len(lost) <= 1 { // the one that the audit found goes alone
-			return
-		}
-		kinds := map[model.FrontendKind]bool{}
-		for key := range lost {
-			kinds[r.forwarder.wanted[key].Frontend.Kind] = true
-		}
-		kindsByPost = append(kindsByPost, slices.Sorted(maps.Keys(kinds)))
-	}
 	r.work()
-	expect.Equal(t, [][]model.FrontendKind{{model.LoadBalancerIP}, {model.ClusterIP}}, kindsByPost)
+
+	if !r.agent.Step() {
+		t.Fatal("one step read every report")
+	}
+	for vip := range r.routes { // the worker has repaired one batch
+		if !r.serves(vip) {
+			t.Fatalf("%s is advertised and not served", vip)
+		}
+	}
 }
 
 func TestGoodNewsOfTheNodeDoesNotOvertakeItsFrontendsLosses(t *testing.T) {

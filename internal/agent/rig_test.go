@@ -71,8 +71,6 @@ type rig struct {
 	before  model.PreviousProxy
 	// wrapKernel, if set, stands between the next worker and the kernel.
 	wrapKernel func(*dataplane.Kernel)
-	// duringWork, if set, is called whenever the worker reads the clock, as it does before each post.
-	duringWork func()
 
 	agent     *agent.Agent
 	worker    *dataplane.Worker
@@ -151,12 +149,7 @@ func (r *rig) replaceAgent() {
 		GracefulPeriod: r.config.GracefulPeriod,
 		PreviousProxy:  r.before,
 		Log:            zap.NewNop(),
-		Now: func() time.Time {
-			if r.duringWork != nil {
-				r.duringWork()
-			}
-			return r.now
-		},
+		Now:            now,
 	})
 	r.forwarder = &recordingForwarder{
 		Worker:  r.worker,

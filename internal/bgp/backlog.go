@@ -57,7 +57,7 @@ func (b *backlog) noteUpdate() {
 	signal(b.shrunk)
 }
 
-// awaitRoom follows each add, so that the next route is chosen only when it can go. Only one goroutine may call it.
+// awaitRoom follows each route, so that the next route is chosen only when it can go. Only one goroutine may call it.
 func (b *backlog) awaitRoom() {
 	shrunk := b.watchIfFull()
 	if shrunk == nil {

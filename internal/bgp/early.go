@@ -11,14 +11,14 @@ import (
 // earlyWithdrawals are those that a relay sends ahead of GoBGP, several to an UPDATE. GoBGP takes one route
 // at a time and makes an UPDATE of each, which on a busy node takes seconds when a fault hits every VIP.
 //
-// GoBGP is still told of each afterwards, so it has the last word on every route. The relay
-// sends what waits here before any UPDATE of GoBGP's, so none can follow a route's return.
+// GoBGP is still told of each afterwards, so it has the last word on every route. A route that returns always
+// gets an UPDATE of GoBGP's, and the relay sends what waits here before any of those, so no withdrawal is too late.
 type earlyWithdrawals struct {
 	mu      sync.Mutex
 	waiting model.PerFamily[prefixQueue]
 
-	// sent belongs to the relay. It has the routes of which GoBGP has said nothing since they were withdrawn.
-	sent map[netip.Prefix]bool
+	// withdrawn belongs to the relay. It has the routes of which GoBGP has said nothing since.
+	withdrawn map[netip.Prefix]bool
 }
 
 func (e *earlyWithdrawals) add(prefix netip.Prefix) {
@@ -40,26 +40,26 @@ func (e *earlyWithdrawals) take(negotiated model.PerFamily[bool]) []message {
 			continue
 		}
 		for _, prefix := range waiting[family].order {
-			if e.sent == nil {
-				e.sent = map[netip.Prefix]bool{}
+			if e.withdrawn == nil {
+				e.withdrawn = map[netip.Prefix]bool{}
 			}
-			e.sent[prefix] = true
+			e.withdrawn[prefix] = true
 		}
 		updates = append(updates, packWithdrawals(family, waiting[family].order)...)
 	}
 	return updates
 }
 
-// noteUpdate is for each UPDATE of GoBGP's. It reports whether that only repeats what has been sent.
-func (e *earlyWithdrawals) noteUpdate(update message) (repeats bool) {
-	if len(e.sent) == 0 {
-		e.sent = nil // a map never shrinks
+// reconcile must see each UPDATE of GoBGP's. It reports whether that only repeats an early withdrawal.
+func (e *earlyWithdrawals) reconcile(update message) (repeats bool) {
+	if len(e.withdrawn) == 0 {
+		e.withdrawn = nil // a map never shrinks
 		return false
 	}
 	advertised, withdrawn := advertisedBy(update), withdrawnBy(update)
-	repeats = len(advertised) == 0 && len(withdrawn) == 1 && e.sent[withdrawn[0]]
+	repeats = len(advertised) == 0 && len(withdrawn) == 1 && e.withdrawn[withdrawn[0]]
 	for _, prefix := range slices.Concat(advertised, withdrawn) {
-		delete(e.sent, prefix)
+		delete(e.withdrawn, prefix)
 	}
 	return repeats
 }

@@ -87,7 +87,7 @@ func TestRouteThatReturnsBeforeGoBGPHearsOfItsWithdrawalIsSentAgain(t *testing.T
 	for vip, route := range map[netip.Prefix]string{vip4: route4, vip6: route6} {
 		r.speaker.inEachSession(func(s *session) {
 			r.speaker.Withdraw(vip, model.NotApplied)
-			s.withdrawEarly(s.server)
+			s.exportEarlyWithdrawals(s.server)
 			r.speaker.Advertise(vip, model.Offer{})
 		})
 		r.hears(conn, withdrawn(vip))
@@ -115,6 +115,19 @@ func TestNoWithdrawalIsSentInAFamilyThatTheRouterDeclined(t *testing.T) {
 	r.hearsNothingMore(conn)
 }
 
+func TestRouteThatARefreshBringsBackIsWithdrawnAgain(t *testing.T) {
+	r := newRig(t, "127.0.0.1")
+	conn := r.establishFully()
+	r.speaker.inEachSession(func(s *session) { s.server.withdrawEarly(vip4) })
+	r.must(conn.Send(mockrouter.Refresh(mockrouter.IPv4)))
+	r.hears(conn, withdrawn(vip4))
+	r.hears(conn, route4)
+
+	r.speaker.Withdraw(vip4, model.NotApplied)
+	r.hears(conn, withdrawn(vip4))
+	r.hearsNothingMore(conn)
+}
+
 func TestWithdrawalIsRepeatedBehindAnAdvertisementThatItOvertook(t *testing.T) {
 	advertisement := message(mockrouter.Routes(routerASN, 0, 1))
 	vip := advertisedBy(advertisement)[0]
@@ -124,9 +137,9 @@ func TestWithdrawalIsRepeatedBehindAnAdvertisementThatItOvertook(t *testing.T) {
 		early.add(vip)
 		expect.Equal(t, []message{withdrawal}, early.take(model.PerFamily[bool]{true, true}))
 		if overtook {
-			expect.Equal(t, false, early.noteUpdate(advertisement))
+			expect.Equal(t, false, early.reconcile(advertisement))
 		}
-		expect.Equal(t, !overtook, early.noteUpdate(withdrawal))
+		expect.Equal(t, !overtook, early.reconcile(withdrawal))
 	}
 }
 

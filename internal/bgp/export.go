@@ -37,7 +37,7 @@ func (s *session) queueFullTable(peer model.Peer) {
 // is chosen and read just before it is sent, so a withdrawal waits only for the server's [backlog].
 func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, limit int) (done bool, err error) {
 	for range limit {
-		s.withdrawEarly(sink)
+		s.exportEarlyWithdrawals(sink)
 		prefix, isWithdrawal, ok := s.nextPrefix()
 		if !ok {
 			return true, nil
@@ -58,8 +58,8 @@ func (s *session) export(ctx context.Context, peer model.Peer, sink routeSink, l
 	return false, nil
 }
 
-// withdrawEarly hands over the node's next withdrawals. Each is still queued for GoBGP, as is a return of its route.
-func (s *session) withdrawEarly(sink routeSink) {
+// exportEarlyWithdrawals takes the next few. Each is still queued for GoBGP, as is a return of its route.
+func (s *session) exportEarlyWithdrawals(sink routeSink) {
 	for range earlyWithdrawalsPerRoute {
 		s.speaker.mu.Lock()
 		prefix, ok := s.toWithdrawEarly.pop()

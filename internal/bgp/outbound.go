@@ -91,7 +91,7 @@ func (o *outbound) sendUpdate(m message) error {
 	if err := o.writeAll(o.early.take(open.families)); err != nil {
 		return err
 	}
-	repeatsWithdrawal := o.early.noteUpdate(m)
+	repeatsWithdrawal := o.early.reconcile(m)
 	family, isEndOfRIB := endOfRIB(m)
 	switch {
 	case repeatsWithdrawal:

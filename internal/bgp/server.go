@@ -187,7 +187,7 @@ func (s *server) advertise(ctx context.Context, prefix netip.Prefix, a announcem
 	old, sent := s.sent[prefix]
 	switch {
 	case old.withdrawnEarly: // GoBGP would not send a route that it has already
-		if err := s.withdraw(ctx, prefix); err != nil {
+		if err := s.deletePath(ctx, prefix); err != nil {
 			return err
 		}
 	case sent && old.equal(a):
@@ -210,6 +210,14 @@ func (s *server) withdraw(ctx context.Context, prefix netip.Prefix) error {
 	if _, sent := s.sent[prefix]; !sent {
 		return nil
 	}
+	if err := s.deletePath(ctx, prefix); err != nil {
+		return err
+	}
+	s.backlog.awaitRoom()
+	return nil
+}
+
+func (s *server) deletePath(ctx context.Context, prefix netip.Prefix) error {
 	path, err := withdrawalPath(prefix)
 	if err == nil {
 		s.backlog.add(model.FamilyOf(prefix.Addr()))
@@ -219,7 +227,6 @@ func (s *server) withdraw(ctx context.Context, prefix netip.Prefix) error {
 		return fmt.Errorf("withdraw %s: %w", prefix, err)
 	}
 	delete(s.sent, prefix)
-	s.backlog.awaitRoom()
 	return nil
 }
 

@@ -129,17 +129,11 @@ func (w *Worker) repair(frontends []*frontendState) {
 	w.enqueue(resync, frontends...)
 }
 
-// reportLost posts first the frontends that a route or a health port rests on. After a
-// flush, the control loop would otherwise find the last of them only among all the others.
 func (w *Worker) reportLost(frontends []*frontendState) {
-	for _, announced := range []bool{true, false} {
-		for _, s := range frontends {
-			if s.announced == announced {
-				w.markLost(s)
-			}
-		}
-		w.post()
+	for _, s := range frontends {
+		w.markLost(s)
 	}
+	w.post()
 }
 
 func (w *Worker) auditRules(sample []*frontendState) error {

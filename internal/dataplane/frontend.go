@@ -232,6 +232,9 @@ func (w *Worker) markLost(s *frontendState) {
 	if s.state.Served() && !s.lost {
 		s.lost = true
 		w.lost++
+		if s.announced {
+			w.unposted.Urgent = append(w.unposted.Urgent, s.key)
+		}
 	}
 	w.report(s, model.Report{State: model.Unserved, Pending: true, Err: w.retries[s.key].err})
 }

@@ -92,6 +92,7 @@ func (m *mailbox) post(reports model.Reports, complete bool) {
 	m.complete = complete
 	m.reports.Status = reports.Status
 	m.reports.Frontends = merged(m.reports.Frontends, reports.Frontends)
+	m.reports.Urgent = append(m.reports.Urgent, reports.Urgent...)
 	m.reports.Foreign = merged(m.reports.Foreign, reports.Foreign)
 	m.reports.MissingSchedulers = append(m.reports.MissingSchedulers, reports.MissingSchedulers...)
 	m.reports.Passes = append(m.reports.Passes, reports.Passes...)
