@@ -53,7 +53,7 @@ type Agent struct {
 	routing    *model.RoutingStatus
 	refusals   *announce.Refusals
 	unread     map[model.FrontendKey]model.Report // taken from the forwarder, and left for later steps
-	urgent     []model.FrontendKey                // those of them to read first
+	urgent     []model.FrontendKey                // the keys to look for first
 	failing    map[model.FrontendKey]error
 	unbound    map[uint16]error
 	triggers   map[model.NamespacedName][]model.Trigger

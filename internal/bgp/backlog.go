@@ -54,7 +54,9 @@ func (b *backlog) noteUpdate() {
 	defer b.mu.Unlock()
 	b.count = max(b.count-1, 0)
 	b.stalled = false
-	signal(b.shrunk)
+	if b.count < maxBacklog {
+		signal(b.shrunk)
+	}
 }
 
 // awaitRoom follows each route, so that the next route is chosen only when it can go. Only one goroutine may call it.

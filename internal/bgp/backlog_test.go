@@ -41,6 +41,18 @@ func TestRoutesAreHandedOverAsFastAsTheyLeaveGoBGP(t *testing.T) {
 	})
 }
 
+func TestRouteThatTakesTwoUpdatesWaitsForBoth(t *testing.T) {
+	timetest.Test(t, func(t *testing.T) {
+		const gap = time.Millisecond
+		b := newIPv4Backlog()
+		timeToAdd(b, model.IPv4, maxBacklog-1)
+		time.AfterFunc(gap, b.noteUpdate)
+		time.AfterFunc(2*gap, b.noteUpdate)
+		b.add(model.IPv4)
+		expect.Equal(t, 2*gap, timeToAdd(b, model.IPv4, 1))
+	})
+}
+
 func TestRouterThatReadsNothingIsWaitedForOnce(t *testing.T) {
 	timetest.Test(t, func(t *testing.T) {
 		b := newIPv4Backlog()

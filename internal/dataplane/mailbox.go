@@ -8,7 +8,7 @@ import (
 	"github.com/fairlead-lb/fairlead/internal/model"
 )
 
-// mailbox is all that the worker shares with other goroutines. Both directions are keyed
+// mailbox is all that the worker shares with other goroutines. Changes and reports are keyed
 // and the latest wins, so neither side ever waits for the other, or falls behind without bound.
 type mailbox struct {
 	submitted chan struct{}

@@ -66,7 +66,8 @@ type Report struct {
 // Reports is what a forwarder has found since it was last asked.
 type Reports struct {
 	Frontends map[FrontendKey]Report
-	// Urgent names those that were lost while a route or a 200 rested on them. A flush has many more reports.
+	// Urgent names those to read first: they are lost, and a route or a 200
+	// rested on them at their last change. A key may repeat.
 	Urgent []FrontendKey
 	// Foreign has the virtual servers that another program turns out to have (true), or has given up (false).
 	Foreign           map[FrontendKey]bool
