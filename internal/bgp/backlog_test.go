@@ -101,7 +101,7 @@ func TestEachChangeOfALiveSessionIsCountedInAndOut(t *testing.T) {
 
 	for vip, route := range map[netip.Prefix]string{vip4: route4, vip6: route6} {
 		r.speaker.Withdraw(vip, model.NoEndpoints)
-		r.hears(conn, vip.String()+" withdrawn")
+		r.hears(conn, withdrawn(vip))
 		expect.Equal(t, earlier, count())
 		r.speaker.Advertise(vip, model.Offer{})
 		r.hears(conn, route)
